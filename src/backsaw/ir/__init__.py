@@ -1,0 +1,1 @@
+"""LLVM IR: types, data layout, values and the parser."""

@@ -1,0 +1,84 @@
+"""Types, shared by LLVM IR and machine IR. Equal types are one object, so compare them with `is`."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+VOID_KIND: Final = 0
+INTEGER: Final = 1
+FLOAT: Final = 2
+POINTER: Final = 3
+VECTOR: Final = 4
+ARRAY: Final = 5
+STRUCT: Final = 6
+FUNCTION: Final = 7
+OPAQUE: Final = 8  # label, metadata, token, and structs without a body
+
+
+@final
+class Type:
+    """Scalars and vectors are shared by the process; the parser interns the rest for each module."""
+
+    def __init__(self, kind: int, name: str, bits: int = 0) -> None:
+        self.kind = kind
+        self.name = name  # as LLVM spells it
+        self.bits = bits  # of an integer, a float, or a vector of them
+        self.count = 0  # of a vector or an array
+        self.inner: Type | None = None
+        self.fields: list[Type] = []  # a struct's fields, a function's parameters
+        self.packed = False
+        self.variadic = False
+
+    @property
+    def element(self) -> Type:
+        """A vector's or array's element, a function's result; any other type is its own."""
+        return self.inner or self
+
+    @property
+    def is_aggregate(self) -> bool:
+        return self.kind == ARRAY or self.kind == STRUCT
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+_integers: Final[dict[int, Type]] = {}
+_vectors: Final[dict[tuple[int, Type], Type]] = {}
+
+
+def integer(bits: int) -> Type:
+    return _integers.get(bits) or _integers.setdefault(bits, Type(INTEGER, f"i{bits}", bits))
+
+
+def vector(count: int, element: Type) -> Type:
+    known = _vectors.get((count, element))
+    if known is not None:
+        return known
+    made = Type(VECTOR, f"<{count} x {element.name}>", count * element.bits)
+    made.count = count
+    made.inner = element
+    return _vectors.setdefault((count, element), made)
+
+
+def shaped_like(shape: Type, element: Type) -> Type:
+    """`element`, or a vector of it if `shape` is one."""
+    return vector(shape.count, element) if shape.kind == VECTOR else element
+
+
+VOID: Final = Type(VOID_KIND, "void")
+PTR: Final = Type(POINTER, "ptr")
+LABEL: Final = Type(OPAQUE, "label")
+METADATA: Final = Type(OPAQUE, "metadata")
+TOKEN: Final = Type(OPAQUE, "token")
+I1: Final = integer(1)
+I8: Final = integer(8)
+I16: Final = integer(16)
+I32: Final = integer(32)
+I64: Final = integer(64)
+I128: Final = integer(128)
+F16: Final = Type(FLOAT, "half", 16)
+BF16: Final = Type(FLOAT, "bfloat", 16)
+F32: Final = Type(FLOAT, "float", 32)
+F64: Final = Type(FLOAT, "double", 64)
+F128: Final = Type(FLOAT, "fp128", 128)
+DOUBLE_DOUBLE: Final = Type(FLOAT, "ppc_fp128", 128)
