@@ -6,7 +6,9 @@ from typing import Final, final
 
 from backsaw.errors import CompileError
 from backsaw.ir.code import PLAIN, Attributes
+from backsaw.ir.lexer import Locator
 from backsaw.ir.types import Type
+from backsaw.ir.values import Value
 
 VARIABLE: Final = 0
 FUNCTION: Final = 1
@@ -41,6 +43,26 @@ class Global:
         self.attributes: dict[str, str] = {}  # groups resolved; `uwtable(sync)` is {"uwtable": "sync"}; read only
         self.personality = ""
         self.debug_location = -1
+        self.parameter_names: list[str] = []  # as tokens; empty for an unnamed one
+        self.first_token = 0  # of the initialiser or aliasee, counted from `start`
+
+
+@final
+class Tables:
+    """What the parser knows about a module, mostly by token. No one else reads it."""
+
+    def __init__(self) -> None:
+        self.types: dict[str, Type] = {}
+        self.interned: dict[tuple[object, ...], Type] = {}
+        self.types_complete = False  # every named struct has its fields
+        self.addresses: dict[str, Value] = {}
+        self.literals: dict[Type, dict[str, Value]] = {}
+        self.alignments: dict[str, int] = {}
+        self.attribute_groups: dict[str, dict[str, str]] = {}
+        self.immediates: dict[tuple[str, Type], list[int]] = {}  # for each intrinsic signature found right
+        self.node_runs: list[tuple[int, int, int]] = []  # metadata: the first node's number, start and end
+        self.node_offsets: dict[int, int] = {}  # filled only if the nodes are out of order
+        self.weights: dict[str, list[int]] = {}
 
 
 @final
@@ -56,8 +78,14 @@ class Module:
         self.globals: dict[str, Global] = {}  # in source order
         self.comdats: dict[str, str] = {}  # name to selection kind
         self.flags: dict[str, int | str] = {}  # !llvm.module.flags whose value is a number or a string
+        self.address_taken: dict[str, set[str]] = {}  # for a function, the blocks that a blockaddress names
+        self.tables = Tables()
+        self._locator = Locator(text)
 
     def error_at(self, position: int, message: str) -> CompileError:
         """An error at the `position` of a global or an instruction."""
-        line = self.text.count("\n", 0, position) + 1
-        return CompileError(message, self.file, line, position - self.text.rfind("\n", 0, position))
+        line, column = self._locator.line_and_column(position)
+        return CompileError(message, self.file, line, column)
+
+    def line_of(self, position: int) -> int:
+        return self._locator.line_and_column(position)[0]

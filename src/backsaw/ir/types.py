@@ -28,6 +28,8 @@ class Type:
         self.fields: list[Type] = []  # a struct's fields, a function's parameters
         self.packed = False
         self.variadic = False
+        self.sized = kind != VOID_KIND and kind < FUNCTION  # false too for an aggregate with an opaque part
+        self.depth = 0  # how deep aggregates nest in it, once the parser has measured that
 
     @property
     def element(self) -> Type:

@@ -1,0 +1,162 @@
+"""The checks that need a whole function: edges, phis, landing pads and SSA form."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from backsaw.ir.code import Block, Instruction
+from backsaw.ir.dominance import Dominance
+from backsaw.ir.lexer import ParseError, describe
+from backsaw.ir.module import Global, Module
+from backsaw.ir.values import LOCAL, Value
+
+_NOWHERE: Final = -1
+
+
+def check_function(module: Module, function: Global, blocks: list[Block], local_count: int) -> list[Block]:
+    """Gives the reachable blocks in reverse postorder."""
+    successors: list[list[int]] = []
+    predecessors: list[list[int]] = [[] for _ in blocks]
+    for block in blocks:
+        terminator = block.instructions[-1]
+        successors.append([target.index for target in terminator.targets])
+        for target in terminator.targets:
+            predecessors[target.index].append(block.index)
+        if predecessors[0]:
+            raise ParseError(terminator.position, "nothing may branch to the entry block")
+    phis = _PhiChecker(len(blocks))
+    pads = [_check_block(function, block, predecessors[block.index], phis) for block in blocks]
+    if function.personality or any(block.instructions[-1].opcode == "invoke" for block in blocks):
+        _check_unwind_edges(blocks, pads)
+    taken = module.address_taken.get(function.name)
+    if taken:
+        for name in sorted(taken - {block.name for block in blocks[1:]}):
+            message = f"a blockaddress names {describe('%' + name)}, which is no block here, or is the entry"
+            raise ParseError(function.position, message)
+    dominance = Dominance(successors, predecessors)
+    reachable = [blocks[index] for index in dominance.reverse_postorder]
+    _UseChecker(dominance, predecessors, len(function.type.fields), local_count).check(reachable)
+    return reachable
+
+
+def _check_block(function: Global, block: Block, predecessors: list[int], phis: _PhiChecker) -> bool:
+    """Gives whether the block is a landing pad."""
+    leading = True
+    is_pad = False
+    for instruction in block.instructions:
+        opcode = instruction.opcode
+        if opcode == "phi":
+            if not leading:
+                raise ParseError(instruction.position, "a phi must come before the other instructions of its block")
+            phis.check(instruction, predecessors)
+            continue
+        if opcode == "landingpad":
+            if not leading:
+                raise ParseError(instruction.position, "only phis may come before a landingpad")
+            is_pad = True
+        if (is_pad or opcode == "resume") and not function.personality:
+            raise ParseError(instruction.position, f"a function with a {opcode} needs a personality")
+        leading = False
+    return is_pad
+
+
+def _check_unwind_edges(blocks: list[Block], pads: list[bool]) -> None:
+    for block in blocks:
+        terminator = block.instructions[-1]
+        for place, target in enumerate(terminator.targets):
+            unwinds = place == 1 and terminator.opcode == "invoke"
+            if unwinds != pads[target.index]:
+                fault = "must start with a landingpad" if unwinds else "is a landing pad, reached only by unwinding"
+                raise ParseError(terminator.position, f"block {describe('%' + target.name)} {fault}")
+
+
+@final
+class _PhiChecker:
+    def __init__(self, block_count: int) -> None:
+        self.edges = [0] * block_count  # from each block and not yet matched; all zero between phis
+        self.entry = [0] * block_count  # the last entry for each block
+
+    def check(self, phi: Instruction, predecessors: list[int]) -> None:
+        edges = self.edges
+        for predecessor in predecessors:
+            edges[predecessor] += 1
+        for place, source in enumerate(phi.targets):
+            if edges[source.index] == 0:
+                name = describe("%" + source.name)
+                raise ParseError(phi.position, f"this phi has more entries for {name} than there are edges from it")
+            edges[source.index] -= 1
+            self.entry[source.index] = place
+        if len(phi.targets) != len(predecessors):
+            raise ParseError(phi.position, f"this phi needs an entry for each of {len(predecessors)} incoming edges")
+        for place, source in enumerate(phi.targets):
+            last = self.entry[source.index]
+            if last != place and not _same(phi.operands[place], phi.operands[last]):
+                raise ParseError(phi.position, f"this phi has different values for {describe('%' + source.name)}")
+
+
+def _same(left: Value, right: Value) -> bool:
+    if left is right:
+        return True
+    if left.kind != right.kind or left.number != right.number or left.name != right.name or left.text != right.text:
+        return False
+    if left.data != right.data or left.source_type is not right.source_type:
+        return False
+    if len(left.elements) != len(right.elements):
+        return False
+    return all(_same(element, right.elements[index]) for index, element in enumerate(left.elements))
+
+
+@final
+class _UseChecker:
+    """Checks that definitions dominate their uses. Reverse postorder meets each such definition first."""
+
+    def __init__(self, dominance: Dominance, predecessors: list[list[int]], parameters: int, local_count: int) -> None:
+        self.dominance = dominance
+        self.predecessors = predecessors
+        self.home = [0] * parameters + [_NOWHERE] * (local_count - parameters)  # the block from which a local exists
+
+    def check(self, reachable: list[Block]) -> None:
+        for block in reachable:
+            for instruction in block.instructions:
+                if instruction.opcode != "phi":
+                    for operand in instruction.operands:
+                        if operand.kind == LOCAL and not self._is_available(operand, block.index):
+                            raise _undominated(instruction, operand)
+                result = instruction.result
+                if result is not None:
+                    invokes = instruction.opcode == "invoke"
+                    self.home[result.number] = self._home_after(block, instruction) if invokes else block.index
+        for block in reachable:
+            for instruction in block.instructions:
+                if instruction.opcode != "phi":
+                    break
+                self._check_phi(block, instruction)
+
+    def _is_available(self, local: Value, block: int) -> bool:
+        home = self.home[local.number]
+        return home == block or home == 0 or (home != _NOWHERE and self.dominance.dominates(home, block))
+
+    def _home_after(self, block: Block, invoke: Instruction) -> int:
+        """An invoke's result exists in its normal destination, if the only way in is through the invoke."""
+        normal = invoke.targets[0].index
+        for other in self.predecessors[normal]:
+            if other != block.index and self.dominance.is_reachable(other):  # noqa: SIM102
+                if not self.dominance.dominates(normal, other):
+                    return _NOWHERE
+        return normal
+
+    def _check_phi(self, block: Block, phi: Instruction) -> None:
+        for place, operand in enumerate(phi.operands):
+            source = phi.targets[place]
+            if operand.kind != LOCAL or not self.dominance.is_reachable(source.index):
+                continue
+            terminator = source.instructions[-1]
+            if terminator.result is operand and terminator.targets[0] is block:
+                continue
+            if not self._is_available(operand, source.index):
+                raise _undominated(phi, operand)
+
+
+def _undominated(user: Instruction, operand: Value) -> ParseError:
+    place = user.operands.index(operand) + 1
+    return ParseError(user.position, f"the definition of operand {place} of this {user.opcode} does not dominate it")
