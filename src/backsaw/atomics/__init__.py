@@ -1,0 +1,1 @@
+"""Atomic operations, for every load-linked/store-conditional ISA."""

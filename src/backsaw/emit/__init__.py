@@ -1,0 +1,1 @@
+"""From finished machine code to assembly text or ELF."""

@@ -1,0 +1,1 @@
+"""Exception handling tables."""

@@ -1,0 +1,1 @@
+"""Stack frames: layout, prologue and epilogue, shrink-wrapping."""

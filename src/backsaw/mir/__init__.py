@@ -1,0 +1,1 @@
+"""Machine IR: operations, values, blocks and functions, and the builder that folds as it goes."""

@@ -1,0 +1,118 @@
+"""Calls, and the vocabulary in which an ABI says where arguments go."""
+
+from __future__ import annotations
+
+from typing import final
+
+from backsaw.ir.types import Type
+from backsaw.mir.code import Block, Register
+
+
+@final
+class Parameter:
+    """An argument or a result. `leaves` are the scalars and vectors in `type`; pointers have become words."""
+
+    def __init__(self, type: Type, leaves: list[Type], extension: str = "") -> None:
+        self.type = type
+        self.leaves = leaves
+        self.extension = extension  # "signext", "zeroext" or nothing
+        self.named = True  # false in the variadic part of a call
+        self.sret = False
+        self.nest = False
+        self.byval = False  # the one leaf points at `size` bytes to copy
+        self.size = 0  # of a byval object or an aggregate
+        self.align = 0  # likewise
+        self.stack_align = 0
+
+    def key(self) -> str:
+        if self.size or self.byval or self.sret or self.nest or self.stack_align or not self.named:
+            traits = [self.named, self.sret, self.nest, self.byval, self.size, self.align, self.stack_align]
+            return f"{self.type.kind}{self.leaves}{self.extension}{traits}"
+        return self.leaves[0].name + self.extension if self.leaves else ""
+
+
+@final
+class Signature:
+    def __init__(self, parameters: list[Parameter], result: Parameter, variadic: bool, convention: str) -> None:
+        self.parameters = parameters
+        self.result = result
+        self.variadic = variadic
+        self.convention = convention
+
+    def key(self) -> str:
+        ending = "..." if self.variadic else "."
+        return self.convention + self.result.key() + "(" + ",".join([p.key() for p in self.parameters]) + ending
+
+
+@final
+class Piece:
+    """The bits of leaf `leaf` from `shift` up, carried as the legal `type` in `register` or at stack `offset`.
+
+    A leaf narrower than its pieces is first extended as `extension` says. Of a byval object, `shift` counts bytes.
+    """
+
+    def __init__(
+        self,
+        type: Type,
+        register: Register | None = None,
+        offset: int = 0,
+        *,
+        leaf: int = 0,
+        shift: int = 0,
+        extension: str = "",
+    ) -> None:
+        self.type = type
+        self.register = register
+        self.offset = offset
+        self.leaf = leaf
+        self.shift = shift
+        self.extension = extension
+
+
+@final
+class Placement:
+    """Where one parameter goes.
+
+    The leaves in `indirect` (or the byval object) are copied, and their piece carries the copy's address. Otherwise a
+    byval object lies at stack offset `home`, apart from leading words that `pieces` carry in registers; the callee
+    stores those at home, which may be below the incoming stack pointer.
+    """
+
+    def __init__(self, pieces: list[Piece], indirect: list[int] | None = None, home: int = 0) -> None:
+        self.pieces = pieces
+        self.indirect: list[int] = indirect or []
+        self.home = home
+
+
+@final
+class Assignment:
+    """An ABI's answer for one signature. Stack offsets count from the stack pointer at the call."""
+
+    def __init__(self, parameters: list[Placement], result: Placement, stack_size: int, state: object = None) -> None:
+        self.parameters = parameters
+        self.result = result
+        self.stack_size = stack_size
+        self.state = state  # whatever the ABI wants to know again, for varargs say
+        self.hidden_result = False  # the result goes through a pointer, added as the first parameter
+
+
+@final
+class LandingPad:
+    """Where one invoke lands. `actions` are type numbers: positive catches, negative filters, 0 a cleanup."""
+
+    def __init__(self, block: Block, actions: list[int]) -> None:
+        self.block = block
+        self.actions = actions
+
+
+@final
+class Call:
+    """The `detail` of a call. One with a `landing` ends its block, whose successors are the return and the pad."""
+
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
+        self.tail = False  # a return of its result follows
+        self.must_tail = False
+        self.may_throw = False
+        self.returns_twice = False
+        self.landing: LandingPad | None = None

@@ -1,0 +1,59 @@
+"""Writes machine instructions over physical registers, for everything that follows allocation."""
+
+from __future__ import annotations
+
+from typing import final
+
+from backsaw.ir.code import Instruction
+from backsaw.mir import generic as G
+from backsaw.mir.code import Access, Block, Instr, Label, Symbol, Value, immediate
+from backsaw.mir.function import Function
+from backsaw.mir.ops import Op
+
+
+@final
+class Emitter:
+    """Appends to `block`. Once blocks are laid out, `start` may open further ones, which collect in `blocks`."""
+
+    def __init__(self, function: Function, block: Block) -> None:
+        self.function = function
+        self.block = block
+        self.blocks: list[Block] = []
+        self.origin: Instruction | None = None
+        self.rule = ""
+
+    def emit(self, op: Op, *operands: Value | Block | int, access: Access | None = None) -> Instr:
+        """Results come first among the `operands`."""
+        values = [
+            immediate(operand) if isinstance(operand, int) else Label(operand) if isinstance(operand, Block) else operand
+            for operand in operands
+        ]
+        instr = Instr(op, values[: len(op.defs)], values[len(op.defs) :], self.origin)
+        instr.rule = self.rule
+        instr.access = access
+        self.append(instr)
+        return instr
+
+    def append(self, instr: Instr) -> None:
+        self.block.instrs.append(instr)
+
+    def label(self, purpose: str = "tmp") -> Symbol:
+        """Defines a new label here, without ending the block."""
+        symbol = self.function.new_label(purpose)
+        self.emit(G.LABEL, symbol)
+        return symbol
+
+    def directive(self, directive: object) -> None:
+        self.emit(G.DIRECTIVE).detail = directive
+
+    def new_block(self) -> Block:
+        return self.function.new_block()
+
+    def start(self, block: Block, glued: bool = False) -> Block:
+        """Continues in `block`, which the current one falls into."""
+        block.framed = self.block.framed
+        block.frequency = self.block.frequency
+        block.glued = glued
+        self.blocks.append(block)
+        self.block = block
+        return block

@@ -1,0 +1,239 @@
+"""The control-flow graph: order, dominators, loops, and edits that keep phis in step."""
+
+from __future__ import annotations
+
+from backsaw.mir import generic as G
+from backsaw.mir.code import Block, Instr, Loop
+from backsaw.mir.frequency import estimate_frequencies
+from backsaw.mir.function import Function
+
+
+def analyze(function: Function) -> list[Loop]:
+    """Orders the blocks, and finds their dominators, loops and frequencies. Gives the loops, inner ones first."""
+    order_blocks(function)
+    _find_dominators(function.blocks)
+    loops = _find_loops(function.blocks)
+    if loops:
+        _make_loops_consecutive(function, loops)
+    estimate_frequencies(function.blocks, loops)
+    return loops
+
+
+def order_blocks(function: Function) -> None:
+    """Puts the blocks in reverse postorder, and drops those that cannot be reached."""
+    for block in function.blocks:
+        block.mark = -1
+    entry = function.blocks[0]
+    entry.mark = len(entry.successors)
+    path = [entry]
+    order: list[Block] = []
+    while path:
+        block = path[-1]
+        if block.mark == 0:
+            order.append(path.pop())
+            continue
+        block.mark -= 1
+        successor = block.successors[block.mark]
+        if successor.mark < 0:
+            successor.mark = len(successor.successors)
+            path.append(successor)
+    if len(order) < len(function.blocks):
+        for block in function.blocks:
+            if block.mark < 0:
+                for successor in block.successors:
+                    remove_predecessor(successor, block)
+    order.reverse()
+    function.blocks = order
+    number_blocks(order)
+
+
+def number_blocks(blocks: list[Block]) -> None:
+    for index, block in enumerate(blocks):
+        block.index = index
+
+
+def _find_dominators(blocks: list[Block]) -> None:
+    for block in blocks:
+        block.dominator = None
+    entry = blocks[0]
+    entry.dominator = entry
+    changed = True
+    while changed:
+        changed = False
+        for block in blocks[1:]:
+            sources = block.predecessors
+            if len(sources) > 8:  # deepest first, or a long chain with one exit is walked once for each link
+                sources = sorted(sources, key=lambda source: -source.index)
+            found: Block | None = None
+            for source in sources:
+                if source.dominator is not None:
+                    found = source if found is None else common_dominator(source, found)
+            if found is not block.dominator:
+                block.dominator = found
+                changed = True
+    entry.dominator = None
+    _number_dominator_tree(blocks)
+
+
+def common_dominator(a: Block, b: Block) -> Block:
+    while a is not b:
+        if a.index < b.index:
+            a, b = b, a
+        assert a.dominator is not None
+        a = a.dominator
+    return a
+
+
+def _number_dominator_tree(blocks: list[Block]) -> None:
+    for block in blocks:
+        block.mark = 1  # the size of its subtree
+    for block in reversed(blocks):
+        if block.dominator is not None:
+            block.dominator.mark += block.mark
+    for block in blocks:
+        parent = block.dominator
+        block.tree_start = 0 if parent is None else parent.tree_end
+        if parent is not None:
+            parent.tree_end += block.mark
+        block.tree_end = block.tree_start + 1
+    for block in blocks:
+        block.tree_end = block.tree_start + block.mark
+
+
+def _find_loops(blocks: list[Block]) -> list[Loop]:
+    loops: list[Loop] = []
+    for block in blocks:
+        block.loop = None
+    for header in reversed(blocks):
+        pending: list[Block] | None = None
+        for source in header.predecessors:
+            if header.dominates(source):
+                pending = (pending or []) + [source]
+        if pending is None:
+            continue
+        loop = header.loop = Loop(header)
+        loops.append(loop)
+        while pending:
+            block = pending.pop()
+            inner = block.loop
+            if inner is None:
+                block.loop = loop
+                pending.extend(block.predecessors)
+                continue
+            while inner.parent is not None:
+                inner = inner.parent
+            if inner is not loop:
+                inner.parent = loop
+                pending.extend(inner.header.predecessors)
+    for loop in reversed(loops):
+        loop.depth = 1 if loop.parent is None else loop.parent.depth + 1
+    return loops
+
+
+def _make_loops_consecutive(function: Function, loops: list[Loop]) -> None:
+    # First each loop lists its own blocks and its children's headers; then, from the inside, headers become loops.
+    outermost: list[Block] = []
+    for block in function.blocks:
+        owner = block.loop
+        if owner is not None and owner.header is block:
+            owner.blocks.append(block)
+            owner = owner.parent
+        (outermost if owner is None else owner.blocks).append(block)
+    for loop in loops:
+        loop.blocks = _with_inner_loops(loop.blocks, loop)
+    function.blocks = _with_inner_loops(outermost, None)
+    number_blocks(function.blocks)
+
+
+def _with_inner_loops(members: list[Block], owner: Loop | None) -> list[Block]:
+    blocks: list[Block] = []
+    for block in members:
+        if block.loop is None or block.loop is owner:
+            blocks.append(block)
+        else:
+            blocks.extend(block.loop.blocks)
+    return blocks
+
+
+def phis_of(block: Block) -> list[Instr]:
+    count = 0
+    while count < len(block.instrs) and block.instrs[count].op is G.PHI:
+        count += 1
+    return block.instrs[:count]
+
+
+def remove_predecessor(block: Block, predecessor: Block) -> None:
+    index = block.predecessors.index(predecessor)
+    del block.predecessors[index]
+    for phi in phis_of(block):
+        del phi.args[index]
+
+
+def add_predecessor_like(block: Block, new: Block, model: Block) -> None:
+    """Adds an edge into `block` along which its phis take what they take from `model`."""
+    index = block.predecessors.index(model)
+    block.predecessors.append(new)
+    for phi in phis_of(block):
+        phi.args.append(phi.args[index])
+
+
+def move_successors(source: Block, destination: Block) -> None:
+    destination.successors, destination.chances = source.successors, source.chances
+    source.successors, source.chances = [], []
+    for successor in destination.successors:
+        successor.predecessors[successor.predecessors.index(source)] = destination
+
+
+def new_jump_block(function: Function, to: Block, frequency: float) -> Block:
+    """A block that only jumps to `to`. The caller enters it among `to`'s predecessors."""
+    block = function.new_block()
+    jump = Instr(G.JUMP, [], [], None)
+    jump.block = block
+    block.instrs.append(jump)
+    block.successors = [to]
+    block.chances = [1.0]
+    block.frequency = frequency
+    function.blocks.append(block)
+    return block
+
+
+def split_edge(function: Function, source: Block, destination: Block) -> Block:
+    middle = new_jump_block(function, destination, source.edge_frequency(destination) if source.chances else 1.0)
+    middle.predecessors = [source]
+    source.successors[source.successors.index(destination)] = middle
+    destination.predecessors[destination.predecessors.index(source)] = middle
+    return middle
+
+
+def preheader_of(loop: Loop) -> Block | None:
+    """The block that only enters the loop, if it is the only way in."""
+    entries = [source for source in loop.header.predecessors if not loop.contains(source)]
+    return entries[0] if len(entries) == 1 and entries[0].instrs[-1].op is G.JUMP else None
+
+
+def add_preheaders(function: Function, loops: list[Loop]) -> bool:
+    """Gives every loop a preheader, and tells whether that changed the graph."""
+    lacking = [loop for loop in loops if preheader_of(loop) is None and not loop.header.pinned]
+    for loop in lacking:
+        header = loop.header
+        inside = [header.dominates(source) for source in header.predecessors]
+        preheader = new_jump_block(function, header, 1.0)
+        preheader.tree_start = -1
+        for phi in phis_of(header):
+            entering = [arg for arg, is_inside in zip(phi.args, inside, strict=True) if not is_inside]
+            phi.args = [arg for arg, is_inside in zip(phi.args, inside, strict=True) if is_inside]
+            if len(entering) == 1:
+                phi.args.append(entering[0])
+                continue
+            merged = function.new_value(phi.result.type)
+            merged.unsigned_bits, merged.signed_bits = phi.result.unsigned_bits, phi.result.signed_bits
+            merged.definition = Instr(G.PHI, [merged], entering, phi.origin)
+            merged.definition.block = preheader
+            preheader.instrs.insert(0, merged.definition)
+            phi.args.append(merged)
+        sources = list(zip(header.predecessors, inside, strict=True))
+        preheader.predecessors = [source for source, is_inside in sources if not is_inside]
+        header.predecessors = [source for source, is_inside in sources if is_inside] + [preheader]
+        for source in preheader.predecessors:
+            source.successors[source.successors.index(header)] = preheader
+    return bool(lacking)

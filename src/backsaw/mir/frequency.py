@@ -1,0 +1,80 @@
+"""Guesses how often each block runs, for one call of the function."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from backsaw.mir import generic as G
+from backsaw.mir.code import CONSTANT, Block, Loop
+
+COLD_WEIGHT: Final = 0.0005
+EXIT_WEIGHT: Final = 0.07
+UNLIKELY: Final = 0.375
+MOST_TRIPS: Final = 32.0
+
+
+def estimate_frequencies(blocks: list[Block], loops: list[Loop]) -> None:
+    for block in reversed(blocks):
+        if len(block.chances) != len(block.successors):
+            _guess_chances(block)
+    for loop in loops:
+        returning = _propagate(loop.blocks, 1.0)
+        loop.trips = 1 / max(1 - returning, 1 / MOST_TRIPS)
+    _propagate(blocks, 1.0)
+
+
+def _propagate(blocks: list[Block], entry: float) -> float:
+    """Spreads frequency along forward edges, and gives how much returns to the first block."""
+    first = blocks[0]
+    last_index = blocks[-1].index
+    for block in blocks:
+        block.frequency = 0.0
+    first.frequency = entry
+    returning = 0.0
+    for block in blocks:
+        if block is not first and block.loop is not None and block.loop.header is block:
+            block.frequency *= block.loop.trips
+        block.frequency = min(max(block.frequency, 1e-9), 1e12)
+        for index, successor in enumerate(block.successors):
+            flow = block.frequency * block.chances[index]
+            if successor is first:
+                returning += flow
+            elif block.index < successor.index <= last_index:
+                successor.frequency += flow
+    return returning
+
+
+def _guess_chances(block: Block) -> None:
+    successors = block.successors
+    if len(successors) == 1:
+        block.chances = [1.0]
+        block.cold = block.cold or successors[0].cold
+        return
+    weights: list[float] = []
+    all_cold = True
+    for successor in successors:
+        leaves = block.loop is not None and not block.loop.contains(successor)
+        weights.append(COLD_WEIGHT if successor.cold else EXIT_WEIGHT if leaves else 1.0)
+        all_cold = all_cold and successor.cold
+    block.cold = block.cold or all_cold
+    if len(weights) == 2 and weights[0] == weights[1]:
+        chance = _chance_of_condition(block)
+        weights = [chance, 1 - chance]
+    total = sum(weights)
+    block.chances = [weight / total for weight in weights]
+
+
+def _chance_of_condition(block: Block) -> float:
+    """Values are seldom equal to a given other, and seldom negative."""
+    branch = block.instrs[-1]
+    test = branch.args[0].definition if branch.op is G.BRANCH else None
+    if test is None or len(test.args) != 2:
+        return 0.5
+    against_sign = test.args[1].kind == CONSTANT and 0 <= test.args[1].number <= 1
+    if (test.op is G.EQ or test.op is G.NE) and test.args[0].defined_by(G.AND) is not None:
+        return 0.5
+    if test.op is G.EQ or test.op is G.FOEQ or test.op is G.FUNO or (test.op is G.SLT and against_sign):
+        return UNLIKELY
+    if test.op is G.NE or test.op is G.FUNE or test.op is G.FORD or (test.op is G.SGE and against_sign):
+        return 1 - UNLIKELY
+    return 0.5

@@ -1,0 +1,177 @@
+"""A machine function, with its frame and the data that belongs to it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, final
+
+from backsaw.ir.module import Global
+from backsaw.ir.types import INTEGER, VOID, Type
+from backsaw.mir.calls import Assignment, Parameter, Signature
+from backsaw.mir.code import (
+    CONSTANT,
+    DYNAMIC_AREA,
+    INCOMING_AREA,
+    LOCAL_AREA,
+    OUTGOING_AREA,
+    UNDEFINED,
+    VIRTUAL,
+    Block,
+    Register,
+    Slot,
+    Symbol,
+    Value,
+)
+
+if TYPE_CHECKING:
+    from backsaw.mir.unit import Unit
+    from backsaw.target.machine import Target
+
+
+def signed(number: int, bits: int) -> int:
+    """The low `bits` of `number`, read as signed."""
+    if bits >= 32 and -0x80000000 <= number <= 0x7FFFFFFF:
+        return number
+    sign = 1 << (bits - 1)
+    return (number & (sign - 1)) - (number & sign)
+
+
+def round_up(number: int, step: int) -> int:
+    return (number + step - 1) // step * step
+
+
+@final
+class Datum:
+    """Constants and symbols under a label, outside the code. Each item is as wide as its type."""
+
+    def __init__(self, name: str, section: str, align: int, items: list[Value]) -> None:
+        self.name = name
+        self.section = section
+        self.align = align
+        self.items = items
+        self.merged = False  # a hidden weak symbol in a comdat of its own name
+
+
+@final
+class JumpTable:
+    """`entries` index the successors of the block that jumps; layout turns them into `targets`."""
+
+    def __init__(self, symbol: Symbol, entries: list[int]) -> None:
+        self.symbol = symbol
+        self.entries = entries
+        self.targets: list[Block] = []
+        self.relative = False  # entries are 32-bit distances from the table
+        self.inline = False  # the target emits it among the code
+
+
+@final
+class Frame:
+    """From the top: `reserved_top` bytes, the saved registers, locals, spills, outgoing arguments."""
+
+    def __init__(self) -> None:
+        self.incoming = Slot(INCOMING_AREA, 0, 1, 0)
+        self.outgoing = Slot(OUTGOING_AREA, 0, 1, 1)
+        self.dynamic = Slot(DYNAMIC_AREA, 0, 1, 2)
+        self.slots: list[Slot] = []
+        self.reserved_top = 0  # for register arguments that are stored next to those on the stack
+        self.has_calls = False
+        self.is_dynamic = False  # the stack pointer moves in the body; locals are reached from the base pointer
+        self.is_realigned = False
+        self.needs_frame_pointer = False
+        self.saves_everything = False
+        self.returns_twice = False
+        self.align = 1
+        # Set when the frame is laid out.
+        self.saved: list[Register] = []
+        self.save_size = 0
+        self.size = 0  # how far the prologue lowers the stack pointer, realignment apart
+        self.frame_pointer_offset = 0  # from the stack pointer at entry
+
+    def add(self, size: int, align: int, area: int = LOCAL_AREA) -> Slot:
+        slot = Slot(area, size, align, len(self.slots) + 3)
+        self.slots.append(slot)
+        self.align = max(self.align, align)
+        return slot
+
+
+@final
+class Function:
+    def __init__(self, unit: Unit, source: Global, target: Target, number: int) -> None:
+        self.unit = unit
+        self.source = source
+        self.target = target
+        self.word = target.word
+        self.number = number  # its place in the module, which makes its labels unique
+        self.symbol = unit.symbol(source.name)
+        self.level = 0 if "optnone" in source.attributes else target.options.level
+        self.prefers_size = "optsize" in source.attributes or "minsize" in source.attributes
+        self.signature = Signature([], Parameter(VOID, []), False, "")
+        self.assignment: Assignment | None = None
+        self.blocks: list[Block] = []
+        self.frame = Frame()
+        self.data: list[Datum] = []
+        self.shared_data: dict[str, Datum] = {}  # emitted once for the module
+        self.jump_tables: list[JumpTable] = []
+        self.caught_types: list[Symbol | None] = []  # type number 1 comes first; None catches all
+        self.filters: list[list[int]] = []  # filter -1 comes first
+        self.notes: dict[str, object] = {}  # for the target's own use
+        self.values: list[Value] = []
+        self._all_blocks: list[Block] = []
+        self._constants: dict[Type, dict[int, Value]] = {}
+        self._pool: dict[tuple[Type, int], Symbol] = {}
+        self._labels = 0
+
+    def new_value(self, type: Type) -> Value:
+        value = Value(VIRTUAL, type, len(self.values))
+        self.values.append(value)
+        return value
+
+    def new_block(self) -> Block:
+        """A block that is not yet in `blocks`."""
+        block = Block(f".LBB{self.number}_{len(self._all_blocks)}")
+        self._all_blocks.append(block)
+        return block
+
+    def new_label(self, purpose: str = "tmp") -> Symbol:
+        self._labels += 1
+        return Symbol(f".L{purpose}{self.number}_{self._labels}", self.word, True)
+
+    def constant(self, type: Type, number: int) -> Value:
+        """Equal constants are one object."""
+        known = self._constants.get(type)
+        if known is None:
+            known = self._constants[type] = {}
+        number = signed(number, type.bits)
+        value = known.get(number)
+        if value is None:
+            value = known[number] = Value(CONSTANT, type, number)
+            if type.kind == INTEGER:
+                length = (number if number >= 0 else ~number).bit_length()
+                value.signed_bits = length + 1
+                if number >= 0:
+                    value.unsigned_bits = length
+        return value
+
+    def undefined(self, type: Type) -> Value:
+        return Value(UNDEFINED, type, 0)
+
+    def pooled(self, constant: Value) -> Symbol:
+        """The address of a read-only copy of a constant."""
+        key = (constant.type, constant.number)
+        symbol = self._pool.get(key)
+        if symbol is None:
+            symbol = self._pool[key] = self.new_label("CPI")
+            size = constant.type.bits // 8
+            self.data.append(Datum(symbol.name, f".rodata.cst{size}", size, [constant]))
+        return symbol
+
+    def release(self) -> None:
+        """Breaks reference cycles, so that memory is reused while the collector is paused."""
+        for value in self.values:
+            value.definition = None
+        for slot in self.frame.slots:
+            slot.addresses.clear()
+        for block in self._all_blocks:
+            block.instrs.clear()
+            block.successors.clear()
+            block.predecessors.clear()
+            block.loop = block.dominator = None

@@ -1,0 +1,186 @@
+"""An operation is declared once: its operands, syntax, encoding and effects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Final, final
+
+from backsaw.ir.types import VOID, Type
+
+if TYPE_CHECKING:
+    from backsaw.mir.code import Instr, RegisterSet, Value
+    from backsaw.mir.emitter import Emitter
+
+LOADS: Final = 1
+STORES: Final = 2
+EFFECTS: Final = 4  # never moved, merged or deleted
+CALLS: Final = 8
+RETURNS: Final = 16  # leaves the function, so an epilogue comes before it; tail calls too
+BRANCHES: Final = 32  # once blocks are laid out, a direct branch has its label as last operand
+STOPS: Final = 64  # control never reaches the next instruction
+TRAPS: Final = 128  # pure, but never executed speculatively
+CHEAP: Final = 256  # recomputing it costs no more than a move
+COMPARES: Final = 512
+LANEWISE: Final = 1024  # a generic operation that applies to each lane of a vector
+UNIQUE: Final = 2048  # never duplicated, as it defines a label
+IMPURE: Final = LOADS | STORES | EFFECTS | CALLS | RETURNS | BRANCHES | STOPS
+
+ALL_BITS: Final = 1 << 20
+
+
+@final
+class Field:
+    """One operand of a machine instruction: what it accepts, how it prints and where it is encoded.
+
+    A register field has a `type` and accepts the encodings in the mask `registers`. An immediate accepts multiples of
+    `step` from `low` to `high` that pass `accepts`; for a label that is the branch's reach. `place` lists (lowest bit
+    of the value, width, lowest bit in the instruction), applied after `encode`. `relocations` gives the ELF
+    relocation for each symbol modifier that the field takes.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        place: Sequence[tuple[int, int, int]] = (),
+        *,
+        type: Type = VOID,
+        registers: int = -1,
+        low: int = -(1 << 64),
+        high: int = 1 << 64,
+        step: int = 1,
+        accepts: Callable[[int], bool] | None = None,
+        encode: Callable[[int], int] | None = None,
+        show: Callable[[Value], str] | None = None,
+        relocations: Mapping[str, int] | None = None,
+        early: bool = False,
+        tied: int = -1,
+        reads: int = ALL_BITS,
+    ) -> None:
+        self.name = name
+        self.place = place
+        self.type = type
+        self.is_register = type is not VOID
+        self.registers = registers
+        self.low = low
+        self.high = high
+        self.step = step
+        self.accepts = accepts
+        self.encode = encode
+        self.show = show
+        self.relocations: Mapping[str, int] = relocations or {}
+        self.early = early  # a result written before the last source is read
+        self.tied = tied  # a source that shares the register of this result
+        self.reads = reads  # how many low bits of a source matter
+
+    def fits(self, number: int) -> bool:
+        if number < self.low or number > self.high or number % self.step:
+            return False
+        return self.accepts is None or self.accepts(number)
+
+    def but(
+        self, name: str = "", *, registers: int = -1, early: bool = False, tied: int = -1, reads: int = ALL_BITS
+    ) -> Field:
+        """A copy with another name or further constraints."""
+        return Field(
+            name or self.name,
+            self.place,
+            type=self.type,
+            registers=self.registers & registers,
+            low=self.low,
+            high=self.high,
+            step=self.step,
+            accepts=self.accepts,
+            encode=self.encode,
+            show=self.show,
+            relocations=self.relocations,
+            early=early or self.early,
+            tied=max(tied, self.tied),
+            reads=min(reads, self.reads),
+        )
+
+
+@final
+class Op:
+    """A generic operation, a machine instruction, or a pseudo-instruction that `expand`s after allocation.
+
+    `syntax` names fields in braces, as in "lw {rd}, {offset}({base})". `bits` is the encoding with every field zero.
+    An instruction may carry more operands than it has fields: physical registers that it uses implicitly. A base
+    register that may be a stack address is followed by its offset. `show` and `encode` serve the few instructions
+    that fields cannot describe.
+    """
+
+    def __init__(
+        self,
+        syntax: str,
+        defs: Sequence[Field] = (),
+        args: Sequence[Field] = (),
+        bits: int = 0,
+        flags: int = 0,
+        *,
+        size: int = 4,
+        commutative: bool = False,
+        clobbers: RegisterSet | None = None,
+        expand: Callable[[Emitter, Instr], None] | None = None,
+        show: Callable[[Instr], str] | None = None,
+        encode: Callable[[Instr], int] | None = None,
+        generic: bool = False,
+    ) -> None:
+        self.syntax = syntax
+        self.name = syntax.partition(" ")[0]
+        self.defs = list(defs)
+        self.args = list(args)
+        self.bits = bits
+        self.flags = flags
+        self.size = size  # in bytes, at most
+        self.clobbers = clobbers
+        self.expand = expand
+        self.show = show
+        self.encode = encode
+        self.generic = generic
+        self.swapped: Op | None = self if commutative else None  # the same, with the first two sources exchanged
+        self.inverse: Op | None = None  # the comparison or branch that holds when this one does not
+        self.has_ties = any(field.tied >= 0 for field in self.args)
+        self.template: list[tuple[str, int]] = []  # the printer's cache: text, then an operand's index or -1
+
+    def __call__(self, *operands: object) -> Tree:
+        return Tree(self, list(operands))
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def opposites(first: Op, second: Op) -> None:
+    first.inverse, second.inverse = second, first
+
+
+@final
+class Tree:
+    """An operation applied to operands, as written on either side of a selection pattern."""
+
+    def __init__(self, op: Op, operands: list[object]) -> None:
+        self.op = op
+        self.operands = operands
+        self.type: Type | None = None
+        self.size = 0
+        self.demanded = ALL_BITS
+        self.shared = False
+
+    def of(self, type: Type) -> Tree:
+        """Matches or makes only a result of this type."""
+        self.type = type
+        return self
+
+    def sized(self, size: int) -> Tree:
+        """Matches only a memory access of this many bytes."""
+        self.size = size
+        return self
+
+    def low_bits(self, count: int) -> Tree:
+        """Matches only if no user reads more bits of the result."""
+        self.demanded = count
+        return self
+
+    def even_if_shared(self) -> Tree:
+        """Folds this inner operation although it has other users."""
+        self.shared = True
+        return self

@@ -1,0 +1,169 @@
+"""The code that a target supplies. This module is never compiled, so that any Python class can extend these."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from backsaw.errors import Unsupported
+
+if TYPE_CHECKING:
+    from backsaw.emit.output import Output
+    from backsaw.ir.types import Type
+    from backsaw.legalize.legalizer import Legalizer
+    from backsaw.mir.calls import Assignment, Call, Signature
+    from backsaw.mir.code import Access, Block, Instr, Register, Value
+    from backsaw.mir.emitter import Emitter
+    from backsaw.mir.function import Function
+    from backsaw.mir.ops import Field, Op
+    from backsaw.mir.unit import Unit
+
+
+class Abi(ABC):
+    """The calling convention. It says where values go; legalize.calls moves them."""
+
+    exception_registers: tuple[Register, Register]  # at a landing pad: the exception and the selector
+    reserved_stack = 0  # bytes of `Assignment.stack_size` that every caller provides anyway
+    va_list_size = 0  # if it is more than a pointer
+
+    @abstractmethod
+    def assign(self, signature: Signature) -> Assignment | None:
+        """None if the result needs a hidden pointer; the core then asks again with one. Answers are cached."""
+
+    def enter(self, b: Legalizer, assignment: Assignment) -> None:  # noqa: B027
+        """Runs first in every function, while the argument registers are intact: saves varargs, for one."""
+
+    @abstractmethod
+    def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
+        """Prepares a call, and gives the instruction from `b.make`. The core adds the arguments and inserts it."""
+
+    @abstractmethod
+    def leave(self, b: Legalizer) -> Instr:
+        """The return instruction, likewise."""
+
+    def allows_tail_call(self, function: Function, callee: Value) -> bool:
+        return True
+
+    def integer_extension(self, type: Type, signed: bool) -> str:
+        """How C passes an integer, for calls to the runtime."""
+        return "signext" if signed else "zeroext"
+
+
+class Frames(ABC):
+    """Prologues and epilogues. Stack addresses in what they emit are resolved like any other."""
+
+    frame_pointer: Register
+    base_pointer: Register  # holds the stack pointer as the prologue left it, if `frame.is_dynamic`
+    linkage_size = 0  # bytes at the stack pointer that belong to the ABI in every frame
+
+    def reserved(self, function: Function) -> Sequence[Register]:
+        """Registers to keep from the allocator here, besides the frame and base pointers."""
+        return ()
+
+    def allows_shrink_wrapping(self, function: Function) -> bool:
+        return True
+
+    @abstractmethod
+    def plan(self, function: Function, body_size: int) -> None:
+        """Completes `frame.saved`, and sets `frame.save_size` and `frame.frame_pointer_offset`."""
+
+    @abstractmethod
+    def prologue(self, e: Emitter) -> None:
+        """Lowers the stack pointer by `frame.size`, saves, sets the frame pointer, realigns, sets the base pointer."""
+
+    @abstractmethod
+    def epilogue(self, e: Emitter, leaving: Instr) -> None:
+        """Undoes the prologue, and appends `leaving` or its equal."""
+
+    @abstractmethod
+    def far_access(self, e: Emitter, instr: Instr, index: int, base: Register, offset: int) -> None:
+        """Emits `instr` for a base (source `index`) and an offset that its fields do not take."""
+
+
+class Atomics(ABC):
+    """The few primitives from which atomics.loops makes every loop. `type` is the width of the reservation."""
+
+    widest = 0  # bytes; larger and misaligned objects go to the __atomic_* routines
+    exclusive_sizes: Sequence[int] = ()  # smaller objects become a masked lane of a 32-bit word
+    register: Field  # any register that the loops may use
+    needs_status_register = False  # the store-conditional cannot report in the register it stores
+    needs_scratch_to_choose = False
+
+    @abstractmethod
+    def fence(self, b: Legalizer, ordering: int) -> None:
+        """The `fence` instruction."""
+
+    @abstractmethod
+    def before(self, b: Legalizer, op: Op, ordering: int) -> None:
+        """The barrier before G.ATOMIC_LOAD, G.ATOMIC_STORE, G.ATOMIC_RMW or G.CMPXCHG."""
+
+    @abstractmethod
+    def after(self, b: Legalizer, op: Op, ordering: int) -> None:
+        """And the one after it."""
+
+    def single_instruction(
+        self, b: Legalizer, operation: str, address: Value, operand: Value, access: Access
+    ) -> Value | None:
+        """A read-modify-write that needs no loop, if there is one. Operand and result are at least 32 bits wide."""
+        return None
+
+    @abstractmethod
+    def load_linked(self, e: Emitter, result: Value, address: Value, access: Access) -> None:
+        """Bytes and halfwords are zero-extended."""
+
+    @abstractmethod
+    def store_conditional(
+        self, e: Emitter, value: Value, address: Value, status: Value, retry: Block, access: Access
+    ) -> None:
+        """Stores `value`, and branches to `retry` if that failed. It may change `status`, a scratch register."""
+
+    @abstractmethod
+    def compute(self, e: Emitter, op: Op, type: Type, result: Value, a: Value, b: Value) -> None:
+        """G.ADD, G.SUB, G.AND, G.OR, G.XOR, G.SHL or G.ASHR."""
+
+    @abstractmethod
+    def invert(self, e: Emitter, result: Value, a: Value) -> None: ...
+
+    @abstractmethod
+    def choose(self, e: Emitter, op: Op, type: Type, result: Value, other: Value, scratch: Value) -> None:
+        """result = op(result, other), for G.SMIN, G.SMAX, G.UMIN and G.UMAX."""
+
+    @abstractmethod
+    def branch_unless_equal(self, e: Emitter, type: Type, a: Value, b: Value, to: Block) -> None: ...
+
+    def sign_extend(self, e: Emitter, result: Value, a: Value, size: int) -> None:
+        """Needed where bytes and halfwords are among the `exclusive_sizes`."""
+        raise Unsupported("the target has no sign extension for sub-word atomics")
+
+
+class Assembly(ABC):
+    """Branches, and what surrounds the code in an output file."""
+
+    jump: Op  # takes a label
+    instructions: Sequence[Op] = ()  # every declared instruction
+    function_align = 4
+    branch_bias = 0  # a branch's distance counts from this many bytes past its own address
+    delay_slot = 0  # bytes that a later pass may add after each branch, call and return
+    type_sigil = "@"  # as in @function
+    uses_cfi = True
+
+    def size_of(self, function: Function) -> int:
+        """An upper bound on the bytes of code, once instructions are selected."""
+        return sum(max(instr.op.size, 4) + self.delay_slot for block in function.blocks for instr in block.instrs)
+
+    def far_jump(self, e: Emitter, to: Block) -> None:
+        """Replaces a `jump` that does not reach."""
+        raise Unsupported("the function is too large for the target's jumps")
+
+    def begin_file(self, out: Output, unit: Unit) -> None:  # noqa: B027
+        """Attributes, ABI flags and the like."""
+
+    def begin_function(self, out: Output, function: Function) -> None:  # noqa: B027
+        """Before the function's label."""
+
+    def enter_function(self, out: Output, function: Function) -> None:  # noqa: B027
+        """After its label and the start of its unwind information."""
+
+    def end_function(self, out: Output, function: Function) -> None:  # noqa: B027
+        """After its last instruction."""

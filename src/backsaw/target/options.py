@@ -1,0 +1,57 @@
+"""The choices that a command line or a caller makes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Options(NamedTuple):
+    """Empty text leaves a choice to the module or the target."""
+
+    triple: str = ""
+    architecture: str = ""
+    cpu: str = ""
+    features: str = ""  # as in "+m,-c"; later ones win
+    abi: str = ""
+    float_abi: str = ""
+    relocation_model: str = ""
+    exception_model: str = ""
+    level: int = 2
+    filetype: str = "asm"
+    function_sections: bool = False
+    data_sections: bool = False
+    frame_pointer: str = ""
+    verify: bool = False
+    print_after_all: bool = False
+    start_after: str = ""
+    stop_after: str = ""
+    run_pass: str = ""
+    plugins: tuple[str, ...] = ()
+
+    @property
+    def pic(self) -> bool:
+        return self.relocation_model == "pic"
+
+
+def apply_features(base: str, changes: str, implied: dict[str, str]) -> frozenset[str]:
+    """The features in `base` after `changes`. `implied` lists, with spaces between, those that each one needs."""
+    enabled: set[str] = set()
+
+    def enable(name: str) -> None:
+        enabled.add(name)
+        for needed in implied.get(name, "").split():
+            enable(needed)
+
+    def disable(name: str) -> None:
+        enabled.discard(name)
+        for other in [other for other in enabled if name in implied.get(other, "").split()]:
+            disable(other)
+
+    for name in base.split():
+        enable(name)
+    for change in filter(None, changes.split(",")):
+        if change.startswith("-"):
+            disable(change[1:])
+        else:
+            enable(change.removeprefix("+"))
+    return frozenset(enabled)

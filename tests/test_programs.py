@@ -1,0 +1,30 @@
+"""The self-checking programs in programs/, all model-written. Exit status 0 is right.
+
+A program that does not use check.h exits with the number of the check that failed. A comment line may say
+`needs: ...` (see `Machine.supports`) or `cflags: ...`.
+"""
+
+import re
+
+import pytest
+
+from tests.harness.build import ROOT
+
+PROGRAMS = ROOT / "tests/programs"
+# What a variant machine runs without --sweep.
+SAMPLE = {"globals.c", "calls.c", "floats.c", "threads.c"}
+
+
+def directive(name, word):
+    return " ".join(re.findall(rf"^\W+{word}: (.*?)(?: \*/)?$", (PROGRAMS / name).read_text(), re.MULTILINE))
+
+
+def programs(machine, sweep):
+    names = sorted(path.name for path in PROGRAMS.iterdir()) if sweep or machine.main else sorted(SAMPLE)
+    return [name for name in names if all(map(machine.supports, directive(name, "needs").split()))]
+
+
+@pytest.mark.cases(choose=programs)
+def test_program(build, case):
+    obj = build.compile(PROGRAMS / case, directive(case, "cflags"))
+    build.run(build.link(obj, cxx=case.endswith(".cpp")))
