@@ -1,0 +1,179 @@
+"""Calls, returns and exceptions. Where arguments go is decided later, by the legalizer."""
+
+from __future__ import annotations
+
+from backsaw.errors import Unsupported
+from backsaw.ir import values as ir
+from backsaw.ir.code import CLEANUP, MUST_TAIL, TAIL, Attributes, Instruction
+from backsaw.ir.code import Block as SourceBlock
+from backsaw.ir.types import ARRAY, I32, Type
+from backsaw.mir import generic as G
+from backsaw.mir.calls import Call, LandingPad, Parameter, Signature
+from backsaw.mir.code import Value
+from backsaw.translate import constants, inline_asm, intrinsics
+from backsaw.translate.translator import Translator
+
+
+def _parameter(t: Translator, type: Type, attributes: Attributes) -> Parameter:
+    parameter = Parameter(type, t.leaf_types(type), attributes.extension)
+    parameter.sret = attributes.sret
+    parameter.nest = attributes.nest
+    parameter.stack_align = attributes.stack_align
+    parameter.byval = attributes.byval is not None
+    if parameter.byval or type.is_aggregate:
+        whole = attributes.byval or type
+        parameter.size = t.layout.size_of(whole)
+        parameter.align = attributes.align or t.layout.align_of(whole)
+    return parameter
+
+
+def arguments(t: Translator) -> None:
+    source = t.function.source
+    parameters = [_parameter(t, type, source.parameters[index]) for index, type in enumerate(source.type.fields)]
+    result = _parameter(t, source.type.element, source.result)
+    t.function.signature = Signature(parameters, result, source.type.variadic, source.convention)
+    values = t.build_many(G.ARGUMENTS, [leaf for parameter in parameters for leaf in parameter.leaves], [])
+    taken = 0
+    for local, parameter in zip(t.body.parameters, parameters, strict=True):
+        t.define_leaves(local, values[taken : taken + len(parameter.leaves)])
+        taken += len(parameter.leaves)
+
+
+def _has_attribute(t: Translator, instruction: Instruction, name: str) -> bool:
+    assert instruction.call is not None
+    if name in instruction.call.attributes:
+        return True
+    callee = instruction.operands[0]
+    return callee.kind == ir.GLOBAL and name in t.unit.module.globals[callee.name].attributes
+
+
+def _call(t: Translator, instruction: Instruction, landing: LandingPad | None, tail: bool) -> list[Value]:
+    site = instruction.call
+    assert site is not None
+    args = [t.value(instruction.operands[0])]
+    parameters: list[Parameter] = []
+    for index, attributes in enumerate(site.arguments):
+        operand = instruction.operands[index + 1]
+        parameter = _parameter(t, operand.type, attributes)
+        parameter.named = index < len(site.type.fields)
+        parameters.append(parameter)
+        args.extend(t.leaves(operand))
+    result = _parameter(t, instruction.type, site.result)
+    call = Call(Signature(parameters, result, site.type.variadic, site.convention))
+    call.tail = tail
+    call.must_tail = instruction.flags & MUST_TAIL != 0
+    call.may_throw = not _has_attribute(t, instruction, "nounwind")
+    call.returns_twice = _has_attribute(t, instruction, "returns_twice")
+    call.landing = landing
+    if _has_attribute(t, instruction, "cold"):
+        t.block.cold = True
+    return t.build_many(G.CALL, result.leaves, args, None, call)
+
+
+def _is_special(t: Translator, instruction: Instruction) -> bool:
+    """Translates inline assembly or an intrinsic, if it is one."""
+    callee = instruction.operands[0]
+    if callee.kind == ir.INLINE_ASM:
+        inline_asm.translate_asm(t, instruction)
+    elif callee.kind == ir.GLOBAL and callee.name.startswith("llvm."):
+        intrinsics.translate_intrinsic(t, instruction)
+    else:
+        return False
+    return True
+
+
+def call(t: Translator, instruction: Instruction) -> None:
+    if _is_special(t, instruction):
+        return
+    wanted = instruction.flags & MUST_TAIL or (
+        instruction.flags & TAIL
+        and t.function.level > 0
+        and t.function.source.attributes.get("disable-tail-calls") != "true"
+    )
+    if wanted and _is_returned(instruction.result, t.current, t.cursor):
+        t.effect(G.RETURN, _call(t, instruction, None, True))
+        t.cursor = len(t.current.instructions)
+    else:
+        t.define_leaves(instruction.result, _call(t, instruction, None, False))
+
+
+def _is_returned(result: ir.Value | None, block: SourceBlock, index: int) -> bool:
+    """Whether all that happens from `index` on is the return of `result`, perhaps after a jump."""
+    last = block.instructions[-1]
+    if not _do_nothing(block, index):
+        return False
+    if last.opcode == "br" and len(last.targets) == 1:
+        following = last.targets[0]
+        first, last = following.instructions[0], following.instructions[-1]
+        if first.opcode == "phi" and first.operands[first.targets.index(block)] is result:
+            result = first.result
+        if not _do_nothing(following, 1 if first.opcode == "phi" else 0):
+            return False
+    return last.opcode == "ret" and (last.operands[0] is result if last.operands else result is None)
+
+
+def _do_nothing(block: SourceBlock, start: int) -> bool:
+    for index in range(start, len(block.instructions) - 1):
+        instruction = block.instructions[index]
+        if instruction.call is None or not instruction.operands[0].name.startswith("llvm.lifetime."):
+            return False
+    return True
+
+
+def leave(t: Translator, instruction: Instruction) -> None:
+    t.effect(G.RETURN, t.leaves(instruction.operands[0]) if instruction.operands else [])
+
+
+def invoke(t: Translator, instruction: Instruction) -> None:
+    """Each invoke has its own two successors, so that neither edge ever needs splitting."""
+    returned, unwound = instruction.targets
+    if _is_special(t, instruction):
+        t.jump(t.head(returned))
+        return
+    normal, pad = t.function.new_block(), t.function.new_block()
+    pad.pinned = pad.cold = True
+    landing_pad = next(first for first in unwound.instructions if first.opcode != "phi")
+    if landing_pad.opcode != "landingpad":
+        raise Unsupported("an invoke must unwind to a landingpad")
+    results = _call(t, instruction, LandingPad(pad, _actions(t, landing_pad)), False)
+    t.append(t.make(G.JUMP, [], []))
+    t.link([normal, pad])
+    t.start(normal)
+    t.define_leaves(instruction.result, results)
+    t.jump(t.head(returned))
+    t.start(pad)
+    t.landings[pad] = t.build_many(G.LANDING, [t.word, I32], [])
+    t.jump(t.head(unwound))
+
+
+def _actions(t: Translator, landing_pad: Instruction) -> list[int]:
+    actions: list[int] = []
+    filters = t.function.filters
+    for clause in landing_pad.operands:
+        if clause.type.kind != ARRAY:
+            actions.append(intrinsics.type_number(t, constants.evaluate(t.unit, clause)[0]))
+            continue
+        allowed = [constants.evaluate(t.unit, element)[0] for element in clause.elements]
+        numbers = [intrinsics.type_number(t, type) for type in allowed or [None] * clause.type.count]
+        if numbers not in filters:
+            filters.append(numbers)
+        actions.append(-1 - filters.index(numbers))
+    return actions + [0] if landing_pad.flags & CLEANUP else actions
+
+
+def landing_pad(t: Translator, instruction: Instruction) -> None:
+    if t.leaf_types(instruction.type) != [t.word, I32]:
+        raise Unsupported("a landingpad must give { ptr, i32 }")
+    values = [t.function.new_value(t.word), t.function.new_value(I32)]
+    for value in values:
+        phi = t.make(G.PHI, [value], [])
+        phi.block = t.block
+        t.block.instrs.insert(0, phi)
+    t.phis.append((instruction, values))
+    t.define_leaves(instruction.result, values)
+
+
+def resume(t: Translator, instruction: Instruction) -> None:
+    t.block.cold = True
+    t.effect(G.RESUME, t.leaves(instruction.operands[0])[:1])
+    t.effect(G.UNREACHABLE, [])

@@ -1,0 +1,192 @@
+"""Translates a function from LLVM IR to generic machine IR."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from backsaw.errors import Unsupported
+from backsaw.ir.code import Body, Instruction
+from backsaw.ir.types import I1, STRUCT
+from backsaw.mir import generic as G
+from backsaw.mir.code import CONSTANT, Block
+from backsaw.mir.flow import order_blocks
+from backsaw.mir.function import Function
+from backsaw.translate import calls, inline_asm, memory, operations, switches
+from backsaw.translate.translator import Translator
+
+
+def translate(function: Function, body: Body) -> None:
+    t = Translator(function, body)
+    try:
+        for source in body.reachable:
+            t.current, t.cursor = source, 0
+            t.start(t.head(source))
+            if source.index == 0:
+                calls.arguments(t)
+            while t.cursor < len(source.instructions):
+                instruction = t.origin = source.instructions[t.cursor]
+                t.cursor += 1
+                handler = _HANDLERS.get(instruction.opcode)
+                if handler is None:
+                    t.define(instruction.result, operations.compute(t, instruction))
+                else:
+                    handler(t, instruction)
+        _feed_phis(t)
+    except Unsupported as error:
+        raise function.unit.module.error_at((t.origin or function.source).position, str(error)) from None
+    _label_remaining_blocks(t)
+    order_blocks(function)
+
+
+def _phi(t: Translator, instruction: Instruction) -> None:
+    assert instruction.result is not None
+    if instruction.type.is_aggregate:
+        values = t.aggregates[instruction.result.number] = [t.phi(leaf) for leaf in t.leaf_types(instruction.type)]
+    else:
+        values = [t.phi(t.held_type(instruction.type))]
+        t.define(instruction.result, t.known_boolean(values[0]) if instruction.type is I1 else values[0])
+    if values:
+        t.phis.append((instruction, values))
+
+
+def _feed_phis(t: Translator) -> None:
+    for instruction, values in t.phis:
+        t.origin = instruction
+        first = values[0].definition
+        assert first is not None and first.block is not None
+        sources = {block.index: instruction.operands[at] for at, block in enumerate(instruction.targets)}
+        for predecessor in first.block.predecessors:
+            t.block = predecessor
+            last = predecessor.instrs.pop()  # a constant may need instructions
+            if instruction.opcode == "landingpad":
+                leaves = t.landings[predecessor]
+            else:
+                source = sources[predecessor.mark]
+                leaves = t.leaves(source) if source.type.is_aggregate else [t.held(source)]
+            predecessor.instrs.append(last)
+            for index, value in enumerate(values):
+                t.feed(value, leaves[index])
+
+
+def _branch(t: Translator, instruction: Instruction) -> None:
+    targets = instruction.targets
+    if targets[0] is targets[-1]:
+        t.jump(t.head(targets[0]))
+        return
+    condition = t.held(instruction.operands[0])
+    weights = instruction.weights
+    if condition.kind == CONSTANT:
+        t.jump(t.head(targets[0 if condition.number else 1]))
+    else:
+        chance = (weights[0] + 0.01) / (weights[0] + weights[1] + 0.02) if len(weights) == 2 else -1.0
+        t.branch(condition, t.head(targets[0]), t.head(targets[1]), chance)
+
+
+def _indirect_branch(t: Translator, instruction: Instruction) -> None:
+    """An address leads to an entrance with one incoming edge; a later indirectbr finds the target by comparing."""
+    address = t.value(instruction.operands[0])
+    name = t.function.source.name
+    taken = t.unit.module.address_taken.get(name, set())
+    entrances: dict[Block, Block] = {}
+    for target in dict.fromkeys(instruction.targets):
+        if target.name not in taken:
+            continue
+        label = t.unit.block_address(name, target.name)
+        if target in t.entrances:
+            otherwise = t.function.new_block()
+            t.branch(t.binary(G.EQ, address, label), t.head(target), otherwise)
+            t.start(otherwise)
+            continue
+        entrance = t.entrances[target] = t.function.new_block()
+        entrance.pinned = True
+        entrance.instrs.append(t.make(G.LABEL, [], [label]))
+        entrance.instrs[0].block = entrance
+        entrances[entrance] = t.head(target)
+    t.effect(G.JUMP_INDIRECT if entrances else G.UNREACHABLE, [address] if entrances else [])
+    t.link(list(entrances))
+    for entrance, head in entrances.items():
+        t.start(entrance)
+        t.jump(head)
+
+
+def _label_remaining_blocks(t: Translator) -> None:
+    """An address that nothing branches to still has to be somewhere in the function."""
+    name = t.function.source.name
+    taken = t.unit.module.address_taken.get(name, set())
+    for source in t.body.blocks:
+        if source.name in taken and source not in t.entrances:
+            label = t.make(G.LABEL, [], [t.unit.block_address(name, source.name)])
+            label.block = entry = t.function.blocks[0]
+            entry.instrs.insert(1, label)
+
+
+def _unreachable(t: Translator, instruction: Instruction) -> None:
+    t.block.cold = True
+    t.effect(G.UNREACHABLE, [])
+
+
+def _select(t: Translator, instruction: Instruction) -> None:
+    if not instruction.type.is_aggregate:
+        t.define(instruction.result, operations.compute(t, instruction))
+        return
+    condition = t.held(instruction.operands[0])
+    pairs = zip(t.leaves(instruction.operands[1]), t.leaves(instruction.operands[2]), strict=True)
+    t.define_leaves(instruction.result, [operations.select(t, condition, a, b) for a, b in pairs])
+
+
+def _freeze(t: Translator, instruction: Instruction) -> None:
+    source = instruction.operands[0]
+    leaves = t.leaves(source) if source.type.is_aggregate else [t.held(source)]
+    t.define_leaves(instruction.result, [operations.freeze(t, leaf) for leaf in leaves])
+
+
+def _member(t: Translator, instruction: Instruction) -> tuple[int, int]:
+    """Which leaves of the first operand the indices name."""
+    type = instruction.operands[0].type
+    start = 0
+    for index in instruction.indices:
+        if type.kind == STRUCT:
+            start += sum([len(t.unit.leaves(field)) for field in type.fields[:index]])
+            type = type.fields[index]
+        else:
+            type = type.element
+            start += index * len(t.unit.leaves(type))
+    return start, start + len(t.unit.leaves(type))
+
+
+def _extract(t: Translator, instruction: Instruction) -> None:
+    start, end = _member(t, instruction)
+    t.define_leaves(instruction.result, t.leaves(instruction.operands[0])[start:end])
+
+
+def _insert(t: Translator, instruction: Instruction) -> None:
+    start, end = _member(t, instruction)
+    leaves = t.leaves(instruction.operands[0])
+    t.define_leaves(instruction.result, leaves[:start] + t.leaves(instruction.operands[1]) + leaves[end:])
+
+
+_HANDLERS: Final[dict[str, Callable[[Translator, Instruction], None]]] = {
+    "phi": _phi,
+    "br": _branch,
+    "switch": switches.switch,
+    "indirectbr": _indirect_branch,
+    "unreachable": _unreachable,
+    "select": _select,
+    "freeze": _freeze,
+    "extractvalue": _extract,
+    "insertvalue": _insert,
+    "alloca": memory.alloca,
+    "load": memory.load,
+    "store": memory.store,
+    "fence": memory.fence,
+    "atomicrmw": memory.read_modify_write,
+    "cmpxchg": memory.compare_exchange,
+    "va_arg": memory.variadic_argument,
+    "call": calls.call,
+    "callbr": inline_asm.translate_asm,
+    "invoke": calls.invoke,
+    "landingpad": calls.landing_pad,
+    "resume": calls.resume,
+    "ret": calls.leave,
+}

@@ -1,0 +1,176 @@
+"""LLVM's intrinsics, and those that a target or plug-in declares."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from backsaw.errors import Unsupported
+from backsaw.ir import values as ir
+from backsaw.ir.code import Instruction
+from backsaw.ir.intrinsics import split_name
+from backsaw.ir.types import I1, I32, VECTOR, Type, integer, shaped_like
+from backsaw.mir import generic as G
+from backsaw.mir.calls import Call, Parameter, Signature
+from backsaw.mir.code import Access, Symbol, Value
+from backsaw.mir.ops import Op
+from backsaw.translate import constants
+from backsaw.translate.translator import Translator
+
+
+def _with_counts(count: int, ops: list[Op]) -> dict[str, tuple[Op, int]]:
+    return {op.name: (op, count) for op in ops}
+
+
+# The generic operation, and how many of the arguments it takes.
+_DIRECT: Final = (
+    _with_counts(1, [G.ABS, G.CTLZ, G.CTTZ, G.CTPOP, G.BSWAP, G.BITREVERSE, G.FABS, G.FSQRT])
+    | _with_counts(1, [G.FPTOSI_SAT, G.FPTOUI_SAT, G.FRAME_ADDRESS, G.RETURN_ADDRESS])
+    | _with_counts(2, [G.SMIN, G.SMAX, G.UMIN, G.UMAX, G.SCMP, G.UCMP, G.FCOPYSIGN])
+    | _with_counts(2, [G.UADDSAT, G.SADDSAT, G.USUBSAT, G.SSUBSAT, G.USHLSAT, G.SSHLSAT])
+    | _with_counts(2, [G.FMINNUM, G.FMAXNUM, G.FMINIMUM, G.FMAXIMUM, G.FMINIMUMNUM, G.FMAXIMUMNUM])
+    | _with_counts(3, [G.FSHL, G.FSHR, G.FMA, G.FMULADD])
+    | _with_counts(0, [G.STACK_SAVE])
+)
+_OVERFLOWS: Final = {op.name: op for op in [G.UADDO, G.SADDO, G.USUBO, G.SSUBO, G.UMULO, G.SMULO]}
+_EFFECTS: Final = {op.name: op for op in [G.VA_START, G.VA_COPY, G.STACK_RESTORE, G.TRAP, G.DEBUG_TRAP]}
+_TRANSFERS: Final = {op.name: op for op in [G.MEMCPY, G.MEMMOVE, G.MEMSET]}
+_REDUCTIONS: Final = {"fmax": G.FMAXNUM, "fmin": G.FMINNUM, "fmaximum": G.FMAXIMUM, "fminimum": G.FMINIMUM}
+_MATH: Final = frozenset(
+    """floor ceil trunc rint nearbyint round roundeven sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 exp10
+    log log2 log10 pow powi ldexp frexp modf sincos lround llround lrint llrint""".split()  # noqa: SIM905
+)
+_IGNORED: Final = frozenset(
+    """lifetime.start lifetime.end assume donothing sideeffect prefetch va_end invariant.end var.annotation fake.use
+    experimental.noalias.scope.decl pseudoprobe codeview.annotation""".split()  # noqa: SIM905
+)
+_IDENTITIES: Final = frozenset(
+    """expect expect.with.probability threadlocal.address launder.invariant.group strip.invariant.group ssa.copy
+    arithmetic.fence annotation ptr.annotation""".split()  # noqa: SIM905
+)
+_ZEROS: Final = frozenset(["is.constant", "invariant.start", "readcyclecounter", "readsteadycounter"])
+
+
+def type_number(t: Translator, type_info: Symbol | None) -> int:
+    """The selector that a landing pad receives for an exception of this type."""
+    caught = t.function.caught_types
+    if type_info not in caught:
+        caught.append(type_info)
+    return caught.index(type_info) + 1
+
+
+def translate_intrinsic(t: Translator, instruction: Instruction) -> None:
+    name = split_name(instruction.operands[0].name)
+    operands = instruction.operands[1:]
+    type = t.type_of(instruction.type)
+    if name in _IGNORED:
+        return
+    if (own := t.target.intrinsics.get(name)) is not None:
+        args = [leaf for operand in operands for leaf in t.leaves(operand)]
+        t.define_leaves(instruction.result, t.build_many(own, t.leaf_types(type), args))
+    elif name in _DIRECT:
+        op, count = _DIRECT[name]
+        args = [t.value(operand) for operand in operands[:count]]
+        if (op is G.FSHL or op is G.FSHR) and args[0] is args[1]:
+            op, args = G.ROTL if op is G.FSHL else G.ROTR, args[1:]
+        t.define(instruction.result, t.apply(op, type, args))
+    elif (transfer := _TRANSFERS.get(name.removesuffix(".inline"))) is not None:
+        _transfer(t, transfer, instruction, name.endswith(".inline"))
+    elif name in _OVERFLOWS:
+        value, flag = t.with_flag(_OVERFLOWS[name], [t.value(operand) for operand in operands])
+        t.define_leaves(instruction.result, [value, t.bit(flag)])
+    elif name in _MATH:
+        args = [t.value(operand) for operand in operands]
+        t.define_leaves(instruction.result, t.build_many(G.FMATH, t.leaf_types(type), args, None, name))
+    elif name in _EFFECTS:
+        t.effect(_EFFECTS[name], [t.value(operand) for operand in operands])
+    elif name in _IDENTITIES:
+        t.define_leaves(instruction.result, t.leaves(operands[0]))
+    elif name.startswith("masked."):
+        _masked(t, name.removeprefix("masked."), instruction)
+    elif name == "ubsantrap":
+        t.effect(G.TRAP, [])
+    elif name == "eh.unwind.init":
+        t.function.frame.saves_everything = True
+    elif name == "clear_cache":
+        pointer = Parameter(t.word, [t.word])
+        call = Call(
+            Signature([pointer, pointer], Parameter(type, []), False, ""),
+        )
+        t.effect(G.CALL, [t.unit.symbol("__clear_cache"), t.value(operands[0]), t.value(operands[1])], None, call)
+    else:
+        t.define(instruction.result, _compose(t, name, type, operands))
+
+
+def _compose(t: Translator, name: str, type: Type, operands: list[ir.Value]) -> Value:
+    if name in _ZEROS:
+        return t.constant(type, 0)
+    if name == "objectsize":
+        return t.constant(type, 0 if operands[1].number else -1)
+    if name == "eh.typeid.for":
+        return t.constant(I32, type_number(t, constants.evaluate(t.unit, operands[0])[0]))
+    if name == "eh.dwarf.cfa":
+        return t.add(t.function.frame.incoming.address(t.word), t.sext(t.value(operands[0]), t.word))
+    if name == "is.fpclass":
+        mask = t.constant(t.word, operands[1].number)
+        return t.build(G.FCLASS, t.held_type(type), [t.value(operands[0]), mask])
+    if name == "ptrmask":
+        return t.and_(t.value(operands[0]), t.zext(t.value(operands[1]), type))
+    if name == "canonicalize":
+        one = t.convert(G.UITOFP, t.constant(shaped_like(type, I32), 1), type)
+        return t.binary(G.FMUL, t.value(operands[0]), one)
+    if name == "load.relative":
+        base = t.value(operands[0])
+        distance = t.load_aligned(I32, t.add(base, t.sext(t.value(operands[1]), t.word)))
+        return t.add(base, t.sext(distance, t.word))
+    if name == "vector.reverse":
+        vector = t.value(operands[0])
+        lanes = [t.constant(t.word, type.count - 1 - lane) for lane in range(type.count)]
+        return t.build(G.SHUFFLE, type, [vector, vector] + lanes)
+    if name.startswith("vector.reduce."):
+        operation = name.removeprefix("vector.reduce.")
+        op = _REDUCTIONS.get(operation) or G.BY_NAME[operation]
+        return t.build(G.REDUCE, type, [t.value(operand) for operand in operands], None, op)
+    if name.endswith("mul.fix"):
+        double = shaped_like(type, integer(2 * type.element.bits))
+        extension = G.SEXT if name.startswith("s") else G.ZEXT
+        a, b = [t.convert(extension, t.value(operand), double) for operand in operands[:2]]
+        return t.convert(G.TRUNC, t.lshr(t.mul(a, b), operands[2].number), type)
+    raise Unsupported(f"the intrinsic llvm.{name} is not supported on this target")
+
+
+def _transfer(t: Translator, op: Op, instruction: Instruction, inline: bool) -> None:
+    assert instruction.call is not None
+    _, destination, source, size, volatile = instruction.operands
+    align = instruction.call.arguments[0].align or 1
+    if op is not G.MEMSET:
+        align = min(align, instruction.call.arguments[1].align or 1)
+    access = Access(size.number if size.kind == ir.NUMBER else 0, align, volatile.number != 0)
+    t.effect(op, [t.value(destination), t.value(source), t.as_word(size)], access, "inline" if inline else None)
+
+
+def _masked(t: Translator, name: str, instruction: Instruction) -> None:
+    """Every masked access becomes a gather or a scatter."""
+    assert instruction.call is not None
+    operands = instruction.operands[1:]
+    is_store = name == "store" or name == "scatter" or name == "compressstore"
+    at = 1 if is_store else 0
+    align = operands.pop(at + 1).number if len(operands) == 4 else instruction.call.arguments[at].align
+    data = t.value(operands[0 if is_store else 2])
+    addresses, mask = t.value(operands[at]), t.held(operands[at + 1])
+    element = data.type.element
+    if element is I1 or element.bits % 8:
+        raise Unsupported("the lanes of a masked access must be whole bytes")
+    size = element.bits // 8
+    access = Access(size, align or 1)
+    if addresses.type.kind != VECTOR:
+        access = access.part(size, size)
+        lanes = [addresses]
+        for lane in range(data.type.count - 1):
+            is_packed = name == "expandload" or name == "compressstore"
+            used = t.build(G.EXTRACT_LANE, t.word, [mask, t.constant(t.word, lane)]) if is_packed else None
+            lanes.append(t.add(lanes[-1], size if used is None else t.mul(used, size)))
+        addresses = t.build(G.BUILD_VECTOR, mask.type, lanes)
+    if is_store:
+        t.effect(G.SCATTER, [data, addresses, mask], access)
+    else:
+        t.define(instruction.result, t.build(G.GATHER, data.type, [addresses, mask, data], access))

@@ -1,0 +1,90 @@
+"""Allocas, loads, stores and atomic operations."""
+
+from __future__ import annotations
+
+from backsaw.ir import values as ir
+from backsaw.ir.code import (
+    ACQ_REL,
+    ACQUIRE,
+    NOT_ATOMIC,
+    RELEASE,
+    SINGLE_THREAD,
+    VOLATILE,
+    Instruction,
+)
+from backsaw.ir.types import Type
+from backsaw.mir import generic as G
+from backsaw.mir.code import Access
+from backsaw.translate.translator import Translator
+
+
+def alloca(t: Translator, instruction: Instruction) -> None:
+    size = t.layout.size_of(instruction.source_type)
+    align = instruction.align or t.layout.preferred_align(instruction.source_type)
+    count = instruction.operands[0] if instruction.operands else None
+    if t.current.index == 0 and (count is None or count.kind == ir.NUMBER):
+        t.define(instruction.result, t.temporary(max(size if count is None else size * count.number, 1), align))
+        return
+    t.function.frame.is_dynamic = True
+    total = t.constant(t.word, size) if count is None else t.mul(t.as_word(count), size)
+    t.define(instruction.result, t.build(G.ALLOCATE, t.word, [total, t.constant(t.word, align)]))
+
+
+def _access(t: Translator, instruction: Instruction, type: Type) -> Access:
+    size = t.layout.store_size(type)
+    align = instruction.align or (t.layout.align_of(type) if instruction.ordering == NOT_ATOMIC else size)
+    return Access(size, align, instruction.flags & VOLATILE != 0, instruction.ordering)
+
+
+def load(t: Translator, instruction: Instruction) -> None:
+    type = instruction.type
+    access = _access(t, instruction, type)
+    address = t.value(instruction.operands[0])
+    if type.is_aggregate:
+        leaves = [
+            t.build(G.LOAD, leaf, [t.add(address, offset)], access.part(offset, t.layout.store_size(leaf)))
+            for leaf, offset in t.unit.leaves(type)
+        ]
+        t.define_leaves(instruction.result, leaves)
+    else:
+        op = G.LOAD if access.ordering == NOT_ATOMIC else G.ATOMIC_LOAD
+        t.define(instruction.result, t.build(op, t.type_of(type), [address], access))
+
+
+def store(t: Translator, instruction: Instruction) -> None:
+    stored, pointer = instruction.operands
+    access = _access(t, instruction, stored.type)
+    if stored.kind == ir.UNDEF and access.is_plain:
+        return
+    address = t.value(pointer)
+    if stored.type.is_aggregate:
+        for value, (leaf, offset) in zip(t.leaves(stored), t.unit.leaves(stored.type), strict=True):
+            t.store(value, t.add(address, offset), access.part(offset, t.layout.store_size(leaf)))
+    else:
+        t.effect(G.STORE if access.ordering == NOT_ATOMIC else G.ATOMIC_STORE, [t.value(stored), address], access)
+
+
+def fence(t: Translator, instruction: Instruction) -> None:
+    if instruction.flags & SINGLE_THREAD:
+        t.effect(G.BARRIER, [])
+    else:
+        t.effect(G.FENCE, [], Access(0, 1, False, instruction.ordering))
+
+
+def read_modify_write(t: Translator, instruction: Instruction) -> None:
+    args = [t.value(operand) for operand in instruction.operands]
+    access = _access(t, instruction, instruction.type)
+    t.define(instruction.result, t.build(G.ATOMIC_RMW, args[1].type, args, access, instruction.variant))
+
+
+def compare_exchange(t: Translator, instruction: Instruction) -> None:
+    args = [t.value(operand) for operand in instruction.operands]
+    access = _access(t, instruction, instruction.operands[1].type)
+    needs_both = instruction.ordering == RELEASE and instruction.failure_ordering == ACQUIRE
+    access.ordering = ACQ_REL if needs_both else max(instruction.ordering, instruction.failure_ordering)
+    old, matched = t.build_many(G.CMPXCHG_FLAG, [args[1].type, t.word], args, access)
+    t.define_leaves(instruction.result, [old, t.bit(t.known_boolean(matched))])
+
+
+def variadic_argument(t: Translator, instruction: Instruction) -> None:
+    t.define(instruction.result, t.build(G.VA_ARG, t.type_of(instruction.type), [t.value(instruction.operands[0])]))
