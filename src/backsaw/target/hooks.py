@@ -146,7 +146,8 @@ class Assembly(ABC):
     branch_bias = 0  # a branch's distance counts from this many bytes past its own address
     delay_slot = 0  # bytes that a later pass may add after each branch, call and return
     type_sigil = "@"  # as in @function
-    uses_cfi = True
+    uses_cfi = True  # if not, `end_function` writes the function's table with exceptions.tables
+    pointer_encoding = 0x1B  # of addresses in call frame information: DW_EH_PE_pcrel | DW_EH_PE_sdata4
 
     def size_of(self, function: Function) -> int:
         """An upper bound on the bytes of code, once instructions are selected."""
@@ -158,6 +159,9 @@ class Assembly(ABC):
 
     def begin_file(self, out: Output, unit: Unit) -> None:  # noqa: B027
         """Attributes, ABI flags and the like."""
+
+    def end_file(self, out: Output, unit: Unit) -> None:  # noqa: B027
+        """After every function and variable."""
 
     def begin_function(self, out: Output, function: Function) -> None:  # noqa: B027
         """Before the function's label."""

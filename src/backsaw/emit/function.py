@@ -1,0 +1,86 @@
+"""Writes a finished function with its jump tables, constants and exception table."""
+
+from __future__ import annotations
+
+from backsaw.emit.data import write_datum
+from backsaw.emit.directives import Directive
+from backsaw.emit.output import Output
+from backsaw.emit.sections import code_section, declare, section_for
+from backsaw.exceptions import tables
+from backsaw.mir import generic as G
+from backsaw.mir.code import Instr, Symbol
+from backsaw.mir.function import Function, JumpTable
+
+
+def needs_unwinding(function: Function) -> bool:
+    attributes = function.source.attributes
+    return "uwtable" in attributes or "nounwind" not in attributes or function.source.personality != ""
+
+
+def write_function(out: Output, function: Function) -> None:
+    source, name = function.source, function.symbol.name
+    assembly = function.target.assembly
+    has_table = function.target.options.exception_model != "sjlj" and tables.has_landing_pads(function)
+    has_frame = assembly.uses_cfi and (needs_unwinding(function) or source.debug_location >= 0)
+    if has_table:
+        tables.mark_call_sites(function)
+
+    out.switch(code_section(function.unit, source))
+    declare(out, source, name)
+    out.align(max(source.align, assembly.function_align))
+    out.set_type(name, "function")
+    assembly.begin_function(out, function)
+    out.label(name)
+    out.label(tables.begin_name(function))
+    if has_frame:
+        personality = tables.pointer_to(function, function.unit.symbol(source.personality)) if has_table else ""
+        out.begin_frame(personality, tables.table_name(function) if has_table else "")
+    assembly.enter_function(out, function)
+    _write_code(out, function)
+    out.label(tables.end_name(function))
+    out.set_size(name)
+    if has_frame:
+        out.end_frame()
+    assembly.end_function(out, function)
+
+    if has_table and has_frame:
+        out.switch(section_for(function.unit, source, ".gcc_except_table"))
+        tables.write_table(out, function)
+    for table in function.jump_tables:
+        if table.targets and not table.inline:
+            _write_jump_table(out, function, table)
+    for datum in function.data:
+        write_datum(out, datum)
+
+
+def _write_code(out: Output, function: Function) -> None:
+    for block in function.blocks:
+        if block.align:
+            out.align(block.align)
+        out.label(block.name)
+        for instr in block.instrs:
+            if instr.op.generic:
+                _write_marker(out, instr)
+            else:
+                out.instruction(instr)
+
+
+def _write_marker(out: Output, instr: Instr) -> None:
+    if isinstance(instr.detail, Directive):
+        instr.detail.write(out)
+    elif instr.op is G.LABEL:
+        symbol = instr.args[0]
+        assert isinstance(symbol, Symbol)
+        out.label(symbol.name)
+    elif instr.op is not G.BARRIER and instr.op is not G.UNREACHABLE:
+        out.instruction(instr)  # which reports it
+
+
+def _write_jump_table(out: Output, function: Function, table: JumpTable) -> None:
+    size = 4 if table.relative else function.word.bits // 8
+    prefix = ".data.rel.ro" if function.target.pic and not table.relative else ".rodata"
+    out.switch(section_for(function.unit, function.source, prefix))
+    out.align(size)
+    out.label(table.symbol.name)
+    for block in table.targets:
+        out.reference(block.name, size, table.symbol.name if table.relative else "")

@@ -1,0 +1,203 @@
+"""Assembly text, as GNU as reads it."""
+
+from __future__ import annotations
+
+import re
+from typing import Final, final
+
+from backsaw.emit.directives import Directive
+from backsaw.emit.output import Output, Section
+from backsaw.errors import CheckFailed, Unsupported
+from backsaw.mir.code import CONSTANT, Instr, Label, Register, Symbol, Value
+from backsaw.mir.ops import Op
+from backsaw.target.machine import Target
+
+_PLAIN_NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.$]*|\.[A-Za-z_.][A-Za-z0-9_.$]*")
+_FIELD: Final = re.compile(r"\{(\w+)\}")
+_ESCAPES: Final = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:03o}" for byte in range(256)]
+_DATA_DIRECTIVES: Final = {1: "\t.byte\t", 2: "\t.2byte\t", 4: "\t.4byte\t", 8: "\t.8byte\t"}
+_BYTES_IN_A_LINE: Final = 256
+_NUMBERS_IN_A_LINE: Final = 16
+
+
+def quote_name(name: str) -> str:
+    if _PLAIN_NAME.fullmatch(name):
+        return name
+    if "\n" in name:
+        raise Unsupported(f"assembly cannot spell the name {name!a}; use -filetype=obj")
+    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def quote_string(text: str) -> str:
+    return '"' + text.translate(_ESCAPES) + '"'
+
+
+def show_symbol(symbol: Symbol) -> str:
+    """In a modifier, {} is the whole sum; one that needs another order may use {name}, {addend} and {anchor}."""
+    name = quote_name(symbol.name)
+    addend = "" if symbol.number == 0 else f"+{symbol.number}" if symbol.number > 0 else str(symbol.number)
+    anchor = symbol.anchor if symbol.anchor == "" or symbol.anchor == "." else quote_name(symbol.anchor)
+    whole = f"{name}{addend}-{anchor}" if anchor else name + addend
+    modifier = symbol.modifier
+    if not modifier:
+        return whole
+    if "{}" in modifier:
+        return modifier.replace("{}", whole)
+    return modifier.format(name=name, addend=addend, anchor=anchor)
+
+
+def show_operand(value: Value) -> str:
+    if isinstance(value, Register):
+        return value.name
+    if value.kind == CONSTANT:
+        return str(value.number)
+    if isinstance(value, Label):
+        return value.block.name
+    if isinstance(value, Symbol):
+        return show_symbol(value)
+    raise CheckFailed("an operand reached the output without a register or an address")
+
+
+def _make_template(op: Op) -> list[tuple[str, int]]:
+    """Braces around anything but the name of a field are kept."""
+    if op.generic or op.expand is not None:
+        raise CheckFailed(f"'{op.name}' reached the output")
+    names = [field.name for field in op.defs + op.args]
+    syntax = "".join(["\t" + line.replace(" ", "\t", 1) + "\n" for line in op.syntax.split("\n")])
+    template: list[tuple[str, int]] = []
+    start = 0
+    for found in _FIELD.finditer(syntax):
+        if found[1] in names:
+            template.append((syntax[start : found.start()], names.index(found[1])))
+            start = found.end()
+    template.append((syntax[start:], -1))
+    return template
+
+
+def _print(instr: Instr, parts: list[str]) -> None:
+    op = instr.op
+    if op.show is not None:
+        parts.append("\t" + op.show(instr) + "\n")
+        return
+    if not op.template:
+        op.template = _make_template(op)
+    results = len(op.defs)
+    for text, index in op.template:
+        parts.append(text)
+        if index >= results:
+            value = instr.args[index - results]
+            show = op.args[index - results].show
+        elif index >= 0:
+            value = instr.defs[index]
+            show = op.defs[index].show
+        else:
+            return
+        parts.append(show_operand(value) if show is None else show(value))
+
+
+def show_instruction(instr: Instr) -> str:
+    parts: list[str] = []
+    _print(instr, parts)
+    return "".join(parts).strip()
+
+
+@final
+class TextOutput(Output):
+    def __init__(self, target: Target) -> None:
+        super().__init__(target, True)
+        self.parts: list[str] = []
+        self.sigil: str = target.assembly.type_sigil
+        self.in_frame = False
+
+    def finish(self) -> bytes:
+        return "".join(self.parts).encode("latin-1")
+
+    def switch(self, section: Section) -> None:
+        self.section = section
+        if section.name == ".text" and not section.group:
+            self.parts.append("\t.text\n")
+            return
+        flags = section.flags + ("o" if section.link else "") + ("G" if section.group else "")
+        name = section.name if _PLAIN_NAME.fullmatch(section.name) else quote_string(section.name)
+        words = [name, f'"{flags}"', self.sigil + section.type]
+        if section.entry_size:
+            words.append(str(section.entry_size))
+        if section.link:
+            words.append(quote_name(section.link))
+        if section.group:
+            words += [section.group if _PLAIN_NAME.fullmatch(section.group) else quote_string(section.group), "comdat"]
+        self.parts.append(f"\t.section\t{','.join(words)}\n")
+
+    def align(self, size: int) -> None:
+        if size > 1:
+            self.parts.append(f"\t.p2align\t{size.bit_length() - 1}\n")
+
+    def label(self, name: str) -> None:
+        self.parts.append(quote_name(name) + ":\n")
+
+    def declare(self, name: str, attribute: str) -> None:
+        self.parts.append(f"\t.{attribute}\t{quote_name(name)}\n")
+
+    def set_type(self, name: str, type: str) -> None:
+        self.parts.append(f"\t.type\t{quote_name(name)},{self.sigil}{type}\n")
+
+    def set_size(self, name: str, size: int = -1) -> None:
+        name = quote_name(name)
+        self.parts.append(f"\t.size\t{name}, .-{name}\n" if size < 0 else f"\t.size\t{name}, {size}\n")
+
+    def alias(self, name: str, symbol: Symbol) -> None:
+        self.parts.append(f"\t.set\t{quote_name(name)}, {show_symbol(symbol)}\n")
+
+    def common(self, name: str, size: int, align: int) -> None:
+        self.parts.append(f"\t.comm\t{quote_name(name)},{size},{align}\n")
+
+    def integers(self, numbers: list[int], size: int) -> None:
+        directive = _DATA_DIRECTIVES[size]
+        for start in range(0, len(numbers), _NUMBERS_IN_A_LINE):
+            line = ", ".join([str(number) for number in numbers[start : start + _NUMBERS_IN_A_LINE]])
+            self.parts.append(directive + line + "\n")
+
+    def raw(self, data: bytes) -> None:
+        text = data.decode("latin-1")
+        for start in range(0, len(text), _BYTES_IN_A_LINE):
+            self.parts.append(f"\t.ascii\t{quote_string(text[start : start + _BYTES_IN_A_LINE])}\n")
+
+    def zeros(self, count: int) -> None:
+        if count:
+            self.parts.append(f"\t.zero\t{count}\n")
+
+    def address(self, symbol: Symbol, size: int) -> None:
+        directive = "\t" if symbol.modifier.startswith(".") else _DATA_DIRECTIVES[size]
+        self.parts.append(directive + show_symbol(symbol) + "\n")
+
+    def instruction(self, instr: Instr) -> None:
+        _print(instr, self.parts)
+
+    def begin_frame(self, personality: str, table: str) -> None:
+        self.in_frame = True
+        self.parts.append("\t.cfi_startproc\n")
+        if personality:
+            encoding = self.target.assembly.pointer_encoding
+            self.parts.append(f"\t.cfi_personality\t{encoding | 0x80}, {quote_name(personality)}\n")
+            self.parts.append(f"\t.cfi_lsda\t{encoding}, {table}\n")
+
+    def frame_rule(self, rule: Directive) -> None:
+        if self.in_frame:
+            operands = "\t" + ", ".join([str(number) for number in rule.numbers]) if rule.numbers else ""
+            self.parts.append(f"\t.cfi_{rule.name}{operands}\n")
+
+    def end_frame(self) -> None:
+        self.in_frame = False
+        self.parts.append("\t.cfi_endproc\n")
+
+    def locate(self, file: int, line: int, column: int, ends_prologue: bool) -> None:
+        self.parts.append(f"\t.loc\t{file} {line} {column}{' prologue_end' if ends_prologue else ''}\n")
+
+    def text(self, line: str) -> None:
+        self.parts.append(f"\t{line}\n")
+
+    def set_bits(self, name: str, value: int = 0, other: int = 0) -> None:
+        pass
+
+    def relocate(self, kind: int, symbol: Symbol) -> None:
+        pass
