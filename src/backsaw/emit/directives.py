@@ -92,7 +92,9 @@ def align(size: int) -> Directive:
     return Directive(ALIGNMENT, "align", [size], size - 1)
 
 
-def custom(text: str, effect: Callable[[Output], None] | None = None, size: int = 0, detail: object = None) -> Directive:
+def custom(
+    text: str, effect: Callable[[Output], None] | None = None, size: int = 0, detail: object = None
+) -> Directive:
     """A target's own directive: assembly gets `text`, and an object gets whatever `effect` writes."""
     made = Directive(CUSTOM, text, [], size)
     made.effect = effect

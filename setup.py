@@ -1,0 +1,38 @@
+"""Compiles the core with mypyc. With BACKSAW_PURE=1 the package is installed as plain Python."""
+
+import os
+from pathlib import Path
+
+from setuptools import Extension, setup
+
+PACKAGE = Path("src/backsaw")
+
+# Each group is one shared library. They build side by side, and calls between them stay native.
+GROUPS = {
+    "front": ["ir", "translate"],
+    "machine": ["mir", "target", "emit", "exceptions", "driver.py", "pipeline.py"],
+    "middle": ["legalize", "atomics", "select"],
+    "back": ["optimize", "regalloc", "frame"],
+}
+# Targets and plug-ins subclass the hooks, which compiled classes would not allow.
+INTERPRETED = {PACKAGE / "target/hooks.py"}
+
+
+def sources(parts: list[str]) -> list[str]:
+    paths = [path for part in parts for path in PACKAGE.glob(part if part.endswith(".py") else f"{part}/*.py")]
+    return sorted(str(path) for path in paths if path.name != "__init__.py" and path not in INTERPRETED)
+
+
+def extensions() -> list[Extension]:
+    if os.environ.get("BACKSAW_PURE") == "1":
+        return []
+    from mypyc.build import mypycify
+
+    groups: list[tuple[list[str], str | None]] = [
+        (sources(parts), f"backsaw._{name}") for name, parts in GROUPS.items()
+    ]
+    files = [file for members, _ in groups for file in members]
+    return mypycify(files, opt_level="2", debug_level="0", separate=groups)
+
+
+setup(ext_modules=extensions(), options={"build_ext": {"parallel": min(os.cpu_count() or 1, len(GROUPS))}})

@@ -1,0 +1,5 @@
+"""`python -m backsaw`."""
+
+from backsaw.cli.main import main
+
+main()

@@ -1,0 +1,88 @@
+"""Reading modules, writing results and showing progress, for every command."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from contextlib import suppress
+
+from backsaw.errors import CompileError
+from backsaw.ir.module import Module
+from backsaw.ir.parser import decode, parse_module
+
+_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_PATIENCE = 1.0  # seconds before progress shows
+
+
+def read_module(path: str) -> Module:
+    """From IR text or bitcode; "-" is standard input."""
+    if path == "-":
+        name, data = "<stdin>", sys.stdin.buffer.read()
+    else:
+        with open(path, "rb") as file:
+            name, data = path, file.read()
+    if data.startswith(_BITCODE):
+        from backsaw.cli.bitcode import disassemble
+
+        data = disassemble(data, name)
+    return parse_module(decode(data), name)
+
+
+def write_result(path: str, data: bytes) -> None:
+    """An existing file is replaced whole or not at all; "-" is standard output."""
+    try:
+        if path == "-":
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        elif os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
+            with open(path, "wb") as file:
+                file.write(data)
+        else:
+            _replace(os.path.realpath(path), data)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CompileError(f"cannot write: {error.strerror}", "<stdout>" if path == "-" else path) from None
+
+
+def _replace(path: str, data: bytes) -> None:
+    partial = os.path.join(os.path.dirname(path), f".backsaw-{os.urandom(6).hex()}")
+    try:
+        with open(partial, "xb") as file:
+            file.write(data)
+        os.replace(partial, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(partial)
+
+
+class Progress:
+    """One line on a terminal, shown only once the work has taken a while, and erased at the end."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.started = time.monotonic()
+        self.enabled = sys.stderr.isatty()
+        self.shown = ""
+
+    def __enter__(self) -> Progress:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+    def fraction(self, done: float) -> None:
+        if self.enabled:
+            self.show(f"{done:.0%}")
+
+    def show(self, state: str) -> None:
+        if self.enabled and state != self.shown and time.monotonic() - self.started > _PATIENCE:
+            self.shown = state
+            print(f"\r\x1b[K{self.title}: {state}", end="", file=sys.stderr, flush=True)
+
+
+def default_jobs() -> int:
+    """More than eight workers gain little, as the parent reads the module alone."""
+    return min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, 8)

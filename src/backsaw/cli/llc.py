@@ -1,0 +1,143 @@
+"""usage: backsaw llc [FLAG...] [FILE]
+
+Compiles LLVM IR, as text or bitcode, to assembly or an object. Flags take one dash or two.
+
+  -o FILE                  where to write; by default FILE.s or FILE.o, or standard output for standard input
+  -filetype=asm|obj|null   what to write
+  -O0 -O1 -O2 -O3          how hard to optimise; -O2 by default
+  -mtriple=TRIPLE          the target; by default the module's
+  -march=NAME              replaces the triple's architecture
+  -mcpu=NAME               the CPU, for functions that name none
+  -mattr=+A,-B             features, added to each function's own
+  -target-abi=NAME         such as lp64d or n64
+  -float-abi=soft|hard
+  -relocation-model=static|pic
+  -exception-model=dwarf|arm|sjlj
+  -frame-pointer=all|non-leaf|none
+  -function-sections, -data-sections
+                           a section for each function or variable
+  -j N                     how many processes; the output is the same for any N
+  -verify-machineinstrs    check the machine IR after each pass
+  -print-after-all         print it after each pass
+  -start-after=PASS, -stop-after=PASS, -run-pass=PASS
+                           run part of the pipeline
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Any, NamedTuple
+
+from backsaw.cli.files import Progress, default_jobs, read_module, write_result
+from backsaw.errors import CompileError
+from backsaw.target.options import Options
+
+# For each flag with a value: its field in Options, and the values that it allows if they are few.
+_VALUES = {
+    "mtriple": ("triple", ""),
+    "march": ("architecture", ""),
+    "mcpu": ("cpu", ""),
+    "target-abi": ("abi", ""),
+    "float-abi": ("float_abi", "default soft hard"),
+    "relocation-model": ("relocation_model", "default static pic"),
+    "exception-model": ("exception_model", "default dwarf arm sjlj"),
+    "filetype": ("filetype", "asm obj null"),
+    "frame-pointer": ("frame_pointer", "all non-leaf none"),
+    "start-after": ("start_after", ""),
+    "stop-after": ("stop_after", ""),
+    "run-pass": ("run_pass", ""),
+    "O": ("level", "0 1 2 3"),
+    "o": ("output", ""),
+    "j": ("jobs", ""),
+    "mattr": ("features", ""),
+    "code-model": ("", "default small medium"),
+    "thread-model": ("", "posix single"),
+}
+_SWITCHES = {
+    "function-sections": "function_sections",
+    "data-sections": "data_sections",
+    "verify-machineinstrs": "verify",
+    "print-after-all": "print_after_all",
+    # These choose among ways to the same result.
+    **dict.fromkeys(["asm-verbose", "addrsig", "fast-isel", "global-isel", "disable-verify", "opaque-pointers"], ""),
+}
+_TRUTH = {"": True, "1": True, "true": True, "0": False, "false": False}
+
+
+class Request(NamedTuple):
+    options: Options
+    input: str
+    output: str
+    jobs: int
+
+
+def parse_arguments(arguments: list[str]) -> Request:
+    chosen: dict[str, Any] = {}
+    inputs: list[str] = []
+    words = iter(arguments)
+    for word in words:
+        if word == "--":
+            inputs += words
+        elif word == "-" or not word.startswith("-"):
+            inputs.append(word)
+        else:
+            name, equals, value = word[1:].removeprefix("-").partition("=")
+            if name[:1] in ("O", "j") and name[1:].isdecimal():
+                name, equals, value = name[0], "=", name[1:]
+            if name in _SWITCHES and value.lower() in _TRUTH:
+                chosen[_SWITCHES[name]] = _TRUTH[value.lower()]
+            elif name in _VALUES:
+                _choose(chosen, name, value if equals else next(words, None))
+            else:
+                raise CompileError(f"unknown flag {word!r}; `backsaw llc --help` lists the flags")
+    if len(inputs) > 1:
+        raise CompileError(f"expected one input file, found {inputs[0]!r} and {inputs[1]!r}")
+    chosen.pop("", None)
+    source = inputs[0] if inputs else "-"
+    output = chosen.pop("output", "") or _default_output(source, chosen.get("filetype", "asm"))
+    jobs = chosen.pop("jobs", 0) or default_jobs()
+    return Request(Options(**chosen), source, output, jobs)
+
+
+def _choose(chosen: dict[str, Any], flag: str, value: str | None) -> None:
+    field, allowed = _VALUES[flag]
+    if value is None:
+        raise CompileError(f"-{flag} needs a value")
+    if allowed and value not in allowed.split():
+        raise CompileError(f"-{flag} takes one of {', '.join(allowed.split())}; not {value!r}")
+    if field == "jobs" or field == "level":
+        if not value.isdecimal():
+            raise CompileError(f"-{flag} takes a number, not {value!r}")
+        chosen[field] = int(value)
+    elif field == "features" and chosen.get(field):
+        chosen[field] += "," + value
+    else:
+        chosen[field] = "" if allowed and value == "default" else value
+
+
+def _default_output(source: str, filetype: str) -> str:
+    if source == "-":
+        return "-"
+    stem, suffix = os.path.splitext(source)
+    return (stem if suffix in (".ll", ".bc") else source) + (".o" if filetype == "obj" else ".s")
+
+
+def main(arguments: list[str]) -> int:
+    if {"-h", "-help", "--help"} & set(arguments):
+        print(__doc__, end="")
+        return 0
+    if {"-version", "--version"} & set(arguments):
+        from backsaw.cli.main import version
+
+        print(version())
+        return 0
+    request = parse_arguments(arguments)
+    module = read_module(request.input)
+    from backsaw.driver import compile_module
+
+    with Progress(f"compiling {module.file}") as progress:
+        jobs = 1 if request.options.print_after_all else request.jobs
+        result = compile_module(module, request.options, jobs, progress.fraction)
+    if request.options.filetype != "null":
+        write_result(request.output, result)
+    return 0

@@ -1,0 +1,95 @@
+"""The `backsaw` command. Each subcommand is a module here with `main(arguments) -> int`, imported only if chosen."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from backsaw.errors import CheckFailed, CompileError, Unsupported
+
+COMMANDS = {
+    "llc": "compile LLVM IR to assembly or an object file",
+    "cc": "compile and link C or C++, as a C compiler does",
+    "c++": "the same, linking the C++ library",
+    "run": "build a program and run it under QEMU",
+    "targets": "list the targets, and what is installed for each",
+    "verify": "prove that machine code does what its IR says",
+    "audit": "check the atomic sequences in a binary",
+}
+
+
+class _Signalled(BaseException):
+    """Unwinds the command, so that it removes its workers and temporary files."""
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    raise _Signalled(number)
+
+
+def _usage() -> str:
+    lines = [f"  {name:9}{purpose}" for name, purpose in COMMANDS.items()]
+    return "\n".join(["usage: backsaw COMMAND [ARGUMENT...]", "", *lines, "", "Each command takes --help."])
+
+
+def version() -> str:
+    from importlib import metadata
+
+    return f"backsaw {metadata.version('backsaw')}"
+
+
+def _dispatch(arguments: list[str]) -> int:
+    command = arguments[0] if arguments else ""
+    if command in ("-h", "-help", "--help", "help"):
+        print(_usage())
+        return 0
+    if command in ("-version", "--version"):
+        print(version())
+        return 0
+    if command not in COMMANDS:
+        print(f"backsaw: error: unknown command {command!r}\n" if command else "", _usage(), sep="", file=sys.stderr)
+        return 2
+    status: int = import_module(f"backsaw.cli.{command.replace('+', 'x')}").main(arguments[1:])
+    return status
+
+
+def _run(arguments: list[str]) -> int:
+    try:
+        status = _dispatch(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        raise _Signalled(signal.SIGPIPE) from None
+    except CompileError as error:
+        message = str(error)
+    except Unsupported as error:
+        message = str(CompileError(str(error)))
+    except CheckFailed as error:
+        message = f"backsaw: internal error: {error}"
+    except OSError as error:
+        message = str(CompileError(error.strerror or str(error), str(error.filename or "")))
+    except MemoryError:
+        message = "backsaw: error: out of memory"
+    print(message, file=sys.stderr)
+    return 1
+
+
+def main() -> NoReturn:
+    if sys.argv[1:2] == ["llc"]:
+        gc.disable()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+    try:
+        status = _run(sys.argv[1:])
+    except _Signalled as stop:
+        signal.signal(stop.args[0], signal.SIG_DFL)
+        signal.raise_signal(stop.args[0])
+        status = 128 + stop.args[0]
+    if sys.argv[1:2] == ["llc"] and "BACKSAW_TIDY_EXIT" not in os.environ:  # a profiler needs the tidy one
+        sys.stderr.flush()
+        os._exit(status)  # freeing every object takes longer than compiling a small module
+    sys.exit(status)

@@ -1,0 +1,186 @@
+"""Compiles a module: each function and each run of variables becomes a fragment, and the fragments are joined."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, final
+
+from backsaw import targets
+from backsaw.emit.data import write_datum, write_global
+from backsaw.emit.function import write_function
+from backsaw.emit.output import TEXT, Output, Section
+from backsaw.emit.sections import declare
+from backsaw.emit.text import TextOutput, quote_string
+from backsaw.errors import CompileError, Unsupported
+from backsaw.ir.layout import DataLayout
+from backsaw.ir.module import FUNCTION, Global, Module
+from backsaw.mir.unit import Unit
+from backsaw.pipeline import compile_function
+from backsaw.target.machine import Target
+from backsaw.target.options import Options
+
+# Its own bytes, and by name those that other fragments may bring too.
+Fragment = tuple[bytes, dict[str, bytes]]
+
+_VARIABLES_IN_A_TASK: Final = 20_000  # characters of IR
+_WORTH_FORKING: Final = 40_000
+
+
+@final
+class Task:
+    """One function, or neighbouring variables and aliases."""
+
+    def __init__(self, first: Global, target: Target) -> None:
+        self.sources = [first]
+        self.target = target
+        self.cost = first.end - first.start
+
+
+@final
+class Compilation:
+    def __init__(self, module: Module, options: Options) -> None:
+        self.module = module
+        self.options = _module_options(module, options)
+        self._targets: dict[Options, Target] = {}
+        self.unit = Unit(module, self._module_target())
+        self.tasks: list[Task] = []
+        variables: Task | None = None
+        data_tasks: list[Task] = []
+        for source in module.globals.values():
+            if not source.defined or source.linkage == "available_externally":
+                continue
+            if source.kind == FUNCTION:
+                self.tasks.append(Task(source, self.target_for(source)))
+            elif variables is None or variables.cost > _VARIABLES_IN_A_TASK:
+                variables = Task(source, self.unit.target)
+                data_tasks.append(variables)
+            else:
+                variables.sources.append(source)
+                variables.cost += source.end - source.start
+        self.tasks += data_tasks
+
+    def target_for(self, function: Global | None) -> Target:
+        options = self.options
+        if function is not None:
+            features = [function.attributes.get("target-features", ""), options.features]
+            cpu = function.attributes.get("target-cpu", "") or options.cpu
+            options = options._replace(cpu=cpu, features=",".join([part for part in features if part]))
+        target = self._targets.get(options)
+        if target is None:
+            try:
+                target = self._targets[options] = targets.build(options)
+            except Unsupported as error:
+                if function is not None and options != self.options:
+                    raise self.module.error_at(function.position, str(error)) from None
+                if self.module.triple and options.triple == self.module.triple:
+                    raise self.module.error_at(self.module.triple_position, str(error)) from None
+                raise CompileError(str(error), self.module.file) from None
+        return target
+
+    def _module_target(self) -> Target:
+        """That of most functions, since a file's ABI flags and attributes should describe its code."""
+        alike: dict[tuple[str, str], list[Global]] = {}
+        for source in self.module.globals.values():
+            key = (source.attributes.get("target-cpu", ""), source.attributes.get("target-features", ""))
+            if source.kind == FUNCTION and (source.defined or key != ("", "")):
+                alike.setdefault(key, []).append(source)
+        target = self.target_for(max(alike.values(), key=len)[0] if alike else None)
+        layout = DataLayout(self.module.data_layout)
+        if layout.pointer_bits != target.word.bits or layout.big_endian != target.big_endian:
+            self.module.data_layout = ""  # it was written for another target
+        return target
+
+    def new_output(self, target: Target) -> Output:
+        return TextOutput(target)
+
+    def run(self, number: int) -> Fragment:
+        task = self.tasks[number]
+        out = self.new_output(task.target)
+        shared: dict[str, bytes] = {}
+        for source in task.sources:
+            try:
+                if source.kind == FUNCTION:
+                    self._write_function(out, source, number, shared)
+                else:
+                    write_global(out, self.unit, source)
+            except Unsupported as error:
+                raise self.module.error_at(source.position, str(error)) from None
+        return out.finish(), shared
+
+    def _write_function(self, out: Output, source: Global, number: int, shared: dict[str, bytes]) -> None:
+        function = compile_function(self.unit, source, out.target, number)
+        write_function(out, function)
+        for name, datum in function.shared_data.items():
+            apart = self.new_output(out.target)
+            write_datum(apart, datum)
+            shared[name] = apart.finish()
+        function.release()
+
+    def join(self, fragments: list[Fragment]) -> bytes:
+        """The whole file, from the fragment of each task."""
+        shared: dict[str, bytes] = {}
+        for fragment in fragments:
+            shared.update(fragment[1])
+        try:
+            parts = [self._file_start()] + [fragment[0] for fragment in fragments]
+            parts += list(shared.values()) + [self._file_end()]
+            return b"".join(parts)
+        except Unsupported as error:
+            raise CompileError(str(error), self.module.file) from None
+
+    def _file_start(self) -> bytes:
+        out = self.new_output(self.unit.target)
+        if self.module.source_filename:
+            out.text(f".file\t{quote_string(self.module.source_filename)}")
+        out.switch(TEXT)
+        out.target.assembly.begin_file(out, self.unit)
+        if self.module.assembly:
+            out.switch(TEXT)
+            for line in self.module.assembly:
+                out.text(line)
+        return out.finish()
+
+    def _file_end(self) -> bytes:
+        out = self.new_output(self.unit.target)
+        for source in self.module.globals.values():
+            if not source.defined and not source.name.startswith("llvm."):
+                declare(out, source, self.unit.symbol(source.name).name)
+        out.target.assembly.end_file(out, self.unit)
+        out.switch(Section(".note.GNU-stack", ""))
+        return out.finish()
+
+
+def _module_options(module: Module, options: Options) -> Options:
+    """The module makes each choice that `options` leave open."""
+    triple = options.triple or module.triple
+    if options.architecture:
+        triple = targets.with_architecture(triple, options.architecture)
+    if not triple or triple.startswith("unknown-"):
+        raise CompileError("the module names no target; give one with -mtriple", module.file)
+    same_architecture = not module.triple or triple.partition("-")[0] == module.triple.partition("-")[0]
+    return options._replace(
+        triple=triple,
+        abi=options.abi or (str(module.flags.get("target-abi", "")) if same_architecture else ""),
+        relocation_model=options.relocation_model or ("pic" if module.flags.get("PIC Level") else ""),
+    )
+
+
+def compile_module(
+    module: Module, options: Options, jobs: int = 1, progress: Callable[[float], None] | None = None
+) -> bytes:
+    """Assembly or an object. With several `jobs` it forks, so the caller must have no other threads."""
+    compilation = Compilation(module, options)
+    costs = [task.cost for task in compilation.tasks]
+    total = sum(costs)
+    if jobs > 1 and len(costs) > 1 and total > _WORTH_FORKING:
+        from backsaw.workers import run_in_workers
+
+        return compilation.join(run_in_workers(compilation.run, costs, jobs, progress))
+    fragments: list[Fragment] = []
+    done = 0
+    for number, cost in enumerate(costs):
+        fragments.append(compilation.run(number))
+        done += cost
+        if progress is not None:
+            progress(done / total)
+    return compilation.join(fragments)
