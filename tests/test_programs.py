@@ -8,9 +8,8 @@ import re
 
 import pytest
 
-from tests.harness.build import ROOT
+from tests.harness.build import PROGRAMS
 
-PROGRAMS = ROOT / "tests/programs"
 # What a variant machine runs without --sweep.
 SAMPLE = {"globals.c", "calls.c", "floats.c", "threads.c"}
 

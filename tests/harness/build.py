@@ -10,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 RUNTIME = ROOT / "tests/harness/runtime"
+PROGRAMS = ROOT / "tests/programs"
 CACHE = ROOT / ".test_cache"
 PICOLIBC = Path("/usr/lib/picolibc/riscv64-unknown-elf")
 BACKSAW = [sys.executable, "-m", "backsaw", "llc"]

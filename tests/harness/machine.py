@@ -27,12 +27,18 @@ class Machine:
     def __str__(self):
         return self.name
 
+    @property
+    def isa(self):
+        return next((isa for isa in ("riscv", "mips", "powerpc") if self.triple.startswith(isa)), "arm")
+
     def supports(self, need):
         """Whether a program that declares `needs: ...` can run here."""
         available = {
             "c++": self.libc == "glibc" and self.main,
             "libc": self.libc != "bare",
             "fp128": True,
+            "sjlj": self.isa == "arm",
+            "tail-calls": True,
             "threads": True,
         }
         return available[need] and need not in self.lacks

@@ -16,6 +16,7 @@ ARM = Machine(
     byteorder="little",
     lacks=frozenset({"fp128"}),
 )
+THUMB = replace(ARM, name="thumb", triple="thumbv7-linux-gnueabihf", clang="-mthumb -mfpu=vfpv3-d16")
 THUMB1 = replace(
     ARM,
     name="thumb1",
@@ -25,14 +26,16 @@ THUMB1 = replace(
     toolchain="arm-linux-gnueabi",
     gcc="-march=armv6",
     qemu="qemu-arm -cpu arm1176",
+    lacks=frozenset({"fp128", "tail-calls"}),
 )
 
 MACHINES = [
     replace(ARM, main=True),
-    replace(ARM, name="thumb", triple="thumbv7-linux-gnueabihf", clang="-mthumb -mfpu=vfpv3-d16", main=True),
+    replace(THUMB, main=True),
     replace(THUMB1, main=True),
     replace(ARM, name="arm-static", pic=False),
     replace(ARM, name="arm-neon", clang="-marm -mfpu=neon", llc="-mattr=+neon", gcc="-mfpu=neon"),
+    replace(THUMB, name="thumb-neon", clang="-mthumb -mfpu=neon", llc="-mattr=+neon", gcc="-mfpu=neon"),
     replace(THUMB1, name="armv6", triple="armv6-linux-gnueabi", clang="-marm -mfloat-abi=soft"),
     # QEMU's user mode has no M profile, and the linker will not mix it with the A-profile C library.
     replace(

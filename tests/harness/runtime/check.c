@@ -1,6 +1,8 @@
 /* Reports failed checks. GCC compiles this, so a fault in the compiler under test cannot hide itself. */
 #include "check.h"
 
+int outside_variable = 100;
+_Thread_local int outside_thread_local = 200;
 static int failed;
 
 void print(int file, const char *text) { write(file, text, strlen(text)); }

@@ -13,6 +13,8 @@ void expect(int number, uint64_t got, uint64_t wanted);
 int failures(void); /* 1 if any check failed; `main` returns it */
 void print(int file, const char *text);
 void print_number(int file, uint64_t value, int base, int digits);
+extern int outside_variable;                   /* starts as 100 */
+extern _Thread_local int outside_thread_local; /* starts as 200 */
 
 typedef unsigned long pthread_t;
 int pthread_create(pthread_t *, const void *, void *(*)(void *), void *);
