@@ -32,6 +32,8 @@ class Generator:
         self.scalars = [*INTEGERS, *FLOATS, *FLOATS, "void *"]
         self.rare = ["__int128"] if machine.bits == 64 else []
         self.rare += ["long double"] if machine.supports("libc") else []
+        # On 32-bit PowerPC clang's va_arg aligns an aggregate's slot, although that holds only a pointer.
+        self.variadic_aggregates = 0 if (machine.isa, machine.bits) == ("powerpc", 32) else 0.25
 
     def any_scalar(self):
         return scalar(self.rng.choice(self.rare if self.rare and self.rng.random() < 0.06 else self.scalars))
@@ -87,8 +89,9 @@ class Generator:
         extra = []
         if rng.random() < 0.3:
             fixed.append(scalar(rng.choice(PROMOTED)))
-            count = rng.randint(1, 9)
-            extra = [self.aggregate() if rng.random() < 0.25 else scalar(rng.choice(PROMOTED)) for _ in range(count)]
+            for _ in range(rng.randint(1, 9)):
+                is_aggregate = rng.random() < self.variadic_aggregates
+                extra.append(self.aggregate() if is_aggregate else scalar(rng.choice(PROMOTED)))
         result = self.any_type() if rng.random() < 0.6 else self.aggregate()
         arguments = [self.variable(type, f"a{i}") for i, type in enumerate(fixed + extra)]
         make_result, check_result = self.variable(result, "result")

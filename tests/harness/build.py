@@ -72,7 +72,9 @@ class Build:
         machine, program = self.machine, self.folder / "program"
         sources = ["check.c", *machine.runtime]
         if machine.libc == "glibc":
-            model = "-pie -Wl,-z,text" if machine.pic and "-static" not in flags.split() else "-no-pie -static"
+            # RISC-V's ld mistakes a local-exec access for a text relocation, and refuses real ones anyway.
+            pie = "-pie" if machine.isa == "riscv" else "-pie -Wl,-z,text"
+            model = pie if machine.pic and "-static" not in flags.split() else "-no-pie -static"
             libraries = f"{model} -lm -latomic -pthread".split()
         elif machine.libc == "picolibc":
             sources += ["start.c", "atomic.c"]
@@ -87,7 +89,8 @@ class Build:
         return program
 
     def compile_runtime(self, source):
-        return self.compile_with_gcc(source, "-O1 -mhard-float -Wa,-mhard-float" if source.name == "soft-float.c" else "-O1")
+        hard_float = "-mhard-float -Wa,-mhard-float" if source.name == "soft-float.c" else ""
+        return self.compile_with_gcc(source, f"-O1 {hard_float}")
 
     def run(self, program, *arguments, qemu_flags=(), seconds=60):
         """The program's standard output. Any exit status but 0 is a failure."""
