@@ -29,6 +29,7 @@ class Bank:
         self.types = list(types)
         self.registers = list(registers)
         self.size = max(type.bits for type in types) // 8
+        self.units = RegisterSet(registers).mask
         self.move = move
         self.load = load
         self.store = store

@@ -1,0 +1,132 @@
+"""Orders the moves on one edge, which must act as if they happened at once."""
+
+from __future__ import annotations
+
+from typing import final
+
+from backsaw.mir import generic as G
+from backsaw.mir.code import SPILL_AREA, Access, Block, Instr, Register, Slot, immediate
+from backsaw.mir.function import Function
+from backsaw.regalloc.occupancy import Occupancy
+from backsaw.target.machine import Bank
+
+Place = Register | Slot
+Source = Register | Slot | Instr  # an instruction recomputes the value
+
+
+@final
+class Move:
+    def __init__(self, bank: Bank, to: Place, source: Source) -> None:
+        self.bank = bank
+        self.to = to
+        self.source = source
+
+
+def transfer(function: Function, bank: Bank, to: Place, source: Source) -> Instr:
+    """One end must be a register."""
+    if isinstance(to, Slot):
+        assert isinstance(source, Register)
+        instr = Instr(bank.store, [], [source, to.address(function.word), immediate(0)], None)
+        instr.rule, instr.access = "spill", Access(bank.size, to.align)
+    elif isinstance(source, Slot):
+        instr = Instr(bank.load, [to], [source.address(function.word), immediate(0)], None)
+        instr.rule, instr.access = "reload", Access(bank.size, source.align)
+    elif isinstance(source, Instr):
+        instr = source.clone()
+        instr.rule, instr.defs = "remat", [to]
+    else:
+        instr = Instr(G.COPY, [to], [source], None)
+        instr.rule = "move"
+    return instr
+
+
+def new_slot(function: Function, bank: Bank) -> Slot:
+    return function.frame.add(bank.size, min(bank.size, function.target.stack_align), SPILL_AREA)
+
+
+def _clash(place: Place, source: Source) -> bool:
+    if isinstance(place, Register) and isinstance(source, Register):
+        return place.mask & source.mask != 0
+    return place is source
+
+
+@final
+class Sequencer:
+    def __init__(self, function: Function, occupancy: Occupancy) -> None:
+        self.function = function
+        self.occupancy = occupancy
+        self.instrs: list[Instr] = []
+        self.temporaries: list[Slot] = []
+        self.taken: list[Place] = []  # on this edge
+
+    def order(self, moves: list[Move], source: Block, block: Block) -> list[Instr]:
+        self.instrs = []
+        self.taken = []
+        while moves:
+            blocked: list[Move] = []
+            for index, move in enumerate(moves):
+                if _is_needed(move, blocked, 0) or _is_needed(move, moves, index + 1):
+                    blocked.append(move)
+                else:
+                    self._emit(move.bank, move.to, move.source, source, block)
+            if len(blocked) == len(moves):
+                self._break_cycle(blocked, source, block)
+            moves = blocked
+        return self.instrs
+
+    def _break_cycle(self, moves: list[Move], source: Block, block: Block) -> None:
+        victim = next(move for move in moves[1:] if _clash(moves[0].to, move.source))
+        held = victim.source
+        aside: Place | None = None if self.taken else self._free_register(victim.bank, -1, source, block)
+        if aside is None:
+            aside = self._temporary(victim.bank)
+        self.taken.append(aside)
+        self._emit(victim.bank, aside, held, source, block)
+        for move in moves:
+            if move.source is held:
+                move.source = aside
+
+    def _emit(self, bank: Bank, to: Place, value: Source, source: Block, block: Block) -> None:
+        allowed = value.op.defs[0].registers if isinstance(value, Instr) and value.op.defs else -1
+        if isinstance(value, Register) or (isinstance(to, Register) and allowed >> to.number & 1):
+            self.instrs.append(transfer(self.function, bank, to, value))
+            return
+        scratch = self._free_register(bank, allowed, source, block)
+        if scratch is not None:
+            self._through(bank, to, value, scratch)
+            return
+        choices = self.occupancy.choices(bank)
+        borrowed = choices.registers[choices.first_free(allowed, 0)]
+        saved = self._temporary(bank)
+        self.instrs.append(transfer(self.function, bank, saved, borrowed))
+        self._through(bank, to, value, borrowed)
+        self.instrs.append(transfer(self.function, bank, borrowed, saved))
+
+    def _through(self, bank: Bank, to: Place, value: Source, scratch: Register) -> None:
+        self.instrs.append(transfer(self.function, bank, scratch, value))
+        self.instrs.append(transfer(self.function, bank, to, scratch))
+
+    def _free_register(self, bank: Bank, allowed: int, source: Block, block: Block) -> Register | None:
+        choices = self.occupancy.choices(bank)
+        file = choices.file
+        busy = file.busy[source.end - 1] | file.busy[block.start] | file.unsaved
+        for place in self.taken:
+            if isinstance(place, Register):
+                busy |= file.mask_of(place)
+        index = choices.first_free(allowed, busy)
+        return None if index < 0 else choices.registers[index]
+
+    def _temporary(self, bank: Bank) -> Slot:
+        for slot in self.temporaries:
+            if slot.size == bank.size and slot not in self.taken:
+                return slot
+        self.temporaries.append(new_slot(self.function, bank))
+        return self.temporaries[-1]
+
+
+def _is_needed(move: Move, others: list[Move], start: int) -> bool:
+    """Whether another move has yet to read what this one overwrites."""
+    for index in range(start, len(others)):  # noqa: SIM110
+        if _clash(move.to, others[index].source):
+            return True
+    return False
