@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
 
 from backsaw import targets
 from backsaw.emit.data import write_datum, write_global
@@ -19,9 +20,14 @@ from backsaw.pipeline import compile_function
 from backsaw.target.machine import Target
 from backsaw.target.options import Options
 
+if TYPE_CHECKING:
+    from backsaw.emit.debug import DebugInfo
+    from backsaw.target.hooks import ObjectFormat
+
 # Its own bytes, and by name those that other fragments may bring too.
 Fragment = tuple[bytes, dict[str, bytes]]
 
+_INLINE_ASSEMBLY: Final = r'asm(?<=\sasm)\s[\sa-z]*"[^"]+"\s*,\s*"'  # with a template that is not empty
 _VARIABLES_IN_A_TASK: Final = 20_000  # characters of IR
 _WORTH_FORKING: Final = 40_000
 
@@ -43,6 +49,9 @@ class Compilation:
         self.options = _module_options(module, options)
         self._targets: dict[Options, Target] = {}
         self.unit = Unit(module, self._module_target())
+        self.debug = _debug_info(module)
+        self.writes_elf = options.filetype == "obj" and not _has_assembly(module)
+        self._formats: dict[Target, ObjectFormat] = {}
         self.tasks: list[Task] = []
         variables: Task | None = None
         data_tasks: list[Task] = []
@@ -91,25 +100,40 @@ class Compilation:
         return target
 
     def new_output(self, target: Target) -> Output:
-        return TextOutput(target)
+        if not self.writes_elf:
+            return TextOutput(target)
+        from backsaw.emit.elf_output import ElfOutput
+
+        return ElfOutput(target, self._format(target))
+
+    def _format(self, target: Target) -> ObjectFormat:
+        if target not in self._formats:
+            try:
+                self._formats[target] = target.assembly.object_format()
+            except Unsupported as error:
+                raise CompileError(str(error), self.module.file) from None
+        return self._formats[target]
 
     def run(self, number: int) -> Fragment:
         task = self.tasks[number]
         out = self.new_output(task.target)
         shared: dict[str, bytes] = {}
-        for source in task.sources:
-            try:
+        source = task.sources[0]
+        try:
+            for source in task.sources:
                 if source.kind == FUNCTION:
                     self._write_function(out, source, number, shared)
                 else:
                     write_global(out, self.unit, source)
-            except Unsupported as error:
-                raise self.module.error_at(source.position, str(error)) from None
-        return out.finish(), shared
+            return out.finish(), shared
+        except Unsupported as error:
+            raise self.module.error_at(source.position, str(error)) from None
 
     def _write_function(self, out: Output, source: Global, number: int, shared: dict[str, bytes]) -> None:
         function = compile_function(self.unit, source, out.target, number)
-        write_function(out, function)
+        if self.writes_elf:
+            self._format(out.target).prepare(function)
+        write_function(out, function, self.debug)
         for name, datum in function.shared_data.items():
             apart = self.new_output(out.target)
             write_datum(apart, datum)
@@ -124,9 +148,24 @@ class Compilation:
         try:
             parts = [self._file_start()] + [fragment[0] for fragment in fragments]
             parts += list(shared.values()) + [self._file_end()]
-            return b"".join(parts)
+            return self._make_file(parts)
         except Unsupported as error:
             raise CompileError(str(error), self.module.file) from None
+
+    def _make_file(self, parts: list[bytes]) -> bytes:
+        target = self.unit.target
+        if self.writes_elf:
+            from backsaw.emit.elf import ObjectFile
+
+            file = ObjectFile(target, self._format(target), self.module.source_filename.replace("\0", ""))
+            for part in parts:
+                file.add(part)
+            return file.finish()
+        if self.options.filetype == "obj":
+            from backsaw.tools import assemble
+
+            return assemble(b"".join(parts), target, self.module.file)
+        return b"".join(parts)
 
     def _file_start(self) -> bytes:
         out = self.new_output(self.unit.target)
@@ -134,6 +173,8 @@ class Compilation:
             out.text(f".file\t{quote_string(self.module.source_filename)}")
         out.switch(TEXT)
         out.target.assembly.begin_file(out, self.unit)
+        if self.debug is not None:
+            self.debug.begin_file(out)
         if self.module.assembly:
             out.switch(TEXT)
             for line in self.module.assembly:
@@ -146,8 +187,22 @@ class Compilation:
             if not source.defined and not source.name.startswith("llvm."):
                 declare(out, source, self.unit.symbol(source.name).name)
         out.target.assembly.end_file(out, self.unit)
+        if self.debug is not None:
+            self.debug.end_file(out)
         out.switch(Section(".note.GNU-stack", ""))
         return out.finish()
+
+
+def _has_assembly(module: Module) -> bool:
+    return any(line.strip() for line in module.assembly) or re.search(_INLINE_ASSEMBLY, module.text) is not None
+
+
+def _debug_info(module: Module) -> DebugInfo | None:
+    if not any(source.defined and source.debug_location >= 0 for source in module.globals.values()):
+        return None
+    from backsaw.emit.debug import read_debug_info
+
+    return read_debug_info(module)
 
 
 def _module_options(module: Module, options: Options) -> Options:

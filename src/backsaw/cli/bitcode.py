@@ -6,8 +6,8 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
-from backsaw.cli.tools import find_versioned
 from backsaw.errors import CompileError
+from backsaw.tools import INSTALL_ALL, find_versioned
 
 # In a process of its own, because LLVM aborts on some damaged files.
 _READER = """
@@ -25,7 +25,7 @@ def disassemble(bitcode: bytes, file: str) -> bytes:
     elif program := find_versioned("llvm-dis"):
         command = [program, "-o", "-"]
     else:
-        raise CompileError("reading bitcode needs llvmlite (pip install 'backsaw[all]') or llvm-dis", file)
+        raise CompileError(f"reading bitcode needs llvmlite ({INSTALL_ALL}) or llvm-dis", file)
     done = subprocess.run(command, input=bitcode, capture_output=True)
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines() or ["the reader crashed"]

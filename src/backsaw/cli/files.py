@@ -58,9 +58,13 @@ def _replace(path: str, data: bytes) -> None:
 
 
 class Progress:
-    """One line on a terminal, shown only once the work has taken a while, and erased at the end."""
+    """One line on a terminal, shown only once the work has taken a while, and erased at the end.
 
-    def __init__(self, title: str) -> None:
+    With `always`, a log gets the title once, if the wait is long.
+    """
+
+    def __init__(self, title: str, always: bool = False) -> None:
+        self.must_log = always and not sys.stderr.isatty()
         self.title = title
         self.started = time.monotonic()
         self.enabled = sys.stderr.isatty()
@@ -78,6 +82,9 @@ class Progress:
             self.show(f"{done:.0%}")
 
     def show(self, state: str) -> None:
+        if self.must_log and time.monotonic() - self.started > 10 * _PATIENCE:
+            self.must_log = False
+            print(f"backsaw: {self.title}", file=sys.stderr, flush=True)
         if self.enabled and state != self.shown and time.monotonic() - self.started > _PATIENCE:
             self.shown = state
             print(f"\r\x1b[K{self.title}: {state}", end="", file=sys.stderr, flush=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from backsaw.emit.data import write_datum
 from backsaw.emit.directives import Directive
 from backsaw.emit.output import Output
@@ -11,17 +13,21 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol
 from backsaw.mir.function import Function, JumpTable
 
+if TYPE_CHECKING:
+    from backsaw.emit.debug import DebugInfo, Locator
+
 
 def needs_unwinding(function: Function) -> bool:
     attributes = function.source.attributes
     return "uwtable" in attributes or "nounwind" not in attributes or function.source.personality != ""
 
 
-def write_function(out: Output, function: Function) -> None:
+def write_function(out: Output, function: Function, debug: DebugInfo | None = None) -> None:
     source, name = function.source, function.symbol.name
     assembly = function.target.assembly
     has_table = function.target.options.exception_model != "sjlj" and tables.has_landing_pads(function)
-    has_frame = assembly.uses_cfi and (needs_unwinding(function) or source.debug_location >= 0)
+    has_frame = debug is not None or (assembly.uses_cfi and needs_unwinding(function))
+    owns_table = has_table and assembly.uses_cfi
     if has_table:
         tables.mark_call_sites(function)
 
@@ -32,18 +38,22 @@ def write_function(out: Output, function: Function) -> None:
     assembly.begin_function(out, function)
     out.label(name)
     out.label(tables.begin_name(function))
+    locator = None if debug is None or source.debug_location < 0 else debug.locator(out, function)
     if has_frame:
-        personality = tables.pointer_to(function, function.unit.symbol(source.personality)) if has_table else ""
-        out.begin_frame(personality, tables.table_name(function) if has_table else "")
+        personality = tables.pointer_to(function, function.unit.symbol(source.personality)) if owns_table else ""
+        out.begin_frame(tables.begin_name(function), personality, tables.table_name(function) if owns_table else "")
     assembly.enter_function(out, function)
-    _write_code(out, function)
+    _write_code(out, function, locator)
     out.label(tables.end_name(function))
     out.set_size(name)
+    out.end_lines(tables.begin_name(function))
     if has_frame:
         out.end_frame()
     assembly.end_function(out, function)
 
-    if has_table and has_frame:
+    if debug is not None and locator is not None:
+        debug.describe(out, function)
+    if owns_table:
         out.switch(section_for(function.unit, source, ".gcc_except_table"))
         tables.write_table(out, function)
     for table in function.jump_tables:
@@ -53,7 +63,7 @@ def write_function(out: Output, function: Function) -> None:
         write_datum(out, datum)
 
 
-def _write_code(out: Output, function: Function) -> None:
+def _write_code(out: Output, function: Function, locator: Locator | None) -> None:
     for block in function.blocks:
         if block.align:
             out.align(block.align)
@@ -61,8 +71,10 @@ def _write_code(out: Output, function: Function) -> None:
         for instr in block.instrs:
             if instr.op.generic:
                 _write_marker(out, instr)
-            else:
-                out.instruction(instr)
+                continue
+            if locator is not None:
+                locator.reach(instr)
+            out.instruction(instr)
 
 
 def _write_marker(out: Output, instr: Instr) -> None:

@@ -92,8 +92,8 @@ class Output(ABC):
     def instruction(self, instr: Instr) -> None: ...
 
     @abstractmethod
-    def begin_frame(self, personality: str, table: str) -> None:
-        """Starts call frame information. The labels of the personality's pointer and the call-site table may be ""."""
+    def begin_frame(self, start: str, personality: str, table: str) -> None:
+        """Starts call frame information at the label `start`, with those, if any, of the personality's pointer and table."""
 
     @abstractmethod
     def frame_rule(self, rule: Directive) -> None: ...
@@ -104,6 +104,10 @@ class Output(ABC):
     @abstractmethod
     def locate(self, file: int, line: int, column: int, ends_prologue: bool) -> None:
         """Adds a row to the line table."""
+
+    @abstractmethod
+    def end_lines(self, start: str) -> None:
+        """Ends the rows of the code since the label `start`."""
 
     @abstractmethod
     def text(self, line: str) -> None:

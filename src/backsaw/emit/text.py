@@ -173,7 +173,7 @@ class TextOutput(Output):
     def instruction(self, instr: Instr) -> None:
         _print(instr, self.parts)
 
-    def begin_frame(self, personality: str, table: str) -> None:
+    def begin_frame(self, start: str, personality: str, table: str) -> None:
         self.in_frame = True
         self.parts.append("\t.cfi_startproc\n")
         if personality:
@@ -192,6 +192,9 @@ class TextOutput(Output):
 
     def locate(self, file: int, line: int, column: int, ends_prologue: bool) -> None:
         self.parts.append(f"\t.loc\t{file} {line} {column}{' prologue_end' if ends_prologue else ''}\n")
+
+    def end_lines(self, start: str) -> None:
+        pass
 
     def text(self, line: str) -> None:
         self.parts.append(f"\t{line}\n")

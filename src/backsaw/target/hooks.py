@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from backsaw.errors import Unsupported
 
 if TYPE_CHECKING:
+    from backsaw.emit.elf_output import Relocation
     from backsaw.emit.output import Output
     from backsaw.ir.types import Type
     from backsaw.legalize.legalizer import Legalizer
@@ -146,8 +147,16 @@ class Assembly(ABC):
     branch_bias = 0  # a branch's distance counts from this many bytes past its own address
     delay_slot = 0  # bytes that a later pass may add after each branch, call and return
     type_sigil = "@"  # as in @function
-    uses_cfi = True  # if not, `end_function` writes the function's table with exceptions.tables
+    uses_cfi = True  # if not, CFI serves debuggers only, and `end_function` calls exceptions.tables.write_table
     pointer_encoding = 0x1B  # of addresses in call frame information: DW_EH_PE_pcrel | DW_EH_PE_sdata4
+
+    def object_format(self) -> ObjectFormat:
+        """Asked once, and only for an object file, so it may import what it needs."""
+        raise Unsupported("the target cannot write object files")
+
+    def inline_assembly(self) -> InlineAssembly:
+        """Asked for each statement."""
+        raise Unsupported("the target has no inline assembly")
 
     def size_of(self, function: Function) -> int:
         """An upper bound on the bytes of code, once instructions are selected."""
@@ -170,4 +179,90 @@ class Assembly(ABC):
         """After its label and the start of its unwind information."""
 
     def end_function(self, out: Output, function: Function) -> None:  # noqa: B027
-        """After its last instruction."""
+        """After its last instruction and its size. It may switch sections."""
+
+
+class ObjectFormat(ABC):
+    """What an ELF file needs to know besides the encodings that instructions declare.
+
+    An instruction is `op.bits`, or what `op.encode` gives, with each field's `place` filled in; it takes exactly
+    `op.size` bytes. A label of the same function needs no relocation: alone, it stands for its `distance`; less an
+    anchor there, for the difference, after `apply`. Any other symbol takes the relocation that `Field.relocations` or
+    `data_relocations` lists for its modifier, with "-" appended if it has an anchor; the addend then makes up for the
+    distance from the anchor to the place. Relocations name the symbol itself, never its section.
+    """
+
+    machine: int
+    flags = 0
+    return_column: int  # the DWARF number of the register that holds the return address
+    nop: bytes
+    data_relocations: Mapping[tuple[str, int], int]  # by modifier and size; ("-", 4) is needed for unwinding
+    relocation_offsets: Mapping[int, int] = {}  # of the kinds whose place is not the start of the instruction
+    has_addends = True  # RELA, not REL
+    splits_info = False  # r_info is a 32-bit symbol, then the kind's four bytes, highest first in either byte order
+    parcel = 4  # a longer encoding is stored in units of this many bytes, highest first; 0 stores it whole
+    code_mark = ""  # mapping symbols, such as "$t" and "$d"
+    data_mark = ""
+    assembler_flags: Sequence[str] = ()  # what GNU as must be told besides the text, for inline assembly
+
+    def prepare(self, function: Function) -> None:  # noqa: B027
+        """Does what an assembler would: chooses short encodings, and replaces macros."""
+
+    @abstractmethod
+    def distance(self, op: Op, place: int, target: int) -> int:
+        """What the instruction at offset `place` must hold to reach offset `target`."""
+
+    def apply(self, modifier: str, number: int) -> int:
+        """The value of a modifier, such as "{}@ha", for a difference of labels."""
+        raise Unsupported(f"{modifier} cannot apply to a difference of labels")
+
+    def stored_addend(self, kind: int, addend: int) -> int:
+        """Without `has_addends`, the number that goes in the field or the word."""
+        return addend
+
+    def order(self, relocations: list[Relocation]) -> list[Relocation]:
+        """May reorder one function's relocations, which come sorted by offset."""
+        return relocations
+
+
+class InlineAssembly(ABC):
+    """Constraints, register names and modifiers. The core knows i, n, g, X, ties, and the modifiers a, c, n and l."""
+
+    address_register: Field  # any register that may be a base; `set_number` must work on it too
+    set_number: str  # the syntax that puts a small number in a register, as in "li {0}, {1}"
+    jump: str  # as in "j {0}"
+    memory_codes: Sequence[str] = ("m", "o", "V", "g", "X")
+    symbol_codes: Sequence[str] = ("i", "s", "g", "X")
+    modifiers = ""
+    comment = "#"
+    opening: Sequence[str] = ()  # lines around each statement
+    closing: Sequence[str] = ()
+    always_clobbered: Sequence[Register] = ()
+    return_address_names: Sequence[str] = ()  # a clobber of one makes the function save it
+
+    @abstractmethod
+    def register_for(self, code: str, type: Type) -> Field | None:
+        """The registers that a code such as "r" allows, with a legal type. The core converts or splits the value."""
+
+    @abstractmethod
+    def register_named(self, name: str, type: Type) -> Register | None:
+        """For a constraint in braces. `name` is in lower case."""
+
+    @abstractmethod
+    def clobbered_by(self, name: str) -> Sequence[Register]:
+        """Nothing for "memory", or for a register that compiled code never uses."""
+
+    @abstractmethod
+    def accepts(self, code: str, number: int) -> bool:
+        """Whether a code such as "I" takes this constant."""
+
+    @abstractmethod
+    def show(self, values: list[Value], modifier: str) -> str:
+        """A constant, a symbol, or the registers of one operand in the order of memory."""
+
+    @abstractmethod
+    def show_memory(self, base: Value, code: str, modifier: str) -> str: ...
+
+    def size_of(self, statement: str) -> int:
+        """An upper bound, in bytes."""
+        return 8

@@ -1,4 +1,7 @@
-"""The targets. Each package has `build(options) -> Target`, and only the one in use is imported."""
+"""The targets. Only the package in use is imported.
+
+Each has `build(options) -> Target`, and the names that `backsaw targets` lists in `CPUS` and `FEATURES`.
+"""
 
 from __future__ import annotations
 

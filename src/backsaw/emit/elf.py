@@ -1,0 +1,332 @@
+"""Joins the fragments that `ElfOutput` makes into a relocatable ELF file."""
+
+from __future__ import annotations
+
+import marshal
+import struct
+from typing import TYPE_CHECKING, Final, final
+
+from backsaw.emit.elf_output import Difference, Fact, Relocation, pack, padding
+from backsaw.emit.output import Section
+from backsaw.errors import Unsupported
+from backsaw.target.machine import Target
+
+if TYPE_CHECKING:
+    from backsaw.target.hooks import ObjectFormat
+
+_SECTION_TYPES: Final = {"progbits": 1, "note": 7, "nobits": 8, "init_array": 14, "fini_array": 15, "preinit_array": 16}
+_SYMTAB: Final = 2
+_STRTAB: Final = 3
+_RELA: Final = 4
+_NOBITS: Final = 8
+_REL: Final = 9
+_GROUP: Final = 17
+_SYMTAB_SHNDX: Final = 18
+_SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "T": 0x400}
+_INFO_LINK: Final = 0x40
+_LINK_ORDER: Final = 0x80
+_IN_GROUP: Final = 0x200
+_SYMBOL_TYPES: Final = {"object": 1, "function": 2, "file": 4, "tls_object": 6, "gnu_indirect_function": 10}
+_BINDINGS: Final = {"globl": 1, "weak": 2}
+_VISIBILITIES: Final = {"hidden": 2, "protected": 3}
+_FIRST_RESERVED: Final = 0xFF00
+_ABSOLUTE: Final = 0xFFF1
+_COMMON: Final = 0xFFF2
+_EXTENDED: Final = 0xFFFF
+
+
+@final
+class _Section:
+    def __init__(self, name: str, type: int, flags: int = 0, align: int = 1, entry_size: int = 0) -> None:
+        self.name = name
+        self.type = type
+        self.flags = flags
+        self.align = align
+        self.entry_size = entry_size
+        self.index = 0
+        self.link = 0
+        self.info = 0
+        self.group = ""
+        self.linked_label = ""
+        self.chunks: list[bytes] = []
+        self.size = 0
+        self.relocations: list[Relocation] = []
+        self.differences: list[Difference] = []
+
+    def append(self, data: bytes) -> None:
+        self.chunks.append(data)
+        self.size += len(data)
+
+
+@final
+class _Symbol:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.section: _Section | None = None
+        self.special = 0  # its section index, if it lies in no section
+        self.value = 0
+        self.value_bits = 0
+        self.size = 0
+        self.type = 0
+        self.binding = 0
+        self.visibility = 0
+        self.other = 0
+        self.index = 0
+
+
+@final
+class _Strings:
+    def __init__(self, name: str) -> None:
+        self.section = _Section(name, _STRTAB)
+        self.section.append(b"\0")
+        self.offsets = {"": 0}
+
+    def add(self, text: str) -> int:
+        offset = self.offsets.get(text)
+        if offset is None:
+            offset = self.offsets[text] = self.section.size
+            self.section.append(text.encode("latin-1") + b"\0")
+        return offset
+
+
+@final
+class ObjectFile:
+    def __init__(self, target: Target, format: ObjectFormat, source_name: str) -> None:
+        self.format = format
+        self.big_endian = target.big_endian
+        self.is_64 = target.word.bits == 64
+        self.word = target.word.bits // 8
+        self.order = ">" if target.big_endian else "<"
+        self.sections: dict[tuple[str, str], _Section] = {}
+        self.labels: dict[str, tuple[_Section, int]] = {}
+        self.symbols: dict[str, _Symbol] = {}
+        self.locals = [_Symbol("")]  # those that share a name: the file's, and mapping symbols
+        self.aliases: list[Fact] = []
+        self.seen: set[str] = set()
+        if source_name:
+            self.locals.append(_Symbol(source_name))
+            self.locals[1].type = _SYMBOL_TYPES["file"]
+            self.locals[1].special = _ABSOLUTE
+
+    def add(self, fragment: bytes) -> None:
+        pieces, facts = marshal.loads(fragment)
+        for header, contents, relocations, differences in pieces:
+            name, flags, type, entry_size, group, link = header
+            once, align, size, data, labels, marks = contents
+            if once not in self.seen:
+                if once:
+                    self.seen.add(once)
+                section = self._section(Section(name, flags, type, entry_size=entry_size, group=group, link=link))
+                start = self._add_bytes(section, align, size, data)
+                self._add_labels(section, start, labels, marks)
+                self._add_fixups(section, start, relocations, differences)
+        self._add_facts(facts)
+
+    def _section(self, wanted: Section) -> _Section:
+        section = self.sections.get((wanted.name, wanted.group))
+        if section is None:
+            type = _SECTION_TYPES.get(wanted.type) or int(wanted.type, 0)
+            flags = sum([_SECTION_FLAGS[flag] for flag in wanted.flags])
+            flags |= (_LINK_ORDER if wanted.link else 0) | (_IN_GROUP if wanted.group else 0)
+            section = self.sections[wanted.name, wanted.group] = _Section(
+                wanted.name, type, flags, 1, wanted.entry_size
+            )
+            section.group = wanted.group
+            section.linked_label = wanted.link
+        return section
+
+    def _add_bytes(self, section: _Section, align: int, size: int, data: bytes) -> int:
+        section.align = max(section.align, align)
+        gap = -section.size % align
+        if section.type != _NOBITS:
+            if gap:
+                section.chunks.append(padding(self.format.nop if section.flags & _SECTION_FLAGS["x"] else b"\0", gap))
+            section.chunks.append(data)
+        section.size += gap + size
+        if section.size >> 8 * self.word:
+            raise Unsupported(f"section {section.name!a} does not fit in the address space")
+        return section.size - size
+
+    def _add_labels(
+        self, section: _Section, start: int, labels: list[tuple[str, int]], marks: list[tuple[str, int]]
+    ) -> None:
+        for name, offset in labels:
+            if name in self.labels:
+                raise Unsupported(f"the symbol {name!a} is defined twice")
+            self.labels[name] = (section, start + offset)
+            if not name.startswith(".L"):
+                self._symbol(name)
+        for name, offset in marks:
+            if name:
+                mark = _Symbol(name)
+                mark.section, mark.value = section, start + offset
+                self.locals.append(mark)
+
+    def _add_fixups(
+        self, section: _Section, start: int, relocations: list[Relocation], differences: list[Difference]
+    ) -> None:
+        for offset, kind, name, addend in relocations:
+            section.relocations.append((start + offset, kind, name, addend))
+        for offset, size, name, anchor, addend in differences:
+            section.differences.append((start + offset, size, name, anchor, addend))
+
+    def _symbol(self, name: str) -> _Symbol:
+        symbol = self.symbols.get(name)
+        if symbol is None:
+            symbol = self.symbols[name] = _Symbol(name)
+        return symbol
+
+    def _add_facts(self, facts: list[Fact]) -> None:
+        for name, what, number, word in facts:
+            symbol = self._symbol(name)
+            if what == "attribute":
+                symbol.binding = _BINDINGS.get(word, symbol.binding)
+                symbol.visibility = _VISIBILITIES.get(word, symbol.visibility)
+            elif what == "type":
+                symbol.type = _SYMBOL_TYPES[word]
+            elif what == "size":
+                symbol.size = number
+            elif what == "value":
+                symbol.value_bits |= number
+            elif what == "other":
+                symbol.other |= number
+            elif what == "common":
+                symbol.special, symbol.value, symbol.binding = _COMMON, number, _BINDINGS["globl"]
+            else:
+                self.aliases.append((name, what, number, word))
+
+    def _place_aliases(self) -> None:
+        for name, _, offset, base_name in self.aliases:
+            symbol, base = self.symbols[name], self._symbol(base_name)
+            section, start = self.labels[base_name]
+            self.labels[name] = (section, start + offset)
+            symbol.value_bits, symbol.other, symbol.size = base.value_bits, base.other, symbol.size or base.size
+
+    def _resolve_differences(self, section: _Section) -> None:
+        data = bytearray(b"".join(section.chunks))
+        for offset, size, name, anchor_name, addend in section.differences:
+            target, anchor = self.labels.get(name), self.labels.get(anchor_name)
+            kind = self.format.data_relocations.get(("-", size))
+            if target is not None and anchor is not None and target[0] is anchor[0]:
+                number = target[1] + addend - anchor[1]
+            elif anchor is not None and anchor[0] is section and kind is not None:
+                number = addend + offset - anchor[1]
+                section.relocations.append((offset, kind, name, number))
+                if self.format.has_addends:
+                    continue
+            else:
+                raise Unsupported(f"no relocation can express the distance from {anchor_name!a} to {name!a}")
+            data[offset : offset + size] = pack(number, size, self.big_endian)
+        section.chunks = [bytes(data)]
+
+    def finish(self) -> bytes:
+        self._place_aliases()
+        table = [_Section("", 0, 0, 0)]
+        groups: dict[str, _Section] = {}
+        for section in self.sections.values():
+            if section.differences:
+                self._resolve_differences(section)
+            if section.group and section.group not in groups:
+                group = groups[section.group] = _enter(table, _Section(".group", _GROUP, 0, 4, 4))
+                group.append(pack(1, 4, self.big_endian))
+                if section.group not in self.labels and section.group not in self.symbols:
+                    self.labels[section.group] = (group, 0)
+                self._symbol(section.group)
+            _enter(table, section)
+            for relocation in section.relocations:
+                self._symbol(relocation[2])
+        symbols = self._write_symbols(table)
+        for name, group in groups.items():
+            group.link, group.info = symbols.index, self.symbols[name].index
+        for section in self.sections.values():
+            members = [section]
+            if section.linked_label:
+                section.link = self.labels[section.linked_label][0].index
+            if section.relocations:
+                members.append(_enter(table, self._write_relocations(section, symbols)))
+            if section.group:
+                groups[section.group].append(b"".join([pack(one.index, 4, self.big_endian) for one in members]))
+        return self._write_file(table)
+
+    def _write_symbols(self, table: list[_Section]) -> _Section:
+        exported: list[_Symbol] = []
+        for symbol in self.symbols.values():
+            if symbol.name in self.labels:
+                symbol.section, symbol.value = self.labels[symbol.name]
+            elif not symbol.name:  # a relocation against nothing
+                continue
+            elif symbol.name.startswith(".L"):
+                raise Unsupported(f"the label {symbol.name!a} is not defined")
+            elif not symbol.binding:
+                symbol.binding = _BINDINGS["globl"]
+            (exported if symbol.binding else self.locals).append(symbol)
+        section = _enter(table, _Section(".symtab", _SYMTAB, 0, self.word, 24 if self.is_64 else 16))
+        strings = _Strings(".strtab")
+        section.link, section.info = _enter(table, strings.section).index, len(self.locals)
+        large = _Section(".symtab_shndx", _SYMTAB_SHNDX, 0, 4, 4)
+        large.link = section.index
+        if section.index > _FIRST_RESERVED:
+            _enter(table, large)
+        layout = struct.Struct(self.order + ("IBBHQQ" if self.is_64 else "IIIBBH"))
+        for index, symbol in enumerate(self.locals + exported):
+            symbol.index = index
+            home = 0 if symbol.section is None else symbol.section.index
+            if large.index:
+                large.append(pack(home if home >= _FIRST_RESERVED else 0, 4, self.big_endian))
+            where = _EXTENDED if home >= _FIRST_RESERVED else home or symbol.special
+            extent = [(symbol.value | symbol.value_bits) & ((1 << 8 * self.word) - 1), symbol.size]
+            kind = [symbol.binding << 4 | symbol.type, symbol.visibility | symbol.other, where]
+            section.append(layout.pack(strings.add(symbol.name), *(kind + extent if self.is_64 else extent + kind)))
+        return section
+
+    def _write_relocations(self, section: _Section, symbols: _Section) -> _Section:
+        has_addends: bool = self.format.has_addends
+        splits_info: bool = self.format.splits_info
+        word, big_endian = self.word, self.big_endian
+        name, type = (".rela", _RELA) if has_addends else (".rel", _REL)
+        flags = _INFO_LINK | section.flags & _IN_GROUP
+        made = _Section(name + section.name, type, flags, word, (3 if has_addends else 2) * word)
+        made.link, made.info = symbols.index, section.index
+        for offset, kind, symbol, addend in section.relocations:
+            index = self.symbols[symbol].index
+            if splits_info:
+                info = pack(index, 4, big_endian) + pack(kind, 4, True)
+            else:
+                info = pack(index << (32 if self.is_64 else 8) | kind, word, big_endian)
+            made.append(
+                pack(offset, word, big_endian) + info + (pack(addend, word, big_endian) if has_addends else b"")
+            )
+        return made
+
+    def _write_file(self, table: list[_Section]) -> bytes:
+        names = _Strings(".shstrtab")
+        names_index = _enter(table, names.section).index
+        name_offsets = [names.add(section.name) for section in table]
+        is_large = len(table) >= _FIRST_RESERVED  # the null section then holds the counts
+        if is_large:
+            table[0].size, table[0].link = len(table), names_index
+        header = struct.Struct(self.order + ("16sHHIQQQIHHHHHH" if self.is_64 else "16sHHIIIIIHHHHHH"))
+        entry = struct.Struct(self.order + ("IIQQQQIIQQ" if self.is_64 else "10I"))
+        chunks: list[bytes] = []
+        entries: list[bytes] = []
+        offset = header.size
+        for section in table:
+            gap = -offset % min(max(section.align, 1), 4096)
+            start = offset + gap if section.type else 0
+            if section.type and section.type != _NOBITS:
+                chunks += [bytes(gap)] + section.chunks
+                offset = start + section.size
+            place = [name_offsets[section.index], section.type, section.flags, 0, start, section.size]
+            entries.append(entry.pack(*place, section.link, section.info, section.align, section.entry_size))
+        gap = -offset % self.word
+        uses_gnu = any(symbol.type == _SYMBOL_TYPES["gnu_indirect_function"] for symbol in self.symbols.values())
+        identity = b"\x7fELF" + bytes([2 if self.is_64 else 1, 2 if self.big_endian else 1, 1, 3 if uses_gnu else 0])
+        sizes = [header.size, 0, 0, entry.size] + ([0, _EXTENDED] if is_large else [len(table), names_index])
+        first = header.pack(identity, 1, self.format.machine, 1, 0, 0, offset + gap, self.format.flags, *sizes)
+        return b"".join([first] + chunks + [bytes(gap)] + entries)
+
+
+def _enter(table: list[_Section], section: _Section) -> _Section:
+    section.index = len(table)
+    table.append(section)
+    return section

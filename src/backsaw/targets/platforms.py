@@ -1,0 +1,66 @@
+"""The Linux platforms that `backsaw cc` and `backsaw run` know, and what other tools call each."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from backsaw.errors import Unsupported
+
+
+class Platform(NamedTuple):
+    name: str
+    triple: str
+    matches: str  # the triples that it serves, as a pattern
+    gnu: str  # the prefix of its cross GCC and binutils; empty if they use an ABI that Backsaw does not
+    zig: str  # zig's flags for it
+    qemu: str
+    clang: str = ""  # front-end flags
+
+
+def _mips(name: str, architecture: str, matches: str, zig: str, cpu: str) -> Platform:
+    gnu, musl = ("gnuabi64", "muslabi64") if "64" in zig else ("gnu", "musleabihf")
+    triple = f"{architecture}-linux-{gnu}"
+    return Platform(name, triple, f"({matches})(-.*)?", triple, f"{zig}-linux-{musl} -mcpu={cpu}", f"qemu-{zig}")
+
+
+# The first that matches a triple serves it.
+# fmt: off
+PLATFORMS = [
+    Platform("riscv64", "riscv64-linux-gnu", r"riscv64(-.*)?", "riscv64-linux-gnu", "riscv64-linux-musl",
+             "qemu-riscv64"),
+    Platform("riscv32", "riscv32-linux-gnu", r"riscv32(-.*)?", "riscv32-linux-gnu", "riscv32-linux-musl",
+             "qemu-riscv32"),
+    _mips("mips", "mips", "mips|mipseb", "mips", "mips32r2"),
+    _mips("mipsel", "mipsel", "mipsel", "mipsel", "mips32r2"),
+    _mips("mips64", "mips64", "mips64", "mips64", "mips64r2"),
+    _mips("mips64el", "mips64el", "mips64el", "mips64el", "mips64r2"),
+    _mips("mips32r6", "mipsisa32r6el", "mipsisa32r6el|mipsr6el", "mipsel", "mips32r6"),
+    _mips("mips32r6eb", "mipsisa32r6", "mipsisa32r6|mipsr6", "mips", "mips32r6"),
+    _mips("mips64r6", "mipsisa64r6el", "mipsisa64r6el|mips64r6el", "mips64el", "mips64r6"),
+    _mips("mips64r6eb", "mipsisa64r6", "mipsisa64r6|mips64r6", "mips64", "mips64r6"),
+    Platform("powerpc", "powerpc-linux-gnu", r"(powerpc|ppc)(32)?(-.*)?", "powerpc-linux-gnu",
+             "powerpc-linux-musleabihf", "qemu-ppc", "-msecure-plt"),
+    Platform("powerpc64", "powerpc64-linux-musl", r"(powerpc|ppc)64(-.*)?", "", "powerpc64-linux-musl", "qemu-ppc64"),
+    Platform("powerpc64le", "powerpc64le-linux-gnu", r"(powerpc|ppc)64le(-.*)?", "powerpc64le-linux-gnu",
+             "powerpc64le-linux-musl", "qemu-ppc64le"),
+    Platform("arm", "armv7-linux-gnueabihf", r"arm(?!eb).*hf", "arm-linux-gnueabihf", "arm-linux-musleabihf",
+             "qemu-arm"),
+    Platform("thumb", "thumbv7-linux-gnueabihf", r"thumb(?!eb).*hf", "arm-linux-gnueabihf", "thumb-linux-musleabihf",
+             "qemu-arm", "-mthumb"),
+    Platform("armel", "armv6-linux-gnueabi", r"arm(?!eb).*", "arm-linux-gnueabi", "arm-linux-musleabi", "qemu-arm"),
+    Platform("thumb1", "thumbv6-linux-gnueabi", r"thumb(?!eb).*", "arm-linux-gnueabi", "arm-linux-musleabi",
+             "qemu-arm", "-mthumb"),
+]
+# fmt: on
+
+
+def platform_for(target: str) -> Platform:
+    """For a platform's name or a triple."""
+    for platform in PLATFORMS:
+        if target == platform.name:
+            return platform
+    for platform in PLATFORMS:
+        if re.fullmatch(platform.matches, target):
+            return platform._replace(triple=target) if "-" in target else platform
+    raise Unsupported(f"unknown target {target!a}; `backsaw targets` lists the known ones")

@@ -1,0 +1,297 @@
+"""Inline assembly. Each statement becomes an operation of its own, whose fields say what its constraints allow.
+
+The labels of an `asm goto` lie inside the statement, where each sets a register that ordinary branches then test.
+So the statement has one way out, and its results are good on every edge.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Final, final
+
+from backsaw.errors import Unsupported
+from backsaw.ir import values as ir
+from backsaw.ir.code import Block as SourceBlock
+from backsaw.ir.code import Instruction
+from backsaw.ir.types import I1, INTEGER, VOID, Type, integer
+from backsaw.mir import generic as G
+from backsaw.mir.code import Access, Register, RegisterSet, Symbol, Value, immediate
+from backsaw.mir.function import signed
+from backsaw.mir.ops import EFFECTS, UNIQUE, Field, Op
+from backsaw.translate.asm_template import Operand, Template
+from backsaw.translate.constants import evaluate
+from backsaw.translate.translator import Translator
+
+if TYPE_CHECKING:
+    from backsaw.target.hooks import InlineAssembly
+
+_CODE: Final = r"\{[^}]*\}|\^..|[0-9]+|[A-Za-z<>]"
+
+
+@final
+class _Constraint:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        marks = text.partition("{")[0]
+        self.is_output = text.startswith("=")
+        self.is_early = "&" in marks
+        self.is_indirect = "*" in marks
+        self.codes: list[str] = [code.removeprefix("^") for code in re.findall(_CODE, text)]
+        self.source: ir.Value | None = None  # its argument
+        self.type = VOID  # of the value; if it is indirect, of the one in memory
+        self.operand = Operand()
+        self.fields: list[Field] = []  # one for each register that it takes, in the order of memory
+        self.fixed: list[Register] = []
+        self.tie: _Constraint | None = None
+        self.values: list[Value] = []
+
+
+def translate_asm(t: Translator, instruction: Instruction) -> None:
+    _Statement(t, instruction).translate()
+
+
+@final
+class _Statement:
+    def __init__(self, t: Translator, instruction: Instruction) -> None:
+        self.t = t
+        self.instruction = instruction
+        self.hooks: InlineAssembly = t.target.assembly.inline_assembly()
+        self.constraints: list[_Constraint] = []
+        self.clobbers: list[Register] = list(self.hooks.always_clobbered)
+        self.taken = 0  # units of the registers that are clobbered or belong to one operand
+        self.exits: list[SourceBlock] = instruction.targets[1:] if instruction.opcode == "callbr" else []
+
+    def translate(self) -> None:
+        t = self.t
+        self._read_constraints()
+        for constraint in self.constraints:
+            if not constraint.operand.label:
+                self._choose(constraint)
+        self.taken |= RegisterSet(self.clobbers).mask
+        for constraint in self.constraints:
+            if len(constraint.fields) > 1 and not constraint.fixed and constraint.tie is None:
+                self._choose_neighbours(constraint)
+        for constraint in self.constraints:
+            if constraint.fields and not constraint.is_output:
+                constraint.values = self._split(self._input(constraint), constraint.fields)
+        exit_number = self._insert()
+        outputs = [constraint for constraint in self.constraints if constraint.is_output and constraint.fields]
+        for constraint in outputs:
+            if constraint.fixed:
+                constraint.values = [t.read(register, constraint.fields[0].type) for register in constraint.fixed]
+        results: list[Value] = []
+        for constraint in outputs:
+            value = self._join(constraint.values, constraint.type)
+            if constraint.source is None:
+                results.append(value)
+            else:
+                t.store(value, t.value(constraint.source), self._access(constraint))
+        t.define_leaves(self.instruction.result, results)
+        if self.instruction.opcode == "callbr":
+            self._leave(exit_number)
+
+    def _read_constraints(self) -> None:
+        t, site = self.t, self.instruction.call
+        assert site is not None
+        arguments = self.instruction.operands[1:]
+        results = t.leaf_types(self.instruction.type)
+        used_arguments = used_results = used_exits = 0
+        for text in self.instruction.operands[0].name.split(","):
+            if text.startswith("~"):
+                self._clobber(text[2:-1])
+            elif text:
+                constraint = _Constraint(text)
+                self.constraints.append(constraint)
+                if text.startswith("!") and used_exits < len(self.exits):
+                    used_exits += 1
+                    constraint.operand.label = used_exits
+                elif constraint.is_output and not constraint.is_indirect and used_results < len(results):
+                    constraint.type = results[used_results]
+                    used_results += 1
+                elif used_arguments < len(arguments) and (constraint.is_indirect or not constraint.is_output):
+                    source = constraint.source = arguments[used_arguments]
+                    constraint.type = t.type_of(site.arguments[used_arguments].element_type or source.type)
+                    used_arguments += 1
+                    names = [block.name for block in self.exits]
+                    if source.kind == ir.BLOCK_ADDRESS and source.text in names:  # a label, before LLVM 15
+                        constraint.operand.label = names.index(source.text) + 1
+                else:
+                    raise Unsupported(f"the constraint {text!a} has no operand")
+        if used_arguments < len(arguments) or used_results < len(results):
+            raise Unsupported("the inline assembly has more operands than constraints")
+
+    def _clobber(self, name: str) -> None:
+        registers = self.hooks.clobbered_by(name.lower())
+        self.clobbers += registers
+        allocated = RegisterSet([register for bank in self.t.target.banks for register in bank.registers])
+        if name.lower() in self.hooks.return_address_names or not all(allocated.overlaps(one) for one in registers):
+            self.t.function.frame.has_calls = True  # so that the return address is saved
+
+    def _choose(self, constraint: _Constraint) -> None:
+        """Prefers a constant, then memory for what is there already, then a register."""
+        hooks, source = self.hooks, constraint.source
+        memory = [code for code in constraint.codes if code in hooks.memory_codes]
+        if source is not None and not constraint.is_indirect and self._choose_constant(constraint, source):
+            return
+        if not (memory and constraint.is_indirect) and not constraint.type.is_aggregate:
+            for code in constraint.codes:
+                if self._choose_register(constraint, code):
+                    return
+        if not memory or source is None:
+            raise Unsupported(f"this {constraint.type.name} operand cannot meet the constraint {constraint.text!a}")
+        constraint.is_output = False
+        constraint.operand.memory = memory[0]
+        constraint.fields = [hooks.address_register]
+
+    def _choose_constant(self, constraint: _Constraint, source: ir.Value) -> bool:
+        if source.kind == ir.LOCAL or source.type.is_aggregate or source.type.element is not source.type:
+            return False
+        symbol, minus, number = evaluate(self.t.unit, source)
+        number = number if source.type is I1 else signed(number, constraint.type.bits)
+        for code in constraint.codes:
+            if symbol is None:
+                if code in ("i", "n", "g", "X") or self.hooks.accepts(code, number):
+                    constraint.operand.constant = immediate(number)
+                    return True
+            elif minus is None and code in self.hooks.symbol_codes:
+                constraint.operand.constant = symbol.but("", number)
+                return True
+        return False
+
+    def _choose_register(self, constraint: _Constraint, code: str) -> bool:
+        if code.isdigit():
+            tie = self.constraints[int(code)] if int(code) < len(self.constraints) else constraint
+            if not tie.is_output or not tie.fields or any(other.tie is tie for other in self.constraints):
+                return False
+            constraint.tie = tie
+            constraint.fields = tie.fields
+            return True
+        fixed = self.hooks.register_named(code[1:-1].lower(), constraint.type) if code.startswith("{") else None
+        if fixed is not None:
+            holder = [bank for bank in self.t.target.banks if fixed.type in bank.types]
+            type = constraint.type if holder and constraint.type in holder[0].types else fixed.type
+            field: Field | None = Field("", type=type)
+        else:
+            field = self.hooks.register_for("r" if code in ("g", "X", "p") else code, constraint.type)
+        if field is None or constraint.type.bits > 4 * field.type.bits:
+            return False
+        constraint.fields = [field] * -(-constraint.type.bits // field.type.bits)
+        if fixed is not None:
+            self._fix(constraint, [fixed] + self._registers_after(fixed, field, len(constraint.fields) - 1))
+        return len(constraint.fixed) in (0, len(constraint.fields))
+
+    def _fix(self, constraint: _Constraint, registers: list[Register]) -> None:
+        constraint.fixed = registers
+        self.taken |= RegisterSet(registers).mask
+
+    def _candidates(self, field: Field) -> list[Register]:
+        bank = self.t.target.bank_of.get(field.type)
+        registers = [] if bank is None else bank.registers
+        return [one for one in registers if field.registers >> one.number & 1 and not one.mask & self.taken]
+
+    def _registers_after(self, first: Register, field: Field, count: int) -> list[Register]:
+        following = [one for one in self._candidates(field) if first.number < one.number <= first.number + count]
+        return sorted(following, key=lambda register: register.number)
+
+    def _choose_neighbours(self, constraint: _Constraint) -> None:
+        """A value wider than a register takes consecutive ones, from an even one, as paired instructions need."""
+        field, more = constraint.fields[0], len(constraint.fields) - 1
+        for first in self._candidates(field):
+            following = self._registers_after(first, field, more)
+            if first.number % 2 == 0 and len(following) == more:
+                self._fix(constraint, [first] + following)
+                return
+        raise Unsupported("the inline assembly needs more registers than there are")
+
+    def _access(self, constraint: _Constraint) -> Access:
+        return Access(self.t.layout.store_size(constraint.type), self.t.layout.align_of(constraint.type))
+
+    def _input(self, constraint: _Constraint) -> Value:
+        t, source = self.t, constraint.source
+        assert source is not None
+        if not constraint.operand.memory:
+            value = t.value(source)
+            return t.load(constraint.type, value, self._access(constraint)) if constraint.is_indirect else value
+        if constraint.is_indirect:
+            return t.value(source)
+        if source.type.is_aggregate:
+            raise Unsupported("an aggregate operand of inline assembly must be passed by address")
+        access = self._access(constraint)
+        address = t.temporary(access.size, access.align)
+        t.store(t.value(source), address, access)
+        return address
+
+    def _split(self, value: Value, fields: list[Field]) -> list[Value]:
+        t, type = self.t, fields[0].type
+        if value.type is type:
+            return [value]
+        extension = G.SEXT if value.type.kind == INTEGER and value.type.bits >= 32 else G.ZEXT
+        whole = t.resize(extension, t.as_integer(value), integer(type.bits * len(fields)))
+        parts = [t.anyext(t.lshr(whole, type.bits * index), integer(type.bits)) for index in range(len(fields))]
+        return [t.bitcast(part, type) for part in (parts[::-1] if t.target.big_endian else parts)]
+
+    def _join(self, parts: list[Value], type: Type) -> Value:
+        t = self.t
+        if parts[0].type is type:
+            return parts[0]
+        bits = parts[0].type.bits
+        wide = integer(bits * len(parts))
+        whole = t.constant(wide, 0)
+        for index, part in enumerate(parts[::-1] if t.target.big_endian else parts):
+            whole = t.or_(whole, t.shl(t.zext(t.as_integer(part), wide), bits * index))
+        return t.bitcast(t.anyext(whole, integer(type.bits)), type)
+
+    def _free(self, field: Field, early: bool, tied: int) -> Field:
+        allowed = sum([1 << register.number for register in self._candidates(field)])
+        if not allowed:
+            raise Unsupported("the inline assembly needs more registers than there are")
+        return Field(field.name, type=field.type, registers=allowed, early=early, tied=tied, show=field.show)
+
+    def _insert(self) -> Value | None:
+        """Gives the number of the label that an `asm goto` took, or 0."""
+        t = self.t
+        defs: list[Value] = []
+        args: list[Value] = []
+        def_fields: list[Field] = []
+        arg_fields: list[Field] = []
+        fixed_defs: list[Value] = []
+        fixed_args: list[Value] = []
+        for constraint in self.constraints:
+            tie, operand = constraint.tie, constraint.operand
+            operand.fixed = constraint.fixed if tie is None else tie.fixed
+            operand.is_result = constraint.is_output
+            if operand.fixed:
+                (fixed_defs if constraint.is_output else fixed_args).extend(operand.fixed)
+                for index, value in enumerate(constraint.values):
+                    t.write(operand.fixed[index], value)
+            elif constraint.is_output:
+                operand.index = len(defs)
+                constraint.values = [t.function.new_value(constraint.fields[0].type)]
+                defs += constraint.values
+                def_fields.append(self._free(constraint.fields[0], constraint.is_early, -1))
+            elif constraint.fields:
+                operand.index = len(args)
+                args += constraint.values
+                arg_fields.append(self._free(constraint.fields[0], False, -1 if tie is None else tie.operand.index))
+        exit_number: Value | None = None
+        if self.exits:
+            exit_number = t.function.new_value(t.word)
+            defs.append(exit_number)
+            def_fields.append(self._free(self.hooks.address_register, False, -1))
+        name: Symbol = t.function.new_label("asm")
+        operands = [constraint.operand for constraint in self.constraints]
+        template = Template(self.hooks, self.instruction.operands[0].text, operands, name.name, len(self.exits))
+        op = Op("asm", def_fields, arg_fields, 0, EFFECTS | UNIQUE, size=template.size, show=template.show)
+        instr = t.make(op, defs + fixed_defs, args + fixed_args)
+        instr.clobbers = RegisterSet(self.clobbers) if self.clobbers else None
+        t.insert(instr)
+        return exit_number
+
+    def _leave(self, exit_number: Value | None) -> None:
+        t = self.t
+        for index, target in enumerate(self.exits):
+            assert exit_number is not None
+            otherwise = t.function.new_block()
+            t.branch(t.binary(G.EQ, exit_number, index + 1), t.head(target), otherwise, 0.1)
+            t.start(otherwise)
+        t.jump(t.head(self.instruction.targets[0]))
