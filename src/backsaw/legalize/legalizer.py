@@ -17,6 +17,7 @@ from typing import Final, final
 from backsaw.errors import Unsupported
 from backsaw.ir.types import DOUBLE_DOUBLE, F64, FLOAT, INTEGER, VECTOR, Type, integer
 from backsaw.legalize import defaults, libcalls
+from backsaw.legalize.bitcasts import has_lanes
 from backsaw.legalize.rules import BASIC, LEGAL, Action, Entry
 from backsaw.mir import facts, flow, fold
 from backsaw.mir import generic as G
@@ -31,10 +32,6 @@ LONGEST_CHAIN: Final = 40  # of actions within actions; the core's own stay unde
 
 def legalize(function: Function) -> None:
     Legalizer(function).run()
-
-
-def has_lanes(type: Type) -> bool:
-    return type.kind == VECTOR or type is DOUBLE_DOUBLE
 
 
 @final
@@ -100,8 +97,6 @@ class Legalizer(Builder):
             return False
         self.rule = "fold"
         result.replacement = fold.simplify(self, instr.op, result.type, instr.args)
-        if result.replacement is None:
-            facts.refine(instr)
         return result.replacement is not None
 
     def insert(self, instr: Instr) -> None:

@@ -93,7 +93,9 @@ class Entry:
             return instr.args[0].type
         return instr.defs[0].type if instr.defs else VOID
 
-    def find(self, type: Type, source: Type | None = None, access: Access | None = None) -> Declaration | None:
+    def find(
+        self, type: Type, source: Type | None = None, access: Access | None = None, legal_source: bool = True
+    ) -> Declaration | None:
         """The last declaration that applies."""
         misaligned = access is not None and access.align < access.size
         if access is not None:
@@ -101,7 +103,10 @@ class Entry:
         for declaration in reversed(self.declarations):
             if declaration.type is not None and declaration.type is not type:
                 continue
-            if declaration.source is not None and source is not None and declaration.source is not source:
+            if declaration.source is None:
+                if not legal_source:
+                    continue
+            elif source is not None and declaration.source is not source:
                 continue
             if access is not None and misaligned:
                 if 0 < declaration.align <= access.align:

@@ -1,0 +1,289 @@
+"""Moves arguments and results to where the ABI's `Assignment` puts them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final
+
+from backsaw.errors import Unsupported
+from backsaw.ir.types import VOID, Type
+from backsaw.legalize.pieces import cut, join
+from backsaw.legalize.rules import Rewrite
+from backsaw.mir import generic as G
+from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
+from backsaw.mir.code import Access, Instr, Slot, Value
+from backsaw.mir.ops import Op
+
+if TYPE_CHECKING:
+    from backsaw.legalize.legalizer import Legalizer
+
+
+def assignment_of(b: Legalizer, signature: Signature) -> Assignment:
+    key = signature.key()
+    assignment = b.target.assignments.get(key)
+    if assignment is None:
+        assignment = b.target.abi.assign(signature)
+        if assignment is None:
+            parameters = [_hidden_pointer(b)] + signature.parameters
+            assignment = b.target.abi.assign(
+                Signature(parameters, Parameter(VOID, []), signature.variadic, signature.convention)
+            )
+            assert assignment is not None
+            assignment.hidden_result = True
+        b.target.assignments[key] = assignment
+    return assignment
+
+
+def _hidden_pointer(b: Legalizer) -> Parameter:
+    pointer = Parameter(b.word, [b.word])
+    pointer.sret = True
+    return pointer
+
+
+def _parameters(b: Legalizer, signature: Signature, assignment: Assignment) -> list[Parameter]:
+    return [_hidden_pointer(b)] + signature.parameters if assignment.hidden_result else signature.parameters
+
+
+def _pieces_of(parameter: Parameter, placement: Placement, leaf: int) -> list[Piece]:
+    if len(parameter.leaves) == 1:
+        return placement.pieces
+    return [piece for piece in placement.pieces if piece.leaf == leaf]
+
+
+def _stack_access(b: Legalizer, piece: Piece) -> Access:
+    size = piece.type.bits // 8
+    return Access(size, b.target.stack_align).part(piece.offset, size)
+
+
+def _copy_access(b: Legalizer, type: Type) -> Access:
+    layout = b.function.unit.layout
+    return Access(layout.store_size(type), min(layout.align_of(type), b.target.stack_align))
+
+
+def _result_accesses(b: Legalizer, result: Parameter) -> list[tuple[int, Access]]:
+    """The offset of each leaf behind the hidden pointer, and how to reach it."""
+    unit = b.function.unit
+    whole = _copy_access(b, result.type)
+    return [(at, whole.part(at, unit.layout.store_size(leaf))) for leaf, at in unit.leaves(result.type)]
+
+
+def _read_registers(b: Legalizer, pieces: list[Piece], carried: dict[Piece, Value]) -> None:
+    for piece in pieces:
+        if piece.register is not None:
+            carried[piece] = b.read(piece.register, piece.type)
+
+
+def _write_registers(b: Legalizer, carried: dict[Piece, Value], user: Instr) -> None:
+    for piece, value in carried.items():
+        if piece.register is not None:
+            b.write(piece.register, value)
+            user.args.append(piece.register)
+
+
+# The callee's side
+
+
+def _arguments(b: Legalizer, instr: Instr) -> list[Value]:
+    function = b.function
+    assignment = function.assignment = assignment_of(b, function.signature)
+    b.target.abi.enter(b, assignment)
+    carried: dict[Piece, Value] = {}
+    for placement in assignment.parameters:
+        _read_registers(b, placement.pieces, carried)
+    on_stack = [piece for placement in assignment.parameters for piece in placement.pieces if piece.register is None]
+    stays_intact = bool(on_stack) and not _overwrites_arguments(b)
+    for piece in on_stack:
+        access = _stack_access(b, piece)
+        access.invariant = stays_intact
+        carried[piece] = b.load(piece.type, function.frame.incoming.address(b.word, piece.offset), access)
+    values: list[Value] = []
+    for index, parameter in enumerate(_parameters(b, function.signature, assignment)):
+        placement = assignment.parameters[index]
+        if parameter.byval and not placement.indirect:
+            values.append(_receive_object(b, parameter, placement, carried))
+            continue
+        for leaf, type in enumerate(parameter.leaves):
+            pieces = _pieces_of(parameter, placement, leaf)
+            if leaf in placement.indirect:
+                address = b.argument_addresses[index, leaf] = carried[pieces[0]]
+                values.append(address if parameter.byval else b.load(type, address, _copy_access(b, type)))
+            else:
+                values.append(join(b, type, pieces, carried))
+        if parameter.sret:
+            b.result_address = values[-1]
+    return values[1:] if assignment.hidden_result else values
+
+
+def _overwrites_arguments(b: Legalizer) -> bool:
+    for instrs in b.input:
+        for instr in instrs[-2:]:
+            if isinstance(instr.detail, Call) and instr.detail.must_tail:
+                return True
+    return False
+
+
+def _receive_object(b: Legalizer, parameter: Parameter, placement: Placement, carried: dict[Piece, Value]) -> Value:
+    frame = b.function.frame
+    frame.reserved_top = max(frame.reserved_top, -placement.home)
+    home: Value = frame.incoming.address(b.word, placement.home)
+    for piece in placement.pieces:
+        b.store_aligned(carried[piece], b.add(home, piece.shift))
+    align = Access(0, b.target.stack_align).part(placement.home, 0).align
+    return home if align >= parameter.align else _copy_of(b, parameter, home, align)
+
+
+def _copy_of(b: Legalizer, parameter: Parameter, source: Value, align: int) -> Value:
+    copy = b.temporary(max(parameter.size, 1), max(parameter.align, 1))
+    b.effect(G.MEMCPY, [copy, source, b.constant(b.word, parameter.size)], Access(parameter.size, max(align, 1)))
+    return copy
+
+
+def _return(b: Legalizer, instr: Instr) -> None:
+    result = b.function.signature.result
+    assignment = assignment_of(b, b.function.signature) if b.function.assignment is None else b.function.assignment
+    carried: dict[Piece, Value] = {}
+    if assignment.hidden_result:
+        assert b.result_address is not None
+        for value, (at, access) in zip(instr.args, _result_accesses(b, result), strict=True):
+            b.store(value, b.add(b.result_address, at), access)
+    else:
+        for leaf, value in enumerate(instr.args):
+            cut(b, value, _pieces_of(result, assignment.result, leaf), carried)
+    leaving = b.target.abi.leave(b)
+    _write_registers(b, carried, leaving)
+    b.insert(leaving)
+
+
+# The caller's side
+
+
+def _call(b: Legalizer, instr: Instr) -> list[Value]:
+    assert isinstance(instr.detail, Call)
+    return emit_call(b, instr.args[0], instr.args[1:], instr.detail)
+
+
+def emit_call(b: Legalizer, callee: Value, args: list[Value], call: Call) -> list[Value]:
+    signature = call.signature
+    frame = b.function.frame
+    assignment = assignment_of(b, signature)
+    tail = call.tail and _can_leave_by(b, callee, call, assignment)
+    if call.must_tail and not tail:
+        raise Unsupported("this musttail call cannot be made a tail call on this target")
+    if assignment.hidden_result:
+        room = _copy_access(b, signature.result.type)
+        args = [b.result_address if tail and b.result_address else b.temporary(room.size, room.align)] + args
+    carried = _pass(b, _parameters(b, signature, assignment), assignment, args, tail)
+    area = frame.incoming if tail else frame.outgoing
+    for piece, value in carried.items():
+        if piece.register is None:
+            b.store(value, area.address(b.word, piece.offset), _stack_access(b, piece))
+    calling = b.target.abi.call(b, callee, call, assignment, tail)
+    _write_registers(b, carried, calling)
+    calling.detail = call
+    if tail:
+        b.insert(calling)
+        b.has_left = True
+        return [b.function.undefined(leaf) for leaf in signature.result.leaves]
+    frame.has_calls = True
+    frame.returns_twice |= call.returns_twice
+    frame.outgoing.size = max(frame.outgoing.size, assignment.stack_size)
+    calling.clobbers = calling.clobbers or b.target.call_clobbers
+    calling.defs.extend([piece.register for piece in assignment.result.pieces if piece.register is not None])
+    b.insert(calling)
+    block = b.block
+    if call.landing is not None:
+        b.block = block.successors[0]
+    results = _results(b, signature.result, assignment, args)
+    b.block = block
+    return results
+
+
+def _can_leave_by(b: Legalizer, callee: Value, call: Call, assignment: Assignment) -> bool:
+    own = b.function.assignment
+    assert own is not None
+    if own.hidden_result != assignment.hidden_result or len(own.result.pieces) != len(assignment.result.pieces):
+        return False
+    for wanted, given in zip(own.result.pieces, assignment.result.pieces, strict=True):
+        if wanted.register is not given.register or wanted.shift != given.shift:
+            return False
+        if wanted.extension and wanted.extension != given.extension:
+            return False
+    if call.must_tail:
+        return not call.signature.variadic and assignment.stack_size <= own.stack_size
+    if assignment.stack_size > b.target.abi.reserved_stack or call.returns_twice:
+        return False
+    if any([bool(placement.indirect) for placement in assignment.parameters]):
+        return False
+    return not any([p.byval for p in call.signature.parameters]) and b.target.abi.allows_tail_call(b.function, callee)
+
+
+def _pass(
+    b: Legalizer, parameters: list[Parameter], assignment: Assignment, args: list[Value], tail: bool
+) -> dict[Piece, Value]:
+    """Makes every copy that the call needs, and gives what each piece carries."""
+    carried: dict[Piece, Value] = {}
+    objects: list[tuple[Parameter, Placement, Value]] = []
+    forwarded: list[tuple[Parameter, Value, Value]] = []
+    taken = 0
+    for index, parameter in enumerate(parameters):
+        placement = assignment.parameters[index]
+        for leaf in range(len(parameter.leaves)):
+            value = args[taken]
+            taken += 1
+            # A tail call's arguments replace our own, which other arguments may still have to be read from.
+            if parameter.byval and (tail or placement.indirect):
+                value = _copy_of(b, parameter, value, parameter.align)
+            if leaf in placement.indirect:
+                own = b.argument_addresses[index, leaf] if tail else None
+                if not parameter.byval:
+                    access = _copy_access(b, value.type)
+                    own = own or b.temporary(access.size, access.align)
+                if own is not None:
+                    forwarded.append((parameter, own, value))
+                carried[_pieces_of(parameter, placement, leaf)[0]] = own or value
+            elif parameter.byval:
+                objects.append((parameter, placement, value))
+            else:
+                cut(b, value, _pieces_of(parameter, placement, leaf), carried)
+    for parameter, address, value in forwarded:
+        if parameter.byval:
+            b.effect(G.MEMCPY, [address, value, b.constant(b.word, parameter.size)], Access(0, max(parameter.align, 1)))
+        else:
+            b.store(value, address, _copy_access(b, value.type))
+    area = b.function.frame.incoming if tail else b.function.frame.outgoing
+    for parameter, placement, source in objects:
+        _copy_to_stack(b, parameter, placement, source, area)
+    for parameter, placement, source in objects:
+        for piece in placement.pieces:
+            carried[piece] = _load_piece(b, parameter, piece, source)
+    return carried
+
+
+def _copy_to_stack(b: Legalizer, parameter: Parameter, placement: Placement, source: Value, area: Slot) -> None:
+    start = sum([piece.type.bits // 8 for piece in placement.pieces])
+    size = parameter.size - start
+    if size > 0:
+        access = Access(size, min(max(parameter.align, 1), b.target.stack_align)).part(start, size)
+        destination = area.address(b.word, placement.home + start)
+        args = [destination, b.add(source, start), b.constant(b.word, size)]
+        b.effect(G.COPY_BYVAL, args, access.part(placement.home + start, size))
+
+
+def _load_piece(b: Legalizer, parameter: Parameter, piece: Piece, source: Value) -> Value:
+    """The register holds the bytes as a load of its whole width would, but none beyond the object is read."""
+    size = min(piece.type.bits // 8, parameter.size - piece.shift)
+    if size <= 0:
+        return b.function.undefined(piece.type)
+    value = b.load(piece.type, b.add(source, piece.shift), Access(0, max(parameter.align, 1)).part(piece.shift, size))
+    return b.shl(value, piece.type.bits - size * 8) if b.target.big_endian and size * 8 < piece.type.bits else value
+
+
+def _results(b: Legalizer, result: Parameter, assignment: Assignment, args: list[Value]) -> list[Value]:
+    if assignment.hidden_result:
+        places = zip(result.leaves, _result_accesses(b, result), strict=True)
+        return [b.load(leaf, b.add(args[0], at), access) for leaf, (at, access) in places]
+    carried: dict[Piece, Value] = {}
+    _read_registers(b, assignment.result.pieces, carried)
+    return [join(b, type, _pieces_of(result, assignment.result, leaf), carried) for leaf, type in enumerate(result.leaves)]
+
+
+REWRITES: Final[dict[Op, Rewrite]] = {G.ARGUMENTS: _arguments, G.RETURN: _return, G.CALL: _call}

@@ -1,0 +1,86 @@
+"""Cuts a value into the pieces that an ABI carries, and joins them again.
+
+Lane i of a vector begins at i times the lane's width, in either byte order; the greater half of a double-double is
+its lane 0. A piece reaches to the next one, or as far as its type does. A negative `shift` moves a value up within its
+piece. Besides "signext" and "zeroext", the extension "nanbox" fills with ones.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from backsaw.ir.types import INTEGER, Type, integer
+from backsaw.legalize.bitcasts import has_lanes, lane_type, pack, unpack
+from backsaw.mir import facts
+from backsaw.mir import generic as G
+from backsaw.mir.calls import Piece
+from backsaw.mir.code import Value
+
+if TYPE_CHECKING:
+    from backsaw.legalize.legalizer import Legalizer
+
+
+def _by_lane(type: Type, pieces: list[Piece]) -> list[list[Piece]] | None:
+    """The pieces of each lane, unless lanes share them."""
+    width = lane_type(type).bits
+    groups: list[list[Piece]] = [[] for _ in range(type.bits // width)]
+    for piece in pieces:
+        if not 0 <= piece.shift < type.bits:
+            return None
+        groups[piece.shift // width].append(piece)
+    return groups if all([bool(group) and min([p.shift for p in group]) % width == 0 for group in groups]) else None
+
+
+def cut(b: Legalizer, value: Value, pieces: list[Piece], carried: dict[Piece, Value], start: int = 0) -> None:
+    """Enters in `carried` what each piece holds of `value`, which begins at bit `start` of its leaf."""
+    if len(pieces) == 1 and pieces[0].type is value.type and pieces[0].shift == start:
+        carried[pieces[0]] = value
+        return
+    if not has_lanes(value.type):
+        whole = b.as_integer(value)
+    elif (groups := _by_lane(value.type, pieces)) is None:
+        whole = pack(b, b.lanes(value))
+    else:
+        for index, lane in enumerate(b.lanes(value)):
+            cut(b, lane, groups[index], carried, index * lane.type.bits)
+        return
+    for piece in pieces:
+        shift = piece.shift - start
+        extension = G.SEXT if piece.extension == "signext" else G.ZEXT if piece.extension == "zeroext" else G.ANYEXT
+        part = whole if shift <= 0 else b.binary(G.ASHR if extension is G.SEXT else G.LSHR, whole, shift)
+        part = b.resize(extension, part, integer(piece.type.bits))
+        if piece.extension == "nanbox":
+            part = b.or_(part, -1 << whole.type.bits)
+        carried[piece] = b.bitcast(b.shl(part, -shift) if shift < 0 else part, piece.type)
+
+
+def join(b: Legalizer, type: Type, pieces: list[Piece], carried: dict[Piece, Value], start: int = 0) -> Value:
+    if len(pieces) == 1 and pieces[0].type is type and pieces[0].shift == start:
+        return carried[pieces[0]]
+    if not has_lanes(type):
+        return b.bitcast(_join_bits(b, integer(type.bits), pieces, carried, start), type)
+    lane = lane_type(type)
+    groups = _by_lane(type, pieces)
+    if groups is None:
+        return b.from_lanes(unpack(b, _join_bits(b, integer(type.bits), pieces, carried, 0), lane), type)
+    return b.from_lanes([join(b, lane, group, carried, index * lane.bits) for index, group in enumerate(groups)], type)
+
+
+def _join_bits(b: Legalizer, type: Type, pieces: list[Piece], carried: dict[Piece, Value], start: int) -> Value:
+    whole: Value | None = None
+    for piece in pieces:
+        value = carried[piece]
+        shift = piece.shift - start
+        end = min([other.shift - start for other in pieces if other.shift > piece.shift] + [type.bits])
+        if end == type.bits and shift >= 0 and value.type.kind == INTEGER:
+            if piece.extension == "zeroext":
+                facts.assume(value, end - shift, value.type.bits)
+            elif piece.extension == "signext":
+                facts.assume(value, value.type.bits, end - shift)
+        part = b.as_integer(value)
+        if shift < 0:
+            part, shift = b.lshr(part, -shift), 0
+        part = b.zext(b.extend_in_register(G.ZEXT, part, end - shift) if end < type.bits else part, type)
+        whole = b.shl(part, shift) if whole is None else b.or_(whole, b.shl(part, shift))
+    assert whole is not None
+    return whole
