@@ -6,7 +6,7 @@ from typing import final
 
 from backsaw.ir.code import Instruction
 from backsaw.mir import generic as G
-from backsaw.mir.code import Access, Block, Instr, Label, Symbol, Value, immediate
+from backsaw.mir.code import PHYSICAL, Access, Block, Instr, Label, Symbol, Value, immediate
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
 
@@ -21,6 +21,7 @@ class Emitter:
         self.blocks: list[Block] = []
         self.origin: Instruction | None = None
         self.rule = ""
+        self.expands = False  # copies and pseudo-instructions, as they are appended
 
     def emit(self, op: Op, *operands: Value | Block | int, access: Access | None = None) -> Instr:
         """Results come first among the `operands`."""
@@ -35,7 +36,15 @@ class Emitter:
         return instr
 
     def append(self, instr: Instr) -> None:
-        self.block.instrs.append(instr)
+        op = instr.op
+        if not self.expands or (op.expand is None and op is not G.COPY):
+            self.block.instrs.append(instr)
+            return
+        self.origin, self.rule = instr.origin, instr.rule
+        if op.expand is not None:
+            op.expand(self, instr)
+        elif instr.args[0].kind == PHYSICAL and instr.args[0] is not instr.result:
+            self.emit(self.function.target.bank_of[instr.result.type].move, instr.result, instr.args[0])
 
     def label(self, purpose: str = "tmp") -> Symbol:
         """Defines a new label here, without ending the block."""

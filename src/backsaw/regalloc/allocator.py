@@ -75,15 +75,12 @@ class Allocator:
         if len(web.values) > 1 or definition is None or definition.op is G.PHI or len(definition.defs) > 1:
             return
         for arg in definition.args:
-            if arg.kind == VIRTUAL or (isinstance(arg, Register) and self._may_change(arg)):
+            if arg.kind == VIRTUAL or (arg.kind == PHYSICAL and not self.function.target.is_constant(arg)):
                 return
         op = definition.op
         if definition.is_pure and op.size <= LARGEST_RECIPE and not op.flags & UNIQUE:
             is_free = definition.clobbers is None or not definition.clobbers.mask & self.allocatable
             web.recipe = definition.clone() if is_free else None
-
-    def _may_change(self, register: Register) -> bool:
-        return register.mask & (self.allocatable | self.function.target.stack_pointer.mask) != 0
 
     def _measured(self, piece: Piece) -> Piece:
         bounds = piece.bounds

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, final
 
 from backsaw.ir.types import Type
 from backsaw.mir.calls import Assignment
-from backsaw.mir.code import Register, RegisterSet
+from backsaw.mir.code import Register, RegisterSet, Value
 from backsaw.mir.ops import Op
 from backsaw.target.options import Options
 
@@ -83,6 +83,7 @@ class Target:
         self.assignments: dict[str, Assignment] = {}  # a cache of the ABI's answers
         self.intrinsics: dict[str, Op] = {}  # the target's own, by name without "llvm." and types
         self.passes: dict[str, list[Callable[[Function], None]]] = {}  # to run after the pass of that name
+        self.constant_registers: list[Value] = []  # those that never change, such as a zero or thread register
         # What the target is good at.
         self.prefers_sign_extension = False  # i32 values are kept sign-extended in 64-bit registers
         self.offset_range = (-2048, 2047)  # of a load or store
@@ -91,3 +92,6 @@ class Target:
 
     def add_pass(self, after: str, run: Callable[[Function], None]) -> None:
         self.passes.setdefault(after, []).append(run)
+
+    def is_constant(self, register: Value) -> bool:
+        return register in self.constant_registers

@@ -1,0 +1,60 @@
+"""Moves the prologue past early exits that need no frame."""
+
+from __future__ import annotations
+
+from backsaw.mir import generic as G
+from backsaw.mir.code import Block
+from backsaw.mir.flow import analyze, new_jump_block
+from backsaw.mir.function import Function
+from backsaw.mir.ops import BRANCHES, STOPS
+
+
+def frame_only_where_needed(function: Function, needing: list[Block]) -> tuple[Block, list[Block]]:
+    """Sets `Block.framed`. Gives the block for the prologue, and new blocks whose jump leaves the framed region."""
+    entry = function.blocks[0]
+    start = _start(function, needing)
+    exits: dict[Block, Block] = {}
+    if start is not entry:
+        for block in function.blocks:
+            block.framed = start.dominates(block)
+        for block in [block for block in function.blocks if block.framed]:
+            for index, successor in enumerate(block.successors):
+                if not successor.framed:
+                    if successor not in exits:
+                        exits[successor] = new_jump_block(function, successor, 0.0)
+                        successor.predecessors.append(exits[successor])
+                    between = block.successors[index] = exits[successor]
+                    between.frequency += block.frequency * block.chances[index]
+                    between.predecessors.append(block)
+                    successor.predecessors.remove(block)
+    start.framed = False
+    return start, list(exits.values())
+
+
+def _start(function: Function, needing: list[Block]) -> Block:
+    entry, frame = function.blocks[0], function.frame
+    if not function.level or not needing or needing[0] is entry or function.prefers_size:
+        return entry
+    if frame.needs_frame_pointer or frame.returns_twice or frame.saves_everything or frame.reserved_top:
+        return entry
+    if not function.target.frames.allows_shrink_wrapping(function):
+        return entry
+    analyze(function)
+    start = needing[0]
+    for block in needing:
+        while not start.dominates(block) or start.loop is not None or not _can_begin(start):
+            if start.dominator is None:
+                return entry
+            start = start.dominator
+    return start if start.frequency < 0.95 else entry
+
+
+def _can_begin(block: Block) -> bool:
+    """The prologue must run once, on an ordinary edge, where no register is waiting to be read."""
+    for source in block.predecessors:
+        last = source.instrs[-1].op
+        if block.dominates(source) or (last is G.JUMP and len(source.successors) > 1):
+            return False
+        if last is not G.JUMP and last.flags & (BRANCHES | STOPS) != BRANCHES:
+            return False
+    return not block.pinned

@@ -1,0 +1,46 @@
+"""Call frame information follows the order of the code, not its flow, so it is restated where the two part."""
+
+from __future__ import annotations
+
+from backsaw.emit.directives import FRAME_RULE, Directive, def_cfa
+from backsaw.mir import generic as G
+from backsaw.mir.code import Instr
+from backsaw.mir.function import Function
+
+
+def restate_frame_rules(function: Function) -> None:
+    prologue = [instr for block in function.blocks for instr in _rules(block.instrs) if instr.rule == "prologue"]
+    if not prologue:
+        return
+    unframed = [def_cfa(function.target.stack_pointer, 0)]
+    for instr in prologue:
+        rule = instr.detail
+        if isinstance(rule, Directive) and (rule.name == "offset" or rule.name == "register"):
+            unframed.append(Directive(FRAME_RULE, "restore", rule.numbers[:1]))
+    state = "unframed"
+    for block in function.blocks:
+        own = _rules(block.instrs)
+        if block.framed and state != "prologue":
+            # Epilogues only move the frame's address; the saved registers' rules still stand after one.
+            needed = [instr for instr in prologue if state == "unframed" or _moves_address(instr)]
+            block.instrs[0:0] = [instr.clone() for instr in needed]
+            state = "prologue"
+        elif not block.framed and state != "unframed":
+            block.instrs[0:0] = [_marker(rule) for rule in unframed]
+            state = "unframed"
+        for instr in own:
+            state = "prologue" if instr.rule == "prologue" else "epilogue"
+
+
+def _rules(instrs: list[Instr]) -> list[Instr]:
+    return [instr for instr in instrs if isinstance(instr.detail, Directive) and instr.detail.kind == FRAME_RULE]
+
+
+def _moves_address(instr: Instr) -> bool:
+    return isinstance(instr.detail, Directive) and instr.detail.name.startswith("def_cfa")
+
+
+def _marker(rule: Directive) -> Instr:
+    marker = Instr(G.DIRECTIVE, [], [], None)
+    marker.detail = rule
+    return marker

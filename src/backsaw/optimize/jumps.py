@@ -1,0 +1,81 @@
+"""After allocation: skips blocks that only jump, and joins those that always follow one another."""
+
+from __future__ import annotations
+
+from backsaw.mir import generic as G
+from backsaw.mir.calls import Call
+from backsaw.mir.code import Block, Instr
+from backsaw.mir.flow import move_successors, order_blocks
+from backsaw.mir.function import Function, JumpTable
+from backsaw.mir.ops import BRANCHES, IMPURE
+
+
+def remove_jumps(function: Function) -> None:
+    for block in reversed(function.blocks):
+        if _only_jumps(block) and block is not function.blocks[0]:
+            _bypass(block, block.successors[0])
+    order_blocks(function)
+    for block in function.blocks:
+        while block.instrs and block.instrs[-1].op is G.JUMP and len(block.successors) == 1:
+            following = block.successors[0]
+            if len(following.predecessors) > 1 or following.pinned or following is block:
+                break
+            block.instrs.pop()
+            block.instrs.extend(following.instrs)
+            following.instrs = []
+            move_successors(following, block)
+    function.blocks = [block for block in function.blocks if block.instrs]
+
+
+def _only_jumps(block: Block) -> bool:
+    instrs = block.instrs
+    if instrs[-1].op is not G.JUMP or len(block.successors) != 1 or block.successors[0] is block:
+        return False
+    return len(instrs) == 1 or all(instr.op is G.LABEL or instr.op is G.JUMP for instr in instrs)
+
+
+def _bypass(block: Block, to: Block) -> None:
+    if block.pinned or len(block.instrs) > 1:
+        if len(block.predecessors) != 1 or block.framed != to.framed or not _move_entrance(block, to):
+            return
+        to.pinned = True
+    for source in block.predecessors.copy():
+        index = source.successors.index(block)
+        if to not in source.successors:
+            source.successors[index] = to
+            to.predecessors.append(source)
+        elif not _merge_edges(source, index, source.successors.index(to)):
+            continue
+        block.predecessors.remove(source)
+
+
+def _move_entrance(block: Block, to: Block) -> bool:
+    """Lets a label or a landing pad stand at `to` instead."""
+    source = block.predecessors[0]
+    if to in source.successors:
+        return False
+    if len(block.instrs) > 1:
+        to.instrs[0:0] = block.instrs[:-1]
+        del block.instrs[:-1]
+        return True
+    for instr in reversed(source.instrs):
+        call = instr.detail
+        if isinstance(call, Call) and call.landing is not None and call.landing.block is block:
+            call.landing.block = to
+            return True
+    return False
+
+
+def _merge_edges(source: Block, dropped: int, kept: int) -> bool:
+    last = source.instrs[-1]
+    if isinstance(last.detail, JumpTable):
+        entries = [kept if entry == dropped else entry for entry in last.detail.entries]
+        last.detail.entries = [entry - 1 if entry > dropped else entry for entry in entries]
+    elif last.op.flags & IMPURE == BRANCHES and not last.defs:
+        source.instrs[-1] = Instr(G.JUMP, [], [], last.origin)
+    else:
+        return False
+    source.chances[kept] += source.chances[dropped]
+    del source.successors[dropped]
+    del source.chances[dropped]
+    return True
