@@ -9,7 +9,7 @@ from backsaw.emit import dwarf
 from backsaw.emit.directives import Directive
 from backsaw.emit.output import HERE, TEXT, Output, Section
 from backsaw.errors import CheckFailed, Unsupported
-from backsaw.mir.code import Instr, Label, Symbol, Value
+from backsaw.mir.code import LABEL, SYMBOL, Instr, Label, Symbol
 from backsaw.mir.ops import Field, Op
 from backsaw.target.machine import Target
 
@@ -61,6 +61,23 @@ def place(field: Field, number: int) -> int:
     for lowest, width, position in field.place:
         bits |= (number >> lowest & ((1 << width) - 1)) << position
     return bits
+
+
+def encode_plain(instr: Instr) -> tuple[int, bool]:
+    """An instruction's encoding without its labels and symbols, and whether it has none."""
+    op = instr.op
+    bits = op.bits if op.encode is None else op.encode(instr)
+    is_whole = True
+    for index, field in enumerate(op.defs):
+        if field.place:
+            bits |= place(field, instr.defs[index].number)
+    for index, field in enumerate(op.args):
+        value = instr.args[index]
+        if value.kind == SYMBOL or value.kind == LABEL:
+            is_whole = False
+        elif field.place:
+            bits |= place(field, value.number)
+    return bits, is_whole
 
 
 def pack(number: int, size: int, big_endian: bool) -> bytes:
@@ -170,22 +187,16 @@ class ElfOutput(Output):
             raise CheckFailed(f"'{op.name}' reached the output")
         if op.size == 0:
             return
-        bits = op.bits if op.encode is None else op.encode(instr)
-        for index, field in enumerate(op.defs):
-            bits |= self._operand(op, field, instr.defs[index])
-        for index, field in enumerate(op.args):
-            bits |= self._operand(op, field, instr.args[index])
+        bits, is_whole = encode_plain(instr)
+        if not is_whole:
+            for index, field in enumerate(op.args):
+                value = instr.args[index]
+                if isinstance(value, Label):
+                    value = Symbol(value.block.name, value.type, True)
+                if isinstance(value, Symbol) and (field.place or field.relocations):
+                    self.fixups.append(Fixup(self.piece, op.size, value, op, field))
         self._mark(self.code_mark)
         self._append(self._pack_instruction(bits, op.size))
-
-    def _operand(self, op: Op, field: Field, value: Value) -> int:
-        if isinstance(value, Label):
-            value = Symbol(value.block.name, value.type, True)
-        if not isinstance(value, Symbol):
-            return place(field, value.number) if field.place else 0
-        if field.place or field.relocations:
-            self.fixups.append(Fixup(self.piece, op.size, value, op, field))
-        return 0
 
     def _pack_instruction(self, bits: int, size: int) -> bytes:
         parcel = self.parcel

@@ -93,7 +93,7 @@ class Output(ABC):
 
     @abstractmethod
     def begin_frame(self, start: str, personality: str, table: str) -> None:
-        """Starts call frame information at the label `start`, with those, if any, of the personality's pointer and table."""
+        """Starts call frame information. Each argument is a label; the last two may be empty."""
 
     @abstractmethod
     def frame_rule(self, rule: Directive) -> None: ...
