@@ -19,12 +19,13 @@ def random_type(rng):
     return Type(rng.choice([edge, edge, rng.randint(1, 32), rng.randint(33, 128), rng.randint(1, 300)]))
 
 
-def module(seed, machine):
-    """Each operation once. One of them gets a width of up to 1,024 bits, and one up to 4,096."""
+def module(seed, machine, sweep):
+    """Each operation once. In a sweep, one of them gets a width of up to 1,024 bits, and one up to 4,096."""
     rng, table = random.Random(seed), Table()
     types = {name: random_type(rng) for name in OPERATIONS}
-    wide, widest = rng.sample(list(OPERATIONS), 2)
-    types[wide], types[widest] = Type(rng.randint(300, 1024)), Type(rng.choice([4096, rng.randint(1025, 4095)]))
+    if sweep:
+        wide, widest = rng.sample(list(OPERATIONS), 2)
+        types[wide], types[widest] = Type(rng.randint(300, 1024)), Type(rng.choice([4096, rng.randint(1025, 4095)]))
     for number, (name, type) in enumerate(types.items()):
         function = Function(rng, machine, f"helper{number}")
         function.observe(OPERATIONS[name](function, type))
@@ -38,5 +39,5 @@ def seeds(machine, sweep):
 
 
 @pytest.mark.cases(choose=seeds)
-def test_random_operations(build, case):
-    module(case, build.machine).check(build)
+def test_random_operations(build, case, sweep):
+    module(case, build.machine, sweep).check(build)

@@ -338,7 +338,9 @@ def float_binary(name, f, type):
         return from_float(exact(to_float(x, type.bits), to_float(y, type.bits)), type.bits)
 
     a, b = f.operand(type, constant=0.1), f.operand(type, finite)
-    return f.compute(intrinsic(name, type, a, b) if name == "copysign" else f"{name} {a}, {b.name}", type, meaning, a, b)
+    return f.compute(
+        intrinsic(name, type, a, b) if name == "copysign" else f"{name} {a}, {b.name}", type, meaning, a, b
+    )
 
 
 @operation("fneg", "fabs", "change precision")

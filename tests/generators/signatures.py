@@ -46,7 +46,9 @@ class Generator:
             case 2:  # a float beside one other scalar
                 members = rng.sample([(scalar(rng.choice(FLOATS)), 0), (self.any_scalar(), 0)], 2)
             case 3:
-                members = [(scalar(rng.choice(["uint8_t", "int16_t", "float"])), rng.choice([1, 2, 3, 5, 7, 9, 17, 70]))]
+                members = [
+                    (scalar(rng.choice(["uint8_t", "int16_t", "float"])), rng.choice([1, 2, 3, 5, 7, 9, 17, 70]))
+                ]
             case 4:
                 keyword, members = "union", [(self.any_scalar(), rng.choice([0, 0, 3])) for _ in range(2)]
             case _:

@@ -44,11 +44,14 @@ class Build:
         command = ["clang-22", *options.split(), model, *flags.split(), "-I", RUNTIME, "-S", "-emit-llvm"]
         return self.cached("front end", command, source, ".ll")
 
-    def compile_command(self, ir, output, flags=""):
+    def compile_flags(self, flags=""):
         machine = self.machine
         options = f"-O{self.level} -mtriple={machine.triple} {machine.llc} {flags} -filetype={self.filetype}"
         model = f"-relocation-model={'pic' if machine.pic else 'static'}"
-        return [*self.compiler, *options.split(), model, ir, "-o", output]
+        return [*self.compiler, *options.split(), model]
+
+    def compile_command(self, ir, output, flags=""):
+        return [*self.compile_flags(flags), ir, "-o", output]
 
     def compile(self, source, cflags="", llc_flags=""):
         """An object file from the compiler under test. Its assembly goes through GNU as."""

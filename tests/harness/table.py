@@ -18,7 +18,9 @@ class Table:
         index = len(self.names)
         self.names.append(f"ptr @case{index}")
         lines = "\n".join(line if line.endswith(":") else f"  {line}" for line in body)
-        self.definitions.append(f"; {title}\n{helpers}define void @case{index}(ptr %p) {{\nentry:\n{lines}\n  ret void\n}}\n")
+        self.definitions.append(
+            f"; {title}\n{helpers}define void @case{index}(ptr %p) {{\nentry:\n{lines}\n  ret void\n}}\n"
+        )
         for note, before, after in rows:
             assert len(before) == len(after)
             text = f"@case{index}: {title}: {note}"[:600].encode()

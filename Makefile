@@ -1,0 +1,51 @@
+# Each command does its own set-up on Debian 12. ARGS goes to pytest or bench.py: make test ARGS='--machines arm'
+
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCES := $(shell find src/backsaw -type f -not -path '*/__pycache__/*') setup.py pyproject.toml
+
+.PHONY: demo test sweep bench lint test-packages
+.NOTPARALLEL:
+
+# Runs the source as it is, so there is nothing to build first.
+demo:
+	@scripts/install-packages demo
+	@mkdir -p build/demo
+	clang-22 --target=riscv64-linux-gnu -O2 -S -emit-llvm examples/demo.c -o build/demo/demo.ll
+	PYTHONPATH=src $(PYTHON) -m backsaw llc -relocation-model=pic build/demo/demo.ll -o build/demo/demo.s
+	@sed -n '/^record_lowest:/,/\.size/p' build/demo/demo.s | grep -v '^\s*\.[a-z]'
+	riscv64-linux-gnu-gcc -static -pthread build/demo/demo.s -o build/demo/demo
+	qemu-riscv64 build/demo/demo
+
+test: lint test-packages .venv/backsaw
+	$(BIN)/mypy --strict src
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+# Every test at full size, on every machine, at both levels.
+sweep: test-packages .venv/backsaw
+	scripts/install-packages bench
+	$(BIN)/pytest -n auto --dist worksteal --sweep $(ARGS)
+
+bench: .venv/backsaw
+	scripts/install-packages demo cross bench
+	$(BIN)/python benchmarks/bench.py $(ARGS)
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+test-packages:
+	scripts/install-packages demo cross test
+
+.venv/tools: pyproject.toml
+	scripts/install-packages build
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	$(BIN)/pip install --quiet --group dev
+	touch $@
+
+# pip builds a wheel, with the core compiled by mypyc. The files of an earlier build would go into it too.
+.venv/backsaw: .venv/tools $(SOURCES)
+	rm -rf build/lib.* build/bdist.*
+	$(BIN)/pip install --quiet '.[all]'
+	touch $@

@@ -1,0 +1,128 @@
+"""Measures Backsaw beside llc-22, on the same IR in the same run. Times mean something only for a compiled install.
+
+workloads  instructions executed and code size against llc-22 -O2; compile time and memory against the same level
+startup    a hello-world module from the command line
+latency    a ten-instruction function through the library, after import
+scaling    the time and memory for ten times the functions, blocks, instructions or switch cases
+"""
+
+import statistics
+import tempfile
+import timeit
+from pathlib import Path
+
+import measure
+import plot
+import shapes
+
+MEASURES = ["Instructions executed", "Code size", "Wall time", "CPU time", "Peak memory"]
+
+
+def benches(args, machine, folder):
+    compilers = args.compiler, measure.PEER
+    return [measure.Bench(machine, args.level, folder, args.filetype, compiler) for compiler in compilers]
+
+
+def print_row(first, second, cells):
+    print(f"{first:12} {second:12}" + "".join(f"{cell:>23}" for cell in cells), flush=True)
+
+
+def measure_target(args, machine, folder):
+    """Geometric means of the ratios for code, ratios of the sums for time, and the worst ratio for memory."""
+    ours, peer = benches(args, machine, folder)
+    forms, table = ["{:,}", "{:,} B", "{:.2f} s", "{:.2f} s", "{:.0f} MiB"], []
+    for source in args.workloads:
+        sides = [
+            (execution.counts.total(), execution.code_bytes, *bench.cost(ours.front_end(source), args.rounds))
+            for bench, execution in zip((ours, peer), ours.executions(source), strict=True)
+        ]
+        table.append(pairs := list(zip(*sides, strict=True)))
+        cells = [f"{form.format(a)} = {a / b:.2f}x" for form, (a, b) in zip(forms, pairs, strict=True)]
+        print_row(machine.name, source.stem, cells)
+    executed, size, wall, cpu, memory = zip(*table, strict=True)
+    return [
+        *(statistics.geometric_mean(a / b for a, b in pairs) for pairs in (executed, size)),
+        *(sum(a for a, _ in pairs) / sum(b for _, b in pairs) for pairs in (wall, cpu)),
+        max(a / b for a, b in memory),
+    ]
+
+
+def workloads(args, folder):
+    print_row("Target", "Workload", MEASURES)
+    ratios = {machine.name: measure_target(args, machine, folder) for machine in args.targets}
+    print()
+    for name, row in ratios.items():
+        print_row(name, "all", [f"{ratio:.2f}x" for ratio in row])
+    if args.plot:
+        title = f"Backsaw -O{args.level} as a ratio to llc-22; shorter is better"
+        args.plot.write_text(plot.svg(title, MEASURES, ratios))
+
+
+def fixed_cost(bench):
+    return bench.cost(bench.write("hello.ll", shapes.HELLO), rounds=10)
+
+
+def startup(args, folder):
+    for machine in args.targets:
+        ours, peer = (fixed_cost(bench).wall * 1000 for bench in benches(args, machine, folder))
+        print(f"{machine.name:12} hello world: {ours:.0f} ms, llc-22 {peer:.0f} ms")
+
+
+def latency(args, folder):
+    import backsaw
+
+    for machine in args.targets:
+
+        def compile_once(triple=machine.triple):
+            backsaw.compile(shapes.TEN_INSTRUCTIONS, triple=triple, opt=args.level, filetype=args.filetype)
+
+        first, *later = (seconds * 1000 for seconds in timeit.repeat(compile_once, "gc.enable()", number=1, repeat=101))
+        print(f"{machine.name:12} ten instructions: {statistics.median(later):.2f} ms, the first call {first:.0f} ms")
+
+
+def scaling(args, folder):
+    """On the first target. Growth is what remains after the cost of hello world, which would flatter it."""
+    sides = [(bench, fixed_cost(bench)) for bench in benches(args, args.targets[0], folder)]
+    titles = ["CPU time", "Peak memory", "llc-22's CPU time", "llc-22's peak memory"]
+    print_row("Ten times", "from", titles)
+    for name, generate, size in shapes.GROWING:
+        cells = []
+        for bench, fixed in sides:
+            small, large = (bench.cost(bench.write("grown.ll", generate(n)), args.rounds) for n in (size, 10 * size))
+            cells.append(f"{large.cpu:.2f} s = {(large.cpu - fixed.cpu) / max(small.cpu - fixed.cpu, 0.001):.1f}x")
+            growth = (large.memory - fixed.memory) / max(small.memory - fixed.memory, 1)
+            cells.append(f"{large.memory:.0f} MiB = {growth:.1f}x")
+        print_row(name, f"{size:,}", cells)
+
+
+PARTS = {part.__name__: part for part in (workloads, startup, latency, scaling)}
+
+
+def each(convert):
+    return lambda text: [convert(word) for word in text.split(",")]
+
+
+def main():
+    parser = measure.parser_for(__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help="by default all four")
+    parser.add_argument(
+        "--targets",
+        type=each(measure.target),
+        default="riscv64,mips,powerpc64le,arm",
+        help=f"separated by commas; by default %(default)s, out of {', '.join(measure.TARGETS)}",
+    )
+    parser.add_argument("--all-targets", dest="targets", action="store_const", const=list(measure.TARGETS.values()))
+    parser.add_argument("--workloads", type=each(measure.workload), default=",".join(measure.WORKLOADS))
+    parser.add_argument("--rounds", type=int, default=3, help="of each timed compile; the fastest counts")
+    parser.add_argument("--plot", type=Path, metavar="FILE.svg", help="draw the workloads' ratios")
+    args = parser.parse_args()
+    if unknown := [name for name in args.parts if name not in PARTS]:
+        parser.error(f"no part {unknown[0]}; choose from {', '.join(PARTS)}")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in args.parts or PARTS:
+            PARTS[name](args, Path(folder))
+            print()
+
+
+if __name__ == "__main__":
+    measure.run(main)

@@ -1,0 +1,81 @@
+"""Generated IR: the small modules that show fixed costs, and the shapes that show how cost grows with size."""
+
+HELLO = """@text = private constant [13 x i8] c"hello, world\\00"
+declare i32 @puts(ptr)
+define i32 @main() {
+  %written = call i32 @puts(ptr @text)
+  ret i32 0
+}
+"""
+TEN_INSTRUCTIONS = """define i32 @mix(ptr %p, i32 %x, i32 %y) {
+  %at = getelementptr i32, ptr %p, i32 %x
+  %old = load i32, ptr %at
+  %sum = add i32 %old, %y
+  %product = mul i32 %sum, %x
+  %high = lshr i32 %product, 7
+  %mixed = xor i32 %high, %sum
+  %less = icmp slt i32 %mixed, %y
+  %new = select i1 %less, i32 %mixed, i32 %old
+  store i32 %new, ptr %at
+  ret i32 %new
+}
+"""
+
+
+def function(lines):
+    return "\n".join(["declare i32 @outside(i32)", "define i32 @long(ptr %p, i32 %v0) {", "entry:", *lines, "}\n"])
+
+
+def many_functions(count):
+    return "".join(TEN_INSTRUCTIONS.replace("@mix", f"@mix{i}") for i in range(count))
+
+
+def many_blocks(count):
+    """A chain of triangles, with calls and short loops, across which %v0 and %p stay live."""
+    lines = ["br label %head0"]
+    for i in range(count // 3):
+        lines += [
+            f"head{i}:",
+            f"%loaded{i} = load volatile i32, ptr %p",
+            f"%less{i} = icmp slt i32 %loaded{i}, %v{i}",
+            f"br i1 %less{i}, label %side{i}, label %join{i}",
+            f"side{i}:",
+            f"%got{i} = call i32 @outside(i32 %v{i})" if i % 4 else f"%got{i} = load volatile i32, ptr %p",
+            f"%again{i} = icmp eq i32 %got{i}, %v0",
+            f"br i1 %again{i}, label %side{i}, label %join{i}",
+            f"join{i}:",
+            f"%v{i + 1} = phi i32 [ %loaded{i}, %head{i} ], [ %got{i}, %side{i} ]",
+            f"br label %head{i + 1}",
+        ]
+    return function([*lines, f"head{count // 3}:", f"ret i32 %v{count // 3}"])
+
+
+def many_instructions(count):
+    """One block, in which each value is used again 40 steps later: more live values than registers."""
+    lines = []
+    for i in range(count // 4):
+        lines += [
+            f"%at{i} = getelementptr i32, ptr %p, i32 {i % 500}",
+            f"%loaded{i} = load volatile i32, ptr %at{i}",
+            f"%sum{i} = add i32 %loaded{i}, %v{i}",
+            f"%v{i + 1} = {('xor', 'mul', 'sub')[i % 3]} i32 %sum{i}, %v{max(i - 40, 0)}",
+        ]
+    return function([*lines, f"ret i32 %v{count // 4}"])
+
+
+def many_cases(count):
+    """Dense runs far apart, which meet in one phi."""
+    lines = ["switch i32 %v0, label %end [", *(f"i32 {i + i // 20 * 1000}, label %case{i}" for i in range(count)), "]"]
+    for i in range(count):
+        lines += [f"case{i}:", f"%got{i} = call i32 @outside(i32 {i})", "br label %end"]
+    entries = "".join(f", [ %got{i}, %case{i} ]" for i in range(count))
+    return function([*lines, "end:", f"%result = phi i32 [ 0, %entry ]{entries}", "ret i32 %result"])
+
+
+# What grows, its generator, and the smaller of the two sizes.
+GROWING = [
+    ("functions", many_functions, 1000),
+    ("blocks", many_blocks, 2400),
+    ("instructions", many_instructions, 8000),
+    ("switch cases", many_cases, 2000),
+]
