@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.types import VOID, Type
@@ -26,6 +27,15 @@ UNIQUE: Final = 2048  # never duplicated, as it defines a label
 IMPURE: Final = LOADS | STORES | EFFECTS | CALLS | RETURNS | BRANCHES | STOPS
 
 ALL_BITS: Final = 1 << 20
+
+# While a plug-in loads, this hears of each declaration, so that a fault can be reported at the plug-in's own line.
+WITNESS: Final[ContextVar[Callable[[object], None] | None]] = ContextVar("witness", default=None)
+
+
+def announce(declared: object) -> None:
+    witness = WITNESS.get()
+    if witness is not None:
+        witness(declared)
 
 
 @final
@@ -141,6 +151,7 @@ class Op:
         self.inverse: Op | None = None  # the comparison or branch that holds when this one does not
         self.has_ties = any(field.tied >= 0 for field in self.args)
         self.template: list[tuple[str, int]] = []  # the printer's cache: text, then an operand's index or -1
+        announce(self)
 
     def __call__(self, *operands: object) -> Tree:
         return Tree(self, list(operands))
