@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.types import Type
 from backsaw.mir.code import CONSTANT, STACK, SYMBOL, Value
-from backsaw.mir.ops import Field, Op, Tree
+from backsaw.mir.ops import Field, Op, Tree, announce
 
 if TYPE_CHECKING:
     from backsaw.select.matcher import Match, Matcher
@@ -96,6 +96,7 @@ class Patterns:
         `result` may also be a function of a `Builder` and the `Match` that gives the value, if there is one.
         """
         pattern = Pattern(source, result, when)
+        announce(pattern)
         if isinstance(source, Tree):
             self.by_op.setdefault(source.op, []).append(pattern)
             swapped = source.op.swapped
