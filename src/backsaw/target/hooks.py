@@ -150,6 +150,10 @@ class Assembly(ABC):
     uses_cfi = True  # if not, CFI serves debuggers only, and `end_function` calls exceptions.tables.write_table
     pointer_encoding = 0x1B  # of addresses in call frame information: DW_EH_PE_pcrel | DW_EH_PE_sdata4
 
+    def spell(self, bits: int, size: int) -> str:
+        """The directive for an instruction that the assembler does not know."""
+        return f".{size}byte\t{bits:#x}"
+
     def object_format(self) -> ObjectFormat:
         """Asked once, and only for an object file, so it may import what it needs."""
         raise Unsupported("the target cannot write object files")
