@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, final
 from backsaw.ir.types import Type
 from backsaw.mir.calls import Assignment
 from backsaw.mir.code import Register, RegisterSet, Value
-from backsaw.mir.ops import Op
+from backsaw.mir.ops import Op, announce
 from backsaw.target.options import Options
 
 if TYPE_CHECKING:
@@ -91,7 +91,17 @@ class Target:
         self.inline_copy_limit = 8  # the most stores that an inline memcpy or memset may take
 
     def add_pass(self, after: str, run: Callable[[Function], None]) -> None:
+        announce(after)
         self.passes.setdefault(after, []).append(run)
+
+    def add_instructions(self, *ops: Op, known_to_assembler: bool = False) -> None:
+        """Assembly text spells out their encodings, unless the assembler knows their syntax."""
+        self.assembly.instructions = [*self.assembly.instructions, *ops]
+        if not known_to_assembler:
+            from backsaw.emit.encoded import show_encoded
+
+            for op in ops:
+                op.show = show_encoded(self.assembly.spell) if op.expand is None else None
 
     def is_constant(self, register: Value) -> bool:
         return register in self.constant_registers
