@@ -26,7 +26,8 @@ class Options(NamedTuple):
     start_after: str = ""
     stop_after: str = ""
     run_pass: str = ""
-    plugins: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()  # files, or the names of entry points
+    plugin_sources: tuple[bytes | None, ...] = ()  # the driver reads each file once
 
     @property
     def pic(self) -> bool:
