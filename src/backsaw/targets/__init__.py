@@ -6,6 +6,7 @@ Each has `build(options) -> Target`, and the names that `backsaw targets` lists 
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -45,6 +46,16 @@ def with_architecture(triple: str, architecture: str) -> str:
     return new + dash + rest
 
 
+@lru_cache(maxsize=32)
 def build(options: Options) -> Target:
+    """With the plug-ins applied. A target never changes, so compilations share it."""
+    if not options.plugins:
+        return build_own(options)
+    from backsaw.plugins import loader
+
+    return loader.build(options)
+
+
+def build_own(options: Options) -> Target:
     target: Target = import_module(f"backsaw.targets.{package_for(options.triple)}").build(options)
     return target
