@@ -18,10 +18,12 @@ _PATIENCE = 1.0  # seconds before progress shows
 def read_module(path: str) -> Module:
     """From IR text or bitcode; "-" is standard input."""
     if path == "-":
-        name, data = "<stdin>", sys.stdin.buffer.read()
-    else:
-        with open(path, "rb") as file:
-            name, data = path, file.read()
+        return module_from(sys.stdin.buffer.read(), "<stdin>")
+    with open(path, "rb") as file:
+        return module_from(file.read(), path)
+
+
+def module_from(data: bytes, name: str) -> Module:
     if data.startswith(_BITCODE):
         from backsaw.cli.bitcode import disassemble
 
