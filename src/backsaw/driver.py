@@ -128,6 +128,12 @@ class Compilation:
             return out.finish(), shared
         except Unsupported as error:
             raise self.module.error_at(source.position, str(error)) from None
+        except (Exception, SystemExit) as error:
+            if self.options.plugins:
+                from backsaw.plugins.loader import blame
+
+                blame(error, self.options)
+            raise
 
     def _write_function(self, out: Output, source: Global, number: int, shared: dict[str, bytes]) -> None:
         function = compile_function(self.unit, source, out.target, number)
@@ -212,6 +218,10 @@ def _module_options(module: Module, options: Options) -> Options:
         triple = targets.with_architecture(triple, options.architecture)
     if not triple or triple.startswith("unknown-"):
         raise CompileError("the module names no target; give one with -mtriple", module.file)
+    if options.plugins:
+        from backsaw.plugins.loader import with_sources
+
+        options = with_sources(options)
     same_architecture = not module.triple or triple.partition("-")[0] == module.triple.partition("-")[0]
     return options._replace(
         triple=triple,
