@@ -17,6 +17,8 @@ Compiles LLVM IR, as text or bitcode, to assembly or an object. Flags take one d
   -function-sections, -data-sections
                            a section for each function or variable
   -j N                     how many processes; the output is the same for any N
+  --scheduler ADDRESS      compile on the Dask cluster there, with the same output
+  --plugin FILE|NAME       load a plug-in, from a file or an installed package; may be repeated
   -verify-machineinstrs    check the machine IR after each pass
   -print-after-all         print it after each pass
   -start-after=PASS, -stop-after=PASS, -run-pass=PASS
@@ -50,6 +52,8 @@ _VALUES = {
     "o": ("output", ""),
     "j": ("jobs", ""),
     "mattr": ("features", ""),
+    "plugin": ("plugins", ""),
+    "scheduler": ("scheduler", ""),
     "code-model": ("", "default small medium"),
     "thread-model": ("", "posix single"),
 }
@@ -69,6 +73,7 @@ class Request(NamedTuple):
     input: str
     output: str
     jobs: int
+    scheduler: str = ""
 
 
 def parse_arguments(arguments: list[str]) -> Request:
@@ -96,7 +101,8 @@ def parse_arguments(arguments: list[str]) -> Request:
     source = inputs[0] if inputs else "-"
     output = chosen.pop("output", "") or _default_output(source, chosen.get("filetype", "asm"))
     jobs = chosen.pop("jobs", 0) or default_jobs()
-    return Request(Options(**chosen), source, output, jobs)
+    scheduler = chosen.pop("scheduler", "")
+    return Request(Options(**chosen), source, output, jobs, scheduler)
 
 
 def _choose(chosen: dict[str, Any], flag: str, value: str | None) -> None:
@@ -109,6 +115,8 @@ def _choose(chosen: dict[str, Any], flag: str, value: str | None) -> None:
         if not value.isdecimal():
             raise CompileError(f"-{flag} takes a number, not {value!r}")
         chosen[field] = int(value)
+    elif field == "plugins":
+        chosen[field] = (*chosen.get(field, ()), value)
     elif field == "features" and chosen.get(field):
         chosen[field] += "," + value
     else:
@@ -137,7 +145,13 @@ def main(arguments: list[str]) -> int:
 
     with Progress(f"compiling {module.file}") as progress:
         jobs = 1 if request.options.print_after_all else request.jobs
-        result = compile_module(module, request.options, jobs, progress.fraction)
+        if request.scheduler:
+            from backsaw.distribute import cluster_at, compile_on
+
+            with cluster_at(request.scheduler) as executor:
+                result = compile_on(executor, module, request.options, progress.fraction)
+        else:
+            result = compile_module(module, request.options, jobs, progress.fraction)
     if request.options.filetype != "null":
         write_result(request.output, result)
     return 0
