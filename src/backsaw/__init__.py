@@ -1,5 +1,19 @@
 """Backsaw: a compiler back end from LLVM IR to RISC-V, MIPS, PowerPC and ARM."""
 
+from typing import TYPE_CHECKING
+
 from backsaw.errors import CompileError
 
-__all__ = ["CompileError"]
+__all__ = ["CompileError", "compile"]
+
+if TYPE_CHECKING:
+    from backsaw.library import compile
+else:
+
+    def __getattr__(name: str) -> object:
+        """The functions load on first use, so that the command line starts without them."""
+        if name not in __all__:
+            raise AttributeError(f"module 'backsaw' has no attribute {name!r}")
+        from backsaw import library
+
+        return getattr(library, name)

@@ -1,0 +1,110 @@
+"""`backsaw.compile`: the compiler as a function."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, Protocol, overload
+
+from backsaw.cli.files import module_from, read_module
+from backsaw.driver import compile_module
+from backsaw.errors import CompileError
+from backsaw.ir.module import Module
+from backsaw.target.options import Options
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+class LlvmliteModule(Protocol):
+    """From `llvmlite.ir` or `llvmlite.binding`; `str` gives its IR."""
+
+    @property
+    def triple(self) -> str: ...
+
+
+Path = str | os.PathLike[str]
+Source = Path | bytes | LlvmliteModule
+
+
+@overload
+def compile(
+    ir: Source,
+    *,
+    triple: str = "",
+    opt: int = 2,
+    filetype: Literal["asm"] = "asm",
+    cpu: str = "",
+    features: str = "",
+    abi: str = "",
+    pic: bool | None = None,
+    plugins: Iterable[Path] = (),
+    executor: Executor | None = None,
+) -> str: ...
+
+
+@overload
+def compile(
+    ir: Source,
+    *,
+    triple: str = "",
+    opt: int = 2,
+    filetype: Literal["obj"],
+    cpu: str = "",
+    features: str = "",
+    abi: str = "",
+    pic: bool | None = None,
+    plugins: Iterable[Path] = (),
+    executor: Executor | None = None,
+) -> bytes: ...
+
+
+def compile(
+    ir: Source,
+    *,
+    triple: str = "",
+    opt: int = 2,
+    filetype: str = "asm",
+    cpu: str = "",
+    features: str = "",
+    abi: str = "",
+    pic: bool | None = None,
+    plugins: Iterable[Path] = (),
+    executor: Executor | None = None,
+) -> str | bytes:
+    """Compiles LLVM IR (text, bitcode, a path or an llvmlite module) to assembly text or the bytes of an ELF object.
+
+    The arguments follow the flags of `backsaw llc`. Functions are compiled in the calling thread, or else on
+    `executor`, with the same result. Input that cannot be compiled raises `CompileError`.
+    """
+    if opt not in (0, 1, 2, 3):
+        raise CompileError(f"opt takes 0, 1, 2 or 3; not {opt!r}")
+    if filetype not in ("asm", "obj"):
+        raise CompileError(f"filetype takes 'asm' or 'obj'; not {filetype!r}")
+    options = Options(
+        triple=triple,
+        cpu=cpu,
+        features=features,
+        abi=abi,
+        relocation_model="" if pic is None else "pic" if pic else "static",
+        level=opt,
+        filetype=filetype,
+        plugins=tuple(map(os.fspath, [plugins] if isinstance(plugins, (str, os.PathLike)) else plugins)),
+    )
+    module = read_source(ir)
+    if executor is None:
+        output = compile_module(module, options)
+    else:
+        from backsaw.distribute import compile_on
+
+        output = compile_on(executor, module, options)
+    return output if filetype == "obj" else output.decode("utf-8", "surrogateescape")
+
+
+def read_source(ir: Source) -> Module:
+    if isinstance(ir, os.PathLike) or (isinstance(ir, str) and ir.endswith((".ll", ".bc")) and "\n" not in ir):
+        try:
+            return read_module(os.fspath(ir))
+        except OSError as error:
+            raise CompileError(error.strerror or str(error), os.fspath(ir)) from None
+    return module_from(ir if isinstance(ir, bytes) else str(ir).encode("utf-8", "surrogateescape"), "<ir>")

@@ -1,0 +1,191 @@
+"""Finds mistakes in a plug-in's declarations when it loads, before they can make wrong code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterator
+
+from backsaw.errors import Unsupported
+from backsaw.ir.types import FLOAT, INTEGER, Type
+from backsaw.mir.check_operands import SHAPES
+from backsaw.mir.code import CONSTANT, STACK, SYMBOL
+from backsaw.mir.ops import BRANCHES, LOADS, STORES, Field, Op, Tree
+from backsaw.pipeline import PASS_NAMES
+from backsaw.select.matcher import MOST_HOLES, Matcher
+from backsaw.select.patterns import Address, Hole, Pattern
+from backsaw.target.machine import Target
+
+Expectation = Type | int | None  # a type, a kind of type, or anything
+_KINDS: dict[str, int] = {**dict.fromkeys("ijwb", INTEGER), **dict.fromkeys("fg", FLOAT)}
+
+
+def faults(target: Target, declared: Container[object], first_added: int) -> Iterator[tuple[object, str]]:
+    """Each faulty declaration with its fault. The target's instructions from `first_added` on are new."""
+    instructions = list(target.assembly.instructions)
+    for index in range(first_added, len(instructions)):
+        if fault := _instruction_fault(instructions[index], instructions[:index]):
+            yield instructions[index], fault
+    for pattern in [*target.patterns.leaves, *(p for group in target.patterns.by_op.values() for p in group)]:
+        if pattern in declared and (fault := pattern_fault(target, pattern, declared)):
+            yield pattern, fault
+    for name in target.passes:
+        if name not in PASS_NAMES:
+            yield name, f"no pass is named {name!r}; the passes are {', '.join(PASS_NAMES)}"
+
+
+def _bits_of(field: Field) -> int:
+    return sum(((1 << width) - 1) << position for _, width, position in field.place)
+
+
+def _fixed_bits(op: Op) -> int:
+    """The mask of the bits that tell this instruction from others; none, if its fields do not say."""
+    if op.expand is not None or op.encode is not None:
+        return 0
+    fixed = (1 << 8 * op.size) - 1
+    for field in op.defs + op.args:
+        fixed &= ~_bits_of(field)
+    return fixed
+
+
+def _instruction_fault(op: Op, earlier: list[Op]) -> str:
+    fields = op.defs + op.args
+    if op.show is None and op.expand is None:
+        for name in re.findall(r"\{(\w+)\}", op.syntax):
+            if name not in [field.name for field in fields]:
+                return f"`{op.name}` has no field named {name}"
+    fixed = _fixed_bits(op)
+    if not fixed:
+        return ""
+    if op.bits & ~fixed:
+        return f"the encoding of `{op.name}`, {op.bits:#x}, has bits in its fields or beyond its {op.size} bytes"
+    taken = 0
+    for field in fields:
+        if field.tied < 0 and taken & _bits_of(field):
+            return f"the field {field.name} of `{op.name}` overlaps another"
+        taken |= _bits_of(field)
+    for other in earlier:
+        if other.size == op.size and (shared := _fixed_bits(other)) and not (op.bits ^ other.bits) & fixed & shared:
+            return f"the encoding of `{op.name}` clashes with that of `{other.name}`"
+    return ""
+
+
+def pattern_fault(target: Target, pattern: Pattern, declared: Container[object] = ()) -> str:
+    try:
+        _PatternChecker(target, declared).check(pattern)
+    except Unsupported as fault:
+        return str(fault)
+    return ""
+
+
+class _PatternChecker:
+    def __init__(self, target: Target, declared: Container[object]) -> None:
+        self.target = target
+        self.declared = declared
+        self.holes: dict[str, tuple[Hole, Expectation]] = {}
+
+    def check(self, pattern: Pattern) -> None:
+        source, result = pattern.source, pattern.result
+        expected = self.left(source, None)
+        if isinstance(result, (Op, str)) or result is None:
+            raise Unsupported("the right of a pattern is an instruction with its operands, as in ADD(x, y)")
+        if len(Matcher(pattern, source).slots) > MOST_HOLES:
+            raise Unsupported(f"a pattern may have at most {MOST_HOLES} holes")
+        if isinstance(result, Tree) and not result.op.generic:
+            if isinstance(source, Tree):
+                self.check_effects(source, result)
+            self.right(result)
+            if result.op.defs:
+                self.agree("the result", expected, result.op, result.op.defs[0])
+
+    def check_effects(self, source: Tree, result: Tree) -> None:
+        shape = SHAPES.get(source.op, "=")
+        if shape.index("=") > len(result.op.defs):
+            raise Unsupported(f"`{result.op.name}` has fewer results than `{source.op.name}`")
+        for flag, name in [(LOADS, "LOADS"), (STORES, "STORES"), (BRANCHES, "BRANCHES")]:
+            if source.op.flags & flag and not _flags_of(result) & flag:
+                raise Unsupported(f"`{result.op.name}` needs the flag {name} to stand for `{source.op.name}`")
+
+    def left(self, part: object, expected: Expectation) -> Expectation:
+        """Learns what it can of the types in `part`, and gives that of its result."""
+        if isinstance(part, Address):
+            self.holes[part.base.name] = (part.base, INTEGER)
+        if not isinstance(part, (Hole, Tree)):
+            return expected
+        if isinstance(part, Hole):
+            expected = _merged(f"`{part.name}`", expected, part.type)
+            hole, known = self.holes.get(part.name, (part, None))
+            self.holes[part.name] = (hole, _merged(f"`{part.name}`", known, expected))
+            return expected
+        name = f"`{part.op.name}`"
+        if not part.op.generic:
+            raise Unsupported(f"{name} is a machine instruction, so it cannot stand on the left")
+        results, _, sources = SHAPES.get(part.op, "=" + "?" * len(part.operands)).partition("=")
+        if len(sources) != len(part.operands):
+            raise Unsupported(f"{name} takes {len(sources)} operands, not {len(part.operands)}")
+        expected = _merged(name, _merged(name, expected, part.type), _KINDS.get(results[:1]))
+        same = {results[:1]: expected} if results[:1] != "b" else {}
+        for letter, operand in zip(sources, part.operands, strict=True):
+            found = self.left(operand, same.get(letter, _KINDS.get(letter)))
+            if letter not in "?b":
+                same[letter] = found
+        return same.get(results[:1], expected)
+
+    def right(self, tree: Tree) -> None:
+        op = tree.op
+        if op in self.declared and op.expand is None and op not in self.target.assembly.instructions:
+            raise Unsupported(f"`{op.name}` is not among the target's instructions; call target.add_instructions")
+        fields = op.args[:-1] if op.flags & BRANCHES and len(tree.operands) < len(op.args) else op.args
+        implicit = tree.operands[len(fields) :]
+        if not op.generic and (len(tree.operands) < len(fields) or any(isinstance(part, Hole) for part in implicit)):
+            raise Unsupported(f"`{op.name}` takes {len(fields)} operands, not {len(tree.operands)}")
+        for index, operand in enumerate(tree.operands):
+            if isinstance(operand, Tree):
+                self.right(operand)
+            if index < len(fields):
+                self.fill(op, fields[index], operand)
+
+    def fill(self, op: Op, field: Field, operand: object) -> None:
+        misfit = f"may not fit the field {field.name} of `{op.name}`"
+        if isinstance(operand, Hole):
+            hole, expected = self.holes[operand.name]
+            if field.is_register:
+                self.agree(f"`{hole.name}`", expected, op, field)
+            elif hole.accepts is None and hole.kind not in (SYMBOL, STACK):
+                advice = "" if hole.kind == CONSTANT else ", which takes no register"
+                raise Unsupported(f"`{hole.name}` {misfit}{advice}; match the field itself on the left")
+        elif isinstance(operand, Tree) and not field.is_register:
+            raise Unsupported(f"the result of `{operand.op.name}` {misfit}")
+        elif isinstance(operand, Tree) and operand.op.defs:
+            self.agree(f"the result of `{operand.op.name}`", operand.op.defs[0].type, op, field)
+        elif isinstance(operand, Field) and not field.is_register:
+            if operand.low < field.low or operand.high > field.high or operand.step % field.step:
+                raise Unsupported(f"`{operand.name}` {misfit}")
+        elif isinstance(operand, int) and not field.is_register and not field.fits(operand):
+            raise Unsupported(f"{operand} does not fit the field {field.name} of `{op.name}`")
+
+    def agree(self, what: str, expected: Expectation, op: Op, field: Field) -> None:
+        bank = self.target.bank_of.get(field.type)
+        if bank is None:
+            raise Unsupported(f"the target has no registers of type {field.type} for `{op.name}`")
+        if isinstance(expected, Type) and expected not in self.target.bank_of:
+            return  # for a target of another width; it never matches
+        if expected is not None and expected not in bank.types + [type.kind for type in bank.types]:
+            raise Unsupported(f"{what} is {_show(expected)}, but the field {field.name} of `{op.name}` is {field.type}")
+
+
+def _flags_of(tree: Tree) -> int:
+    flags = tree.op.flags
+    for operand in tree.operands:
+        flags |= _flags_of(operand) if isinstance(operand, Tree) else 0
+    return flags
+
+
+def _merged(what: str, a: Expectation, b: Expectation) -> Expectation:
+    for general, special in [(a, b), (b, a)]:
+        if general is None or general == special or (isinstance(special, Type) and special.element.kind == general):
+            return special
+    raise Unsupported(f"{what} would be both {_show(a)} and {_show(b)}")
+
+
+def _show(expected: Expectation) -> str:
+    return expected.name if isinstance(expected, Type) else "an integer" if expected == INTEGER else "a float"
