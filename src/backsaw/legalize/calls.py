@@ -283,7 +283,9 @@ def _results(b: Legalizer, result: Parameter, assignment: Assignment, args: list
         return [b.load(leaf, b.add(args[0], at), access) for leaf, (at, access) in places]
     carried: dict[Piece, Value] = {}
     _read_registers(b, assignment.result.pieces, carried)
-    return [join(b, type, _pieces_of(result, assignment.result, leaf), carried) for leaf, type in enumerate(result.leaves)]
+    return [
+        join(b, type, _pieces_of(result, assignment.result, leaf), carried) for leaf, type in enumerate(result.leaves)
+    ]
 
 
 REWRITES: Final[dict[Op, Rewrite]] = {G.ARGUMENTS: _arguments, G.RETURN: _return, G.CALL: _call}

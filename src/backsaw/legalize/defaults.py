@@ -69,7 +69,11 @@ def undeclared(b: Legalizer, op: Op, type: Type, source: Type | None, access: Ac
         return _from(operations.REWRITES, "atomic", op)
     if op in ACCESSES:
         return _for_access(b, op, type, access)
-    if (op in BASIC or op is G.SELECT) and (type is VOID or b.is_legal(type)) and (source is None or b.is_legal(source)):
+    if (
+        (op in BASIC or op is G.SELECT)
+        and (type is VOID or b.is_legal(type))
+        and (source is None or b.is_legal(source))
+    ):
         return LEGAL
     if op in calls.REWRITES:
         return _from(calls.REWRITES, "calling convention", op)

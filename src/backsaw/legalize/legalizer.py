@@ -335,7 +335,9 @@ class Legalizer(Builder):
                 zero_extends = False
         for source in phi.args:
             if zero_extends:
-                Builder.feed(self, self.widened(result), self.widened(source, G.ANYEXT if source.kind == VIRTUAL else G.ZEXT))
+                Builder.feed(
+                    self, self.widened(result), self.widened(source, G.ANYEXT if source.kind == VIRTUAL else G.ZEXT)
+                )
             else:
                 self.feed(result, source)
 

@@ -31,7 +31,9 @@ def _transfer(b: Legalizer, instr: Instr) -> None:
         args = [destination, b.zext(source, I32) if op is G.MEMSET else source, size]
         libcalls.call(b, op.name, VOID, args, False, instr)
     elif size.kind == CONSTANT:
-        destination, source = _loop(b, op, destination, _prepared(b, op, source), size.unsigned // unit * unit, unit, access)
+        destination, source = _loop(
+            b, op, destination, _prepared(b, op, source), size.unsigned // unit * unit, unit, access
+        )
         _unrolled(b, op, destination, source, size.unsigned % unit, unit, access.part(unit, 0))
     else:
         rest, start = b.split(), b.function.new_block()
@@ -46,7 +48,9 @@ def _raised_alignment(b: Legalizer, instr: Instr) -> int:
     """Objects in the frame can be aligned for whole words."""
     size = b.word.bits // 8
     addresses = instr.args[: 1 if instr.op is G.MEMSET else 2]
-    slots = [a.slot for a in addresses if isinstance(a, StackAddress) and a.slot.area == LOCAL_AREA and a.number % size == 0]
+    slots = [
+        a.slot for a in addresses if isinstance(a, StackAddress) and a.slot.area == LOCAL_AREA and a.number % size == 0
+    ]
     if instr.memory.align >= size or len(slots) < len(addresses):
         return instr.memory.align
     for slot in slots:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from backsaw.ir.types import INTEGER, VECTOR, Type
+from backsaw.ir.types import DOUBLE_DOUBLE, INTEGER, VECTOR, Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, UNDEFINED, VIRTUAL, StackAddress, Value
 from backsaw.mir.ops import COMPARES, Op
@@ -272,7 +272,7 @@ def _select(b: Builder, condition: Value, x: Value, y: Value) -> Value | None:
 
 
 def _bitcast(b: Builder, x: Value, type: Type) -> Value | None:
-    if x.kind == CONSTANT:
+    if x.kind == CONSTANT and x.type is not DOUBLE_DOUBLE and type is not DOUBLE_DOUBLE:  # its halves may swap
         return b.constant(type, x.number)
     if x.kind == UNDEFINED:
         return b.function.undefined(type)

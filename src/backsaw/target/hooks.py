@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from backsaw.ir.types import Type
     from backsaw.legalize.legalizer import Legalizer
     from backsaw.mir.calls import Assignment, Call, Signature
-    from backsaw.mir.code import Access, Block, Instr, Register, Value
+    from backsaw.mir.code import Access, Block, Instr, Register, RegisterSet, Value
     from backsaw.mir.emitter import Emitter
     from backsaw.mir.function import Function
     from backsaw.mir.ops import Field, Op
@@ -90,6 +90,8 @@ class Atomics(ABC):
     register: Field  # any register that the loops may use
     needs_status_register = False  # the store-conditional cannot report in the register it stores
     needs_scratch_to_choose = False
+    clobbers: RegisterSet | None = None  # fixed registers that the loops change, such as the flags
+    loops: dict[str, Op] | None = None  # the cache of atomics.loops
 
     @abstractmethod
     def fence(self, b: Legalizer, ordering: int) -> None:
