@@ -31,7 +31,11 @@ LONGEST_CHAIN: Final = 40  # of actions within actions; the core's own stay unde
 
 
 def legalize(function: Function) -> None:
-    Legalizer(function).run()
+    b = Legalizer(function)
+    try:
+        b.run()
+    except Unsupported as error:
+        raise function.unit.module.error_at((b.origin or function.source).position, str(error)) from None
 
 
 @final
