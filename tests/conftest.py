@@ -1,8 +1,10 @@
 """Options, and the `build` fixture that runs a test on every machine."""
 
+import importlib.util
 import os
 import resource
 import zlib
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +21,11 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # QEMU would leave a core file for each crash
     chosen_machines(config)
+
+
+def pytest_report_header():
+    parser = Path(importlib.util.find_spec("backsaw.ir.parser").origin)
+    return f"backsaw: {parser.parents[1]}, {'interpreted' if parser.suffix == '.py' else 'compiled'}"
 
 
 def chosen_machines(config):

@@ -143,6 +143,12 @@ def test_the_limits_themselves_are_accepted():
     assert constant(f"{'[1 x ' * MAX_NESTING}i8{']' * MAX_NESTING} undef").type.depth == MAX_NESTING
 
 
+def test_memory_may_hold_more_than_a_value_can():
+    huge = "[4000000000 x i8]"
+    _, definitions = parse(f"@x = global {huge} zeroinitializer\ndefine void @f() {{ alloca {huge} ret void }}")
+    assert definitions["x"].type is definitions["f"].blocks[0].instructions[0].source_type
+
+
 def test_a_long_chain_of_blocks_needs_no_deep_stack():
     chain = "".join(f"br label %b{i}\nb{i}:\n" for i in range(5000))
     _, bodies = parse(f"define i8 @f() {{\n%x = add i8 1, 2\n{chain}ret i8 %x\n}}")

@@ -3,7 +3,7 @@
 import pytest
 
 from backsaw import CompileError
-from backsaw.ir.limits import MAX_INTEGER_BITS, MAX_LANES, MAX_NESTING
+from backsaw.ir.limits import MAX_INTEGER_BITS, MAX_LANES, MAX_MEMBERS, MAX_NESTING, MAX_VECTOR_BITS
 from tests.harness.parsing import parse
 
 DEEP = MAX_NESTING + 1
@@ -35,6 +35,8 @@ MODULES = [
     ("define void @f() ▶{\n  ret void\n", "no closing"),
     ("define void @f() {\n▶}", "terminator"),
     (f"@x = global ▶i{MAX_INTEGER_BITS + 1} 0", f"{MAX_INTEGER_BITS} bits"),
+    ("@x = global <4096 x ▶i4096> undef", f"{MAX_VECTOR_BITS} bits"),
+    ("declare [4000000000 x i8] @f(▶)", f"{MAX_MEMBERS} members"),
     ("@x = global ▶i0 0", "bits"),
     (f"@x = global <▶{MAX_LANES + 1} x i8> undef", f"{MAX_LANES} lanes"),
     (f"@x = global [▶{'9' * 5000} x i8] undef", "expected a number"),
@@ -81,6 +83,9 @@ BODIES = [
     ("br label %a\na:\n▶%x = phi i32 [ 1, %a ]", "more entries"),
     ("br label %a\na:\nfence seq_cst\n▶%x = phi i32 [ 1, %entry ]", "must come before"),
     ("▶invoke void %p() to label %a unwind label %a\na:", "landingpad"),
+    ("▶%x = load [9999 x [9999 x {}]], ptr %p", f"{MAX_MEMBERS} members"),
+    ("store [4000000000 x i8] ▶zeroinitializer, ptr %p", f"{MAX_MEMBERS} members"),
+    ("▶musttail call void @f(i32 %n, ptr %p)\nfence seq_cst", "must follow a musttail"),
     ("%x = ▶catchswitch", "not supported"),
 ]
 CASES = MODULES + [(f"define void @f(i32 %n, ptr %p) {{\nentry:\n{body}\nret void\n}}\n", why) for body, why in BODIES]

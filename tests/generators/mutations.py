@@ -33,7 +33,8 @@ def mutate(rng, text):
             alike = [token for token in [*TOKEN.findall(text), *ODD] if kind(token) == kind(victim[0])]
             return text[: victim.start()] + rng.choice(alike) + text[victim.end() :]
         case 5:  # the same change everywhere, which keeps types consistent
-            return TOKEN.sub(lambda found, new=rng.choice(ODD): new if found[0] == victim[0] else found[0], text)
+            new = rng.choice(ODD)
+            return TOKEN.sub(lambda found: new if found[0] == victim[0] else found[0], text)
         case 6:
             at = rng.randrange(len(text))
             return text[:at] + rng.choice([*ODD, ""]) + text[at + rng.randrange(3) :]

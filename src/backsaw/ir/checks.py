@@ -1,14 +1,14 @@
-"""The checks that need a whole function: edges, phis, landing pads and SSA form."""
+"""The checks that need a whole function: edges, phis, landing pads, musttail calls and SSA form."""
 
 from __future__ import annotations
 
 from typing import Final, final
 
-from backsaw.ir.code import Block, Instruction
+from backsaw.ir.code import MUST_TAIL, Block, Instruction
 from backsaw.ir.dominance import Dominance
 from backsaw.ir.lexer import ParseError, describe
 from backsaw.ir.module import Global, Module
-from backsaw.ir.values import LOCAL, Value
+from backsaw.ir.values import LOCAL, UNDEF, Value
 
 _NOWHERE: Final = -1
 
@@ -56,8 +56,19 @@ def _check_block(function: Global, block: Block, predecessors: list[int], phis: 
             is_pad = True
         if (is_pad or opcode == "resume") and not function.personality:
             raise ParseError(instruction.position, f"a function with a {opcode} needs a personality")
+        if instruction.flags & MUST_TAIL and not _ends_function(instruction, block):
+            raise ParseError(instruction.position, "a ret of its result must follow a musttail call")
         leading = False
     return is_pad
+
+
+def _ends_function(call: Instruction, block: Block) -> bool:
+    after = block.instructions[block.instructions.index(call) + 1 :]
+    result = call.result
+    if len(after) == 2 and after[0].opcode == "bitcast" and after[0].operands[0] is result:  # between typed pointers
+        result = after.pop(0).result
+    returned = after[0].operands
+    return after[0].opcode == "ret" and (not returned or returned[0] is result or returned[0].kind == UNDEF)
 
 
 def _check_unwind_edges(blocks: list[Block], pads: list[bool]) -> None:

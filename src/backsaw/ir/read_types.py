@@ -6,7 +6,7 @@ from typing import Final
 
 from backsaw.ir import types
 from backsaw.ir.lexer import ParseError, describe, is_number
-from backsaw.ir.limits import MAX_INTEGER_BITS, MAX_LANES, MAX_NESTING
+from backsaw.ir.limits import MAX_INTEGER_BITS, MAX_LANES, MAX_MEMBERS, MAX_NESTING, MAX_VECTOR_BITS
 from backsaw.ir.reader import Reader
 from backsaw.ir.types import ARRAY, FLOAT, FUNCTION, INTEGER, LABEL, METADATA, POINTER, PTR, STRUCT, TOKEN, VOID, Type
 
@@ -51,6 +51,11 @@ def read_sized_type(reader: Reader) -> Type:
     if not type.sized:
         raise reader.error_at(start, f"type {type.name} has no size")
     return type
+
+
+def limit_members(type: Type, position: int) -> None:
+    if type.members > MAX_MEMBERS:
+        raise ParseError(position, f"a value may have at most {MAX_MEMBERS} members; keep this one in memory")
 
 
 def skip_address_space(reader: Reader) -> None:
@@ -154,6 +159,8 @@ def _read_vector(reader: Reader) -> Type:
     element = read_type(reader)
     if element.kind != INTEGER and element.kind != FLOAT and element.kind != POINTER:
         raise reader.error_at(start, f"a vector cannot hold {element.name}")
+    if count * element.bits > MAX_VECTOR_BITS:
+        raise reader.error_at(start, f"a vector may have at most {MAX_VECTOR_BITS} bits")
     reader.expect(">")
     return types.vector(count, element)
 
@@ -196,6 +203,8 @@ def function_type(reader: Reader, result: Type, parameters: list[Type], variadic
         return known
     if result is LABEL or result is METADATA or result.kind == FUNCTION:
         raise reader.error_at(reader.at - 1, f"a function cannot return {result.name}")
+    for type in parameters + [result]:
+        limit_members(type, reader.base + reader.at - 1)
     names = [parameter.name for parameter in parameters] + (["..."] if variadic else [])
     made = Type(FUNCTION, f"{result.name} ({', '.join(names)})")
     made.inner = result
@@ -212,7 +221,7 @@ def _intern(reader: Reader, key: tuple[object, ...], type: Type) -> Type:
 
 
 def measure(type: Type, position: int, above: int) -> None:
-    """Sets an aggregate's `depth` and `sized`."""
+    """Sets an aggregate's `depth`, `members` and `sized`."""
     if type.depth or not type.is_aggregate:
         return
     depth = 1
@@ -220,6 +229,7 @@ def measure(type: Type, position: int, above: int) -> None:
         for member in type.fields if type.kind == STRUCT else [type.element]:
             measure(member, position, above + 1)
             depth = max(depth, member.depth + 1)
+            type.members += (member.members + 1) * (1 if type.kind == STRUCT else type.count)
             type.sized = type.sized and member.sized
     if above + depth > MAX_NESTING:
         raise ParseError(position, f"this type contains itself, or nests more than {MAX_NESTING} deep")

@@ -7,7 +7,7 @@ from typing import Final, final
 from backsaw.ir.code import Block
 from backsaw.ir.lexer import ParseError, describe, is_number, name_of
 from backsaw.ir.read_constants import read_constant
-from backsaw.ir.read_types import read_value_type
+from backsaw.ir.read_types import limit_members, read_value_type
 from backsaw.ir.reader import Reader
 from backsaw.ir.types import LABEL, PTR, Type
 from backsaw.ir.values import LOCAL, Value
@@ -29,6 +29,8 @@ class Scope:
         reader = self.reader
         token = reader.tokens[reader.at]
         if ord(token[0]) != ord("%"):
+            if type.members:
+                limit_members(type, reader.base + reader.at)
             return read_constant(reader, type)
         value = self.values.get(token)
         if value is None:
@@ -76,6 +78,8 @@ class Scope:
     def define(self, name: str, type: Type, position: int) -> Value:
         """`name` is empty for the next number."""
         name = self._settle(name, position)
+        if type.members:
+            limit_members(type, position)
         value = self.values.get(name)
         if value is None:
             return self._new_local(name, type)

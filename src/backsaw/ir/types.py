@@ -30,6 +30,7 @@ class Type:
         self.variadic = False
         self.sized = kind != VOID_KIND and kind < FUNCTION  # false too for an aggregate with an opaque part
         self.depth = 0  # how deep aggregates nest in it, once the parser has measured that
+        self.members = 0  # and how many members it has, at all depths
 
     @property
     def element(self) -> Type:
