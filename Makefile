@@ -17,7 +17,7 @@ demo:
 	riscv64-linux-gnu-gcc -static -pthread build/demo/demo.s -o build/demo/demo
 	qemu-riscv64 build/demo/demo
 
-test: lint test-packages .venv/backsaw
+test: lint test-packages demo .venv/backsaw
 	$(BIN)/mypy --strict src
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
