@@ -48,6 +48,14 @@ class Unit:
         position = self.module.globals[function].start
         return Symbol(f".Laddress{position}_{block.encode('latin-1').hex()}", self.word, True)
 
+    def thread_model(self, symbol: Symbol) -> str:
+        """The cheapest way to reach a thread-local variable that the code's kind and the variable allow."""
+        assert symbol.source is not None
+        models = ["generaldynamic", "localdynamic", "initialexec", "localexec"]
+        is_shared = self.target.pic and "PIE Level" not in self.module.flags
+        implied = (0 if is_shared else 2) + (symbol.local or (symbol.source.defined and not is_shared))
+        return models[max(implied, models.index(symbol.source.thread_local))]
+
     def machine_type(self, type: Type) -> Type:
         """A scalar or vector type, with words for pointers."""
         if type.kind == POINTER:

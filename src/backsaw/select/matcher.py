@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Final, final
 
 from backsaw.errors import Unsupported
-from backsaw.ir.types import Type
+from backsaw.ir.types import FLOAT, Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, STACK, SYMBOL, Access, Instr, Symbol, Value, immediate
 from backsaw.mir.function import Function
@@ -60,6 +60,8 @@ class Matcher:
         self.result = self._right(result) if isinstance(result, (Tree, Hole, Value, Computed)) else None
         # One operation becomes one instruction, whatever is known about the sources.
         self.is_direct = pattern.when is None and _is_flat(self.source) and _is_flat(self.result)
+        if isinstance(result, Hole):
+            self.weight += 16  # nothing beats no instruction
         self.name = f"{_describe(pattern.source)} -> {_describe(result)}"
 
     def _bind(self, key: object, kind: int) -> Node:
@@ -238,7 +240,7 @@ class Match:
             return self._can_fold(node, inner) and self._operation(node, inner)
         if kind == IMMEDIATE:
             self.bound[node.slot] = value
-            return value.kind == CONSTANT and node.field.fits(value.number)
+            return value.kind == CONSTANT and value.type.kind != FLOAT and node.field.fits(value.number)
         if kind == LITERAL:
             return value.equals(node.value.number)
         if kind == REPEATED:

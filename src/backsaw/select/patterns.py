@@ -3,10 +3,10 @@
     patterns.select(G.ADD(x, simm12), ADDI(x, simm12))
     patterns.select(G.LOAD(at(x, simm12)).of(I32), LW(x, simm12))
 
-On the left, an operand is a `Hole`, an immediate `Field` (a constant that fits it), a number, an `at`, or another
+On the left, an operand is a `Hole`, an immediate `Field` (an integer that fits it), a number, an `at`, or another
 operation, which is folded in if nothing else uses it. Exchanged operands match too. On the right it is any of those
 holes and fields, a number, a register, a `Computed` value, or another instruction. A generic operation on the right is
-selected in its turn. The largest pattern that matches wins, and among equals the one declared last.
+selected in its turn. A pattern that needs no instruction wins, then the largest, then the one declared last.
 """
 
 from __future__ import annotations

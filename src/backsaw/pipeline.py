@@ -1,0 +1,112 @@
+"""The passes, in order."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Final, final
+
+from backsaw.emit.expand import expand_pseudos
+from backsaw.emit.relax import relax_branches
+from backsaw.errors import Unsupported
+from backsaw.frame.slots import build_frame, choose_frame_registers
+from backsaw.frame.unwind import restate_frame_rules
+from backsaw.ir.module import Global
+from backsaw.ir.parser import parse_body
+from backsaw.legalize.legalizer import legalize
+from backsaw.mir.flow import add_preheaders, analyze
+from backsaw.mir.function import Function
+from backsaw.mir.unit import Unit
+from backsaw.mir.uses import count_uses
+from backsaw.optimize.combine import combine
+from backsaw.optimize.conditions import lower_conditions
+from backsaw.optimize.jumps import remove_jumps
+from backsaw.optimize.layout import lay_out
+from backsaw.optimize.motion import hoist, sink
+from backsaw.optimize.numbering import number_values
+from backsaw.regalloc.allocator import allocate_registers
+from backsaw.select.selector import select_instructions
+from backsaw.target.machine import Target
+from backsaw.translate.function import translate
+
+# What holds after a pass.
+GENERIC: Final = 0
+LEGAL: Final = 1
+SELECTED: Final = 2
+ALLOCATED: Final = 3
+LAID_OUT: Final = 4
+
+
+@final
+class Pass:
+    def __init__(self, name: str, run: Callable[[Function], None], stage: int, optimizes: bool = False) -> None:
+        self.name = name
+        self.run = run
+        self.stage = stage
+        self.optimizes = optimizes  # so -O0 skips it
+
+
+def _translate(function: Function) -> None:
+    translate(function, parse_body(function.unit.module, function.source))
+
+
+def _find_loops(function: Function) -> None:
+    loops = analyze(function)
+    if function.level and add_preheaders(function, loops):
+        analyze(function)
+
+
+def _allocate(function: Function) -> None:
+    choose_frame_registers(function)
+    allocate_registers(function)
+
+
+def _lay_out(function: Function) -> None:
+    lay_out(function)
+    restate_frame_rules(function)
+
+
+PASSES: Final = [
+    Pass("translate", _translate, GENERIC),
+    Pass("legalize", legalize, LEGAL),
+    Pass("combine", combine, LEGAL, optimizes=True),
+    Pass("conditions", lower_conditions, LEGAL),
+    Pass("loops", _find_loops, LEGAL),
+    Pass("select", select_instructions, SELECTED),
+    Pass("hoist", hoist, SELECTED, optimizes=True),
+    Pass("number", number_values, SELECTED, optimizes=True),
+    Pass("prune", count_uses, SELECTED, optimizes=True),
+    Pass("sink", sink, SELECTED, optimizes=True),
+    Pass("allocate", _allocate, ALLOCATED),
+    Pass("frame", build_frame, ALLOCATED),
+    Pass("jumps", remove_jumps, ALLOCATED, optimizes=True),
+    Pass("layout", _lay_out, LAID_OUT),
+    Pass("expand", expand_pseudos, LAID_OUT),
+    Pass("relax", relax_branches, LAID_OUT),
+]
+
+
+def compile_function(unit: Unit, source: Global, target: Target, number: int) -> Function:
+    function = Function(unit, source, target, number)
+    options = target.options
+    try:
+        for step in PASSES:
+            if function.level or not step.optimizes:
+                step.run(function)
+            for added in target.passes.get(step.name) or []:
+                added(function)
+            if options.verify or options.print_after_all:
+                _inspect(function, step)
+    except Unsupported as error:
+        raise unit.module.error_at(source.position, str(error)) from None
+    return function
+
+
+def _inspect(function: Function, step: Pass) -> None:
+    from backsaw.mir.check import check_function
+    from backsaw.mir.printer import print_function
+
+    if function.target.options.print_after_all:
+        sys.stderr.write(f"; after {step.name}\n{print_function(function)}\n")
+    if function.target.options.verify:
+        check_function(function, step.stage)

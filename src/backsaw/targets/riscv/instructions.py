@@ -1,0 +1,228 @@
+"""RV32G and RV64G, and the formats from which extensions declare more."""
+
+from backsaw.ir.types import F32, F64, I32, Type
+from backsaw.mir.ops import (
+    ALL_BITS,
+    BRANCHES,
+    CALLS,
+    CHEAP,
+    EFFECTS,
+    LOADS,
+    RETURNS,
+    STOPS,
+    STORES,
+    Field,
+    Op,
+    opposites,
+)
+from backsaw.targets.riscv.registers import ARGUMENTS, TEMPORARIES
+
+# A register field's type only chooses the bank, so I32 serves both word sizes.
+rd = Field("rd", [(0, 5, 7)], type=I32)
+rs1 = Field("rs1", [(0, 5, 15)], type=I32)
+rs2 = Field("rs2", [(0, 5, 20)], type=I32)
+
+_I_RELOCATIONS = {"%pcrel_lo({})": 24, "%lo({})": 27, "%tprel_lo({})": 30}
+_S_RELOCATIONS = {"%pcrel_lo({})": 25, "%lo({})": 28, "%tprel_lo({})": 31}
+_U_RELOCATIONS = {
+    "%got_pcrel_hi({})": 20,
+    "%tls_ie_pcrel_hi({})": 21,
+    "%tls_gd_pcrel_hi({})": 22,
+    "%pcrel_hi({})": 23,
+    "%hi({})": 26,
+    "%tprel_hi({})": 29,
+}
+simm12 = Field("imm", [(0, 12, 20)], low=-2048, high=2047, relocations=_I_RELOCATIONS)
+store_offset = Field("imm", [(0, 5, 7), (5, 7, 25)], low=-2048, high=2047, relocations=_S_RELOCATIONS)
+uimm20 = Field("imm", [(0, 20, 12)], low=0, high=0xFFFFF, relocations=_U_RELOCATIONS)
+shamt6 = Field("imm", [(0, 6, 20)], low=0, high=63)
+shamt5 = Field("imm", [(0, 5, 20)], low=0, high=31)
+near = Field(
+    "label", [(11, 1, 7), (1, 4, 8), (5, 6, 25), (12, 1, 31)], low=-4096, high=4094, step=2, relocations={"": 16}
+)
+far = Field(
+    "label",
+    [(12, 8, 12), (11, 1, 20), (1, 10, 21), (20, 1, 31)],
+    low=-(1 << 20),
+    high=(1 << 20) - 2,
+    step=2,
+    relocations={"": 17},
+)
+callee = Field("callee", relocations={"": 19})
+
+DECLARED: list[Op] = []
+
+
+def _declare(op: Op) -> Op:
+    DECLARED.append(op)
+    return op
+
+
+def r_type(
+    name: str, funct7: int, funct3: int, opcode: int = 0x33, *, commutative: bool = False, reads: int = ALL_BITS
+) -> Op:
+    """`reads` is how many low bits of the second source matter; word instructions read 32 of both."""
+    both = 32 if opcode == 0x3B else ALL_BITS
+    sources = [rs1.but(reads=both), rs2.but(reads=min(reads, both))]
+    bits = funct7 << 25 | funct3 << 12 | opcode
+    return Op(f"{name} {{rd}}, {{rs1}}, {{rs2}}", [rd], sources, bits, commutative=commutative)
+
+
+def i_type(name: str, funct3: int, opcode: int = 0x13, imm: Field = simm12, funct7: int = 0) -> Op:
+    source = rs1.but(reads=32) if opcode == 0x1B else rs1
+    return Op(f"{name} {{rd}}, {{rs1}}, {{imm}}", [rd], [source, imm], funct7 << 25 | funct3 << 12 | opcode)
+
+
+def _r(name: str, funct7: int, funct3: int, opcode: int = 0x33, reads: int = ALL_BITS) -> Op:
+    return _declare(r_type(name, funct7, funct3, opcode, reads=reads))
+
+
+def _i(name: str, funct3: int, opcode: int = 0x13, imm: Field = simm12, funct7: int = 0) -> Op:
+    return _declare(i_type(name, funct3, opcode, imm, funct7))
+
+
+def _typed(field: Field, type: Type) -> Field:
+    return Field(field.name, field.place, type=type)
+
+
+def _load(name: str, funct3: int, type: Type = I32) -> Op:
+    bits = funct3 << 12 | (0x03 if type is I32 else 0x07)
+    return _declare(Op(f"{name} {{rd}}, {{imm}}({{rs1}})", [_typed(rd, type)], [rs1, simm12], bits, LOADS))
+
+
+def _store(name: str, funct3: int, type: Type = I32) -> Op:
+    value = _typed(rs2, type).but(reads=8 << funct3)
+    bits = funct3 << 12 | (0x23 if type is I32 else 0x27)
+    return _declare(Op(f"{name} {{rs2}}, {{imm}}({{rs1}})", [], [value, rs1, store_offset], bits, STORES))
+
+
+def _branches(name: str, opposite: str, funct3: int) -> tuple[Op, Op]:
+    pair = [
+        _declare(Op(f"{each} {{rs1}}, {{rs2}}, {{label}}", [], [rs1, rs2, near], (funct3 + low) << 12 | 0x63, BRANCHES))
+        for low, each in enumerate([name, opposite])
+    ]
+    opposites(pair[0], pair[1])
+    return pair[0], pair[1]
+
+
+ADD, SUB, SLT, SLTU = _r("add", 0, 0), _r("sub", 0x20, 0), _r("slt", 0, 2), _r("sltu", 0, 3)
+XOR, OR, AND = _r("xor", 0, 4), _r("or", 0, 6), _r("and", 0, 7)
+SLL, SRL, SRA = _r("sll", 0, 1, reads=6), _r("srl", 0, 5, reads=6), _r("sra", 0x20, 5, reads=6)
+ADDW, SUBW = _r("addw", 0, 0, 0x3B), _r("subw", 0x20, 0, 0x3B)
+SLLW, SRLW, SRAW = _r("sllw", 0, 1, 0x3B, 5), _r("srlw", 0, 5, 0x3B, 5), _r("sraw", 0x20, 5, 0x3B, 5)
+MUL, MULH, MULHU, MULW = _r("mul", 1, 0), _r("mulh", 1, 1), _r("mulhu", 1, 3), _r("mulw", 1, 0, 0x3B)
+DIV, DIVU, REM, REMU = (_r(name, 1, 4 + index) for index, name in enumerate(["div", "divu", "rem", "remu"]))
+DIVW, DIVUW, REMW, REMUW = (_r(op.name + "w", 1, 4 + index, 0x3B) for index, op in enumerate([DIV, DIVU, REM, REMU]))
+
+ADDI, SLTI, SLTIU, ADDIW = _i("addi", 0), _i("slti", 2), _i("sltiu", 3), _i("addiw", 0, 0x1B)
+XORI, ORI, ANDI = _i("xori", 4), _i("ori", 6), _i("andi", 7)
+SLLI, SRLI, SRAI = _i("slli", 1, imm=shamt6), _i("srli", 5, imm=shamt6), _i("srai", 5, imm=shamt6, funct7=0x20)
+SLLIW, SRLIW, SRAIW = _i("slliw", 1, 0x1B, shamt5), _i("srliw", 5, 0x1B, shamt5), _i("sraiw", 5, 0x1B, shamt5, 0x20)
+LUI = _declare(Op("lui {rd}, {imm}", [rd], [uimm20], 0x37, CHEAP))
+AUIPC = _declare(Op("auipc {rd}, {imm}", [rd], [uimm20], 0x17))
+
+LB, LH, LW, LD, LBU, LHU, LWU = (
+    _load(name, funct3) for funct3, name in enumerate(["lb", "lh", "lw", "ld", "lbu", "lhu", "lwu"])
+)
+SB, SH, SW, SD = (_store(name, funct3) for funct3, name in enumerate(["sb", "sh", "sw", "sd"]))
+
+BEQ, BNE = _branches("beq", "bne", 0)
+BLT, BGE = _branches("blt", "bge", 4)
+BLTU, BGEU = _branches("bltu", "bgeu", 6)
+J = _declare(Op("j {label}", [], [far], 0x6F, BRANCHES | STOPS))
+JALR = _declare(Op("jalr {rs1}", [], [rs1], 0xE7, CALLS))
+# A jump through t0 would be predicted as a return.
+JR = _declare(Op("jr {rs1}", [], [rs1.but(registers=~(1 << 5))], 0x67, BRANCHES | STOPS))
+CALL = _declare(Op("call {callee}", [], [callee], 0x00000097_000080E7, CALLS, size=8))
+TAIL = _declare(Op("tail {callee}", [], [callee], 0x00000317_00030067, CALLS | RETURNS | STOPS, size=8))
+UNIMP = _declare(Op("unimp", [], [], 0xC0001073, EFFECTS))
+EBREAK = _declare(Op("ebreak", [], [], 0x00100073, EFFECTS))
+
+# Other spellings and uses of the instructions above.
+LI = Op("li {rd}, {imm}", [rd], [simm12], ADDI.bits, CHEAP)
+MV = Op("mv {rd}, {rs1}", [rd], [rs1], ADDI.bits)
+STACK_ADDRESS = Op(ADDI.syntax, ADDI.defs, ADDI.args, ADDI.bits, CHEAP)
+RET = Op("ret", [], [], 0x8067, RETURNS | STOPS)
+_unsaved = sum(1 << register.number for register in ARGUMENTS + TEMPORARIES[1:])
+TAIL_JR = Op(JR.syntax, [], [rs1.but(registers=_unsaved)], JR.bits, CALLS | RETURNS | STOPS)
+_thread_symbol = Field("symbol", relocations={"%tprel_add({})": 32})
+ADD_TP = Op("add {rd}, {rs1}, tp, {symbol}", [rd], [rs1, _thread_symbol], ADD.bits | 4 << 20)
+
+
+def _fence(before: str, after: str) -> Op:
+    sets = {"r": 2, "w": 1, "rw": 3}
+    return _declare(Op(f"fence {before}, {after}", [], [], sets[before] << 24 | sets[after] << 20 | 0x0F, EFFECTS))
+
+
+FENCE_FULL, FENCE_ACQUIRE, FENCE_RELEASE = _fence("rw", "rw"), _fence("r", "rw"), _fence("rw", "w")
+FENCE_TSO = _declare(Op("fence.tso", [], [], 0x8330000F, EFFECTS))
+
+AQ, RL = 2, 1
+ATOMIC_CODES = {"amoadd": 0, "amoswap": 1, "lr": 2, "sc": 3, "amoxor": 4, "amoor": 8, "amoand": 12}
+ATOMIC_CODES |= {"amomin": 16, "amomax": 20, "amominu": 24, "amomaxu": 28}
+
+
+def atomic(name: str, size: int, ordering: int) -> Op:
+    """There are many, and a program uses few, so they are made on demand. `ordering` is a sum of AQ and RL."""
+    suffix = {1: ".b", 2: ".h", 4: ".w", 8: ".d"}[size] + ["", ".rl", ".aq", ".aqrl"][ordering]
+    bits = ATOMIC_CODES[name] << 27 | ordering << 25 | size.bit_length() - 1 << 12 | 0x2F
+    if name == "lr":
+        return Op(f"lr{suffix} {{rd}}, ({{rs1}})", [rd], [rs1], bits, LOADS | EFFECTS)
+    sources = [rs2.but(reads=size * 8), rs1]
+    return Op(f"{name}{suffix} {{rd}}, {{rs2}}, ({{rs1}})", [rd], sources, bits, LOADS | STORES | EFFECTS)
+
+
+DYNAMIC_ROUNDING, TOWARD_ZERO = 7, 1
+
+
+def _float_op(name: str, code: int, funct3: int, result: Type, sources: list[Type], selector: int = 0) -> Op:
+    """`code` is funct7 with the format in its low bits. `selector` stands where a second source would."""
+    fields = [_typed(field, type) for field, type in zip([rs1, rs2], sources, strict=False)]
+    operands = ", ".join(f"{{{field.name}}}" for field in fields)
+    rounding = ", rtz" if name.startswith("fcvt") and funct3 == TOWARD_ZERO else ""
+    bits = code << 25 | selector << 20 | funct3 << 12 | 0x53
+    return _declare(Op(f"{name} {{rd}}, {operands}{rounding}", [_typed(rd, result)], fields, bits))
+
+
+class Floats:
+    """The instructions of one precision."""
+
+    def __init__(self, type: Type, letter: str, format: int) -> None:
+        def binary(name: str, funct5: int, funct3: int = DYNAMIC_ROUNDING, result: Type = type) -> Op:
+            return _float_op(f"{name}.{letter}", funct5 << 2 | format, funct3, result, [type, type])
+
+        def fused(name: str, opcode: int) -> Op:
+            sources = [_typed(rs1, type), _typed(rs2, type), Field("rs3", [(0, 5, 27)], type=type)]
+            bits = format << 25 | DYNAMIC_ROUNDING << 12 | opcode
+            return _declare(Op(f"{name}.{letter} {{rd}}, {{rs1}}, {{rs2}}, {{rs3}}", [_typed(rd, type)], sources, bits))
+
+        self.type = type
+        whole = "w" if type is F32 else "d"
+        self.load, self.store = _load(f"fl{whole}", 2 + format, type), _store(f"fs{whole}", 2 + format, type)
+        self.add, self.sub, self.mul, self.div = (
+            binary("fadd", 0),
+            binary("fsub", 1),
+            binary("fmul", 2),
+            binary("fdiv", 3),
+        )
+        self.copy_sign, self.negated_sign = binary("fsgnj", 4, 0), binary("fsgnjn", 4, 1)
+        self.xor_sign, self.min, self.max = binary("fsgnjx", 4, 2), binary("fmin", 5, 0), binary("fmax", 5, 1)
+        self.le, self.lt, self.eq = binary("fle", 20, 0, I32), binary("flt", 20, 1, I32), binary("feq", 20, 2, I32)
+        self.madd, self.msub = fused("fmadd", 0x43), fused("fmsub", 0x47)
+        self.nmsub, self.nmadd = fused("fnmsub", 0x4B), fused("fnmadd", 0x4F)
+        self.sqrt = _float_op(f"fsqrt.{letter}", 11 << 2 | format, DYNAMIC_ROUNDING, type, [type])
+        self.to_bits = _float_op(f"fmv.x.{whole}", 28 << 2 | format, 0, I32, [type])
+        self.from_bits = _float_op(f"fmv.{whole}.x", 30 << 2 | format, 0, type, [I32])
+        both = Field("rs1", [(0, 5, 15), (0, 5, 20)], type=type)
+        self.move = Op(f"fmv.{letter} {{rd}}, {{rs1}}", [_typed(rd, type)], [both], self.copy_sign.bits)
+        self.to_integer: dict[str, Op] = {}
+        self.from_integer: dict[str, Op] = {}
+        for selector, kind in enumerate(["w", "wu", "l", "lu"]):
+            rounding = 0 if type is F64 and selector < 2 else DYNAMIC_ROUNDING
+            self.to_integer[kind] = _float_op(f"fcvt.{kind}.{letter}", 96 | format, TOWARD_ZERO, I32, [type], selector)
+            self.from_integer[kind] = _float_op(f"fcvt.{letter}.{kind}", 104 | format, rounding, type, [I32], selector)
+
+
+SINGLE, DOUBLE = Floats(F32, "s", 0), Floats(F64, "d", 1)
+FCVT_S_D = _float_op("fcvt.s.d", 0x20, DYNAMIC_ROUNDING, F32, [F64], 1)
+FCVT_D_S = _float_op("fcvt.d.s", 0x21, 0, F64, [F32])

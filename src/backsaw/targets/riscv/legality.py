@@ -1,0 +1,58 @@
+"""What the hardware has beyond the basic operations, and the few that only this target can spell."""
+
+from backsaw.ir.types import F32, F64, I32, I64, Type
+from backsaw.legalize.legalizer import Legalizer
+from backsaw.legalize.rules import Rules
+from backsaw.mir import generic as G
+from backsaw.mir.code import Instr, Symbol, Value
+from backsaw.targets.riscv import abi, pseudos
+from backsaw.targets.riscv.instructions import ADD, ADD_TP, ADDI, LUI
+from backsaw.targets.riscv.registers import S0, TP
+
+
+def declare(word: Type, features: frozenset[str], floats: list[Type]) -> Rules:
+    rules = Rules()
+    integers = [I32, word]
+    if "zmmul" in features:
+        rules.of(G.MUL).legal_for(integers)
+        rules.of(G.SMULH, G.UMULH).legal_for(word)
+    if "m" in features:
+        rules.of(G.SDIV, G.UDIV, G.SREM, G.UREM).legal_for(integers)
+    rules.of(G.FADD, G.FSUB, G.FMUL, G.FDIV, G.FSQRT, G.FMA, G.FMULADD, G.FNEG, G.FABS, G.FCOPYSIGN).legal_for(floats)
+    rules.of(G.FMINNUM, G.FMAXNUM, G.FMINIMUMNUM, G.FMAXIMUMNUM).legal_for(floats)
+    rules.of(G.FOEQ, G.FOLT, G.FOLE, G.FOGT, G.FOGE, G.SITOFP, G.UITOFP, G.FPEXT, G.FPTRUNC).legal_for(floats)
+    rules.of(G.FPTOSI, G.FPTOUI).legal_for(integers)
+    for integer, type in [(I32, F32), (I64, F64)]:
+        if type in floats and integer in integers:
+            rules.of(G.BITCAST).legal_for(integer, source=type).legal_for(type, source=integer)
+    rules.of(G.TRAP, G.DEBUG_TRAP).legal()
+    rules.of(G.VA_START).custom(abi.start_varargs)
+    rules.of(G.TLS_ADDRESS).custom(_thread_local)
+    rules.of(G.FRAME_ADDRESS).custom(_frame_address)
+    rules.of(G.RETURN_ADDRESS).custom(_return_address)
+    return rules
+
+
+def _thread_local(b: Legalizer, instr: Instr) -> Value:
+    variable = instr.args[0]
+    assert isinstance(variable, Symbol)
+    model = b.function.unit.thread_model(variable)
+    if model == "localexec":
+        high = b.machine(ADD_TP, b.machine(LUI, variable.but("%tprel_hi({})")), variable.but("%tprel_add({})"))
+        return b.machine(ADDI, high, variable.but("%tprel_lo({})"), type=b.word)
+    if model == "initialexec":
+        return b.machine(ADD, b.machine(pseudos.THREAD_OFFSET, variable), TP, type=b.word)
+    return b.libcall("__tls_get_addr", b.word, [b.machine(pseudos.THREAD_INDEX, variable, type=b.word)])
+
+
+def _frame_address(b: Legalizer, instr: Instr) -> Value:
+    """Below each frame pointer lie the return address and the caller's frame pointer."""
+    b.function.frame.needs_frame_pointer = True
+    frame = b.read(S0, b.word)
+    for _ in range(instr.args[0].number):
+        frame = b.load_aligned(b.word, b.sub(frame, b.word.bits // 4))
+    return frame
+
+
+def _return_address(b: Legalizer, instr: Instr) -> Value:
+    return b.load_aligned(b.word, b.sub(_frame_address(b, instr), b.word.bits // 8))
