@@ -36,7 +36,7 @@ class _Places:
                 placement.indirect.append(leaf)
                 placement.pieces.append(self._word(leaf, 0, ""))
             elif type.kind == FLOAT and type.bits <= self.float_bits and parameter.named and self.floats:
-                carrier, boxing = (F32, "ones") if type.bits < 32 else (type, "")
+                carrier, boxing = (F32, "nanbox") if type.bits < 32 else (type, "")
                 placement.pieces.append(Piece(carrier, self.floats.pop(0), leaf=leaf, extension=boxing))
             else:
                 if type.bits > self.word.bits:
