@@ -76,7 +76,7 @@ def build(options: Options) -> Target:
         abi=RiscvAbi(word, float_bits),
         frames=RiscvFrames(word, floats[-1] if floats else None),
         atomics=RiscvAtomics(word, features),
-        assembly=RiscvAssembly(features),
+        assembly=RiscvAssembly(features, abi_name(options, features)),
     )
     target.constant_registers = [registers.ZERO, registers.TP]
     target.prefers_sign_extension = word is I64

@@ -1,32 +1,54 @@
 """Jumps, and the directives that tell the assembler which extensions the code uses."""
 
-from backsaw.emit.output import Output
+from backsaw.emit.output import Output, Section
 from backsaw.mir.code import Block, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, STOPS, Op
 from backsaw.mir.unit import Unit
-from backsaw.target.hooks import Assembly
+from backsaw.target.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.target.machine import Target
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.pseudos import high_part
 from backsaw.targets.riscv.registers import RA
 
-# Those that GNU as 2.40 knows, in canonical order.
-EXTENSIONS = ["m", "a", "f", "d", "c", "zicsr", "zifencei", "zihintpause", "zmmul", "zfh", "zba", "zbb", "zbc", "zbs"]
+# Those that GNU as 2.40 knows, in canonical order, with their major versions.
+EXTENSIONS = dict.fromkeys(["m", "a", "f", "d", "c"], 2) | dict.fromkeys(["v", "h", "zicbom", "zicbop", "zicboz"], 1)
+EXTENSIONS |= dict.fromkeys(["zicsr", "zifencei", "zihintpause"], 2)
+EXTENSIONS |= dict.fromkeys(["zmmul", "zawrs", "zfh", "zfhmin", "zba", "zbb", "zbc", "zbkb", "zbkc", "zbkx", "zbs"], 1)
+EXTENSIONS |= dict.fromkeys(["zknd", "zkne", "zknh", "zkr", "zksed", "zksh", "svinval"], 1)
+_ATTRIBUTES = Section(".riscv.attributes", "", "0x70000003")
+_STACK_ALIGN_TAG, _ARCHITECTURE_TAG = 4, 5
 _JUMP_WITH_OFFSET = Op("jr {imm}({rs1})", [], [R.rs1, R.simm12], R.JR.bits, BRANCHES | STOPS)
 
 
 def architecture(target: Target) -> str:
-    return "_".join([f"rv{target.word.bits}i", *(name for name in EXTENSIONS if name in target.features)])
+    """Inline assembly written before Zicsr and Zifencei left the base expects both."""
+    names = [name for name in EXTENSIONS if name in target.features or name in ("zicsr", "zifencei")]
+    minors = {"a": 1, "f": 2, "d": 2}
+    return "_".join(
+        [f"rv{target.word.bits}i2p1", *(f"{name}{EXTENSIONS[name]}p{minors.get(name, 0)}" for name in names)]
+    )
 
 
 class RiscvAssembly(Assembly):
     jump = R.J
 
-    def __init__(self, features: frozenset[str]) -> None:
+    def __init__(self, features: frozenset[str], abi: str) -> None:
+        self.features = features
+        self.abi = abi
         self.instructions = list(R.DECLARED)
         self.function_align = 2 if "c" in features else 4
+
+    def object_format(self) -> ObjectFormat:
+        from backsaw.targets.riscv.object_format import RiscvObjectFormat
+
+        return RiscvObjectFormat(self.features, self.abi)
+
+    def inline_assembly(self) -> InlineAssembly:
+        from backsaw.targets.riscv.inline_assembly import RiscvInlineAssembly
+
+        return RiscvInlineAssembly(self.features, self.abi)
 
     def far_jump(self, e: Emitter, to: Block) -> None:
         e.emit(_JUMP_WITH_OFFSET, RA, high_part(e, RA, Symbol(to.name, e.function.word, True), "%pcrel_hi({})"))
@@ -34,6 +56,12 @@ class RiscvAssembly(Assembly):
     def begin_file(self, out: Output, unit: Unit) -> None:
         out.text(f'.attribute\tarch, "{architecture(unit.target)}"')
         out.text(".attribute\tstack_align, 16")
+        out.text(".option\tpic" if unit.target.pic else ".option\tnopic")
+        if not out.is_text:
+            from backsaw.emit.attributes import write_attributes
+
+            tags: list[tuple[int, int | str]] = [(_STACK_ALIGN_TAG, 16), (_ARCHITECTURE_TAG, architecture(unit.target))]
+            write_attributes(out, _ATTRIBUTES, "riscv", tags)
 
     def begin_function(self, out: Output, function: Function) -> None:
         if function.target.features != function.unit.target.features:

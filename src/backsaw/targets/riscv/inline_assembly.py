@@ -1,0 +1,61 @@
+"""Constraints, register names and modifiers in inline assembly."""
+
+import re
+from collections.abc import Sequence
+
+from backsaw.emit.text import show_operand
+from backsaw.ir.types import F32, F64, I32, I64, Type
+from backsaw.mir.code import CONSTANT, Register, Value
+from backsaw.mir.ops import Field
+from backsaw.target.hooks import InlineAssembly
+from backsaw.targets.riscv.instructions import rs1
+from backsaw.targets.riscv.registers import S0, F, X
+
+_NAMES = {register.name: register for register in X + F} | {"fp": S0}
+_NAMES |= {f"{letter}{register.number}": register for letter, bank in (("x", X), ("f", F)) for register in bank}
+_CLASSES = {"r": -1, "R": -1, "cr": 0xFF00, "cR": 0xFF00, "f": -1, "cf": 0xFF00}
+_CONSTANTS = {"I": range(-2048, 2048), "J": range(1), "K": range(32)}
+
+
+class RiscvInlineAssembly(InlineAssembly):
+    address_register = rs1
+    set_number = "li {0}, {1}"
+    jump = "j {0}"
+    memory_codes = (*InlineAssembly.memory_codes, "A")
+    symbol_codes = (*InlineAssembly.symbol_codes, "S")
+    modifiers = "ziN"
+    return_address_names = ("ra", "x1")
+
+    def __init__(self, features: frozenset[str], abi: str) -> None:
+        self.word = I32 if "32" in abi else I64
+        self.floats = [type for type, name in ((F32, "f"), (F64, "d")) if name in features]
+
+    def register_for(self, code: str, type: Type) -> Field | None:
+        if code not in _CLASSES or (code.endswith("f") and type not in self.floats):
+            return None
+        return Field(code, type=type if code.endswith("f") else self.word, registers=_CLASSES[code])
+
+    def register_named(self, name: str, type: Type) -> Register | None:
+        register = _NAMES.get(name)
+        return None if register in F and type not in self.floats else register
+
+    def clobbered_by(self, name: str) -> Sequence[Register]:
+        register = _NAMES.get(name)
+        return [] if register is None or (register in F and not self.floats) else [register]
+
+    def accepts(self, code: str, number: int) -> bool:
+        return number in _CONSTANTS.get(code, ())
+
+    def show(self, values: list[Value], modifier: str) -> str:
+        value = values[0]
+        if modifier == "i":  # completes a mnemonic, as in add%i2
+            return "" if isinstance(value, Register) else "i"
+        if modifier == "z" and value.kind == CONSTANT and value.number == 0:
+            return "zero"
+        return str(value.number) if modifier == "N" else show_operand(value)
+
+    def show_memory(self, base: Value, code: str, modifier: str) -> str:
+        return f"0({show_operand(base)})"
+
+    def size_of(self, statement: str) -> int:
+        return 32 if re.search(r"\bli\s", statement) else 8
