@@ -160,6 +160,8 @@ def _unsigned_quotient(b: Legalizer, x: Value, divisor: int) -> Value:
 
 
 def _signed_quotient(b: Legalizer, x: Value, divisor: int) -> Value:
+    if abs(divisor).bit_length() >= x.signed_bits:
+        return b.constant(x.type, 0)
     computing = _computing_type(b, x.type, G.SMULH, G.SMUL_PAIR)
     bits = computing.bits
     value = b.sext(x, computing)
