@@ -1,8 +1,11 @@
 """Damaged IR is accepted or gets a located error: no other exception, and no hang."""
 
+import contextlib
 import faulthandler
 import random
+import re
 
+import backsaw
 import pytest
 
 from backsaw import CompileError
@@ -43,3 +46,22 @@ def test_parser(seed, sweep, watchdog, tmp_path):
             assert 1 <= error.column <= len(mutant.split(b"\n")[error.line - 1]) + 1
             assert error.message.isprintable()
     assert count / 2 < refused < count
+
+
+def cases(machine, sweep):
+    return ["mutants"] if machine.main else []
+
+
+@pytest.mark.cases(choose=cases)
+def test_compiler(build, sweep, watchdog):
+    """What the parser lets through is compiled or refused, like any other input."""
+    compiled = 0
+    for mutant in mutants(f"{build.machine}{build.level}", 3000 if sweep else 150):
+        # The sample is written for one target.
+        text = re.sub(rb'(?m)^target .*|"target-features"="[^"]*"|, !8', b"", mutant)
+        build.write("last.ll", text)
+        watchdog()
+        with contextlib.suppress(CompileError):
+            backsaw.compile(text, triple=build.machine.triple, opt=build.level)
+            compiled += 1
+    assert compiled > 5
