@@ -5,9 +5,9 @@ import faulthandler
 import random
 import re
 
-import backsaw
 import pytest
 
+import backsaw
 from backsaw import CompileError
 from tests.generators.mutations import mutate
 from tests.harness.build import PROGRAMS
