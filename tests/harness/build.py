@@ -82,7 +82,8 @@ class Build:
         elif machine.libc == "picolibc":
             sources += ["start.c", "atomic.c"]
             multilib = self.step("find the C library", [*self.gcc(), "-print-multi-directory"]).strip()
-            libraries = ["-nostdlib", "-static", PICOLIBC / "lib" / multilib / "libc.a", "-lgcc"]
+            libc = PICOLIBC / "lib" / multilib / "libc.a"
+            libraries = ["-nostdlib", "-static", libc, "-lgcc", libc]  # each needs the other
         else:
             sources += ["start.c", "atomic.c", "memory.c"]
             libraries = ["-nostdlib", "-no-pie", "-static", *([] if "int128.c" in sources else ["-lgcc"])]

@@ -27,8 +27,8 @@ class Lane:
         self.access = Access(4, 4, access.volatile, access.ordering)
         is_aligned = access.align >= 4
         self.address = address if is_aligned else b.and_(address, -4)
-        position = b.constant(self.type, 0) if is_aligned else b.and_(b.anyext(address, self.type), 3)
-        self.shift = b.shl(b.xor(position, 4 - access.size) if b.target.big_endian else position, 3)
+        position = b.shl(b.constant(self.type, 0) if is_aligned else b.anyext(address, self.type), 3)
+        self.shift = b.and_(b.xor(position, 32 - self.bits) if b.target.big_endian else position, 31)
         self.mask = b.shl(b.constant(self.type, (1 << self.bits) - 1), self.shift)
 
     def place(self, value: Value, extension: Op = G.ZEXT) -> Value:
@@ -36,7 +36,7 @@ class Lane:
         return self.b.shl(self.b.convert(extension, value, self.type), self.shift)
 
     def headroom(self) -> Value:
-        return self.b.sub(self.b.constant(self.type, 32 - self.bits), self.shift)
+        return self.b.xor(self.shift, 32 - self.bits)
 
     def extract(self, word: Value, type: Type) -> Value:
         return self.b.convert(G.TRUNC, self.b.lshr(word, self.shift), type)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from backsaw.ir.types import I8
+from backsaw.legalize import shifts
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Access, Instr, Symbol, Value
 from backsaw.mir.fold import is_power_of_two
@@ -116,8 +117,10 @@ def rotate(b: Legalizer, instr: Instr) -> Value:
     left = instr.op is G.ROTL
     if b.has(G.ROTR if left else G.ROTL, x.type):
         return b.binary(G.ROTR if left else G.ROTL, x, _opposite(b, amount))
-    if amount.kind == CONSTANT or not is_power_of_two(x.type.bits) or b.has(G.FSHL if left else G.FSHR, x.type):
-        return b.apply(G.FSHL if left else G.FSHR, x.type, [x, x, amount])
+    as_funnel = G.FSHL if left else G.FSHR
+    width = x.type.bits
+    if amount.kind == CONSTANT or width > b.word.bits or not is_power_of_two(width) or b.has(as_funnel, x.type):
+        return b.apply(as_funnel, x.type, [x, x, amount])
     forward, backward = _reduced(b, amount), _reduced(b, b.negate(amount))
     return b.or_(b.shl(x, forward if left else backward), b.lshr(x, backward if left else forward))
 
@@ -130,6 +133,8 @@ def funnel(b: Legalizer, instr: Instr) -> Value:
     high, low, amount = instr.args
     width = high.type.bits
     left = instr.op is G.FSHL
+    if width == 2 * b.word.bits and amount.kind != CONSTANT:
+        return shifts.funnel_pair(b, instr.op, high, low, amount)
     amount = _reduced(b, amount)
     if amount.equals(0):
         return high if left else low
@@ -137,7 +142,10 @@ def funnel(b: Legalizer, instr: Instr) -> Value:
         up = amount.unsigned if left else width - amount.unsigned
         return b.or_(b.shl(high, up), b.lshr(low, width - up))
     # The other side moves in two steps, as the amount may be zero.
-    rest = b.xor(amount, width - 1) if is_power_of_two(width) else b.sub(b.constant(amount.type, width - 1), amount)
+    if is_power_of_two(width):
+        rest = _reduced(b, b.xor(instr.args[2], -1))
+    else:
+        rest = b.sub(b.constant(amount.type, width - 1), amount)
     if left:
         return b.or_(b.shl(high, amount), b.lshr(b.lshr(low, 1), rest))
     return b.or_(b.shl(b.shl(high, 1), rest), b.lshr(low, amount))

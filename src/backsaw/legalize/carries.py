@@ -48,11 +48,12 @@ def _by_comparison(b: Legalizer, op: Op, x: Value, y: Value, carry: Value) -> tu
 
 
 def with_overflow(b: Legalizer, op: Op, x: Value, y: Value) -> tuple[Value, Value]:
-    result = b.binary(op, x, y)
     if _never_carries(op, x, y):
-        return result, b.constant(b.word, 0)
+        return b.binary(op, x, y), b.constant(b.word, 0)
     if op is G.SUB:
-        return result, b.binary(G.ULT, x, y)
+        borrow = b.binary(G.ULT, x, y)  # first, so that the difference may take a source's register
+        return b.sub(x, y), borrow
+    result = b.add(x, y)
     if y.kind == CONSTANT and y.number == -1:
         return result, b.binary(G.NE, x, 0)
     return result, b.binary(G.ULT, result, y if y.kind == CONSTANT and 0 < y.number < 256 else x)

@@ -28,6 +28,8 @@ def _absolute(b: Legalizer, instr: Instr) -> Value:
     x = instr.args[0]
     if b.has(G.SMAX, x.type):
         return b.binary(G.SMAX, x, b.negate(x))
+    if x.type.bits > b.word.bits:
+        return b.select(b.binary(G.SLT, x, 0), b.negate(x), x)
     sign = b.sign_mask(x)
     return b.sub(b.xor(x, sign), sign)
 

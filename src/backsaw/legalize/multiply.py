@@ -71,7 +71,8 @@ def _both_halves(b: Legalizer, high: Op, x: Value, y: Value) -> list[Value]:
         return [b.mul(x, y), b.constant(b.word, 0)]
     if b.has(pair, b.word):
         return b.build_many(pair, [b.word, b.word], [x, y])
-    return [b.mul(x, y), b.binary(high, x, y)]
+    upper = b.binary(high, x, y)
+    return [b.mul(x, y), upper]
 
 
 def wide(b: Legalizer, instr: Instr) -> Value:
@@ -93,10 +94,12 @@ def _by_rows(b: Legalizer, xs: list[Value], ys: list[Value]) -> list[Value]:
     zero = b.constant(b.word, 0)
     total = [zero] * count
     for row in range(count):
+        total[-1] = b.add(total[-1], b.mul(xs[count - 1 - row], ys[row]))
+    for row in range(count - 1):
         carry = zero
         for column in range(row, count - 1):
             total[column], carry = _accumulate(b, total[column], xs[column - row], ys[row], carry)
-        total[-1] = b.add(b.add(total[-1], carry), b.mul(xs[count - 1 - row], ys[row]))
+        total[-1] = b.add(total[-1], carry)
     return total
 
 

@@ -30,6 +30,16 @@ def wide(b: Legalizer, instr: Instr) -> Value:
     return b.from_words(words, value.type)
 
 
+def funnel_pair(b: Legalizer, op: Op, high: Value, low: Value, amount: Value) -> Value:
+    """G.FSHL or G.FSHR of two whole words: picks the three words that matter, and funnels between them."""
+    words = b.words(low) + b.words(high)
+    count = b.words(amount)[0]
+    is_low = b.binary(G.NE if op is G.FSHL else G.EQ, b.and_(count, b.word.bits), 0)
+    picked = [b.select(is_low, words[index], words[index + 1]) for index in range(2)]
+    picked.append(picked[0] if high is low else b.select(is_low, words[2], words[3]))
+    return b.from_words([b.apply(op, b.word, [picked[i + 1], picked[i], count]) for i in range(2)], high.type)
+
+
 def _filler(b: Legalizer, op: Op, words: list[Value]) -> Value:
     return b.sign_mask(words[-1]) if op is G.ASHR else b.constant(b.word, 0)
 
@@ -58,7 +68,7 @@ def _join(b: Legalizer, high: Value, low: Value, start: int) -> Value:
 def _funnel_all(b: Legalizer, op: Op, words: list[Value], count: Value) -> list[Value]:
     """Shifts by `count` modulo the word's width. The neighbour moves in two steps, as the amount may be zero."""
     bits = b.and_(count, b.word.bits - 1)
-    rest = b.xor(bits, b.word.bits - 1)
+    rest = b.and_(b.xor(count, -1), b.word.bits - 1)
     if op is G.SHL:
         upper = [b.or_(b.shl(words[i], bits), b.lshr(b.lshr(words[i - 1], 1), rest)) for i in range(1, len(words))]
         return [b.shl(words[0], bits)] + upper
@@ -69,8 +79,7 @@ def _funnel_all(b: Legalizer, op: Op, words: list[Value], count: Value) -> list[
 def _move_by_selects(b: Legalizer, op: Op, words: list[Value], count: Value, filler: Value) -> list[Value]:
     distance = 1
     while distance < len(words):
-        bit = distance * b.word.bits
-        moves = b.binary(G.UGE, count, bit) if len(words) == 2 else b.binary(G.NE, b.and_(count, bit), 0)
+        moves = b.binary(G.NE, b.and_(count, distance * b.word.bits), 0)
         moved = [filler] * distance + words[:-distance] if op is G.SHL else words[distance:] + [filler] * distance
         words = [b.select(moves, new, old) for new, old in zip(moved, words, strict=True)]
         distance *= 2

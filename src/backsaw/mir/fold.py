@@ -180,6 +180,8 @@ def _shift(b: Builder, op: Op, x: Value, amount: int) -> Value | None:
             return b.sign_mask(_source(x)) if op is G.ASHR else b.constant(x.type, 0)
         return b.binary(op, _source(x), total)
     if op is G.SHL:
+        if (inner := _constant_of(x, G.ASHR)) is not None and inner.number == amount < 11:  # a short mask
+            return b.and_(_source(x), -1 << amount)
         bare = low_bits(x, bits - amount)
         return b.shl(bare, amount) if bare is not x else None
     if op is G.ASHR and (inner := _constant_of(x, G.SHL)) is not None and inner.number == amount:
@@ -231,7 +233,18 @@ def _compare(b: Builder, op: Op, x: Value, y: Value) -> Value | None:
         return b.binary(G.SLT if is_signed else G.ULT, x, c + 1)
     if c == least + 1 and least == 0:
         return b.binary(G.EQ if op is G.ULT or op is G.SLT else G.NE, x, 0)
-    return None
+    return None if is_signed else _range_check(b, op, x, c)
+
+
+def _range_check(b: Builder, op: Op, x: Value, limit: int) -> Value | None:
+    """`(byte - start) & 255 < limit` needs no mask unless the range wraps round."""
+    mask = _constant_of(x, G.AND)
+    if mask is None or not is_power_of_two(mask.number + 1) or (offset := _constant_of(_source(x), G.ADD)) is None:
+        return None
+    byte, start = _source(_source(x)), -offset.number & mask.number
+    if byte.unsigned_bits > mask.unsigned_bits or start + limit > mask.number + 1:
+        return None
+    return b.binary(op, _source(x) if start == -offset.number else b.sub(byte, start), limit)
 
 
 def _equality(b: Builder, op: Op, x: Value, y: Value) -> Value | None:
