@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 
-from backsaw.driver import Compilation, Fragment
+from backsaw.driver import Compilation, Fragment, compile_module, is_partial
 from backsaw.errors import CheckFailed, CompileError
 from backsaw.ir.module import Module
 from backsaw.ir.parser import parse_module
@@ -22,6 +22,8 @@ _CONNECTION_SECONDS = 10
 def compile_on(
     executor: Executor, module: Module, options: Options, progress: Callable[[float], None] | None = None
 ) -> bytes:
+    if is_partial(module, options):
+        return compile_module(module, options)
     compilation = Compilation(module, options)
     text = zlib.compress(module.text.encode("latin-1"), 1)
     batches = _batches([task.cost for task in compilation.tasks])

@@ -15,8 +15,9 @@ from backsaw.emit.text import TextOutput, quote_string
 from backsaw.errors import CompileError, Unsupported
 from backsaw.ir.layout import DataLayout
 from backsaw.ir.module import FUNCTION, Global, Module
+from backsaw.mir.function import Function
 from backsaw.mir.unit import Unit
-from backsaw.pipeline import compile_function
+from backsaw.pipeline import run_pipeline
 from backsaw.target.machine import Target
 from backsaw.target.options import Options
 
@@ -52,6 +53,7 @@ class Compilation:
         self.debug = _debug_info(module)
         self.writes_elf = options.filetype == "obj" and not _has_assembly(module)
         self._formats: dict[Target, ObjectFormat] = {}
+        self.run_pipeline: Callable[[Function], None] = run_pipeline
         self.tasks: list[Task] = []
         variables: Task | None = None
         data_tasks: list[Task] = []
@@ -136,7 +138,8 @@ class Compilation:
             raise
 
     def _write_function(self, out: Output, source: Global, number: int, shared: dict[str, bytes]) -> None:
-        function = compile_function(self.unit, source, out.target, number)
+        function = Function(self.unit, source, out.target, number)
+        self.run_pipeline(function)
         if self.writes_elf:
             self._format(out.target).prepare(function)
         write_function(out, function, self.debug)
@@ -230,10 +233,19 @@ def _module_options(module: Module, options: Options) -> Options:
     )
 
 
+def is_partial(module: Module, options: Options) -> bool:
+    """Whether machine IR is read or written."""
+    return bool(module.machine_ir or options.start_after or options.stop_after or options.run_pass)
+
+
 def compile_module(
     module: Module, options: Options, jobs: int = 1, progress: Callable[[float], None] | None = None
 ) -> bytes:
     """Assembly or an object. With several `jobs` it forks, so the caller must have no other threads."""
+    if is_partial(module, options):
+        from backsaw.partial import compile_partly
+
+        return compile_partly(module, options)
     compilation = Compilation(module, options)
     costs = [task.cost for task in compilation.tasks]
     total = sum(costs)

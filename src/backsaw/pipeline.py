@@ -11,12 +11,10 @@ from backsaw.emit.relax import relax_branches
 from backsaw.errors import Unsupported
 from backsaw.frame.slots import build_frame, choose_frame_registers
 from backsaw.frame.unwind import restate_frame_rules
-from backsaw.ir.module import Global
 from backsaw.ir.parser import parse_body
 from backsaw.legalize.legalizer import legalize
 from backsaw.mir.flow import add_preheaders, analyze
 from backsaw.mir.function import Function
-from backsaw.mir.unit import Unit
 from backsaw.mir.uses import count_uses
 from backsaw.optimize.combine import combine
 from backsaw.optimize.conditions import lower_conditions
@@ -26,7 +24,6 @@ from backsaw.optimize.motion import hoist, sink
 from backsaw.optimize.numbering import number_values
 from backsaw.regalloc.allocator import allocate_registers
 from backsaw.select.selector import select_instructions
-from backsaw.target.machine import Target
 from backsaw.translate.function import translate
 
 # What holds after a pass.
@@ -58,7 +55,14 @@ def _find_loops(function: Function) -> None:
 
 def _allocate(function: Function) -> None:
     choose_frame_registers(function)
-    allocate_registers(function)
+    if function.target.options.verify:
+        from backsaw.regalloc.check import check_allocation, record
+
+        snapshot = record(function)
+        allocate_registers(function)
+        check_allocation(function, snapshot)
+    else:
+        allocate_registers(function)
 
 
 def _lay_out(function: Function) -> None:
@@ -84,29 +88,36 @@ PASSES: Final = [
     Pass("expand", expand_pseudos, LAID_OUT),
     Pass("relax", relax_branches, LAID_OUT),
 ]
+PASS_NAMES: Final = [step.name for step in PASSES]
 
 
-def compile_function(unit: Unit, source: Global, target: Target, number: int) -> Function:
-    function = Function(unit, source, target, number)
-    options = target.options
+def run_passes(function: Function, passes: list[Pass], observe: Callable[[str, int], None] | None = None) -> None:
+    """After each pass, a target's or a plug-in's too, `observe` gets its name and the stage."""
     try:
-        for step in PASSES:
+        for step in passes:
             if function.level or not step.optimizes:
                 step.run(function)
-            for added in target.passes.get(step.name) or []:
+                _inspect(function, step.name, step.stage, observe)
+            for added in function.target.passes.get(step.name) or []:
                 added(function)
-            if options.verify or options.print_after_all:
-                _inspect(function, step)
+                _inspect(function, getattr(added, "__name__", step.name), step.stage, observe)
     except Unsupported as error:
-        raise unit.module.error_at(source.position, str(error)) from None
-    return function
+        raise function.unit.module.error_at(function.source.position, str(error)) from None
 
 
-def _inspect(function: Function, step: Pass) -> None:
-    from backsaw.mir.check import check_function
-    from backsaw.mir.printer import print_function
+def run_pipeline(function: Function) -> None:
+    run_passes(function, PASSES)
 
-    if function.target.options.print_after_all:
-        sys.stderr.write(f"; after {step.name}\n{print_function(function)}\n")
-    if function.target.options.verify:
-        check_function(function, step.stage)
+
+def _inspect(function: Function, name: str, stage: int, observe: Callable[[str, int], None] | None) -> None:
+    options = function.target.options
+    if observe is not None:
+        observe(name, stage)
+    elif options.print_after_all:
+        from backsaw.mir.printer import print_function
+
+        sys.stderr.write(f"; after {name}\n{print_function(function)}\n")
+    if options.verify:
+        from backsaw.mir.check import check_function
+
+        check_function(function, stage)

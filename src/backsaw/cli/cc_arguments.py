@@ -23,7 +23,7 @@ _LANGUAGES = {
 }
 _TAKES_VALUE = re.compile(
     r"-([oxDUILlTuez]|M[FTQ]|i(nclude|macros|system|quote|dirafter|sysroot)|X(linker|clang|preprocessor|assembler)"
-    r"|-?target|-sysroot|-param|mllvm)"
+    r"|-?target|-plugin|-sysroot|-param|mllvm)"
 )
 _FOR_LINKER = re.compile(
     r"-([lLT].*|[uez]|Wl,.*|Xlinker|static.*|shared.*|(no-)?pie|rdynamic|no(stdlib|startfiles|defaultlibs)|[sr]"
@@ -89,6 +89,9 @@ def parse_command(arguments: list[str]) -> Command:
             command.link.append(Source(word, kind) if kind else word)
         elif re.fullmatch(r"--?target(=.*)?", word):
             command.target = flag[1] if flag[1:] else word.partition("=")[2]
+        elif re.fullmatch(r"--plugin(=.*)?", word):
+            plugin = flag[1] if flag[1:] else word.partition("=")[2]
+            command.options = command.options._replace(plugins=(*command.options.plugins, plugin))
         elif word.startswith("-o"):
             command.output = "".join(flag)[2:]
         elif word.startswith("-x"):

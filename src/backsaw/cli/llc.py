@@ -99,7 +99,7 @@ def parse_arguments(arguments: list[str]) -> Request:
         raise CompileError(f"expected one input file, found {inputs[0]!r} and {inputs[1]!r}")
     chosen.pop("", None)
     source = inputs[0] if inputs else "-"
-    output = chosen.pop("output", "") or _default_output(source, chosen.get("filetype", "asm"))
+    output = chosen.pop("output", "") or _default_output(source, chosen)
     jobs = chosen.pop("jobs", 0) or default_jobs()
     scheduler = chosen.pop("scheduler", "")
     return Request(Options(**chosen), source, output, jobs, scheduler)
@@ -123,11 +123,13 @@ def _choose(chosen: dict[str, Any], flag: str, value: str | None) -> None:
         chosen[field] = "" if allowed and value == "default" else value
 
 
-def _default_output(source: str, filetype: str) -> str:
+def _default_output(source: str, chosen: dict[str, Any]) -> str:
     if source == "-":
         return "-"
     stem, suffix = os.path.splitext(source)
-    return (stem if suffix in (".ll", ".bc") else source) + (".o" if filetype == "obj" else ".s")
+    if chosen.get("stop_after") or chosen.get("run_pass"):
+        return (stem if suffix in (".ll", ".bc") else source) + ".mir"
+    return (stem if suffix in (".ll", ".bc", ".mir") else source) + (".o" if chosen.get("filetype") == "obj" else ".s")
 
 
 def main(arguments: list[str]) -> int:

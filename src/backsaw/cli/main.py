@@ -16,6 +16,7 @@ COMMANDS = {
     "cc": "compile and link C or C++, as a C compiler does",
     "c++": "the same, linking the C++ library",
     "run": "build a program and run it under QEMU",
+    "explain": "write a page that shows each function after each pass",
     "targets": "list the targets, and what is installed for each",
     "verify": "prove that machine code does what its IR says",
     "audit": "check the atomic sequences in a binary",

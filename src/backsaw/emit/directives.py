@@ -27,6 +27,10 @@ class Directive:
         self.effect: Callable[[Output], None] | None = None
         self.detail: object = None  # for the target's own use
 
+    def __repr__(self) -> str:
+        operands = ", ".join([str(number) for number in self.numbers])
+        return f"{'.cfi_' if self.kind == FRAME_RULE else ''}{self.name} {operands}".strip()
+
     def write(self, out: Output) -> None:
         if self.kind == FRAME_RULE:
             out.frame_rule(self)

@@ -70,6 +70,7 @@ class Module:
     def __init__(self, file: str, text: str) -> None:
         self.file = file
         self.text = text
+        self.machine_ir = ""  # what follows the text in a file from -stop-after
         self.source_filename = ""
         self.triple = ""
         self.triple_position = 0

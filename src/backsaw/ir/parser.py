@@ -5,6 +5,8 @@ Whatever is malformed, ill-typed or unsupported raises a `CompileError` with a l
 
 from __future__ import annotations
 
+from typing import Final
+
 from backsaw.ir.code import Body
 from backsaw.ir.lexer import ParseError
 from backsaw.ir.module import VARIABLE, Global, Module
@@ -16,6 +18,8 @@ from backsaw.ir.reader import Reader
 from backsaw.ir.types import PTR
 from backsaw.ir.values import EXPRESSION, GLOBAL, Value
 
+MACHINE_IR_MARK: Final = "\n--- machine IR after "
+
 
 def decode(data: bytes) -> str:
     """One character for each byte, so that names and strings keep their bytes whatever their encoding."""
@@ -24,7 +28,9 @@ def decode(data: bytes) -> str:
 
 
 def parse_module(text: str, file: str) -> Module:
+    text, mark, rest = text.partition(MACHINE_IR_MARK)
     module = Module(file, text)
+    module.machine_ir = mark + rest
     try:
         ModuleReader(module).read()
     except ParseError as error:

@@ -28,16 +28,31 @@ ORDERINGS: Final = ["", "monotonic", "acquire", "release", "acq_rel", "seq_cst"]
 
 
 def print_function(function: Function) -> str:
-    lines = [f"function @{quoted(function.source.name)} {{"]
-    lines += [f"  {slot_name(slot)}: size {slot.size}, align {slot.align}" for slot in function.frame.slots]
+    """For reading: each instruction has the rule that made it as a comment."""
+    return _print(function, False)
+
+
+def print_whole_function(function: Function) -> str:
+    """For mir.parser: with what is known of each value's bits, and each instruction's line in the IR."""
+    return _print(function, True)
+
+
+def _print(function: Function, whole: bool) -> str:
+    lines = [f"function @{quoted(function.source.name)} {{"] + ["  " + line for line in print_preamble(function)]
     for block in function.blocks:
         lines.append(print_heading(block))
         for instr in block.instrs:
-            text = "  " + print_instr(instr)
-            lines.append(f"{text:<63} ; {instr.rule}" if instr.rule else text)
+            lines.append("  " + (print_line(function, instr) if whole else _with_rule(print_instr(instr), instr)))
         if block.successors:
             lines.append("  -> " + block_names(block.successors))
     return "\n".join(lines) + "\n}\n"
+
+
+def print_preamble(function: Function) -> list[str]:
+    lines = [f"{slot_name(slot)}: size {slot.size}, align {slot.align}" for slot in function.frame.slots]
+    for datum in function.data:
+        lines.append(f"@{quoted(datum.name)}: " + ", ".join([print_value(item) for item in datum.items]))
+    return lines
 
 
 def print_heading(block: Block) -> str:
@@ -48,28 +63,42 @@ def block_names(blocks: list[Block]) -> str:
     return ", ".join([block.name for block in blocks])
 
 
-def print_instr(instr: Instr) -> str:
-    text = print_operation(instr, op_name(instr.op))
-    detail = _print_detail(instr.detail)
+def print_instr(instr: Instr, with_facts: bool = False) -> str:
+    text = op_name(instr.op)
+    if instr.defs:
+        text = ", ".join([_print_result(value, with_facts) for value in instr.defs]) + " = " + text
+    if instr.args:
+        text += " " + ", ".join([print_value(value.resolved()) for value in instr.args])
+    if instr.access is not None:
+        text += f" [{print_access(instr.access)}]"
+    detail = print_detail(instr.detail)
     return f"{text} {{{detail}}}" if detail else text
 
 
-def print_operation(instr: Instr, name: str) -> str:
-    """All of an instruction but its `detail`."""
-    text = name
-    if instr.defs:
-        text = ", ".join([print_result(value) for value in instr.defs]) + " = " + name
-    if instr.args:
-        text += " " + ", ".join([print_value(value.resolved()) for value in instr.args])
-    return text if instr.access is None else f"{text} [{_print_access(instr.access)}]"
+def print_line(function: Function, instr: Instr) -> str:
+    line = origin_line(function, instr)
+    return _with_rule(print_instr(instr, True) + (f" from {line}" if line else ""), instr)
+
+
+def origin_line(function: Function, instr: Instr) -> int:
+    return 0 if instr.origin is None else function.unit.module.line_of(instr.origin.position)
+
+
+def _with_rule(text: str, instr: Instr) -> str:
+    return f"{text.ljust(61)} ; {instr.rule}" if instr.rule else text
 
 
 def op_name(op: Op) -> str:
-    return op.name if op.generic else op.name.split()[0].upper() if op.name.strip() else "PSEUDO"
+    return op.name if op.generic else re.sub(r"[^\w.+-].*", "", op.name.upper(), flags=re.DOTALL) or "PSEUDO"
 
 
-def print_result(value: Value) -> str:
-    return f"%{value.number}:{value.type.name}" if value.kind == VIRTUAL else print_value(value)
+def _print_result(value: Value, with_facts: bool) -> str:
+    if value.kind != VIRTUAL:
+        return print_value(value)
+    text = f"%{value.number}:{value.type.name}"
+    if with_facts and value.unsigned_bits < value.type.bits:
+        text += f"/u{value.unsigned_bits}"
+    return text + f"/s{value.signed_bits}" if with_facts and value.signed_bits < value.type.bits else text
 
 
 def print_value(value: Value) -> str:
@@ -100,7 +129,7 @@ def quoted(name: str) -> str:
     return '"' + "".join([c if " " <= c <= "~" and c not in '"\\' else f"\\{ord(c):02X}" for c in name]) + '"'
 
 
-def _print_access(access: Access) -> str:
+def print_access(access: Access) -> str:
     words = [
         f"size {access.size} align {access.align}",
         "volatile" if access.volatile else "",
@@ -110,7 +139,12 @@ def _print_access(access: Access) -> str:
     return " ".join([word for word in words if word])
 
 
-def _print_detail(detail: object) -> str:
+def print_detail(detail: object) -> str:
+    text = _describe(detail)
+    return text if re.fullmatch(r"[ -z]*", text) and not text.startswith('"') else quoted(text)
+
+
+def _describe(detail: object) -> str:
     if detail is None:
         return ""
     if isinstance(detail, Call):

@@ -146,3 +146,12 @@ def blame(error: BaseException, options: Options) -> None:
         for plugin in _plugins_of(options):
             if (located := plugin.located(error)) is not None:
                 raise located from error
+
+
+@contextmanager
+def blaming(options: Options) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        blame(error, options)
+        raise

@@ -1,0 +1,1 @@
+"""`backsaw explain`: a page that shows each function after each pass."""
