@@ -197,7 +197,17 @@ class Instr:
     def is_pure(self) -> bool:
         """Whether its results depend on its operands alone."""
         impurity = self.op.flags & IMPURE
-        return impurity == 0 or (impurity == LOADS and self.access is not None and self.access.invariant)
+        if impurity:
+            return impurity == LOADS and self.access is not None and self.access.invariant
+        return not self.follows_stack_pointer
+
+    @property
+    def follows_stack_pointer(self) -> bool:
+        """Whether it takes the address of the dynamic area, which each dynamic alloca moves."""
+        for arg in self.args:  # noqa: SIM110
+            if isinstance(arg, StackAddress) and arg.slot.area == DYNAMIC_AREA:
+                return True
+        return False
 
     @property
     def orders_memory(self) -> bool:

@@ -11,7 +11,7 @@ from backsaw.mir.uses import resolve_args
 
 def is_movable(instr: Instr, function: Function) -> bool:
     """Whether it gives the same results wherever its virtual sources are available."""
-    if not instr.defs or instr.op is G.PHI or instr.op.flags & UNIQUE:
+    if not instr.defs or instr.op is G.PHI or instr.op.flags & UNIQUE or instr.follows_stack_pointer:
         return False
     for value in instr.defs:
         if value.kind != VIRTUAL:
