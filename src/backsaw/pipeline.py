@@ -11,10 +11,12 @@ from backsaw.emit.relax import relax_branches
 from backsaw.errors import Unsupported
 from backsaw.frame.slots import build_frame, choose_frame_registers
 from backsaw.frame.unwind import restate_frame_rules
+from backsaw.ir.module import Global
 from backsaw.ir.parser import parse_body
 from backsaw.legalize.legalizer import legalize
 from backsaw.mir.flow import add_preheaders, analyze
 from backsaw.mir.function import Function
+from backsaw.mir.unit import Unit
 from backsaw.mir.uses import count_uses
 from backsaw.optimize.combine import combine
 from backsaw.optimize.conditions import lower_conditions
@@ -24,6 +26,7 @@ from backsaw.optimize.motion import hoist, sink
 from backsaw.optimize.numbering import number_values
 from backsaw.regalloc.allocator import allocate_registers
 from backsaw.select.selector import select_instructions
+from backsaw.target.machine import Target
 from backsaw.translate.function import translate
 
 # What holds after a pass.
@@ -107,6 +110,12 @@ def run_passes(function: Function, passes: list[Pass], observe: Callable[[str, i
 
 def run_pipeline(function: Function) -> None:
     run_passes(function, PASSES)
+
+
+def compile_function(unit: Unit, source: Global, target: Target, number: int) -> Function:
+    function = Function(unit, source, target, number)
+    run_pipeline(function)
+    return function
 
 
 def _inspect(function: Function, name: str, stage: int, observe: Callable[[str, int], None] | None) -> None:
