@@ -16,8 +16,8 @@ from backsaw.targets.riscv.registers import ZERO
 
 ORDERING_BITS = {MONOTONIC: 0, ACQUIRE: AQ, RELEASE: RL, ACQ_REL: AQ | RL, SEQ_CST: AQ | RL}
 _FENCES = {ACQUIRE: R.FENCE_ACQUIRE, RELEASE: R.FENCE_RELEASE, ACQ_REL: R.FENCE_TSO, SEQ_CST: R.FENCE_FULL}
-_AMO = {"xchg": "amoswap", "add": "amoadd", "sub": "amoadd", "and": "amoand", "or": "amoor", "xor": "amoxor"}
-_AMO |= {"min": "amomin", "max": "amomax", "umin": "amominu", "umax": "amomaxu"}
+AMO_NAMES = {"xchg": "amoswap", "add": "amoadd", "sub": "amoadd", "and": "amoand", "or": "amoor", "xor": "amoxor"}
+AMO_NAMES |= {"min": "amomin", "max": "amomax", "umin": "amominu", "umax": "amomaxu"}
 _PLAIN = {G.ADD: R.ADD, G.SUB: R.SUB, G.AND: R.AND, G.OR: R.OR, G.XOR: R.XOR, G.SHL: R.SLL, G.ASHR: R.SRA}
 _WORD_SHIFTS = {G.SHL: R.SLLW, G.ASHR: R.SRAW}
 _atomic = cache(R.atomic)
@@ -50,9 +50,9 @@ class RiscvAtomics(Atomics):
     def single_instruction(
         self, b: Legalizer, operation: str, address: Value, operand: Value, access: Access
     ) -> Value | None:
-        if operation not in _AMO or access.size not in self.amo_sizes:
+        if operation not in AMO_NAMES or access.size not in self.amo_sizes:
             return None
-        op = _atomic(_AMO[operation], access.size, ORDERING_BITS[access.ordering])
+        op = _atomic(AMO_NAMES[operation], access.size, ORDERING_BITS[access.ordering])
         operand = b.negate(operand) if operation == "sub" else operand
         return b.machine(op, operand, address, access=access, type=operand.type)
 
