@@ -40,6 +40,9 @@ class RiscvAssembly(Assembly):
         self.instructions = list(R.DECLARED)
         self.function_align = 2 if "c" in features else 4
 
+    def spell(self, bits: int, size: int) -> str:
+        return f".insn\t{size}, {bits:#0{2 * size + 2}x}"
+
     def object_format(self) -> ObjectFormat:
         from backsaw.targets.riscv.object_format import RiscvObjectFormat
 
