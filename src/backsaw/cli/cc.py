@@ -7,6 +7,7 @@ TARGET is a triple or a name from `backsaw targets`. Flags are a C compiler's:
   -o FILE            where to write
   -O0 ... -O3, -Os   how hard to optimise; -O0 by default
   -g                 add line tables
+  --plugin FILE|NAME load a plug-in
   -I -D -U -MD -std= -W... -f... -m...       go to the front end
   -l -L -static -shared -Wl,...              go to the linker
 """
