@@ -19,7 +19,8 @@ CPUS |= dict.fromkeys(["sifive-u54", "sifive-u74", "sifive-s54", "sifive-s76"], 
 CPUS |= dict.fromkeys(["sifive-e21", "sifive-e31", "sifive-s21", "sifive-s51"], "m a c")
 CPUS |= dict.fromkeys(["sifive-e24", "sifive-e34", "sifive-e76"], "m a f c")
 IMPLIED = {"m": "zmmul", "a": "zaamo zalrsc", "d": "f", "f": "zicsr", "b": "zba zbb zbs"}
-FEATURES = ["m", "a", "f", "d", "c", "zmmul", "zalrsc", "zaamo"]
+OPTIONAL = ["zba", "zbb", "zbs", "zicond", "zabha", "zacas"]  # in extensions.py
+FEATURES = ["m", "a", "f", "d", "c", "zmmul", "zalrsc", "zaamo", *OPTIONAL]
 DATA_LAYOUTS = {32: "e-m:e-p:32:32-i64:64-n32-S128", 64: "e-m:e-p:64:64-i64:64-i128:128-n32:64-S128"}
 FLOAT_BITS = {"": 0, "f": 32, "d": 64}
 
@@ -80,4 +81,8 @@ def build(options: Options) -> Target:
     )
     target.constant_registers = [registers.ZERO, registers.TP]
     target.prefers_sign_extension = word is I64
+    if not features.isdisjoint(OPTIONAL):
+        from backsaw.targets.riscv.extensions import extend
+
+        extend(target)
     return target
