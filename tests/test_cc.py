@@ -122,5 +122,5 @@ def test_errors(tmp_path, arguments, complaint):
 def test_targets_says_what_is_missing(tmp_path):
     listing = backsaw(tmp_path, "targets").stdout
     assert all(platform.triple in listing for platform in PLATFORMS)
-    assert "riscv64-linux-gnu-gcc; run uses qemu-riscv64" in listing and " zbb" in listing
+    assert "riscv64-linux-gnu-gcc; run uses qemu-riscv64" in listing and " sifive-u74" in listing
     assert "run is missing qemu-riscv64" in backsaw(tmp_path, "targets", env={**os.environ, "PATH": "/absent"}).stdout

@@ -43,7 +43,7 @@ def test_spellings_of_a_flag_agree():
 def test_flags_are_added_to_a_functions_features():
     module = MULTIPLY.replace(") {", ') "target-features"="+m" {')
     assert b"__muldi3" not in output_of(text=module)
-    assert b"__muldi3" in output_of("-mattr=-m", text=module)
+    assert b"__muldi3" in output_of("-mattr=-m,-zmmul", text=module)
 
 
 @pytest.mark.parametrize("flag", ["-mtriple=riscv32-linux-gnu", "-march=riscv32"])
@@ -66,7 +66,7 @@ def test_files_as_people_save_them():
 
 def test_bitcode():
     bitcode = subprocess.run(["llvm-as-22"], input=MULTIPLY.encode(), capture_output=True, check=True).stdout
-    assert b"__muldi3" in output_of(text=bitcode)
+    assert b"\tmul\t" in output_of(text=bitcode)
     done = llc(text=bitcode[:200])
     assert done.returncode == 1 and done.stderr.startswith(b"<stdin>: error: cannot read this bitcode")
 
@@ -89,7 +89,6 @@ def test_workers_report_the_first_error():
         (["-unheard-of"], MULTIPLY, "backsaw: error: unknown flag '-unheard-of'"),
         (["-O7"], MULTIPLY, "backsaw: error: -O takes one of"),
         (["-mcpu"], MULTIPLY, "backsaw: error: -mcpu needs a value"),
-        (["-mcpu=abacus"], MULTIPLY, "abacus"),
         (["-mtriple=x86_64-linux-gnu"], MULTIPLY, "in.ll: error: unknown target"),
         ([], MULTIPLY.replace("riscv64", "vax"), "in.ll:1:17: error: unknown target"),
         ([], MULTIPLY.removeprefix(HEADER), "give one with -mtriple"),
@@ -105,6 +104,11 @@ def test_bad_input_leaves_old_output(tmp_path, flags, module, complaint):
     done = llc("in.ll", *flags, cwd=tmp_path)
     assert done.returncode == 1 and complaint in done.stderr.decode() and done.stderr.count(b"\n") == 1
     assert (tmp_path / "in.s").read_text() == "old"
+
+
+def test_an_unknown_cpu_is_a_warning():
+    done = llc("-mcpu=abacus", text=MULTIPLY)
+    assert done.returncode == 0 and b"warning: unknown CPU 'abacus'" in done.stderr
 
 
 def test_missing_input():

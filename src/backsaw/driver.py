@@ -195,6 +195,8 @@ class Compilation:
         for source in self.module.globals.values():
             if not source.defined and not source.name.startswith("llvm."):
                 declare(out, source, self.unit.symbol(source.name).name)
+            if source.thread_local and self.writes_elf:  # an assembler infers this from the relocations
+                out.set_type(self.unit.symbol(source.name).name, "tls_object")
         out.target.assembly.end_file(out, self.unit)
         if self.debug is not None:
             self.debug.end_file(out)

@@ -28,8 +28,10 @@ Compiles LLVM IR, as text or bitcode, to assembly or an object. Flags take one d
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any, NamedTuple
 
+from backsaw import targets
 from backsaw.cli.files import Progress, default_jobs, read_module, write_result
 from backsaw.errors import CompileError
 from backsaw.target.options import Options
@@ -132,6 +134,13 @@ def _default_output(source: str, chosen: dict[str, Any]) -> str:
     return (stem if suffix in (".ll", ".bc", ".mir") else source) + (".o" if chosen.get("filetype") == "obj" else ".s")
 
 
+def _check_cpu(options: Options, module_triple: str) -> None:
+    triple = options.triple or module_triple
+    triple = targets.with_architecture(triple, options.architecture) if options.architecture else triple
+    if options.cpu and not options.plugins and options.cpu not in targets.load(triple).CPUS:
+        print(f"backsaw: warning: unknown CPU {options.cpu!r}; `backsaw targets` lists the known ones", file=sys.stderr)
+
+
 def main(arguments: list[str]) -> int:
     if {"-h", "-help", "--help"} & set(arguments):
         print(__doc__, end="")
@@ -154,6 +163,7 @@ def main(arguments: list[str]) -> int:
                 result = compile_on(executor, module, request.options, progress.fraction)
         else:
             result = compile_module(module, request.options, jobs, progress.fraction)
+    _check_cpu(request.options, module.triple)
     if request.options.filetype != "null":
         write_result(request.output, result)
     return 0

@@ -71,6 +71,7 @@ class _Symbol:
         self.binding = 0
         self.visibility = 0
         self.other = 0
+        self.is_used = False
         self.index = 0
 
 
@@ -231,10 +232,10 @@ class ObjectFile:
                 group.append(pack(1, 4, self.big_endian))
                 if section.group not in self.labels and section.group not in self.symbols:
                     self.labels[section.group] = (group, 0)
-                self._symbol(section.group)
+                self._symbol(section.group).is_used = True
             _enter(table, section)
             for relocation in section.relocations:
-                self._symbol(relocation[2])
+                self._symbol(relocation[2]).is_used = True
         symbols = self._write_symbols(table)
         for name, group in groups.items():
             group.link, group.info = symbols.index, self.symbols[name].index
@@ -253,7 +254,7 @@ class ObjectFile:
         for symbol in self.symbols.values():
             if symbol.name in self.labels:
                 symbol.section, symbol.value = self.labels[symbol.name]
-            elif not symbol.name:  # a relocation against nothing
+            elif not symbol.name or not (symbol.is_used or symbol.special):  # a relocation may have no symbol
                 continue
             elif symbol.name.startswith(".L"):
                 raise Unsupported(f"the label {symbol.name!a} is not defined")

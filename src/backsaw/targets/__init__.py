@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from backsaw.errors import Unsupported
@@ -56,6 +57,10 @@ def build(options: Options) -> Target:
     return loader.build(options)
 
 
+def load(triple: str) -> ModuleType:
+    return import_module(f"backsaw.targets.{package_for(triple)}")
+
+
 def build_own(options: Options) -> Target:
-    target: Target = import_module(f"backsaw.targets.{package_for(options.triple)}").build(options)
+    target: Target = load(options.triple).build(options)
     return target

@@ -141,7 +141,10 @@ class _Statement:
             raise Unsupported(f"this {constraint.type.name} operand cannot meet the constraint {constraint.text!a}")
         constraint.is_output = False
         constraint.operand.memory = memory[0]
-        constraint.fields = [hooks.address_register]
+        constraint.fields = [self._address_field()]
+
+    def _address_field(self) -> Field:
+        return Field("", type=self.t.word, registers=self.hooks.address_register.registers)
 
     def _choose_constant(self, constraint: _Constraint, source: ir.Value) -> bool:
         if source.kind == ir.LOCAL or source.type.is_aggregate or source.type.element is not source.type:
@@ -277,7 +280,7 @@ class _Statement:
         if self.exits:
             exit_number = t.function.new_value(t.word)
             defs.append(exit_number)
-            def_fields.append(self._free(self.hooks.address_register, False, -1))
+            def_fields.append(self._free(self._address_field(), False, -1))
         name: Symbol = t.function.new_label("asm")
         operands = [constraint.operand for constraint in self.constraints]
         template = Template(self.hooks, self.instruction.operands[0].text, operands, name.name, len(self.exits))

@@ -1,0 +1,137 @@
+"""Every instruction in a target's `assembly.instructions`, with seeded operands, encodes as GNU as encodes its text.
+
+Samples are appended to a real function, which is written both ways. One that the assembler refuses (an instruction of
+another CPU, an unpredictable choice of registers) is dropped, but each instruction must be compared on some machine.
+"""
+
+import io
+import random
+import re
+import subprocess
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from backsaw.cli.llc import parse_arguments
+from backsaw.driver import Compilation
+from backsaw.emit.function import write_function
+from backsaw.emit.text import show_instruction
+from backsaw.ir.parser import parse_module
+from backsaw.mir import generic as G
+from backsaw.mir.code import Instr, Label, Symbol, immediate
+from backsaw.mir.ops import BRANCHES
+from backsaw.pipeline import compile_function
+from tests.conftest import chosen_machines
+from tests.harness.build import Build
+from tests.harness.machines import BY_ISA
+
+MODULE = "define void @f() nounwind {\n  ret void\n}\n"
+
+
+def draw_number(field, rng):
+    """Edges, runs of bits, shifted bytes and small numbers, until the field takes one."""
+    low, high = max(field.low, -(1 << 31)), min(field.high, (1 << 32) - 1)
+    for _ in range(2000):
+        shift = rng.randrange(32)
+        run, byte = ((1 << rng.randrange(33)) - 1) << shift, rng.randrange(256) << shift
+        kinds = [low, high, rng.randint(low, high), rng.randint(-32, 31), rng.randrange(32) * 8, run, byte]
+        number = rng.choice(kinds) // field.step * field.step
+        if low <= number <= high and field.fits(number):
+            return immediate(number)
+    return None
+
+
+def draw(op, function, blocks, rng):
+    """An instruction, or None if this machine has no such operands. `blocks` start before and after it."""
+    operands = []
+    few = rng.random() < 0.5  # few registers, as short encodings need
+    for field in op.defs + op.args:
+        modifiers = [modifier for modifier in field.relocations if not modifier.endswith("-")]
+        if field.tied >= 0:
+            operands.append(operands[field.tied])
+        elif field.is_register:
+            bank = function.target.bank_of.get(field.type)
+            registers = [one for one in bank.registers if field.registers >> one.number & 1] if bank else []
+            operands.append(rng.choice(registers[: 2 if few else None]) if registers else None)
+        elif op.flags & BRANCHES and field is op.args[-1] and field.place:
+            operands.append(Label(rng.choice(blocks) if field.low < 0 else blocks[1]))
+        elif modifiers and (not field.place or "" in modifiers or rng.random() < 0.2):
+            operands.append(Symbol("outside", function.word, False).but(rng.choice(modifiers)))
+        else:
+            operands.append(draw_number(field, rng))
+    return None if None in operands else Instr(op, operands[: len(op.defs)], operands[len(op.defs) :], None)
+
+
+def write(machine, filetype, count, dropped):
+    """The file, and the operation and text of each sample."""
+    options = parse_arguments([f"-mtriple={machine.triple}", *machine.llc.split(), f"-filetype={filetype}"]).options
+    compilation = Compilation(parse_module(MODULE, "samples.ll"), options)
+    target = compilation.unit.target
+    function = compile_function(compilation.unit, compilation.module.globals["f"], target, 0)
+    rng, samples = random.Random(machine.name), {}
+    for number, op in enumerate(op for op in target.assembly.instructions if not op.expand for _ in range(count)):
+        blocks = [function.new_block(), function.new_block()]
+        instr = draw(op, function, blocks, rng)
+        if instr is not None and number not in dropped:
+            samples[number] = (op, show_instruction(instr))
+            start, end = (
+                Instr(G.LABEL, [], [Symbol(f"{edge}{number}", function.word, True)], None) for edge in ("start", "end")
+            )
+            blocks[0].instrs += [start, instr, end]
+            function.blocks += blocks
+    if filetype == "obj":
+        target.assembly.object_format().prepare(function)
+    out = compilation.new_output(target)
+    write_function(out, function)
+    return compilation.join([(out.finish(), {})]), samples
+
+
+def assemble(build, count):
+    """The assembler's object, and the samples that it refused."""
+    dropped, obj = set(), build.folder / "samples.o"
+    while True:
+        text = write(build.machine, "asm", count, dropped)[0]
+        done = subprocess.run([*build.gcc(), "-c", build.write("samples.s", text), "-o", obj], capture_output=True)
+        owners, owner = [], None
+        for line in text.splitlines():
+            if found := re.fullmatch(rb"(start|end)(\d+):", line):
+                owner = int(found[2]) if found[1] == b"start" else None
+            owners.append(owner)
+        refused = {owners[int(line) - 1] for line in re.findall(rb"samples.s:(\d+): Error", done.stderr)} - {None}
+        if not refused:
+            assert done.returncode == 0, done.stderr.decode()
+            return obj.read_bytes(), dropped
+        dropped |= refused
+
+
+def read_samples(data, numbers):
+    """The bytes of each, and its relocations against the outside symbol."""
+    file = ELFFile(io.BytesIO(data))
+    symbols = list(file.get_section_by_name(".symtab").iter_symbols())
+    places = {symbol.name: symbol["st_value"] for symbol in symbols}
+    code, kinds = file.get_section_by_name(".text").data(), {}
+    section = file.get_section_by_name(".rela.text") or file.get_section_by_name(".rel.text")
+    for relocation in section.iter_relocations() if section else []:
+        if symbols[relocation["r_info_sym"]].name == "outside":
+            kinds.setdefault(relocation["r_offset"], []).append(relocation["r_info_type"])
+    spans = {number: range(places[f"start{number}"], places[f"end{number}"]) for number in numbers}
+    return {n: (code[span.start : span.stop].hex(), [kinds.get(at, []) for at in span]) for n, span in spans.items()}
+
+
+@pytest.mark.parametrize("isa", BY_ISA)
+def test_encodings_match_the_assembler(isa, tmp_path, pytestconfig, sweep):
+    machines = [machine for machine in chosen_machines(pytestconfig) if machine in BY_ISA[isa]]
+    if not machines:
+        pytest.skip("no machine of this ISA was chosen")
+    declared, compared, wrong = set(), set(), []
+    for machine in {(machine.triple, machine.llc): machine for machine in machines}.values():
+        count = 40 if sweep else 8 if machine.main else 3
+        theirs, dropped = assemble(Build(machine, 0, tmp_path), count)
+        ours, samples = write(machine, "obj", count, dropped)
+        got, wanted = read_samples(ours, samples), read_samples(theirs, samples)
+        wrong += [f"{machine}: {samples[n][1]}: {got[n]}, not {wanted[n]}" for n in samples if got[n] != wanted[n]]
+        compared |= {(op.syntax, op.bits) for op, _ in samples.values()}
+        declared |= {(op.syntax, op.bits) for op, _ in write(machine, "asm", count, set())[1].values()}
+    assert not wrong, "\n".join(wrong[:40])
+    if not pytestconfig.getoption("machines"):
+        assert declared == compared
