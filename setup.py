@@ -32,7 +32,7 @@ def extensions() -> list[Extension]:
         (sources(parts), f"backsaw._{name}") for name, parts in GROUPS.items()
     ]
     files = [file for members, _ in groups for file in members]
-    return mypycify(files, opt_level="2", debug_level="0", separate=groups)
+    return mypycify(["--follow-imports=silent", *files], opt_level="2", debug_level="0", separate=groups)
 
 
 setup(ext_modules=extensions(), options={"build_ext": {"parallel": min(os.cpu_count() or 1, len(GROUPS))}})

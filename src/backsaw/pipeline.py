@@ -24,6 +24,7 @@ from backsaw.optimize.jumps import remove_jumps
 from backsaw.optimize.layout import lay_out
 from backsaw.optimize.motion import hoist, sink
 from backsaw.optimize.numbering import number_values
+from backsaw.optimize.strength import reduce_strength
 from backsaw.regalloc.allocator import allocate_registers
 from backsaw.select.selector import select_instructions
 from backsaw.target.machine import Target
@@ -79,6 +80,7 @@ PASSES: Final = [
     Pass("combine", combine, LEGAL, optimizes=True),
     Pass("conditions", lower_conditions, LEGAL),
     Pass("loops", _find_loops, LEGAL),
+    Pass("strength", reduce_strength, LEGAL, optimizes=True),
     Pass("select", select_instructions, SELECTED),
     Pass("hoist", hoist, SELECTED, optimizes=True),
     Pass("number", number_values, SELECTED, optimizes=True),

@@ -19,8 +19,8 @@ from backsaw.mir.ops import EFFECTS, LOADS, STORES, Op
 if TYPE_CHECKING:
     from backsaw.target.hooks import Atomics
 
-ARITHMETIC: Final = {"add": G.ADD, "sub": G.SUB, "and": G.AND, "or": G.OR, "xor": G.XOR, "nand": G.AND}
-EXTREMES: Final = {"min": G.SMIN, "max": G.SMAX, "umin": G.UMIN, "umax": G.UMAX}
+ARITHMETIC: Final[dict[str, Op]] = {"add": G.ADD, "sub": G.SUB, "and": G.AND, "or": G.OR, "xor": G.XOR, "nand": G.AND}
+EXTREMES: Final[dict[str, Op]] = {"min": G.SMIN, "max": G.SMAX, "umin": G.UMIN, "umax": G.UMAX}
 LONGEST_LOOP: Final = 64  # bytes
 
 

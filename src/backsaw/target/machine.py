@@ -88,6 +88,7 @@ class Target:
         self.prefers_sign_extension = False  # i32 values are kept sign-extended in 64-bit registers
         self.offset_range = (-2048, 2047)  # of a load or store
         self.index_shifts: list[int] = []  # those s for which base + (index << s) is an addressing mode
+        self.steps_addresses = False  # an access can add a constant to its base register on the way
         self.inline_copy_limit = 8  # the most stores that an inline memcpy or memset may take
 
     def add_pass(self, after: str, run: Callable[[Function], None]) -> None:
