@@ -96,6 +96,16 @@ def test_cxx_with_exceptions(tmp_path):
     assert emulate(tmp_path, "./a.out") == "caught\n"
 
 
+@pytest.mark.parametrize("target", [TARGET, "--target=riscv32-linux-musl"])
+def test_dependencies_and_syntax_checks(tmp_path, target):
+    (tmp_path / "x.h").write_text("#include <stdio.h>\n")
+    (tmp_path / "x.c").write_text('#include "x.h"\nint x = EOF;\n')
+    backsaw(tmp_path, "cc", target, "-fsyntax-only", "x.c")
+    backsaw(tmp_path, "cc", target, "-Werror", "-MMD", "-MF", "deps", "-c", "x.c", "-o", "y.o")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["deps", "x.c", "x.h", "y.o"]
+    assert (tmp_path / "deps").read_text().split() == ["y.o:", "x.c", "x.h"]
+
+
 def test_stopping_early(tmp_path):
     assert "int x = 3;" in backsaw(tmp_path, "cc", TARGET, "-E", "-DN=3", "-", input="int x = N;").stdout
     assert "f:" in backsaw(tmp_path, "cc", TARGET, "-S", "-x", "c", "-", "-o", "-", input="void f(void) {}").stdout

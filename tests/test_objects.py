@@ -16,7 +16,8 @@ SHARED = """
 template <int N> __attribute__((noinline)) int pick(int x) {
     static int calls;
     try {
-        switch (x) { case 0: throw N; case 1: return ++calls; case 2: return pick<N>(1) * 9; case 4: return pick<N>(0) + 3; }
+        switch (x) { case 0: throw N; case 1: return ++calls;
+                     case 2: return pick<N>(1) * 9; case 4: return pick<N>(0) + 3; }
     } catch (int thrown) { return thrown; }
     return -1;
 }

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from backsaw.errors import CompileError
 
+__version__ = "0.1.0"
 __all__ = ["CompileError", "compile"]
 
 if TYPE_CHECKING:

@@ -20,9 +20,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from backsaw import __version__
 from backsaw.cli.cc_arguments import Command, Source, parse_command
 from backsaw.cli.files import Progress, default_jobs, read_module, write_result
-from backsaw.cli.main import version
 from backsaw.cli.toolchain import Toolchain, find_toolchain, missing_toolchain
 from backsaw.errors import CompileError
 from backsaw.ir.module import Module
@@ -64,6 +64,9 @@ class Build:
                 return self._link()
             elif not command.sources:
                 raise CompileError("no source files")
+            elif command.stop == "-fsyntax-only":
+                for source in command.sources:
+                    self._run_front_end(source, ["-S", "-emit-llvm", "-o", str(self.folder / "unused.ll")])
             elif command.output and len(command.sources) > 1:
                 raise CompileError(f"-o cannot name the output of several files with {command.stop}")
             else:
@@ -113,26 +116,34 @@ class Build:
     def _dependency_flags(self, source: Source) -> list[str]:
         """Makes -MD name the user's files, not the temporary IR."""
         command = self.command
-        if not {"-MD", "-MMD"} & set(command.front_end):
+        if not {"-MD", "-MMD"} & set(command.dependencies):
             return []
         output = command.output or Path(source.path).stem + ".o"
-        given = {word[:3] for word in command.front_end}
-        flags = [] if "-MF" in given else ["-MF", str(Path(output).with_suffix(".d"))]
+        given = {word[:3] for word in command.dependencies}
+        flags = command.dependencies + ([] if "-MF" in given else ["-MF", str(Path(output).with_suffix(".d"))])
         return flags if given & {"-MT", "-MQ"} else [*flags, "-MQ", output]
+
+    def _run_front_end(self, source: Source, flags: list[str]) -> None:
+        front_end = [*self._front_end([source.language]), *self._input(source)]
+        dependencies = self._dependency_flags(source)
+        if dependencies and self.toolchain.zig:  # which writes no IR when it is asked for both
+            _run([*front_end, *flags])
+            _run([*front_end, "-w", *({"-MD": "-M", "-MMD": "-MM"}.get(word, word) for word in dependencies)])
+        else:
+            _run([*front_end, *dependencies, *flags])
 
     def _compile(self, source: Source, output: str) -> None:
         command = self.command
-        front_end = [*self._front_end([source.language]), *self._dependency_flags(source), *self._input(source)]
         options = command.options._replace(filetype="asm" if command.stop == "-S" else "obj")
         if source.language.startswith("assembler"):
-            _run([*front_end, "-E" if command.stop == "-S" else "-c", "-o", output])
+            self._run_front_end(source, ["-E" if command.stop == "-S" else "-c", "-o", output])
             return
         if source.language == "ir":
             module = read_module(source.path)
             options = options._replace(relocation_model="pic" if self._is_pic() else "static")
         else:
             ir = self.folder / "module.ll"
-            _run([*front_end, "-S", "-emit-llvm", "-o", str(ir)])
+            self._run_front_end(source, ["-S", "-emit-llvm", "-o", str(ir)])
             module = read_module(str(ir))
             module.file = f"{source.path} (as LLVM IR)"
         if not any(item.defined and "target-features" in item.attributes for item in module.globals.values()):
@@ -169,7 +180,7 @@ def main(arguments: list[str], cxx: bool = False) -> int:
         return 0
     command = parse_command(arguments)
     if "--version" in command.front_end or command.link == ["-v"]:
-        print(f"{version()}, with clang as its front end")
+        print(f"backsaw {__version__}, with clang as its front end")
         return 0
     with tempfile.TemporaryDirectory(prefix="backsaw-") as folder:
         return Build(command, cxx, Path(folder)).run()

@@ -21,6 +21,7 @@ _LANGUAGES = {
     ".s": "assembler",
     ".S": "assembler-with-cpp",
 }
+_STOPS = ["-fsyntax-only", "-S", "-c"]  # the earliest wins
 _TAKES_VALUE = re.compile(
     r"-([oxDUILlTuez]|M[FTQ]|i(nclude|macros|system|quote|dirafter|sysroot)|X(linker|clang|preprocessor|assembler)"
     r"|-?target|-plugin|-sysroot|-param|mllvm)"
@@ -30,7 +31,7 @@ _FOR_LINKER = re.compile(
     r"|fuse-ld=.*)"
 )
 _FOR_BOTH = re.compile(r"-(pthread|-sysroot(=.*)?|v|mabi=.*)")
-_FRONT_END_ONLY = re.compile(r"-(E|M|MM|fsyntax-only|emit-llvm|dumpmachine|dumpversion|-?print-.*|###)")
+_FRONT_END_ONLY = re.compile(r"-(E|M|MM|emit-llvm|dumpmachine|dumpversion|-?print-.*|###)")
 # With link-time optimisation, the linker's own code generator would do Backsaw's work.
 _IGNORED = re.compile(r"-(flto.*|fno-lto|ffat-lto-objects|pipe)")
 
@@ -43,9 +44,10 @@ class Source(NamedTuple):
 @dataclass
 class Command:
     target: str = ""
-    stop: str = "link"  # or "-c", "-S", or "front end"
+    stop: str = "link"  # or "-c", "-S", "-fsyntax-only", or "front end"
     output: str = ""
     front_end: list[str] = field(default_factory=list)
+    dependencies: list[str] = field(default_factory=list)  # -MD and the flags that go with it
     link: list[str | Source] = field(default_factory=list)  # in their order, which matters
     options: Options = field(default_factory=lambda: Options(level=0))
 
@@ -96,16 +98,18 @@ def parse_command(arguments: list[str]) -> Command:
             command.output = "".join(flag)[2:]
         elif word.startswith("-x"):
             language = "".join(flag)[2:]
-        elif word in ("-c", "-S"):
+        elif word in _STOPS:
             stops.add(word)
+        elif re.fullmatch(r"-M(M?D|[PG]|[FTQ].*)", word):
+            command.dependencies += flag
         elif _FOR_LINKER.fullmatch(word):
             command.link += flag
         elif not _IGNORED.fullmatch(word):
             command.front_end += flag
             command.link += flag if _FOR_BOTH.fullmatch(word) else []
             command.options = _option(command.options, word)
-    command.stop = "-S" if "-S" in stops else "-c" if stops else "link"
+    command.stop = next((stop for stop in _STOPS if stop in stops), "link")
     if any(_FRONT_END_ONLY.fullmatch(word) for word in command.front_end):
-        command.front_end += sorted(stops)
+        command.front_end += sorted(stops) + command.dependencies
         command.stop = "front end"
     return command

@@ -31,7 +31,7 @@ import os
 import sys
 from typing import Any, NamedTuple
 
-from backsaw import targets
+from backsaw import __version__, targets
 from backsaw.cli.files import Progress, default_jobs, read_module, write_result
 from backsaw.errors import CompileError
 from backsaw.target.options import Options
@@ -146,9 +146,7 @@ def main(arguments: list[str]) -> int:
         print(__doc__, end="")
         return 0
     if {"-version", "--version"} & set(arguments):
-        from backsaw.cli.main import version
-
-        print(version())
+        print(f"backsaw {__version__}")
         return 0
     request = parse_arguments(arguments)
     module = read_module(request.input)

@@ -9,6 +9,7 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
+from backsaw import __version__
 from backsaw.errors import CheckFailed, CompileError, Unsupported
 
 COMMANDS = {
@@ -36,19 +37,13 @@ def _usage() -> str:
     return "\n".join(["usage: backsaw COMMAND [ARGUMENT...]", "", *lines, "", "Each command takes --help."])
 
 
-def version() -> str:
-    from importlib import metadata
-
-    return f"backsaw {metadata.version('backsaw')}"
-
-
 def _dispatch(arguments: list[str]) -> int:
     command = arguments[0] if arguments else ""
     if command in ("-h", "-help", "--help", "help"):
         print(_usage())
         return 0
     if command in ("-version", "--version"):
-        print(version())
+        print(f"backsaw {__version__}")
         return 0
     if command not in COMMANDS:
         print(f"backsaw: error: unknown command {command!r}\n" if command else "", _usage(), sep="", file=sys.stderr)
