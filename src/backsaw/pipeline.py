@@ -20,6 +20,7 @@ from backsaw.mir.unit import Unit
 from backsaw.mir.uses import count_uses
 from backsaw.optimize.combine import combine
 from backsaw.optimize.conditions import lower_conditions
+from backsaw.optimize.copies import tidy_copies
 from backsaw.optimize.jumps import remove_jumps
 from backsaw.optimize.layout import lay_out
 from backsaw.optimize.motion import hoist, sink
@@ -87,8 +88,9 @@ PASSES: Final = [
     Pass("prune", count_uses, SELECTED, optimizes=True),
     Pass("sink", sink, SELECTED, optimizes=True),
     Pass("allocate", _allocate, ALLOCATED),
-    Pass("frame", build_frame, ALLOCATED),
+    Pass("copies", tidy_copies, ALLOCATED, optimizes=True),
     Pass("jumps", remove_jumps, ALLOCATED, optimizes=True),
+    Pass("frame", build_frame, ALLOCATED),
     Pass("layout", _lay_out, LAID_OUT),
     Pass("expand", expand_pseudos, LAID_OUT),
     Pass("relax", relax_branches, LAID_OUT),

@@ -8,9 +8,16 @@ from backsaw.mir.code import Block, Instr
 from backsaw.mir.flow import move_successors, order_blocks
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import BRANCHES, IMPURE
+from backsaw.optimize.tails import merge_tails
 
 
 def remove_jumps(function: Function) -> None:
+    _skip_and_join(function)
+    if merge_tails(function):
+        _skip_and_join(function)
+
+
+def _skip_and_join(function: Function) -> None:
     for block in reversed(function.blocks):
         if _only_jumps(block) and block is not function.blocks[0]:
             _bypass(block, block.successors[0])
@@ -36,7 +43,7 @@ def _only_jumps(block: Block) -> bool:
 
 def _bypass(block: Block, to: Block) -> None:
     if block.pinned or len(block.instrs) > 1:
-        if len(block.predecessors) != 1 or block.framed != to.framed or not _move_entrance(block, to):
+        if len(block.predecessors) != 1 or not _move_entrance(block, to):
             return
         to.pinned = True
     for source in block.predecessors.copy():

@@ -59,14 +59,14 @@ def _key(instr: Instr) -> tuple[object, ...]:
     args = instr.args
     kind: object = instr.result.type if instr.op.generic else instr.detail
     if len(args) == 1:
-        return (instr.op, kind, _identity(args[0]))
+        return (instr.op, kind, identity(args[0]))
     if len(args) == 2:
-        return (instr.op, kind, _identity(args[0]), _identity(args[1]))
+        return (instr.op, kind, identity(args[0]), identity(args[1]))
     parts: list[object] = [instr.op, kind]
-    return tuple(parts + [_identity(arg) for arg in args])
+    return tuple(parts + [identity(arg) for arg in args])
 
 
-def _identity(value: Value) -> object:
+def identity(value: Value) -> object:
     if value.kind == CONSTANT:
         return value.number
     if isinstance(value, Symbol):
