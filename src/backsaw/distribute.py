@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
+from importlib import import_module
 
 from backsaw.driver import Compilation, Fragment, compile_module, is_partial
 from backsaw.errors import CheckFailed, CompileError
@@ -68,11 +69,11 @@ def _compile_batch(text: bytes, file: str, options: Options, batch: range) -> li
 def cluster_at(address: str) -> Iterator[Executor]:
     """The Dask cluster whose scheduler listens at `address`."""
     try:
-        from distributed import Client
+        distributed = import_module("distributed")
     except ImportError:
         raise CompileError("--scheduler needs Dask's `distributed` package, which the extra [dask] installs") from None
     try:
-        client = Client(address, timeout=_CONNECTION_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=_CONNECTION_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise CompileError(f"cannot reach the scheduler at {address}: {error}") from None
     with client:

@@ -81,6 +81,7 @@ def compile(
         raise CompileError(f"opt takes 0, 1, 2 or 3; not {opt!r}")
     if filetype not in ("asm", "obj"):
         raise CompileError(f"filetype takes 'asm' or 'obj'; not {filetype!r}")
+    listed: Iterable[Path] = [plugins] if isinstance(plugins, (str, os.PathLike)) else plugins
     options = Options(
         triple=triple,
         cpu=cpu,
@@ -89,7 +90,7 @@ def compile(
         relocation_model="" if pic is None else "pic" if pic else "static",
         level=opt,
         filetype=filetype,
-        plugins=tuple(map(os.fspath, [plugins] if isinstance(plugins, (str, os.PathLike)) else plugins)),
+        plugins=tuple(os.fspath(name) for name in listed),
     )
     module = read_source(ir)
     if executor is None:

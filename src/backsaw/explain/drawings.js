@@ -111,7 +111,7 @@ function drawRanges(holder, stage, lit, choose) {
   const litValues = new Set(named.filter((range) => lit.has(range.start)).map((range) => range.value));
   for (const { place, start, end, value } of stage.ranges) {
     const width = Math.max((end - start) * step - 1, 2), name = value < 0 ? "a fixed operand" : `%${value}`;
-    const fill = value < 0 ? "#999" : `hsl(${(value * 137.5) % 360} 55% 62%)`;
+    const fill = value < 0 ? "#999" : `hsl(${(value * 137.5) % 360} 60% 60%)`;
     const bar = shape(svg, "rect", { class: "range", x: x(start), y: y(place) + 1, width, height: pitch - 2, rx: 2, fill });
     bar.classList.toggle("lit", litValues.has(value));
     bar.onclick = () => choose(stage.definitions[value] ?? start);

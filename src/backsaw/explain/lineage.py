@@ -38,7 +38,8 @@ def find_parents(before: Form, after: Form) -> Parents:
     definitions = {value: instr for instr, seen in after.items() for value in seen.defs if value.kind == VIRTUAL}
     for old in gone:
         for value in before[old].defs:
-            if (heir := definitions.get(value.resolved())) is not None:
+            heir = definitions.get(value.resolved())
+            if heir is not None and (heir not in before or before[heir].op is before[old].op):
                 _add(parents, heir, [old])
     _adopt_helpers(before, after, parents, definitions)
     _adopt_by_origin(before, after, parents, gone)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from backsaw.explain.lineage import Form
+from backsaw.explain.lineage import Form, Seen
+from backsaw.mir import generic as G
 from backsaw.mir.code import SPILL_AREA, VIRTUAL, Block, Instr, Register, Slot, StackAddress, Value
 from backsaw.mir.function import Function
 from backsaw.mir.printer import slot_name
@@ -28,13 +29,21 @@ def live_ranges(function: Function, before: Form, rows: dict[Instr | Block, int]
     places: list[Place] = [*registers, *(slot for slot in function.frame.slots if slot.area == SPILL_AREA)]
     found: dict[Place, list[Range]] = {place: [] for place in places}
     live_in: dict[Block, dict[Place, int]] = {block: {} for block in function.blocks}
+    phis: dict[Block, list[Seen]] = {}
+    for seen in before.values():
+        if seen.op is G.PHI:
+            phis.setdefault(seen.block, []).append(seen)
     changed = True
     while changed:
         changed = False
         for ranges in found.values():
             ranges.clear()
         for block in reversed(function.blocks):
-            leaving = {place: value for other in block.successors for place, value in live_in[other].items()}
+            leaving: dict[Place, int] = {}
+            for successor in block.successors:
+                edge = successor.predecessors.index(block)
+                sources = {_number(phi.defs[0]): _number(phi.args[edge]) for phi in phis.get(successor, [])}
+                leaving |= {place: sources.get(value, value) for place, value in live_in[successor].items()}
             entering = _scan(block, leaving, before, rows, found)
             changed = changed or entering.keys() != live_in[block].keys()
             live_in[block] = entering

@@ -8,6 +8,7 @@ from backsaw.emit.directives import Directive
 from backsaw.emit.text import show_instruction
 from backsaw.explain.lineage import Form, find_parents, form_of
 from backsaw.explain.ranges import live_ranges
+from backsaw.ir.lexer import position_of
 from backsaw.ir.module import Global, Module
 from backsaw.mir import generic as G
 from backsaw.mir.check import ALLOCATED, LAID_OUT
@@ -34,8 +35,10 @@ def record_function(function: Function) -> Json:
 
 
 def _ir_stage(module: Module, source: Global) -> Json:
-    start = module.text.rfind("\n", 0, source.position) + 1
-    text = module.text[start : module.text.index("}", source.end - 1) + 1]
+    start = source.start
+    for _ in range(module.line_of(position_of(start - 1)) - module.line_of(source.position) + 1):
+        start = max(module.text.rfind("\n", 0, start), 0)
+    text = module.text[start : source.end].removeprefix("\n") + "}"
     rows = [{"text": readable(line)} for line in text.split("\n")]
     return {"name": "IR", "open": True, "rows": rows, "blocks": []}
 
@@ -76,7 +79,7 @@ class Recorder:
         self.form, self.rows = form, numbers
 
     def _row(self, instr: Instr, text: str, parents: list[int], name: str, form: Form) -> Json:
-        row: Json = {"text": "  " + readable(text), "parents": parents}
+        row: Json = {"text": " " + readable(text), "parents": parents}
         if instr.origin is not None:
             row["line"] = self.module.line_of(instr.origin.position) - self.first_line
         old = self.form.get(instr)

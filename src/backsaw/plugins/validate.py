@@ -8,11 +8,11 @@ from collections.abc import Container, Iterator
 from backsaw.errors import Unsupported
 from backsaw.ir.types import FLOAT, INTEGER, Type
 from backsaw.mir.check_operands import SHAPES
-from backsaw.mir.code import CONSTANT, STACK, SYMBOL
+from backsaw.mir.code import CONSTANT
 from backsaw.mir.ops import BRANCHES, LOADS, STORES, Field, Op, Tree
 from backsaw.pipeline import PASS_NAMES
 from backsaw.select.matcher import MOST_HOLES, Matcher
-from backsaw.select.patterns import Address, Hole, Pattern
+from backsaw.select.patterns import ANY_KIND, Address, Hole, Pattern
 from backsaw.target.machine import Target
 
 Expectation = Type | int | None  # a type, a kind of type, or anything
@@ -81,10 +81,12 @@ class _PatternChecker:
     def __init__(self, target: Target, declared: Container[object]) -> None:
         self.target = target
         self.declared = declared
+        self.is_guarded = False
         self.holes: dict[str, tuple[Hole, Expectation]] = {}
 
     def check(self, pattern: Pattern) -> None:
         source, result = pattern.source, pattern.result
+        self.is_guarded = pattern.when is not None
         expected = self.left(source, None)
         if isinstance(result, (Op, str)) or result is None:
             raise Unsupported("the right of a pattern is an instruction with its operands, as in ADD(x, y)")
@@ -132,7 +134,8 @@ class _PatternChecker:
 
     def right(self, tree: Tree) -> None:
         op = tree.op
-        if op in self.declared and op.expand is None and op not in self.target.assembly.instructions:
+        listed = self.target.assembly.instructions  # a new target need list none
+        if listed and op in self.declared and op.expand is None and op not in listed:
             raise Unsupported(f"`{op.name}` is not among the target's instructions; call target.add_instructions")
         fields = op.args[:-1] if op.flags & BRANCHES and len(tree.operands) < len(op.args) else op.args
         implicit = tree.operands[len(fields) :]
@@ -150,9 +153,10 @@ class _PatternChecker:
             hole, expected = self.holes[operand.name]
             if field.is_register:
                 self.agree(f"`{hole.name}`", expected, op, field)
-            elif hole.accepts is None and hole.kind not in (SYMBOL, STACK):
-                advice = "" if hole.kind == CONSTANT else ", which takes no register"
-                raise Unsupported(f"`{hole.name}` {misfit}{advice}; match the field itself on the left")
+            elif hole.accepts is None and hole.kind == ANY_KIND:
+                raise Unsupported(f"`{hole.name}` {misfit}, which takes no register; match the field on the left")
+            elif hole.accepts is None and hole.kind == CONSTANT and not (field.fits(-(1 << 31)) or self.is_guarded):
+                raise Unsupported(f"`{hole.name}` {misfit}; match the field on the left")
         elif isinstance(operand, Tree) and not field.is_register:
             raise Unsupported(f"the result of `{operand.op.name}` {misfit}")
         elif isinstance(operand, Tree) and operand.op.defs:
