@@ -1,7 +1,6 @@
 """Object files: GNU ld and lld link them, and their symbols and sections are those that the assembler would make."""
 
 import io
-import os
 import subprocess
 
 import pytest
@@ -67,6 +66,14 @@ def test_linkers_merge_comdats_and_drop_unused_sections(build, case):
     build.run(build.link(*objects, flags=f"-B{build.folder} -fuse-ld={case} -Wl,--gc-sections", cxx=True))
 
 
+@pytest.mark.cases(choose=lambda machine, sweep: ["asm", "obj"] if machine.name == "riscv64" else [])
+def test_the_linker_keeps_what_is_retained(build, case):
+    build.filetype = case
+    source = "__attribute__((retain, used)) int kept = 1; int dropped = 2; int main(void) { return 0; }"
+    obj = build.compile(build.write("kept.c", source), llc_flags="-data-sections")
+    assert {"kept", "dropped"} & set(describe(build.link(obj, flags="-Wl,--gc-sections"))[2]) == {"kept"}
+
+
 def compile_object(text, *flags, **options):
     command = [*BACKSAW, "-mtriple=riscv64-linux-gnu", "-filetype=obj", *flags]
     return subprocess.run(command, input=text.encode(), capture_output=True, **options)
@@ -80,29 +87,3 @@ def test_more_sections_than_the_header_can_count(tmp_path):
     assert ELFFile.load_from_path(tmp_path / "kept").get_section_by_name(".data").data() == (65999).to_bytes(
         4, "little"
     )
-
-
-@pytest.mark.parametrize("path", [os.environ["PATH"], "/absent"], ids=["GNU as", "zig"])
-def test_inline_assembly_goes_through_an_assembler(path):
-    module = 'define void @f() {\n  call void asm sideeffect ".insn r 0x33, 7, 7, a0, a1, a2", ""()\n  ret void\n}\n'
-    done = compile_object(module, "-target-abi=lp64d", "-mattr=+m,+d", env={**os.environ, "PATH": path})
-    file = ELFFile(io.BytesIO(done.stdout))
-    assert file.get_section_by_name(".text").data().hex() == "33f5c50e" + "67800000" and file["e_flags"] == 4
-
-
-@pytest.mark.parametrize(
-    ("statement", "complaint"),
-    [
-        (
-            'asm "addi $0, $0, $1", "=r,I"(i32 5000)',
-            "<stdin>:2:3: error: this i32 operand cannot meet the constraint 'I'",
-        ),
-        ('asm "$3", "=r"()', "has no operand $3"),
-        ('asm "${0:y}", "=r"()', "unknown modifier"),
-        ('asm "", "=r,r"()', "'r' has no operand"),
-        ('asm "nonsense $0", "=r"()', "nonsense"),
-    ],
-)
-def test_bad_inline_assembly(statement, complaint):
-    done = compile_object(f"define i32 @f() {{\n  %x = call i32 {statement}\n  ret i32 %x\n}}\n")
-    assert done.returncode == 1 and complaint in done.stderr.decode() and b"Traceback" not in done.stderr

@@ -10,7 +10,7 @@ from backsaw import targets
 from backsaw.emit.data import write_datum, write_global
 from backsaw.emit.function import write_function
 from backsaw.emit.output import TEXT, Output, Section
-from backsaw.emit.sections import declare
+from backsaw.emit.sections import declare, find_retained
 from backsaw.emit.text import TextOutput, quote_string
 from backsaw.errors import CompileError, Unsupported
 from backsaw.ir.layout import DataLayout
@@ -29,6 +29,15 @@ if TYPE_CHECKING:
 Fragment = tuple[bytes, dict[str, bytes]]
 
 _INLINE_ASSEMBLY: Final = r'asm(?<=\sasm)\s[\sa-z]*"[^"]+"\s*,\s*"'  # with a template that is not empty
+# Code that ignored one of these would not work as its author meant.
+_REFUSED_ATTRIBUTES: Final = [
+    "interrupt",
+    "instrument-function-entry-inlined",
+    "patchable-function-entry",
+    "safestack",
+    "shadowcallstack",
+    "split-stack",
+]
 _VARIABLES_IN_A_TASK: Final = 20_000  # characters of IR
 _WORTH_FORKING: Final = 40_000
 
@@ -50,6 +59,7 @@ class Compilation:
         self.options = _module_options(module, options)
         self._targets: dict[Options, Target] = {}
         self.unit = Unit(module, self._module_target())
+        self.unit.retained = find_retained(module)
         self.debug = _debug_info(module)
         self.writes_elf = options.filetype == "obj" and not _has_assembly(module)
         self._formats: dict[Target, ObjectFormat] = {}
@@ -138,6 +148,9 @@ class Compilation:
             raise
 
     def _write_function(self, out: Output, source: Global, number: int, shared: dict[str, bytes]) -> None:
+        for attribute in _REFUSED_ATTRIBUTES:
+            if source.attributes.get(attribute, "0") != "0":
+                raise Unsupported(f"functions with the attribute '{attribute}' are not supported")
         function = Function(self.unit, source, out.target, number)
         self.run_pipeline(function)
         if self.writes_elf:

@@ -17,6 +17,7 @@ from __future__ import annotations
 import gc
 import re
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -182,5 +183,8 @@ def main(arguments: list[str], cxx: bool = False) -> int:
     if "--version" in command.front_end or command.link == ["-v"]:
         print(f"backsaw {__version__}, with clang as its front end")
         return 0
+    for word in command.front_end:
+        if re.fullmatch(r"-fstack-(protector.*|clash-protection)", word):
+            print(f"backsaw: warning: {word} has no effect", file=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="backsaw-") as folder:
         return Build(command, cxx, Path(folder)).run()

@@ -22,7 +22,7 @@ _NOBITS: Final = 8
 _REL: Final = 9
 _GROUP: Final = 17
 _SYMTAB_SHNDX: Final = 18
-_SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "T": 0x400}
+_SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "T": 0x400, "R": 0x200000}
 _INFO_LINK: Final = 0x40
 _LINK_ORDER: Final = 0x80
 _IN_GROUP: Final = 0x200
@@ -134,6 +134,8 @@ class ObjectFile:
             )
             section.group = wanted.group
             section.linked_label = wanted.link
+        if "R" in wanted.flags:
+            section.flags |= _SECTION_FLAGS["R"]
         return section
 
     def _add_bytes(self, section: _Section, align: int, size: int, data: bytes) -> int:
@@ -321,6 +323,7 @@ class ObjectFile:
             entries.append(entry.pack(*place, section.link, section.info, section.align, section.entry_size))
         gap = -offset % self.word
         uses_gnu = any(symbol.type == _SYMBOL_TYPES["gnu_indirect_function"] for symbol in self.symbols.values())
+        uses_gnu = uses_gnu or any(section.flags & _SECTION_FLAGS["R"] for section in table)
         identity = b"\x7fELF" + bytes([2 if self.is_64 else 1, 2 if self.big_endian else 1, 1, 3 if uses_gnu else 0])
         sizes = [header.size, 0, 0, entry.size] + ([0, _EXTENDED] if is_large else [len(table), names_index])
         first = header.pack(identity, 1, self.format.machine, 1, 0, 0, offset + gap, self.format.flags, *sizes)

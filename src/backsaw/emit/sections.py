@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from backsaw.emit.output import TEXT, Output, Section
-from backsaw.ir.module import FUNCTION, Global
+from backsaw.ir.module import FUNCTION, VARIABLE, Global, Module
+from backsaw.ir.parser import parse_initializer
 from backsaw.mir.unit import Unit
 
 # The flags and type that a name implies, alone or followed by a dot.
@@ -48,8 +49,9 @@ def section_for(unit: Unit, source: Global, prefix: str) -> Section:
     """The section for `source` or for data that belongs to it, which the linker keeps or drops with it."""
     options = unit.target.options
     group = group_of(unit, source)
-    if group or (options.function_sections if source.kind == FUNCTION else options.data_sections):
-        return section_named(f"{prefix}.{unit.symbol(source.name).name}", group)
+    is_apart = options.function_sections if source.kind == FUNCTION else options.data_sections
+    if group or is_apart or source.name in unit.retained:
+        return _retain(unit, source, section_named(f"{prefix}.{unit.symbol(source.name).name}", group))
     return TEXT if prefix == ".text" else section_named(prefix)
 
 
@@ -60,7 +62,22 @@ def chosen_section(unit: Unit, source: Global) -> Section:
             if other.section and other.defined:
                 needed = unit.section_flags.get(other.section, "") + _needed_flags(unit, other)
                 unit.section_flags[other.section] = "".join([flag for flag in "awxT" if flag in needed])
-    return section_named(source.section, group_of(unit, source), unit.section_flags[source.section])
+    section = section_named(source.section, group_of(unit, source), unit.section_flags[source.section])
+    return _retain(unit, source, section)
+
+
+def _retain(unit: Unit, source: Global, section: Section) -> Section:
+    if source.name in unit.retained:
+        section.flags += "R"
+    return section
+
+
+def find_retained(module: Module) -> set[str]:
+    """The globals that the linker must keep although nothing refers to them."""
+    used = module.globals.get("llvm.used")
+    if used is None or not used.defined or used.kind != VARIABLE:
+        return set()
+    return {element.name for element in parse_initializer(module, used).elements}
 
 
 def _needed_flags(unit: Unit, source: Global) -> str:

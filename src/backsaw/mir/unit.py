@@ -27,6 +27,7 @@ class Unit:
         self.target = target  # for the module's data; a function may have other features
         self.word = target.word
         self.layout = DataLayout(module.data_layout or target.data_layout)
+        self.retained: set[str] = set()  # the names in llvm.used
         self.section_flags: dict[str, str] = {}  # emit.sections' cache
         self._symbols: dict[str, Symbol] = {}
         self._leaves: dict[Type, list[tuple[Type, int]]] = {}

@@ -50,6 +50,23 @@ def translate_asm(t: Translator, instruction: Instruction) -> None:
     _Statement(t, instruction).translate()
 
 
+def access_register(t: Translator, instruction: Instruction) -> None:
+    """llvm.read_register and llvm.write_register, for registers that the allocator leaves alone."""
+    name, written = instruction.operands[1].text, instruction.operands[2:]
+    register = t.target.assembly.inline_assembly().register_named(name.lower(), t.word)
+    if register is None or _allocated(t).overlaps(register):
+        raise Unsupported(f"{name!a} is not a reserved register, so it cannot be a global variable")
+    if written:
+        t.write(register, t.as_word(written[0]))
+    else:
+        t.effect(G.BARRIER, [])
+        t.define(instruction.result, t.zext(t.read(register, t.word), instruction.type))
+
+
+def _allocated(t: Translator) -> RegisterSet:
+    return RegisterSet([register for bank in t.target.banks for register in bank.registers])
+
+
 @final
 class _Statement:
     def __init__(self, t: Translator, instruction: Instruction) -> None:
@@ -123,7 +140,7 @@ class _Statement:
     def _clobber(self, name: str) -> None:
         registers = self.hooks.clobbered_by(name.lower())
         self.clobbers += registers
-        allocated = RegisterSet([register for bank in self.t.target.banks for register in bank.registers])
+        allocated = _allocated(self.t)
         if name.lower() in self.hooks.return_address_names or not all(allocated.overlaps(one) for one in registers):
             self.t.function.frame.has_calls = True  # so that the return address is saved
 

@@ -13,7 +13,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.calls import Call, Parameter, Signature
 from backsaw.mir.code import Access, Symbol, Value
 from backsaw.mir.ops import Op
-from backsaw.translate import constants
+from backsaw.translate import constants, inline_asm
 from backsaw.translate.translator import Translator
 
 
@@ -87,6 +87,8 @@ def translate_intrinsic(t: Translator, instruction: Instruction) -> None:
         t.define_leaves(instruction.result, t.leaves(operands[0]))
     elif name.startswith("masked."):
         _masked(t, name.removeprefix("masked."), instruction)
+    elif name in ("read_register", "read_volatile_register", "write_register"):
+        inline_asm.access_register(t, instruction)
     elif name == "ubsantrap":
         t.effect(G.TRAP, [])
     elif name == "eh.unwind.init":
