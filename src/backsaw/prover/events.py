@@ -1,0 +1,72 @@
+"""Decoded instructions, and what other threads can see of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from backsaw.prover.terms import Term
+
+if TYPE_CHECKING:
+    from backsaw.prover.state import State
+
+Role = Literal["plain", "load-linked", "store-conditional", "fence"]
+
+# What a fence keeps in order: an earlier read or write, and a later one.
+Order = frozenset[str]
+NO_ORDER: Order = frozenset()
+ACQUIRING: Order = frozenset({"rr", "rw"})
+RELEASING: Order = frozenset({"rw", "ww"})
+FULL: Order = frozenset({"rr", "rw", "wr", "ww"})
+
+
+@dataclass(eq=False, slots=True)
+class Instruction:
+    address: int
+    size: int
+    mnemonic: str  # as the ISA's list of tested instructions has it
+    text: str
+    action: Callable[[State], None]
+    role: Role = "plain"
+    targets: tuple[int, ...] = ()  # of direct branches
+    branches: bool = False
+    falls_through: bool = True
+    predicate: Callable[[State], Term] | None = None
+    slot: Instruction | None = None  # the delay slot
+
+    @property
+    def next(self) -> int:
+        return self.address + self.size + (self.slot.size if self.slot else 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """A read has `old`, a write has `new`, an indivisible update has both, and a failed store-conditional neither."""
+
+    instruction: Instruction
+    address: Term
+    size: int
+    old: Term | None = None
+    new: Term | None = None
+    acquire: bool = False
+    release: bool = False
+    link: Access | None = None  # a store-conditional's load-linked
+
+    @property
+    def failed(self) -> bool:
+        return self.old is None and self.new is None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.instruction.role == "plain" and (self.old is None or self.new is None)
+
+
+@dataclass(frozen=True, slots=True)
+class Fence:
+    instruction: Instruction
+    order: Order
+    is_dependency: bool = False  # a branch on the value loaded, then a pipeline flush: it orders that load alone
+
+
+Event = Access | Fence

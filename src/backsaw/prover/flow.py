@@ -1,0 +1,113 @@
+"""A function's instructions, found by following its branches, and its loops."""
+
+from dataclasses import dataclass
+
+from backsaw.prover.events import Instruction
+from backsaw.prover.image import Image
+from backsaw.prover.isa.model import Isa
+from backsaw.prover.results import Line, Undecided
+from backsaw.prover.state import State
+
+
+@dataclass(frozen=True)
+class Loop:
+    number: int
+    body: frozenset[int]
+    retries: bool  # it holds a load-linked
+    is_entered_midway: bool  # with a reservation, after a first try outside it
+
+
+class Flow:
+    """`loops` are known by the address at which induction cuts them: a place where no reservation is needed."""
+
+    def __init__(self, isa: Isa, image: Image, start: int, size: int) -> None:
+        self.isa = isa
+        self.image = image
+        self.start = start
+        self.span = range(start, start + size, 2)
+        self.instructions: dict[int, Instruction] = {}
+        self._inside_blocks: set[int] = set()
+        self.loops: dict[int, Loop] = {}
+        finished, back_edges = self._search()
+        self._ranks = {address: -rank for rank, address in enumerate(finished)}
+        for head in dict.fromkeys(head for _, head in back_edges):
+            self._add_loop(head, [tail for tail, target in back_edges if target == head])
+        if any(target in self._inside_blocks for each in self.instructions.values() for target in each.targets):
+            raise Undecided("a branch enters a block of conditional instructions")
+
+    def rank(self, address: int) -> int:
+        """Reverse postorder; what only an indirect jump reaches comes first."""
+        return self._ranks.get(address, address - (1 << 64))
+
+    def at(self, address: int) -> Instruction:
+        if address not in self.instructions:
+            try:
+                decoded = self.isa.decode(self.image, address)
+            except Undecided as error:
+                decoded = [_refusal(address, str(error))]
+            self.instructions.update((instruction.address, instruction) for instruction in decoded)
+            self._inside_blocks.update(instruction.address for instruction in decoded[1:])
+        return self.instructions[address]
+
+    def listing(self) -> list[Instruction]:
+        slots = {each.slot.address: each.slot for each in self.instructions.values() if each.slot}
+        return [instruction for _, instruction in sorted({**slots, **self.instructions}.items())]
+
+    def lines(self, culprits: tuple[Instruction, ...] = ()) -> list[Line]:
+        lines, at_fault = [], {instruction.address for instruction in culprits}
+        for each in self.listing():
+            text = each.text
+            for target in each.targets:
+                text = text.replace(f"{target:#x}", f"{target - self.start:x}")
+            lines.append(Line(each.address - self.start, text, each.address in at_fault))
+        return lines
+
+    def innermost_loop(self, address: int) -> frozenset[int]:
+        return min((loop.body for loop in self.loops.values() if address in loop.body), key=len, default=frozenset())
+
+    def _successors(self, address: int) -> list[int]:
+        instruction = self.at(address)
+        following = [instruction.next] if instruction.falls_through or instruction.predicate else []
+        return [target for target in (*following, *instruction.targets) if target in self.span]
+
+    def _search(self) -> tuple[list[int], list[tuple[int, int]]]:
+        finished, back_edges = [], []
+        is_open = {self.start: True}
+        stack = [(self.start, self._successors(self.start))]
+        while stack:
+            address, successors = stack[-1]
+            if not successors:
+                is_open[stack.pop()[0]] = False
+                finished.append(address)
+            elif (successor := successors.pop()) not in is_open:
+                is_open[successor] = True
+                stack.append((successor, self._successors(successor)))
+            elif is_open[successor]:
+                back_edges.append((address, successor))
+        return finished, back_edges
+
+    def _add_loop(self, head: int, tails: list[int]) -> None:
+        predecessors: dict[int, list[int]] = {}
+        for address in self._ranks:
+            for successor in self._successors(address):
+                predecessors.setdefault(successor, []).append(address)
+        body = {head}
+        while tails:
+            if (address := tails.pop()) not in body and self.rank(address) > self.rank(head):
+                body.add(address)
+                tails += predecessors.get(address, [])
+        exclusive = [a for a in sorted(body, key=self.rank) if self.at(a).role in ("load-linked", "store-conditional")]
+        links = [address for address in exclusive if self.at(address).role == "load-linked"]
+        cut = links[0] if links and exclusive[0] != links[0] else head
+        if cut in self.loops:
+            body |= self.loops[cut].body
+        self.loops[cut] = Loop(head - self.start, frozenset(body), bool(links), cut != head)
+
+
+def _refusal(address: int, reason: str) -> Instruction:
+    """What cannot be decoded matters only if a path reaches it."""
+
+    def refuse(state: State) -> None:
+        raise Undecided(reason)
+
+    return Instruction(address, 0, "", f"({reason})", refuse, falls_through=False)

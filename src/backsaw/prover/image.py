@@ -1,0 +1,137 @@
+"""Reads an ELF object and links it at fixed addresses."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from elftools.common.exceptions import ELFError
+from elftools.construct import ConstructError
+from elftools.elf.elffile import ELFFile
+
+from backsaw.errors import CompileError
+from backsaw.prover.results import Undecided
+
+# Unlike any constant that code is likely to hold, since a pointer is recognised by the constants in it.
+CODE = 0x13570000
+VARIABLES = 0x24680000
+_LARGEST = 1 << 24
+_TABLE_SIZE = 0x8000
+_WRITE, _ALLOCATE = 1, 2
+_CONSTANT_SECTIONS = (".toc", ".got2", ".data.rel.ro")  # written only by the loader
+
+
+@dataclass(frozen=True)
+class Symbol:
+    name: str
+    address: int
+    size: int
+    is_local: bool
+
+
+@dataclass(frozen=True)
+class Relocation:
+    place: int
+    kind: int  # MIPS64 packs three into one, the first in the low byte
+    symbol: Symbol
+    addend: int | None  # None where the place holds it
+
+
+class Image:
+    """`memory` holds, from CODE on, a global offset table and then the sections that never change."""
+
+    def __init__(self, data: bytes, file: str) -> None:
+        self.memory = bytearray(_TABLE_SIZE)
+        self.symbols: dict[str, Symbol] = {}
+        self.functions: dict[str, Symbol] = {}
+        self.relocations: list[Relocation] = []
+        self.calls: dict[int, str] = {}  # by the place of the call
+        self.unresolved: dict[int, str] = {}  # by the place of a relocation that is not understood
+        self.table_pointer = CODE + _TABLE_SIZE
+        self._table: dict[int, int] = {}
+        self._free_variable = VARIABLES
+        if not data.startswith(b"\x7fELF"):
+            raise CompileError("not an ELF object file", file)
+        try:
+            elf: Any = ELFFile(io.BytesIO(data))
+            if elf["e_type"] != "ET_REL":
+                raise CompileError("expected a relocatable object, not a linked program or library", file)
+            self.bits: int = elf.elfclass
+            self.byteorder: Literal["little", "big"] = "little" if elf.little_endian else "big"
+            self.machine = int.from_bytes(data[18:20], self.byteorder)
+            self.flags: int = elf["e_flags"]
+            self._load(list(elf.iter_sections()))
+        except (ELFError, ConstructError, LookupError, OverflowError, ValueError) as error:
+            raise CompileError(f"the object file is damaged: {error}", file) from None
+
+    def _load(self, sections: list[Any]) -> None:
+        bases = {index: self._place(part) for index, part in enumerate(sections) if part["sh_flags"] & _ALLOCATE}
+        tables = [section for section in sections if section["sh_type"] == "SHT_SYMTAB"]
+        entries = list(tables[0].iter_symbols()) if tables else []
+        symbols = [self._symbol(entry, bases) for entry in entries]
+        self.symbols = {symbol.name: symbol for symbol in symbols}
+        for entry, symbol in zip(entries, symbols, strict=True):
+            if entry["st_shndx"] in bases and sections[entry["st_shndx"]]["sh_flags"] & 4:
+                # Hand-written assembly often gives no size.
+                size = symbol.size or sections[entry["st_shndx"]]["sh_size"] - entry["st_value"]
+                self.functions[symbol.name] = Symbol(symbol.name, symbol.address, size, symbol.is_local)
+        for section in sections:
+            if section["sh_type"] in ("SHT_REL", "SHT_RELA") and self.holds(base := bases.get(section["sh_info"], 0)):
+                if sections[section["sh_info"]].name.startswith((".eh_frame", ".ARM.ex")):
+                    continue
+                for row in (relocation.entry for relocation in section.iter_relocations()):
+                    kind = row["r_info_type"] | row.get("r_type2", 0) << 8 | row.get("r_type3", 0) << 16
+                    if row["r_offset"] >= sections[section["sh_info"]]["sh_size"]:
+                        raise ValueError("a relocation lies outside its section")
+                    place = base + row["r_offset"]
+                    self.relocations.append(Relocation(place, kind, symbols[row["r_info_sym"]], row.get("r_addend")))
+
+    def _place(self, section: Any) -> int:
+        if section["sh_flags"] & _WRITE and not section.name.startswith(_CONSTANT_SECTIONS):
+            return self._reserve(section["sh_size"], section["sh_addralign"])
+        if max(section["sh_size"], section["sh_addralign"]) > _LARGEST:
+            raise ValueError(f"section {section.name} is too large")
+        self.memory += bytes(-len(self.memory) % max(section["sh_addralign"], 8))
+        base = CODE + len(self.memory)
+        self.memory += section.data()
+        return base
+
+    def _reserve(self, size: int, align: int) -> int:
+        address = self._free_variable + -self._free_variable % max(align, 16)
+        self._free_variable = address + size
+        return address
+
+    def _symbol(self, entry: Any, bases: dict[int, int]) -> Symbol:
+        if entry["st_shndx"] in ("SHN_UNDEF", "SHN_COMMON"):
+            address = self._reserve(entry["st_size"] or 4096, 4096)
+        else:
+            address = bases.get(entry["st_shndx"], 0) + entry["st_value"]
+        return Symbol(entry.name, address, entry["st_size"], entry["st_info"]["bind"] == "STB_LOCAL")
+
+    def holds(self, address: int) -> bool:
+        return CODE <= address < CODE + len(self.memory)
+
+    def read(self, address: int, size: int) -> int:
+        return int.from_bytes(self.memory[address - CODE : address - CODE + size], self.byteorder)
+
+    def fetch(self, address: int, size: int) -> int:
+        """Like `read`, but only what linking has settled."""
+        for place in range(address, address + size):
+            if place in self.unresolved:
+                raise Undecided(self.unresolved[place])
+        return self.read(address, size)
+
+    def patch(self, address: int, size: int, value: int, mask: int = -1) -> None:
+        word = (self.read(address, size) & ~mask | value & mask) % (1 << 8 * size)
+        self.memory[address - CODE : address - CODE + size] = word.to_bytes(size, self.byteorder)
+
+    def table_entry(self, value: int) -> int:
+        """The address of a word of the global offset table that holds `value`."""
+        size = self.bits // 8
+        if value not in self._table:
+            if len(self._table) * size == _TABLE_SIZE:
+                raise Undecided("the global offset table is full")
+            self._table[value] = CODE + len(self._table) * size
+            self.patch(self._table[value], size, value)
+        return self._table[value]

@@ -1,0 +1,266 @@
+"""Little-endian ARM: A32, Thumb-2 and Thumb-1, with ARMv8's acquiring loads and releasing stores.
+
+Conditions are applied here, to instructions that SLEIGH sees as unconditional. It keeps the state of IT blocks by
+address, which would make decoding depend on what was decoded before.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from copy import copy
+
+from backsaw.prover import mappings
+from backsaw.prover.events import ACQUIRING, FULL, NO_ORDER, Instruction, Role
+from backsaw.prover.image import Image, Relocation
+from backsaw.prover.isa.arm_corrections import REGISTERS, is_thumb_logical, saturating, thumb_logical
+from backsaw.prover.isa.model import Action, Convention, Driver, Isa, Limits, fence, field_of, words
+from backsaw.prover.results import Undecided
+from backsaw.prover.state import Fault, State
+from backsaw.prover.terms import Term, constant, join, signed, split, variable
+
+_FLAGS = ("NG", "ZR", "CY", "OV")
+_ALWAYS = 14
+_CONDITION_NAMES = ("eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le")
+# The even conditions; each odd one is the opposite of the one before.
+_CONDITIONS: list[Callable[[Term, Term, Term, Term], Term]] = [
+    lambda n, z, c, v: z,
+    lambda n, z, c, v: c,
+    lambda n, z, c, v: n,
+    lambda n, z, c, v: v,
+    lambda n, z, c, v: c & ~z,
+    lambda n, z, c, v: ~(n ^ v),
+    lambda n, z, c, v: ~z & ~(n ^ v),
+]
+_DOMAINS = ("osh", "nsh", "ish", "sy")
+_BARRIER_KINDS = [("?", NO_ORDER), ("ld", ACQUIRING), ("st", frozenset({"ww"})), ("", FULL)]
+_SUFFIXES = {1: "b", 2: "h", 4: "", 8: "d"}
+
+_ABS32, _REL32, _BASE_PREL, _GOT_BREL, _V4BX, _GOT_PREL = 2, 3, 25, 26, 40, 96
+_MOVES = range(43, 51)  # movw and movt in turn: absolute then relative, A32 then Thumb
+
+
+class Arm(Isa):
+    architectures = "(arm|thumb)(v[0-9].*)?(?<!eb)"
+    language = "ARM:LE:32:v8"
+    stack_pointer = "sp"
+    link_register = "lr"
+    instruction_alignment = 1
+    limits = Limits(span=128)
+    call_relocations = frozenset({1, 10, 27, 28, 29, 30})
+    is_thumb = False
+    tested = words("""
+        adc adcs add adds addw adr and ands asr asrs b bcc bcs beq bfc bfi bge bgt bhi bic bics ble bls blt bmi bne bpl
+        bvc bvs bx cbnz cbz clrex clz cmn cmp cpy dmb dsb eor eors isb it lda ldab ldaex ldaexb ldaexd ldaexh ldah ldm
+        ldmdb ldmia ldmib ldr ldrb ldrd ldrex ldrexb ldrexd ldrexh ldrh ldrsb ldrsh lsl lsls lsr lsrs mcr mla mls mov
+        movs movt movw mul muls mvn mvns nop orn orns orr orrs pkhbt pkhtb pop push qadd qadd16 qadd8 qsub qsub16 qsub8
+        rbit rev rev16 revsh ror rors rrx rrxs rsb rsbs rsc rscs sbc sbcs sbfx sdiv smlal smull ssat stl stlb stlex
+        stlexb stlexd stlexh stlh stm stmdb stmia stmib str strb strd strex strexb strexd strexh strh sub subs subw
+        sxtab sxtah sxtb sxth tbb teq tst ubfx udiv umaal umlal umull uqadd16 uqadd8 uqsub16 uqsub8 usat uxtab uxtah
+        uxtb uxth
+    """)
+
+    def __init__(self, image: Image) -> None:
+        super().__init__(image)
+        self.refusal = "big-endian ARM" if self.byteorder == "big" else ""
+        self.numbered = REGISTERS
+        self.flags = dict.fromkeys((*_FLAGS, "TB"), 1)
+        self.stale_registers = {f"tmp{flag}": flag for flag in _FLAGS} | {"shift_carry": "CY"}
+        arguments = self.numbered[:4]
+        self.convention = Convention(arguments, arguments, self.numbered[4:12], stack_alignment=8, aligns_pairs=True)
+        self.driver = Driver(
+            "qemu-arm",
+            base=12,
+            callee=14,
+            set_base=lambda value: [0xE300C000 | _a32_immediate(value), 0xE340C000 | _a32_immediate(value >> 16)],
+            load=lambda register, offset: 0xE59C0000 | register << 12 | offset,
+            store=lambda register, offset: 0xE58C0000 | register << 12 | offset,
+            call=[0xE12FFF3E],
+            system_call=0xEF000000,
+            system_registers=("r7", "r0", "r1", "r2"),
+            write=4,
+            exit=1,
+        )
+
+    lacking_order = staticmethod(mappings.trailing_fence)
+
+    def for_function(self, address: int) -> tuple[Isa, int]:
+        if not address & 1:
+            return self, address
+        thumb = copy(self)
+        thumb.is_thumb, thumb.language = True, "ARM:LE:32:v8T"
+        return thumb, address - 1
+
+    def entry_registers(self, image: Image, address: int) -> dict[str, Term]:
+        mode = {"TB": constant(self.is_thumb, 8), "lr": variable("lr", 32) ^ self.is_thumb}
+        return super().entry_registers(image, address) | mode
+
+    def destination(self, state: State, target: Term) -> Term:
+        return target | (state["TB"] ^ self.is_thumb).zext(32)
+
+    def decode_any(self, image: Image, address: int) -> list[Instruction]:
+        if not self.is_thumb:
+            word = image.fetch(address, 4)
+            condition = word >> 28
+            unconditional = word & 0xFFFFFFF | max(condition, _ALWAYS) << 28
+            return [_conditional(self._a32(unconditional, address), condition)]
+        word = image.fetch(address, 2)
+        if word >> 8 != 0xBF or not word & 15:
+            return [self._thumb(image, address)]
+        block, conditions = [Instruction(address, 2, "it", "it", lambda state: None)], word & 0xFF
+        while conditions & 15:
+            instruction = self._thumb(image, block[-1].next)
+            if instruction.size == 2 and instruction.mnemonic not in ("cmp", "cmn", "tst"):
+                instruction.action = _keeping_flags(instruction.action)
+                instruction.text = instruction.text.replace("s ", " ", 1)
+            block.append(_conditional(instruction, conditions >> 4))
+            conditions = conditions & 0xE0 | conditions << 1 & 0x1F
+        return block
+
+    def _a32(self, word: int, address: int) -> Instruction:
+        if word >> 8 == 0xF57FF0:
+            return _barrier(word, address, clear=1)
+        if word & 0xFFFF0FFF == 0xEE070FBA:
+            return fence(address, "mcr p15,0,c7,c10,5", FULL)
+        if word & 0xFF800CF0 == 0xE1800C90 and field_of(word, 8, 2) != 1:
+            is_load, size = bool(word >> 20 & 1), (4, 8, 1, 2)[field_of(word, 21, 2)]
+            data, status = field_of(word, 12 if is_load else 0, 4), field_of(word, 12, 4)
+            if size == 8 and data & 1:
+                raise Undecided("a doubleword exclusive access starts at an odd register")
+            access = _Ordered(is_load, size, is_exclusive=bool(word & 0x200), is_ordered=not word & 0x100)
+            return access.instruction(address, field_of(word, 16, 4), 0, [data, data + 1], status)
+        return self._lifted(word.to_bytes(4, "little"), address)
+
+    def _thumb(self, image: Image, address: int) -> Instruction:
+        first = image.fetch(address, 2)
+        if first < 0xE800:
+            return self._lifted(first.to_bytes(2, "little"), address)
+        second = image.fetch(address + 2, 2)
+        is_load, base, data = bool(first & 0x10), first & 15, [second >> 12, field_of(second, 8, 4)]
+        if first == 0xF3BF and second >> 8 == 0x8F:
+            return _barrier(second, address, clear=2)
+        if first & 0xFFE0 == 0xE840:
+            return _Ordered(is_load, 4, True, False).instruction(address, base, 4 * (second & 0xFF), data, data[1])
+        if first & 0xFFE0 == 0xE8C0 and second & 0xC0:
+            access = _Ordered(is_load, 1 << field_of(second, 4, 2), bool(second & 0x40), bool(second & 0x80))
+            return access.instruction(address, base, 0, data, second & 15)
+        return self._lifted((first | second << 16).to_bytes(4, "little"), address)
+
+    def _lifted(self, code: bytes, address: int) -> Instruction:
+        instruction = self.lift(code, address).instruction(address, len(code))
+        instruction.mnemonic = instruction.mnemonic.removesuffix(".w")
+        word = int.from_bytes(code, "little")
+        if instruction.mnemonic.startswith(("q", "uq", "ssat", "usat")):
+            instruction.action = saturating(instruction.mnemonic, word, self.is_thumb)
+        elif self.is_thumb and is_thumb_logical(word):
+            instruction.action = thumb_logical(word)
+        return instruction
+
+    def relocate(self, image: Image, relocation: Relocation, index: int) -> bool:
+        kind, place, value = relocation.kind, relocation.place, relocation.symbol.address
+        if kind in _MOVES:
+            _relocate_move(image, place, value, kind - _MOVES.start)
+            return True
+        if relocation.symbol.name == "_GLOBAL_OFFSET_TABLE_":
+            value = image.table_pointer
+        if kind in (_GOT_BREL, _GOT_PREL):
+            value = image.table_entry(value)
+        origins = {_ABS32: 0, _REL32: place, _BASE_PREL: place, _GOT_PREL: place, _GOT_BREL: image.table_pointer}
+        if kind in origins:
+            image.patch(place, 4, image.read(place, 4) + value - origins[kind])
+        return kind in origins or kind == _V4BX
+
+
+class _Ordered:
+    """A load or store that is exclusive, or acquires or releases, or both."""
+
+    def __init__(self, is_load: bool, size: int, is_exclusive: bool, is_ordered: bool) -> None:
+        self.is_load = is_load
+        self.size = size
+        self.is_exclusive = is_exclusive
+        self.is_ordered = is_ordered
+
+    def instruction(self, address: int, base: int, offset: int, data: list[int], status: int) -> Instruction:
+        data = data[: 1 + (self.size == 8)]
+        has_status = self.is_exclusive and not self.is_load
+        name = ("str", "stl", "ldr", "lda")[2 * self.is_load + self.is_ordered] + "ex" * self.is_exclusive
+        name += _SUFFIXES[self.size]
+        operands = [status] * has_status + data
+        if max(*operands, base) == 15:
+            raise Undecided(f"{name} names the program counter")
+        names = [REGISTERS[number] for number in (*operands, base)]
+        registers = names[has_status:-1]
+
+        def load(state: State) -> None:
+            read = state.load_linked if self.is_exclusive else state.load
+            value = read(state[names[-1]] + offset, self.size, self.is_ordered)
+            for register, part in zip(registers, split(value.zext(32 * len(data)), 32), strict=True):
+                state[register] = part
+
+        def store(state: State) -> None:
+            pointer, value = state[names[-1]] + offset, join(state[name] for name in registers).zext(8 * self.size)
+            if not has_status:
+                state.store(pointer, value, self.is_ordered)
+            elif names[0] in names[1:]:
+                raise Fault("atomicity", "a store-exclusive's status register is also an operand", state.instruction)
+            else:
+                state[names[0]] = constant(not state.store_conditional(pointer, value, release=self.is_ordered), 32)
+
+        role: Role = "plain" if not self.is_exclusive else "load-linked" if self.is_load else "store-conditional"
+        text = f"{name} {','.join(names[:-1])},[{names[-1]}{f',#{offset}' if offset else ''}]"
+        return Instruction(address, 4, name, text, load if self.is_load else store, role)
+
+
+def _barrier(word: int, address: int, clear: int) -> Instruction:
+    operation, domain = field_of(word, 4, 4), _DOMAINS[field_of(word, 2, 2)]
+    if operation == clear:
+        return Instruction(address, 4, "clrex", "clrex", _clear_link)
+    if operation == 6:
+        return Instruction(address, 4, "isb", "isb", State.flush_pipeline, "fence")
+    if operation not in (4, 5):
+        raise Undecided("an unknown barrier is not supported")
+    suffix, order = _BARRIER_KINDS[word & 3]
+    return fence(
+        address, f"{'dsb' if operation == 4 else 'dmb'} {domain}{suffix}", NO_ORDER if domain == "nsh" else order
+    )
+
+
+def _clear_link(state: State) -> None:
+    state.link, state.window = None, ()
+
+
+def _conditional(instruction: Instruction, condition: int) -> Instruction:
+    def holds(state: State) -> Term:
+        n, z, c, v = (state.peek(flag).bit(0) for flag in _FLAGS)
+        state.sources.add(_FLAGS[(1, 2, 0, 3, 2, 0, 0)[condition >> 1]])
+        return _CONDITIONS[condition >> 1](n, z, c, v) ^ (condition & 1)
+
+    if condition < _ALWAYS:
+        name, space, operands = instruction.text.partition(" ")
+        instruction.text = name.removesuffix(".w") + _CONDITION_NAMES[condition] + space + operands
+        instruction.predicate = holds
+    return instruction
+
+
+def _keeping_flags(action: Action) -> Action:
+    def run(state: State) -> None:
+        flags = [state.values[flag] for flag in _FLAGS]
+        action(state)
+        state.values.update(zip(_FLAGS, flags, strict=True))
+        state.written.difference_update(_FLAGS)
+
+    return run
+
+
+def _a32_immediate(value: int) -> int:
+    return field_of(value, 12, 4) << 16 | value & 0xFFF
+
+
+def _relocate_move(image: Image, place: int, value: int, variant: int) -> None:
+    # Each field: its lowest bit in the immediate and in the instruction, and its width.
+    fields = [(0, 16, 8), (8, 28, 3), (11, 10, 1), (12, 0, 4)] if variant & 4 else [(0, 0, 12), (12, 16, 4)]
+    word = image.read(place, 4)
+    value += signed(sum(field_of(word, at, bits) << low for low, at, bits in fields), 16) - (
+        place if variant & 2 else 0
+    )
+    for low, at, bits in fields:
+        image.patch(place, 4, value >> 16 * (variant & 1) + low << at, (1 << bits) - 1 << at)

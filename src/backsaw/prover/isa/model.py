@@ -1,0 +1,158 @@
+"""What the prover needs to know about an instruction set and its ABI."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from backsaw.prover.events import Instruction, Order
+from backsaw.prover.image import Image, Relocation
+from backsaw.prover.mappings import Sequence
+from backsaw.prover.pcode import Program, lifter
+from backsaw.prover.results import Undecided
+from backsaw.prover.state import State
+from backsaw.prover.terms import Term, constant, variable
+
+Action = Callable[[State], None]
+
+
+@dataclass(frozen=True)
+class Convention:
+    arguments: list[str]
+    results: list[str]
+    saved: list[str]
+    stack_alignment: int = 16
+    stack_arguments: int = 0  # the offset of the first
+    callee_area: range = range(0)  # the offsets in the caller's frame that are the callee's to write
+    red_zone: int = 0
+    aligns_pairs: bool = False  # a value of several words starts at an even word
+    most_words: int = 1 << 30  # a wider argument goes by reference
+
+
+@dataclass(frozen=True)
+class Limits:
+    """On the code between a load-linked and its store-conditional, which may never access memory."""
+
+    instructions: int = 1 << 30
+    span: int = 1 << 30  # in bytes
+    forbidden: frozenset[str] = field(default_factory=frozenset)
+    cover_retry: bool = False  # they hold for the way back too, and the way there goes only forwards
+
+
+@dataclass(frozen=True)
+class Driver:
+    """The few instructions from which `replay` builds a program. `base` is a scratch register."""
+
+    emulator: str
+    base: int
+    callee: int  # the register that `call` jumps through
+    set_base: Callable[[int], list[int]]
+    load: Callable[[int, int], int]  # of a register, from an offset from `base`
+    store: Callable[[int, int], int]
+    call: list[int]
+    system_call: int
+    system_registers: tuple[str, str, str, str]  # the call's number, then its arguments
+    write: int
+    exit: int
+
+
+class Isa(ABC):
+    architectures: str  # a pattern for the first part of a triple
+    language: str  # SLEIGH's name for it
+    numbered: list[str]  # the general registers
+    flags: dict[str, int]  # other state, held in bytes, and how many bits of each count
+    stack_pointer: str
+    link_register: str
+    convention: Convention
+    limits = Limits()
+    driver: Driver
+    tested: frozenset[str]  # the mnemonics that the tests compare with QEMU; no other is accepted
+    call_relocations: frozenset[int]
+    stale_registers: dict[str, str]  # temporaries of SLEIGH's that it may read unset, and what they stand for
+    special: tuple[str, ...] = ()  # word-sized registers that have no number
+    instruction_alignment = 4
+    refusal = ""
+
+    def __init__(self, image: Image) -> None:
+        self.bits = image.bits
+        self.byteorder = image.byteorder
+        self.flags = {}
+        self.stale_registers = {}
+
+    @property
+    def stack_top(self) -> int:
+        """The stack pointer on entry, aligned no better than the ABI promises."""
+        return (0x156ACEB700 + 5 * self.convention.stack_alignment) % (1 << self.bits)
+
+    @property
+    def return_address(self) -> Term:
+        return variable(self.link_register, self.bits) & -self.instruction_alignment
+
+    def destination(self, state: State, target: Term) -> Term:
+        """Where a jump goes. The address is odd if it changes the instruction set."""
+        return target
+
+    def entry_registers(self, image: Image, address: int) -> dict[str, Term]:
+        registers = {name: variable(name, self.bits) for name in (*self.numbered, *self.special)}
+        registers |= {name: variable(name, bits).zext(8) for name, bits in self.flags.items()}
+        registers[self.stack_pointer] = constant(self.stack_top, self.bits)
+        registers[self.link_register] = self.return_address
+        if "zero" in registers:
+            registers["zero"] = constant(0, self.bits)
+        return registers
+
+    def for_function(self, address: int) -> tuple[Isa, int]:
+        """The model for the function whose symbol has this value, and the address of its first instruction."""
+        return self, address
+
+    def lift(self, code: bytes, address: int) -> Program:
+        return lifter(self.language, (*self.numbered, *self.special, *self.flags)).lift(code, address)
+
+    def decode(self, image: Image, address: int) -> list[Instruction]:
+        """The instruction at `address`, and any that it makes conditional."""
+        decoded = self.decode_any(image, address)
+        for instruction in (*decoded, *(each.slot for each in decoded if each.slot)):
+            if instruction.mnemonic not in self.tested:
+                raise Undecided(f"the instruction `{instruction.text}` is not supported")
+        return decoded
+
+    def link(self, image: Image) -> None:
+        for index, relocation in enumerate(image.relocations):
+            try:
+                if relocation.kind in self.call_relocations and not self.is_local_jump(image, relocation):
+                    image.calls[relocation.place] = relocation.symbol.name or "a local function"
+                elif not self.relocate(image, relocation, index):
+                    raise Undecided(f"relocations of type {relocation.kind} are not supported")
+            except Undecided as error:
+                image.unresolved[relocation.place] = str(error)
+
+    def is_local_jump(self, image: Image, relocation: Relocation) -> bool:
+        return False
+
+    @abstractmethod
+    def decode_any(self, image: Image, address: int) -> list[Instruction]: ...
+
+    @abstractmethod
+    def relocate(self, image: Image, relocation: Relocation, index: int) -> bool:
+        """False if the kind is unknown."""
+
+    @abstractmethod
+    def lacking_order(self, sequence: Sequence) -> str: ...
+
+
+def fence(address: int, text: str, order: Order, size: int = 4) -> Instruction:
+    return Instruction(address, size, text.split()[0], text, lambda state: state.fence(order), "fence")
+
+
+def field_of(word: int, low: int, bits: int) -> int:
+    return word >> low & (1 << bits) - 1
+
+
+def high_half(value: int) -> int:
+    """To go with a low half that is taken as signed."""
+    return (value + 0x8000) >> 16 & 0xFFFF
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())

@@ -1,0 +1,227 @@
+"""RISC-V: RV32 and RV64 with M, A, C, Zba, Zbb and Zbs."""
+
+from collections.abc import Callable
+
+from backsaw.prover import mappings, terms
+from backsaw.prover.events import ACQUIRING, RELEASING, Instruction, Role
+from backsaw.prover.image import Image, Relocation
+from backsaw.prover.isa.model import Convention, Driver, Isa, Limits, fence, field_of, words
+from backsaw.prover.results import Undecided
+from backsaw.prover.state import State
+from backsaw.prover.terms import Term, choose, constant
+
+_NAMES = "zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6"
+
+Binary = Callable[[Term, Term], Term]
+_AMOS: dict[int, tuple[str, Binary]] = {
+    0b00000: ("amoadd", Term.__add__),
+    0b00001: ("amoswap", lambda _, b: b),
+    0b00100: ("amoxor", Term.__xor__),
+    0b01000: ("amoor", Term.__or__),
+    0b01100: ("amoand", Term.__and__),
+    0b10000: ("amomin", lambda a, b: choose(a.slt(b), a, b)),
+    0b10100: ("amomax", lambda a, b: choose(a.slt(b), b, a)),
+    0b11000: ("amominu", lambda a, b: choose(a.ult(b), a, b)),
+    0b11100: ("amomaxu", lambda a, b: choose(a.ult(b), b, a)),
+}
+
+
+def _single_bit(index: Term) -> Term:
+    return constant(1, index.bits) << (index & index.bits - 1)
+
+
+def _unsigned_word(x: Term) -> Term:
+    return x.zext(32).zext(x.bits)
+
+
+def _scaled(shift: int, is_word: bool) -> Binary:
+    return lambda a, b: ((_unsigned_word(a) if is_word else a) << shift) + b
+
+
+# SLEIGH has a draft of bit manipulation. Each row: a name, a mask, the bits under it, and the operation on rs1 and
+# either rs2 or the shift amount. A result narrower than a register is sign-extended.
+_R, _SHIFT, _UNARY = 0xFE00707F, 0xFC00707F, 0xFFF0707F
+_BIT_MANIPULATION: list[tuple[str, int, int, Binary]] = [
+    *((f"sh{n}add", _R, 0x20000033 | n << 13, _scaled(n, False)) for n in (1, 2, 3)),
+    *((f"sh{n}add.uw", _R, 0x2000003B | n << 13, _scaled(n, True)) for n in (1, 2, 3)),
+    ("add.uw", _R, 0x0800003B, _scaled(0, True)),
+    ("slli.uw", _SHIFT, 0x0800101B, lambda a, b: _unsigned_word(a) << b),
+    ("andn", _R, 0x40007033, lambda a, b: a & ~b),
+    ("orn", _R, 0x40006033, lambda a, b: a | ~b),
+    ("xnor", _R, 0x40004033, lambda a, b: ~(a ^ b)),
+    ("min", _R, 0x0A004033, _AMOS[0b10000][1]),
+    ("max", _R, 0x0A006033, _AMOS[0b10100][1]),
+    ("minu", _R, 0x0A005033, _AMOS[0b11000][1]),
+    ("maxu", _R, 0x0A007033, _AMOS[0b11100][1]),
+    ("rol", _R, 0x60001033, lambda a, b: terms.rotate_right(a, -b)),
+    ("ror", _R, 0x60005033, terms.rotate_right),
+    ("rori", _SHIFT, 0x60005013, terms.rotate_right),
+    ("rolw", _R, 0x6000103B, lambda a, b: terms.rotate_right(a.zext(32), -b)),
+    ("rorw", _R, 0x6000503B, lambda a, b: terms.rotate_right(a.zext(32), b)),
+    ("roriw", _R, 0x6000501B, lambda a, b: terms.rotate_right(a.zext(32), b)),
+    ("clz", _UNARY, 0x60001013, lambda a, _: terms.leading_zeros(a)),
+    ("ctz", _UNARY, 0x60101013, lambda a, _: terms.trailing_zeros(a)),
+    ("cpop", _UNARY, 0x60201013, lambda a, _: terms.count_ones(a)),
+    ("clzw", _UNARY, 0x6000101B, lambda a, _: terms.leading_zeros(a.zext(32))),
+    ("ctzw", _UNARY, 0x6010101B, lambda a, _: terms.trailing_zeros(a.zext(32))),
+    ("cpopw", _UNARY, 0x6020101B, lambda a, _: terms.count_ones(a.zext(32))),
+    ("sext.b", _UNARY, 0x60401013, lambda a, _: a.zext(8)),
+    ("sext.h", _UNARY, 0x60501013, lambda a, _: a.zext(16)),
+    ("zext.h", _UNARY & ~8, 0x08004033, lambda a, _: a & 0xFFFF),
+    ("rev8", _UNARY & ~(1 << 25), 0x69805013, lambda a, _: terms.reverse(a, 8)),
+    ("orc.b", _UNARY, 0x28705013, lambda a, _: terms.join((~byte.eq(0)).sext(8) for byte in terms.split(a, 8))),
+]
+_SINGLE_BIT: list[tuple[str, int, Binary]] = [
+    ("bclr", 0x48001033, lambda a, b: a & ~_single_bit(b)),
+    ("bext", 0x48005033, lambda a, b: a >> (b & b.bits - 1) & 1),
+    ("binv", 0x68001033, lambda a, b: a ^ _single_bit(b)),
+    ("bset", 0x28001033, lambda a, b: a | _single_bit(b)),
+]
+_BIT_MANIPULATION += [(name, _R, bits, operation) for name, bits, operation in _SINGLE_BIT]
+_BIT_MANIPULATION += [(name + "i", _SHIFT, bits & ~0x20, operation) for name, bits, operation in _SINGLE_BIT]
+_BEYOND_BASE = words("mul mulh mulhu mulhsu div divu rem remu mulw divw divuw remw remuw jr c.jr") | {
+    row[0] for row in _BIT_MANIPULATION
+}
+
+# For each relocation of a branch: the instruction's size, and which bit of the offset goes to each, from the top.
+_BRANCH_FIELDS = {
+    16: (4, [12, *range(10, 4, -1), *[0] * 13, 4, 3, 2, 1, 11, *[0] * 7]),
+    17: (4, [20, *range(10, 0, -1), 11, *range(19, 11, -1), *[0] * 12]),
+    44: (2, [0, 0, 0, 8, 4, 3, 0, 0, 0, 7, 6, 2, 1, 5, 0, 0]),
+    45: (2, [0, 0, 0, 11, 4, 9, 8, 10, 6, 7, 3, 2, 1, 5, 0, 0]),
+}
+_GOT_HI20, _PCREL_HI20, _PCREL_LO12_I, _PCREL_LO12_S, _HI20, _LO12_I, _LO12_S = 20, 23, 24, 25, 26, 27, 28
+_WORD, _DOUBLEWORD, _ADD32, _SUB32, _ALIGN, _RELAX = 1, 2, 35, 39, 43, 51
+
+
+class RiscV(Isa):
+    stack_pointer = "sp"
+    link_register = "ra"
+    instruction_alignment = 2
+    limits = Limits(instructions=16, forbidden=_BEYOND_BASE, cover_retry=True)
+    call_relocations = frozenset({18, 19})
+    tested = _BEYOND_BASE | words("""
+        add addi addiw addw amoadd.d amoadd.w amoand.d amoand.w amomax.d amomax.w amomaxu.d amomaxu.w amomin.d amomin.w
+        amominu.d amominu.w amoor.d amoor.w amoswap.d amoswap.w amoxor.d amoxor.w and andi auipc beq bge bgeu blt bltu
+        bne c.add c.addi c.addi16sp c.addi4spn c.addiw c.addw c.and c.andi c.beqz c.bnez c.j c.ld c.ldsp c.li c.lui c.lw
+        c.lwsp c.mv c.nop c.or c.sd c.sdsp c.slli c.srai c.srli c.sub c.subw c.sw c.swsp c.xor fence fence.tso j lb lbu
+        ld lh lhu li lr.d lr.w lui lw lwu mv neg negw nop not or ori ret sb sc.d sc.w sd sext.w sh sll slli slliw sllw
+        slt slti sltiu sltu sra srai sraiw sraw srl srli srliw srlw sub subw sw xor xori
+    """)
+
+    def __init__(self, image: Image) -> None:
+        super().__init__(image)
+        self.architectures = f"riscv{self.bits}.*"
+        self.language = f"RISCV:LE:{self.bits}:RV{self.bits}GC"
+        self.refusal = "RV32E" if image.flags & 8 else "big-endian RISC-V" if self.byteorder == "big" else ""
+        self.numbered = _NAMES.split()
+        saved = ["gp", "tp", *(f"s{n}" for n in range(12))]
+        self.convention = Convention(self.numbered[10:18], ["a0", "a1"], saved, most_words=2)
+        self._distances: dict[int, int] = {}  # by the place of an auipc
+        width = (3 if self.bits == 64 else 2) << 12
+        self.driver = Driver(
+            f"qemu-riscv{self.bits}",
+            base=31,
+            callee=1,
+            set_base=lambda value: [value + 0x800 & -0x1000 | 0xFB7, (value & 0xFFF) << 20 | 0xF8F93],
+            load=lambda register, offset: offset << 20 | 0xF8003 | width | register << 7,
+            store=lambda register, offset: _store_offset(offset) | register << 20 | 0xF8023 | width,
+            call=[0x000080E7],
+            system_call=0x73,
+            system_registers=("a7", "a0", "a1", "a2"),
+            write=64,
+            exit=93,
+        )
+
+    lacking_order = staticmethod(mappings.annotated)
+
+    def decode_any(self, image: Image, address: int) -> list[Instruction]:
+        size = 4 if image.read(address, 1) & 3 == 3 else 2
+        word = image.fetch(address, size)
+        if word & 0x7F == 0x2F:
+            return [self._atomic(word, address)]
+        if word & 0x707F == 0x0F:
+            return [_fence(word, address)]
+        for name, mask, bits, operation in _BIT_MANIPULATION:
+            if word & mask == bits:
+                return [self._bit_manipulation(word, address, name, mask, operation)]
+        return [self.lift(word.to_bytes(size, "little"), address).instruction(address, size)]
+
+    def _operands(self, word: int) -> list[str]:
+        return [self.numbered[field_of(word, low, 5)] for low in (7, 15, 20)]
+
+    def _bit_manipulation(self, word: int, address: int, name: str, mask: int, operation: Binary) -> Instruction:
+        result, first, second = self._operands(word)
+        amount = None if word & 0x20 else field_of(word, 20, 6)
+
+        def run(state: State) -> None:
+            other = state[second] if amount is None else constant(amount, self.bits)
+            state[result] = operation(state[first], other).sext(self.bits)
+
+        last = "" if mask & 1 << 20 else f",{second if amount is None else amount}"
+        return Instruction(address, 4, name, f"{name} {result},{first}{last}", run)
+
+    def _atomic(self, word: int, address: int) -> Instruction:
+        result, base, source = self._operands(word)
+        function, size = word >> 27, 1 << field_of(word, 12, 3)
+        acquire, release = bool(word >> 26 & 1), bool(word >> 25 & 1)
+        if size not in (4, self.bits // 8) or function not in (2, 3, *_AMOS):
+            raise Undecided("Zabha and Zacas instructions are not supported")
+
+        def run(state: State) -> None:
+            pointer, operand = state[base], state[source].zext(8 * size)
+            if function == 2:
+                value = state.load_linked(pointer, size, acquire, release)
+            elif function == 3:
+                value = constant(not state.store_conditional(pointer, operand, acquire, release), self.bits)
+            else:
+                value = state.fresh_read(pointer, size)
+                state.update(pointer, value, _AMOS[function][1](value, operand), acquire, release)
+            state[result] = value.sext(self.bits)
+
+        role: Role = "load-linked" if function == 2 else "store-conditional" if function == 3 else "plain"
+        name = ("lr" if function == 2 else "sc" if function == 3 else _AMOS[function][0]) + (
+            ".w" if size == 4 else ".d"
+        )
+        suffix = ("", ".rl", ".aq", ".aqrl")[field_of(word, 25, 2)]
+        operands = f"{result},({base})" if function == 2 else f"{result},{source},({base})"
+        return Instruction(address, 4, name, f"{name}{suffix} {operands}", run, role)
+
+    def relocate(self, image: Image, relocation: Relocation, index: int) -> bool:
+        kind, place = relocation.kind, relocation.place
+        value = relocation.symbol.address + (relocation.addend or 0)
+        if kind in (_GOT_HI20, _PCREL_HI20):
+            value = self._distances[place] = (image.table_entry(value) if kind == _GOT_HI20 else value) - place
+        elif kind in (_PCREL_LO12_I, _PCREL_LO12_S):
+            if relocation.symbol.address not in self._distances:
+                return False
+            value = self._distances[relocation.symbol.address]
+        if kind in _BRANCH_FIELDS:
+            size, sources = _BRANCH_FIELDS[kind]
+            for position, source in enumerate(reversed(sources)):
+                if source:
+                    image.patch(place, size, (value - place >> source) << position, 1 << position)
+        elif kind in (_GOT_HI20, _PCREL_HI20, _HI20):
+            image.patch(place, 4, value + 0x800, 0xFFFFF000)
+        elif kind in (_PCREL_LO12_I, _LO12_I):
+            image.patch(place, 4, value << 20, 0xFFF00000)
+        elif kind in (_PCREL_LO12_S, _LO12_S):
+            image.patch(place, 4, _store_offset(value), 0xFE000F80)
+        elif kind in (_WORD, _DOUBLEWORD):
+            image.patch(place, 4 * kind, value)
+        elif kind in (_ADD32, _SUB32):
+            image.patch(place, 4, image.read(place, 4) + (value if kind == _ADD32 else -value))
+        else:
+            return kind in (_ALIGN, _RELAX)
+        return True
+
+
+def _store_offset(offset: int) -> int:
+    return field_of(offset, 5, 7) << 25 | field_of(offset, 0, 5) << 7
+
+
+def _fence(word: int, address: int) -> Instruction:
+    if word >> 20 == 0x833:
+        return fence(address, "fence.tso", ACQUIRING | RELEASING)
+    before, after = ("".join(kind for n, kind in enumerate("iorw") if word >> low + 3 - n & 1) for low in (24, 20))
+    return fence(address, f"fence {before},{after}", frozenset(a + b for a in before for b in after))

@@ -1,0 +1,59 @@
+"""What the prover answers: plain values that pickle, and that `dataclasses.asdict` turns into JSON."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+SECONDS = 60.0  # of CPU time, for one question to the solver
+
+Status = Literal["proved", "refuted", "undecided"]
+Property = Literal["values", "atomicity", "ordering", "progress"]
+
+
+class Undecided(Exception):
+    """The function, or one path through it, is beyond the prover."""
+
+
+@dataclass(frozen=True)
+class Line:
+    offset: int  # from the start of the function
+    text: str
+    at_fault: bool = False
+
+    def __str__(self) -> str:
+        return f"{'>' if self.at_fault else ' '} {self.offset:4x}  {self.text}"
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    property: Property
+    inputs: dict[str, int]
+    expected: int | None = None
+    actual: int | None = None
+    replay: str = ""  # what QEMU made of it, or why it was not asked
+    confirmed: bool = False  # QEMU gave `actual` too
+
+    def __str__(self) -> str:
+        values = {**self.inputs, "expected": self.expected, "actual": self.actual}
+        lines = [f"{name} = {value:#x}" for name, value in values.items() if value is not None]
+        return "\n".join([*lines, self.replay]).strip()
+
+
+@dataclass(frozen=True)
+class Result:
+    function: str
+    status: Status
+    reason: str = ""
+    notes: list[str] = field(default_factory=list)
+    calls: list[str] = field(default_factory=list)  # a function that calls others is undecided
+    counterexample: Counterexample | None = None
+    code: list[Line] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        details = [f"note: {note}" for note in self.notes]
+        if self.counterexample:
+            details += [*str(self.counterexample).splitlines(), *map(str, self.code)]
+        return "\n  ".join([f"{self.function}: {self.status}" + (self.reason and f": {self.reason}"), *details])
+
+
+def exit_status(statuses: list[str]) -> int:
+    return 1 if "refuted" in statuses else 3 if "undecided" in statuses else 0

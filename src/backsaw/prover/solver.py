@@ -1,0 +1,119 @@
+"""Puts terms to the SMT solver, Bitwuzla."""
+
+import time
+from functools import lru_cache
+from typing import Any
+
+import bitwuzla
+from bitwuzla import Kind
+
+from backsaw.prover.results import Undecided
+from backsaw.prover.terms import Term, postorder
+
+_KINDS = {
+    "add": Kind.BV_ADD,
+    "sub": Kind.BV_SUB,
+    "mul": Kind.BV_MUL,
+    "and": Kind.BV_AND,
+    "or": Kind.BV_OR,
+    "xor": Kind.BV_XOR,
+    "shl": Kind.BV_SHL,
+    "lshr": Kind.BV_SHR,
+    "ashr": Kind.BV_ASHR,
+    "udiv": Kind.BV_UDIV,
+    "urem": Kind.BV_UREM,
+    "sdiv": Kind.BV_SDIV,
+    "srem": Kind.BV_SREM,
+    "concat": Kind.BV_CONCAT,
+}
+_PREDICATES = {"eq": Kind.EQUAL, "ult": Kind.BV_ULT, "slt": Kind.BV_SLT}
+_CONNECTIVES = {"and": Kind.AND, "or": Kind.OR, "xor": Kind.XOR}
+
+
+class Problem:
+    """Constraints, and after `solve` has succeeded, values that meet them. The solver sees one-bit terms as Booleans."""
+
+    def __init__(self, seconds: float) -> None:
+        options = bitwuzla.Options()
+        options.set(bitwuzla.Option.PRODUCE_MODELS, True)
+        self._seconds = seconds
+        self._manager = bitwuzla.TermManager()
+        self._solver = bitwuzla.Bitwuzla(self._manager, options)
+        self._converted: dict[Term, Any] = {}
+        self._symbols: dict[tuple[str, int], Any] = {}
+        self._one, self._zero = (self._manager.mk_bv_value(self._manager.mk_bv_sort(1), bit) for bit in (1, 0))
+
+    def solve(self, constraint: Term) -> bool:
+        self._solver.assert_formula(self._convert(constraint))
+        deadline = time.thread_time() + self._seconds  # CPU time, so that a busy machine gives the same verdicts
+        self._solver.configure_terminator(lambda: time.thread_time() > deadline)
+        answer = self._solver.check_sat()
+        if answer == bitwuzla.Result.UNKNOWN:
+            raise Undecided(f"the solver gave no answer in {self._seconds:g} s")
+        return bool(answer == bitwuzla.Result.SAT)
+
+    def value(self, term: Term) -> int:
+        self._convert(term)
+        return int(self._solver.get_value(self._vector(term)).value(16), 16)
+
+    def _convert(self, root: Term) -> Any:
+        for term in postorder(root, self._converted.__contains__):
+            self._converted[term] = self._build(term)
+        return self._converted[root]
+
+    def _vector(self, term: Term) -> Any:
+        converted = self._converted[term]
+        return self._manager.mk_term(Kind.ITE, [converted, self._one, self._zero]) if term.bits == 1 else converted
+
+    def _build(self, term: Term) -> Any:
+        make = self._manager.mk_term
+        if term.op == "choose" or (term.bits == 1 and term.op in _CONNECTIVES):
+            return make(_CONNECTIVES.get(term.op, Kind.ITE), [self._converted[operand] for operand in term.operands])
+        operands = [self._vector(operand) for operand in term.operands]
+        if term.op in _PREDICATES:
+            return make(_PREDICATES[term.op], operands)
+        if term.op == "constant":
+            vector = self._manager.mk_bv_value(self._manager.mk_bv_sort(term.bits), f"{term.number:x}", 16)
+        elif term.op == "variable":
+            vector = self._symbol(term)
+        elif term.op == "byte":
+            vector = make(Kind.APPLY, [self._symbol(term), *operands])
+        elif term.op == "extract":
+            vector = make(Kind.BV_EXTRACT, operands, [term.number + term.bits - 1, term.number])
+        elif term.op == "sext":
+            vector = make(Kind.BV_SIGN_EXTEND, operands, [term.bits - term.operands[0].bits])
+        else:
+            vector = make(_KINDS[term.op], operands)
+        return make(Kind.EQUAL, [vector, self._one]) if term.bits == 1 else vector
+
+    def _symbol(self, term: Term) -> Any:
+        key = (term.name, term.bits)
+        if key not in self._symbols:
+            sort = self._manager.mk_bv_sort(term.bits)
+            if term.operands:
+                sort = self._manager.mk_fun_sort([self._manager.mk_bv_sort(term.operands[0].bits)], sort)
+            self._symbols[key] = self._manager.mk_const(sort)
+        return self._symbols[key]
+
+
+@lru_cache(1024)
+def is_possible(condition: Term, seconds: float) -> bool:
+    return bool(condition.number) if condition.is_constant else Problem(seconds).solve(condition)
+
+
+def example_of(condition: Term, seconds: float) -> Problem | None:
+    problem = Problem(seconds)
+    return problem if problem.solve(condition) else None
+
+
+@lru_cache(64)
+def values_of(term: Term, condition: Term, seconds: float, limit: int = 256) -> list[int]:
+    """Every value that `term` can take under `condition`."""
+    problem = Problem(seconds)
+    values: list[int] = []
+    while problem.solve(condition):
+        if len(values) == limit:
+            raise Undecided(f"an address in the frame or in the object takes more than {limit} values")
+        values.append(problem.value(term))
+        condition = ~term.eq(values[-1])
+    return sorted(values)

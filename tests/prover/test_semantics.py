@@ -1,0 +1,133 @@
+"""The prover's model of each instruction, against QEMU."""
+
+import random
+from functools import cache
+
+import pytest
+
+from backsaw.prover import terms
+from backsaw.prover.explore import Explorer
+from backsaw.prover.flow import Flow
+from backsaw.prover.image import Image
+from backsaw.prover.isa import isa_of
+from backsaw.prover.replay import emulate
+from backsaw.prover.solver import Problem
+from backsaw.prover.state import Setting, State
+from tests.prover.snippets import SNIPPETS
+from tests.prover.tools import assemble, function
+
+HEAP = 0x20000000
+
+
+@cache
+def decoded(target):
+    lines, ending = SNIPPETS[target]
+    image = Image(
+        assemble(target, "".join(function(target, f"f{n}", f"{s}; {ending}") for n, s in enumerate(lines))), ""
+    )
+    isa = isa_of(image, "")
+    isa.link(image)
+    symbols = [image.functions[f"f{n}"] for n in range(len(lines))]
+    flows = [
+        Flow(model, image, start, each.size) for each in symbols for model, start in [isa.for_function(each.address)]
+    ]
+    return image, isa, list(zip(lines, symbols, flows, strict=True))
+
+
+def evaluate(root, known):
+    """What is not known is unpredictable or unset, and must not matter."""
+    for term in terms.postorder(root, known.__contains__):
+        a = [known[operand] for operand in term.operands]
+        if term.op in terms.FOLDS:
+            value = int(terms.FOLDS[term.op](*a, term.operands[0].bits))
+        elif term.op == "choose":
+            value = a[1] if a[0] else a[2]
+        elif term.op == "extract":
+            value = a[0] >> term.number
+        elif term.op == "concat":
+            value = a[0] << term.operands[1].bits | a[1]
+        elif term.op == "sext":
+            value = terms.signed(a[0], term.operands[0].bits)
+        else:
+            value = term.number if term.is_constant else 0x5A5A5A5A5A5A5A5A * (term.bits > 4)
+        known[term] = value % (1 << term.bits)
+    return known[root]
+
+
+def interesting(rng, bits):
+    size = rng.choice([8, 16, 32, bits])
+    edge = rng.choice([0, 1, -1, 1 << size - 1, (1 << size - 1) - 1, -1 << size - 1, 1 << size, size, size - 1])
+    return rng.choice([edge, edge, rng.getrandbits(bits), rng.getrandbits(bits), rng.randrange(70)]) % (1 << bits)
+
+
+def predict(isa, endings, registers, memory):
+    """Changes `memory`, and gives the registers, as the one path does whose store-conditionals succeed."""
+    for ending in endings:
+        state, known = ending.state, {terms.variable(name, isa.bits): value for name, value in registers.items()}
+        if ending.kind != "returned" or any(access.failed for access in state.accesses):
+            continue
+        writes = {}
+        for access in state.accesses:
+            start = evaluate(access.address, known) - HEAP
+            places = range(start, start + access.size)
+            if access.old and not access.link:
+                known[access.old] = int.from_bytes([writes.get(at, memory[at]) for at in places], isa.byteorder)
+            if access.new:
+                writes.update(
+                    zip(places, evaluate(access.new, known).to_bytes(access.size, isa.byteorder), strict=True)
+                )
+        if all(evaluate(condition, known) for condition in state.path):
+            for place, byte in writes.items():
+                memory[place] = byte
+            return {name: evaluate(state.values[name], known) for name in isa.convention.arguments[:6]}
+    pytest.fail(f"no path returns: {[str(ending.error) for ending in endings]}")
+
+
+@pytest.mark.parametrize("target", SNIPPETS)
+def test_instructions_agree_with_qemu(target, sweep):
+    image, isa, snippets = decoded(target)
+    rng, arguments, rounds = random.Random(target), isa.convention.arguments, 200 if sweep else 12
+    memory = bytearray(rng.randbytes(32 * rounds * len(snippets)))
+    initial, calls, predictions = bytes(memory), [], []
+    for line, symbol, flow in snippets:
+        entry = State(
+            Setting(flow.isa, image, 10, frozenset()), flow.start, flow.isa.entry_registers(image, flow.start)
+        )
+        endings = Explorer(flow, "unrolled").run(entry)
+        for _ in range(rounds):
+            pointer = HEAP + 32 * len(calls)
+            registers = {name: interesting(rng, isa.bits) for name in arguments}
+            registers[arguments[2]] = registers[arguments[rng.choice([0, 1, 2, 2, 2])]]
+            registers |= {arguments[3]: pointer, isa.stack_pointer: isa.stack_top}
+            registers |= {"arm": {"r5": pointer}, "ppc": {"r10": 0x00FFF000}}.get(isa.driver.emulator[5:8], {})
+            calls.append((symbol.address, registers))
+            predictions.append((line, predict(isa, endings, registers, memory)))
+    outcome = emulate(isa, image, calls, {HEAP: initial, isa.stack_top & -0x10000: bytes(0x10000)})
+    wrong = {}
+    for index, ((line, predicted), seen) in enumerate(zip(predictions, outcome.registers, strict=True)):
+        own = slice(32 * index, 32 * index + 32)
+        differences = {name: (hex(value), hex(seen[name])) for name, value in predicted.items() if value != seen[name]}
+        if differences or memory[own] != outcome.memory[HEAP][own]:
+            inputs = [hex(calls[index][1][name]) for name in arguments[:3]]
+            wrong[line] = f"{line}: {inputs} {differences or (memory[own].hex(), outcome.memory[HEAP][own].hex())}"
+    assert not wrong, "\n".join(wrong.values())
+
+
+@pytest.mark.parametrize("family", [("riscv",), ("mips",), ("powerpc",), ("arm", "thumb")], ids=lambda names: names[0])
+def test_only_tested_instructions_are_accepted(family):
+    parts = [decoded(target) for target in SNIPPETS if target.startswith(family)]
+    seen = {each.mnemonic for _, _, snippets in parts for _, _, flow in snippets for each in flow.listing()}
+    assert seen == parts[0][1].tested - {"mcr"}  # ARMv6's barrier, which has no effect that one thread could see
+
+
+@pytest.mark.parametrize("op", terms.FOLDS)
+def test_folding_agrees_with_the_solver(op):
+    rng = random.Random(op)
+    for bits in (1, 8, 33):
+        for _ in range(20):
+            a, b = (terms.constant(interesting(rng, 64), bits) for _ in range(2))
+            x, y = terms.variable("x", bits), terms.variable("y", bits)
+            problem = Problem(10)
+            assert problem.solve(x.eq(a) & y.eq(b))
+            for left, right in [(x, y), (a, y), (x, b)]:
+                assert problem.value(terms.binary(op, left, right)) == terms.binary(op, a, b).number

@@ -1,0 +1,48 @@
+"""Objects for the prover's tests, from LLVM's assembler and code generator."""
+
+import subprocess
+import sys
+
+from backsaw.prover.check import verify
+from backsaw.prover.matrix import TARGETS
+
+BACKSAW = [sys.executable, "-c", "from backsaw.cli.main import main; main()"]
+VARIANTS = TARGETS | {
+    "riscv64-b": ("riscv64-linux-gnu", "-mattr=+m,+a,+c,+zba,+zbb,+zbs"),
+    "riscv32-b": ("riscv32-linux-gnu", "-mattr=+m,+a,+c,+zba,+zbb,+zbs"),
+    "mips64": ("mips64-linux-gnuabi64", "-mcpu=mips64r2"),
+    "mips64r6": ("mipsisa64r6el-linux-gnuabi64", "-mcpu=mips64r6"),
+    "powerpc64": ("powerpc64-linux-musl", "-mcpu=pwr8"),
+    "armv8": ("armv8-linux-gnueabihf", ""),
+    "thumbv8": ("thumbv8-linux-gnueabihf", ""),
+}
+WITH_EXCLUSIVES = [target for target in TARGETS if target != "thumb1"]
+
+
+def run(command, text):
+    done = subprocess.run(command, input=text.encode(), capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
+
+
+def assemble(target, text):
+    triple, flags = VARIANTS[target]
+    return run(["llvm-mc-22", f"-triple={triple}", *flags.split(), "-filetype=obj"], text)
+
+
+def llc(target, ir, *options, command=("llc-22",), filetype="obj"):
+    triple, flags = VARIANTS[target]
+    return run([*command, f"-mtriple={triple}", *flags.split(), f"-filetype={filetype}", *options, "-o", "-", "-"], ir)
+
+
+def function(target, name, body):
+    """Semicolons part the lines of `body`."""
+    preamble = {"mips": ".set noreorder; .set noat", "thum": ".syntax unified; .thumb_func"}.get(target[:4], "")
+    preamble += ".abiversion 2" * ("powerpc64" in target)
+    lines = f".p2align 2; .globl {name}; .type {name},%function; {preamble}; {name}:; {body}; .size {name},.-{name}"
+    return lines.replace(";", "\n") + "\n"
+
+
+def verify_assembly(target, ir, body):
+    (result,) = verify(ir, assemble(target, function(target, "f", body)))
+    return result
