@@ -209,6 +209,9 @@ class Checker:
         for register in [target.frames.frame_pointer, target.frames.base_pointer, *target.frames.reserved(function)]:
             allocatable &= ~register.mask
         holding = -1 if block is function.blocks[0] or block.pinned else ~allocatable
+        for instr in block.predecessors[0].instrs if len(block.predecessors) == 1 else []:
+            if isinstance(instr.detail, Call) and instr.detail.landing is not None:  # an invoke's results are read here
+                holding |= sum([value.mask for value in instr.defs if isinstance(value, Register)])
         for instr in block.instrs:
             for value in instr.args:
                 if isinstance(value, Register) and value.mask & ~holding:
