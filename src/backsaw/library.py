@@ -1,4 +1,4 @@
-"""`backsaw.compile`: the compiler as a function."""
+"""`backsaw.compile` and `backsaw.verify`: the compiler and the prover as functions."""
 
 from __future__ import annotations
 
@@ -10,10 +10,13 @@ from backsaw.cli.files import module_from, read_module
 from backsaw.driver import compile_module
 from backsaw.errors import CompileError
 from backsaw.ir.module import Module
+from backsaw.prover import require_packages
 from backsaw.target.options import Options
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+    from backsaw.prover.results import Result
 
 
 class LlvmliteModule(Protocol):
@@ -100,6 +103,20 @@ def compile(
 
         output = compile_on(executor, module, options)
     return output if filetype == "obj" else output.decode("utf-8", "surrogateescape")
+
+
+def verify(
+    ir: Source, object: Path | bytes, *, functions: Iterable[str] | None = None, timeout: float = 60
+) -> list[Result]:
+    """Checks each function of `ir`, or each of `functions`, against its code in an ELF object (a path or bytes).
+
+    `timeout` is the CPU time in seconds for one question to the solver. Bad input raises `CompileError`.
+    """
+    require_packages()
+    from backsaw.prover.check import Verifier
+
+    names = [functions] if isinstance(functions, str) else functions
+    return list(Verifier(read_source(ir), object, timeout).results(names))
 
 
 def read_source(ir: Source) -> Module:

@@ -79,16 +79,10 @@ def _restore_signals() -> None:
 @contextmanager
 def _executor(scheduler: str | None, jobs: int | None) -> Iterator[Executor | None]:
     if scheduler:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise CompileError("--scheduler needs Dask: pip install distributed") from None
-        try:
-            client = Client(scheduler, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise CompileError(f"cannot reach the scheduler at {scheduler}: {error}") from None
-        with client:
-            yield client.get_executor(pure=False)
+        from backsaw.distribute import cluster_at
+
+        with cluster_at(scheduler) as executor:
+            yield executor
     elif jobs == 1:
         yield None
     else:

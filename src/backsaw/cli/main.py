@@ -20,7 +20,7 @@ COMMANDS = {
     "explain": "write a page that shows each function after each pass",
     "targets": "list the targets, and what is installed for each",
     "verify": "prove that machine code does what its IR says",
-    "audit": "check the atomic sequences in a binary",
+    "audit": "prove or refute every atomic operation that a compiler emits",
 }
 
 

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from backsaw.errors import CompileError
+from backsaw.ir.parser import parse_module
 from backsaw.prover import matrix
-from backsaw.prover.check import verify
+from backsaw.prover.check import Verifier
 from backsaw.prover.matrix import TARGETS, Cell
 from backsaw.prover.results import SECONDS, Result
 
@@ -167,7 +168,7 @@ def _examine(compiler: Compiler, cells: list[Cell], timeout: float) -> list[Find
     compiled = compiler.compile(cells)
     if isinstance(compiled, bytes):
         try:
-            results = verify(compiler.spec(cells), compiled, timeout=timeout)
+            results = list(Verifier(parse_module(compiler.spec(cells), "cell.ll"), compiled, timeout).results())
         except CompileError as error:
             compiled = error.message.replace("<object>", "its output")
         else:

@@ -12,14 +12,14 @@ from backsaw.errors import CompileError
 from backsaw.ir.code import Body
 from backsaw.ir.layout import DataLayout
 from backsaw.ir.module import FUNCTION, Global, Module
-from backsaw.ir.parser import decode, parse_body, parse_module
+from backsaw.ir.parser import parse_body
 from backsaw.prover.abi import Call
 from backsaw.prover.claims import Claim, Comparison
 from backsaw.prover.explore import UNROLLED_ROUNDS, Ending, Explorer, Method
 from backsaw.prover.flow import Flow
 from backsaw.prover.image import Image
 from backsaw.prover.isa import isa_of
-from backsaw.prover.results import SECONDS, Line, Result, Undecided
+from backsaw.prover.results import Line, Result, Undecided
 from backsaw.prover.solver import example_of, is_possible
 from backsaw.prover.spec import Atomic, Interpreter, Run
 from backsaw.prover.state import Setting, State
@@ -28,22 +28,6 @@ from backsaw.prover.witness import counterexample
 
 # Promises that a compiler may use, and that the parser does not keep.
 _PROMISES = re.compile(r"\brange\(|!range\b|!align\b|!nonnull\b|\bnonnull\b|\balign \d+ [^,)]*%")
-
-
-def verify(
-    ir: str | os.PathLike[str],
-    object: bytes | os.PathLike[str] | str,
-    *,
-    functions: Iterable[str] | None = None,
-    timeout: float = SECONDS,
-) -> list[Result]:
-    """Checks each function that `ir` defines, or each of `functions`, against its code in `object`.
-
-    `ir` is text or a path object, and `object` is an ELF file's bytes or its path. `timeout` is the CPU time in seconds
-    for one question to the solver. Bad input raises `CompileError`.
-    """
-    source, file = (ir.encode(), "<ir>") if isinstance(ir, str) else (_read(ir), os.fspath(ir))
-    return list(Verifier(parse_module(decode(source), file), object, timeout).results(functions))
 
 
 def _read(path: str | os.PathLike[str]) -> bytes:
@@ -117,7 +101,7 @@ class _Proof:
         self._call = Call(flow.isa, function, body, verifier.layout)
         self._runs = Interpreter(module, function, body, verifier.layout, image).run(self._call.arguments)
         setting = Setting(flow.isa, image, verifier.seconds, frozenset(self._call.writable))
-        self._entry = State(setting, flow.start, {**flow.isa.entry_registers(image, flow.start), **self._call.values})
+        self._entry = State(setting, flow.start, flow.isa.entry_registers(image, flow.start) | self._call.values)
         steps = [step for run in self._runs for step in run.steps]
         self._mixed = any(isinstance(step, Atomic) for step in steps) and (
             any(len(run.steps) > 1 for run in self._runs) or not all(isinstance(step, Atomic) for step in steps)
@@ -149,7 +133,7 @@ class _Proof:
 
     def _doubt(self, method: Method, lenient: bool = False) -> str | None:
         """Why this is no proof, if it is not."""
-        for comparison, run, ending in self._comparisons(method):
+        for comparison, _, ending in self._comparisons(method):
             claims = comparison.preconditions + comparison.claims
             if ending.kind == "cut off":
                 claims = [] if lenient else [Claim(FALSE, "a loop is cut off")]

@@ -16,7 +16,7 @@ from backsaw.prover.results import Property
 from backsaw.prover.solver import is_possible
 from backsaw.prover.spec import Atomic, Plain, Run
 from backsaw.prover.state import Fault, Place, State
-from backsaw.prover.terms import FALSE, Term, all_of, any_of, constant, join, variable
+from backsaw.prover.terms import FALSE, TRUE, Term, all_of, any_of, constant, join, variable
 
 _ORDERINGS = ("plain", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 
@@ -186,8 +186,8 @@ class Comparison:
             self._demand((access.address & access.size - 1).eq(0), "an atomic access may be misaligned", access)
             self._demand(_covers(access, atomic), "an access misses some of the atomic value", access)
             if access.link:
-                same = access.address.eq(access.link.address)
-                self._demand(same, "the load-linked and the store-conditional differ in address", access.link, access)
+                message = "the load-linked and the store-conditional differ in address or width"
+                self._demand(_is_paired(access), message, access.link, access)
         if not atomic.ordering and (len(accesses) > 1 or decisive.size != atomic.size):
             self._demand(FALSE, "a volatile access is repeated or widened", *accesses)
         is_under_way = self._is_in_loop and accesses[-1] is self._state.accesses[-1]
@@ -248,8 +248,7 @@ class Comparison:
             orders = (order_before(read), order_before(write), _order_of(after))
             sequence = mappings.Sequence(ordering, atomic.kind != "store", stores, read, write, *orders, depends)
             if lack := self._isa.lacking_order(sequence):
-                what = "compare-exchange" if atomic.kind == "exchange" else atomic.kind
-                what = f"failing {what}" if atomic.kind == "exchange" and not stores else what
+                what = "failing " * (not stores) + "compare-exchange" if atomic.kind == "exchange" else atomic.kind
                 culprits = tuple(access.instruction for access in (read, write) if access)
                 self.claims.append(
                     Claim(~happens, f"the {_ORDERINGS[ordering]} {what} lacks {lack}", "ordering", culprits)
@@ -289,7 +288,7 @@ class Comparison:
         accesses = [event for event in state.events[ending.since :] if isinstance(event, Access)]
         reads_own = all_of(any_of(_covers(access, atomic) for atomic in atomics) for access in accesses)
         is_aligned = all_of((access.address & access.size - 1).eq(0) for access in accesses)
-        is_linked = all_of(access.address.eq(access.link.address) for access in accesses if access.link)
+        is_linked = all_of(map(_is_paired, accesses))
         holds = reads_own & is_aligned & is_linked & (not _writes(state.events[ending.since :]))
         return [Claim(holds, "a round that is retried has an effect")]
 
@@ -300,6 +299,10 @@ def _writes(events: tuple[Event, ...]) -> bool:
 
 def _order_of(fences: list[Fence]) -> Order:
     return NO_ORDER.union(*(fence.order for fence in fences if not fence.is_dependency))
+
+
+def _is_paired(access: Access) -> Term:
+    return access.address.eq(access.link.address) & (access.size == access.link.size) if access.link else TRUE
 
 
 def _covers(access: Access, atomic: Atomic) -> Term:

@@ -148,13 +148,14 @@ class Cell:
 
 
 def _variants(operation: str) -> Iterator[tuple[str, str]]:
+    orderings: tuple[str, ...]
     orderings = {"load": _LOADS, "store": ("monotonic", "release", "seq_cst")}.get(operation, _ORDERINGS)
     if operation in EXCHANGES:
         orderings = tuple(f"{each} {_FAILURES.get(each, each)}" for each in _ORDERINGS)
         pairs = (f"{success} {failure}" for success in _ORDERINGS for failure in _LOADS)
         yield from ((pair, "dirty") for pair in pairs if pair not in orderings)
     yield from ((ordering, operand) for ordering in orderings for operand in _ARGUMENTS)
-    others = () if operation == "load" else _CONSTANTS
+    others: tuple[str, ...] = () if operation == "load" else _CONSTANTS
     others += () if operation == "store" or operation.endswith("-flag") else ("unused",)
     yield from ((ordering, operand) for ordering in (orderings[0], orderings[-1]) for operand in others)
 

@@ -27,7 +27,7 @@ class Outcome:
 
 
 def emulate(isa: Isa, image: Image, calls: list[tuple[int, dict[str, int]]], memory: dict[int, bytes]) -> Outcome:
-    """Makes each call: to a symbol's value, with these general registers. `memory` is by address, a multiple of 64 KiB."""
+    """A call is a symbol's value and some general registers. Each piece of `memory` starts at a multiple of 64 KiB."""
     driver, size = isa.driver, isa.bits // 8
     emulator = shutil.which(driver.emulator)
     if emulator is None:

@@ -31,7 +31,7 @@ _CONNECTIVES = {"and": Kind.AND, "or": Kind.OR, "xor": Kind.XOR}
 
 
 class Problem:
-    """Constraints, and after `solve` has succeeded, values that meet them. The solver sees one-bit terms as Booleans."""
+    """Constraints, and values that meet them once `solve` has succeeded. The solver sees one-bit terms as Booleans."""
 
     def __init__(self, seconds: float) -> None:
         options = bitwuzla.Options()

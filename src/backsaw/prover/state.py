@@ -129,12 +129,9 @@ class State:
     def store_conditional(self, address: Term, value: Term, acquire: bool = False, release: bool = False) -> bool:
         """The explorer runs the instruction twice, for success and for failure."""
         link, self.link, size = self.link, None, value.bits // 8
-        if link is None:
+        if link is None or link.old is None:
             raise Fault("atomicity", "a store-conditional has no load-linked of its own", self.instruction)
-        if link.size != size:
-            message = "the load-linked and the store-conditional differ in width"
-            raise Fault("atomicity", message, link.instruction, self.instruction)
-        old, new = (link.old, value) if self.succeeds else (None, None)
+        old, new = (link.old.zext(value.bits), value) if self.succeeds else (None, None)
         self.events += (Access(self.instruction, address, size, old, new, acquire, release, link),)
         self.sources.add("memory")
         return self.succeeds

@@ -15,7 +15,7 @@ from backsaw.prover.image import Image, Relocation
 from backsaw.prover.isa.arm_corrections import REGISTERS, is_thumb_logical, saturating, thumb_logical
 from backsaw.prover.isa.model import Action, Convention, Driver, Isa, Limits, fence, field_of, words
 from backsaw.prover.results import Undecided
-from backsaw.prover.state import Fault, State
+from backsaw.prover.state import Fault, Place, State
 from backsaw.prover.terms import Term, constant, join, signed, split, variable
 
 _FLAGS = ("NG", "ZR", "CY", "OV")
@@ -90,8 +90,8 @@ class Arm(Isa):
         thumb.is_thumb, thumb.language = True, "ARM:LE:32:v8T"
         return thumb, address - 1
 
-    def entry_registers(self, image: Image, address: int) -> dict[str, Term]:
-        mode = {"TB": constant(self.is_thumb, 8), "lr": variable("lr", 32) ^ self.is_thumb}
+    def entry_registers(self, image: Image, address: int) -> dict[Place, Term]:
+        mode: dict[Place, Term] = {"TB": constant(self.is_thumb, 8), "lr": variable("lr", 32) ^ self.is_thumb}
         return super().entry_registers(image, address) | mode
 
     def destination(self, state: State, target: Term) -> Term:

@@ -7,7 +7,7 @@ from backsaw.prover.events import ACQUIRING, FULL, NO_ORDER, RELEASING, Instruct
 from backsaw.prover.image import Image, Relocation
 from backsaw.prover.isa.model import Action, Convention, Driver, Isa, Limits, fence, field_of, high_half, words
 from backsaw.prover.results import Undecided
-from backsaw.prover.state import Fault, State
+from backsaw.prover.state import Fault, Place, State
 from backsaw.prover.terms import Term, all_of, choose, constant, signed
 
 _NAMES = "zero at v0 v1 a0 a1 a2 a3 t0 t1 t2 t3 t4 t5 t6 t7 s0 s1 s2 s3 s4 s5 s6 s7 t8 t9 k0 k1 gp sp s8 ra"
@@ -86,7 +86,7 @@ class Mips(Isa):
 
     lacking_order = staticmethod(mappings.trailing_fence)
 
-    def entry_registers(self, image: Image, address: int) -> dict[str, Term]:
+    def entry_registers(self, image: Image, address: int) -> dict[Place, Term]:
         return super().entry_registers(image, address) | {"t9": constant(address, self.bits)}
 
     def decode_any(self, image: Image, address: int) -> list[Instruction]:

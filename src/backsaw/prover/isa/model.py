@@ -11,7 +11,7 @@ from backsaw.prover.image import Image, Relocation
 from backsaw.prover.mappings import Sequence
 from backsaw.prover.pcode import Program, lifter
 from backsaw.prover.results import Undecided
-from backsaw.prover.state import State
+from backsaw.prover.state import Place, State
 from backsaw.prover.terms import Term, constant, variable
 
 Action = Callable[[State], None]
@@ -93,8 +93,8 @@ class Isa(ABC):
         """Where a jump goes. The address is odd if it changes the instruction set."""
         return target
 
-    def entry_registers(self, image: Image, address: int) -> dict[str, Term]:
-        registers = {name: variable(name, self.bits) for name in (*self.numbered, *self.special)}
+    def entry_registers(self, image: Image, address: int) -> dict[Place, Term]:
+        registers: dict[Place, Term] = {name: variable(name, self.bits) for name in (*self.numbered, *self.special)}
         registers |= {name: variable(name, bits).zext(8) for name, bits in self.flags.items()}
         registers[self.stack_pointer] = constant(self.stack_top, self.bits)
         registers[self.link_register] = self.return_address

@@ -7,7 +7,7 @@ from backsaw.prover.events import ACQUIRING, FULL, RELEASING, Instruction
 from backsaw.prover.image import Image, Relocation
 from backsaw.prover.isa.model import Action, Convention, Driver, Isa, fence, field_of, high_half, words
 from backsaw.prover.results import Undecided
-from backsaw.prover.state import State
+from backsaw.prover.state import Place, State
 from backsaw.prover.terms import FALSE, Term, constant, join, reverse, signed, split
 
 _FENCES = {
@@ -90,7 +90,7 @@ class PowerPc(Isa):
 
     lacking_order = staticmethod(mappings.either_fence)
 
-    def entry_registers(self, image: Image, address: int) -> dict[str, Term]:
+    def entry_registers(self, image: Image, address: int) -> dict[Place, Term]:
         registers = super().entry_registers(image, address)
         if self.bits == 64:  # so that the global and the local entry point do the same
             registers |= {"r12": constant(address, 64), "r2": constant(image.table_pointer, 64)}
