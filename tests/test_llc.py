@@ -112,6 +112,13 @@ def test_an_unknown_cpu_is_a_warning():
     assert done.returncode == 0 and b"warning: unknown CPU 'abacus'" in done.stderr
 
 
+def test_the_medium_code_model_uses_no_absolute_address():
+    module = HEADER + "@x = global i8 0\ndefine ptr @f() {\n  ret ptr @x\n}\n"
+    flag = '!llvm.module.flags = !{!0}\n!0 = !{i32 1, !"Code Model", i32 3}\n'
+    assert b"%hi(x)" in output_of(text=module)
+    assert b"%pcrel_hi(x)" in output_of("-code-model=medium", text=module) == output_of(text=module + flag)
+
+
 def test_missing_input():
     assert llc("absent.ll").stderr == b"absent.ll: error: No such file or directory\n"
 

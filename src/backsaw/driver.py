@@ -38,6 +38,7 @@ _REFUSED_ATTRIBUTES: Final = [
     "shadowcallstack",
     "split-stack",
 ]
+_CODE_MODELS: Final = {"1": "small", "3": "medium", "4": "large"}  # as a module flag numbers them
 _VARIABLES_IN_A_TASK: Final = 20_000  # characters of IR
 _WORTH_FORKING: Final = 40_000
 
@@ -241,7 +242,11 @@ def _module_options(module: Module, options: Options) -> Options:
 
         options = with_sources(options)
     same_architecture = not module.triple or triple.partition("-")[0] == module.triple.partition("-")[0]
+    code_model = options.code_model or _CODE_MODELS.get(str(module.flags.get("Code Model", "")), "")
+    if code_model == "large":
+        raise CompileError("the large code model is not supported", module.file)
     return options._replace(
+        code_model=code_model,
         triple=triple,
         abi=options.abi or (str(module.flags.get("target-abi", "")) if same_architecture else ""),
         relocation_model=options.relocation_model or ("pic" if module.flags.get("PIC Level") else ""),

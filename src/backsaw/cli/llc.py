@@ -12,6 +12,7 @@ Compiles LLVM IR, as text or bitcode, to assembly or an object. Flags take one d
   -target-abi=NAME         such as lp64d or n64
   -float-abi=soft|hard
   -relocation-model=static|pic
+  -code-model=small|medium
   -exception-model=dwarf|arm|sjlj
   -frame-pointer=all|non-leaf|none
   -function-sections, -data-sections
@@ -56,7 +57,7 @@ _VALUES = {
     "mattr": ("features", ""),
     "plugin": ("plugins", ""),
     "scheduler": ("scheduler", ""),
-    "code-model": ("", "default small medium"),
+    "code-model": ("code_model", "default small medium"),
     "thread-model": ("", "posix single"),
 }
 _SWITCHES = {

@@ -15,6 +15,7 @@ class Options(NamedTuple):
     abi: str = ""
     float_abi: str = ""
     relocation_model: str = ""
+    code_model: str = ""
     exception_model: str = ""
     level: int = 2
     filetype: str = "asm"

@@ -54,7 +54,7 @@ LONG_CONSTANT = Op("li {rd}, {number}", [rd], [number], size=32, expand=_expand_
 def high_part(e: Emitter, register: Value, symbol: Value, modifier: str = "") -> Symbol:
     """Starts an address in `register`, and gives the offset that completes it."""
     assert isinstance(symbol, Symbol)
-    if not modifier and not e.function.target.pic:
+    if not modifier and not e.function.target.pic and e.function.target.options.code_model != "medium":
         e.emit(LUI, register, symbol.but("%hi({})"))
         return symbol.but("%lo({})")
     label = e.label("pcrel")
