@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import BF16, F16, FLOAT, INTEGER, VECTOR, VOID, Type, integer
-from backsaw.legalize import bitcasts, calls, control, divide, libcalls, lower, memory, narrow, transfers, widen
+from backsaw.legalize import bitcasts, calls, control, libcalls, lower, memory, narrow, reciprocal, transfers, widen
 from backsaw.legalize.rules import ACCESSES, ATOMICS, BASIC, LEGAL, LIBCALL, LOWER, WIDEN, Action, Entry, Rewrite
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Instr, Value
@@ -15,7 +15,7 @@ from backsaw.mir.ops import LANEWISE, Op
 if TYPE_CHECKING:
     from backsaw.legalize.legalizer import Legalizer
 
-DIVIDE_BY_CONSTANT: Final = Action("divide by constant", divide.by_constant)
+DIVIDE_BY_CONSTANT: Final = Action("divide by constant", reciprocal.by_constant)
 
 _VECTOR_OPERATIONS: Final = frozenset(
     [G.BUILD_VECTOR, G.EXTRACT_LANE, G.INSERT_LANE, G.SHUFFLE, G.REDUCE, G.GATHER, G.SCATTER]

@@ -47,7 +47,11 @@ def cut(b: Legalizer, value: Value, pieces: list[Piece], carried: dict[Piece, Va
     for piece in pieces:
         shift = piece.shift - start
         extension = G.SEXT if piece.extension == "signext" else G.ZEXT if piece.extension == "zeroext" else G.ANYEXT
-        part = whole if shift <= 0 else b.binary(G.ASHR if extension is G.SEXT else G.LSHR, whole, shift)
+        part = whole
+        if shift > 0 and shift % b.word.bits == 0 and piece.type is b.word:
+            part = b.words(whole, extension)[shift // b.word.bits]
+        elif shift > 0:
+            part = b.binary(G.ASHR if extension is G.SEXT else G.LSHR, whole, shift)
         part = b.resize(extension, part, integer(piece.type.bits))
         if piece.extension == "nanbox":
             part = b.or_(part, -1 << whole.type.bits)
