@@ -13,6 +13,14 @@ UNLIKELY: Final = 0.375
 MOST_TRIPS: Final = 32.0
 
 
+def total_of(numbers: list[float]) -> float:
+    """Compiled code needs a float, which `sum` does not give for an empty list."""
+    total = 0.0
+    for number in numbers:
+        total += number
+    return total
+
+
 def estimate_frequencies(blocks: list[Block], loops: list[Loop]) -> None:
     for block in reversed(blocks):
         if len(block.chances) != len(block.successors):
@@ -60,7 +68,7 @@ def _guess_chances(block: Block) -> None:
     if len(weights) == 2 and weights[0] == weights[1]:
         chance = _chance_of_condition(block)
         weights = [chance, 1 - chance]
-    total = sum(weights)
+    total = total_of(weights)
     block.chances = [weight / total for weight in weights]
 
 

@@ -9,6 +9,7 @@ from backsaw.mir.builder import Builder
 from backsaw.mir.code import CONSTANT, UNDEFINED, Block, Instr, Loop, StackAddress, Value
 from backsaw.mir.flow import phis_of
 from backsaw.mir.function import Function, signed
+from backsaw.select.matcher import is_loop_step
 
 MOST_TERMS: Final = 5
 DEEPEST: Final = 24  # operations from a counter
@@ -55,7 +56,7 @@ def invariant(value: Value) -> Affine:
     if isinstance(value, StackAddress):
         return Affine(0, None, {value.slot.address(value.type): 1}, value.number)
     added = value.defined_by(G.ADD)
-    if added is not None and added.args[1].kind == CONSTANT and added.args[0].definition is None:
+    if added is not None and added.args[1].kind == CONSTANT and not is_loop_step(added):
         return Affine(0, None, {added.args[0]: 1}, added.args[1].number)
     return Affine(0, None, {value: 1}, 0)
 

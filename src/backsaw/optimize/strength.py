@@ -13,6 +13,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import CONSTANT, Block, Instr, Loop, Value
 from backsaw.mir.flow import preheader_of
+from backsaw.mir.frequency import total_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, COMPARES, LOADS, STORES
 from backsaw.mir.uses import count_uses
@@ -80,7 +81,7 @@ class Reducer:
         self.b.origin = leaving.origin
         families = sorted(self.families.values(), key=lambda uses: -self._gain(uses))
         may_free = 1.0 if len(families) <= 2 and any([not counter.is_needed for counter in self.counters]) else 0.0
-        is_worth_freeing = sum([self._gain(uses) for uses in families]) + may_free > 0.2
+        is_worth_freeing = total_of([self._gain(uses) for uses in families]) + may_free > 0.2
         limit = len(self.counters) + (1 if self.has_calls else MOST_NEW_COUNTERS)
         for uses in families:
             is_possible = len(self.counters) < limit and not self.function.prefers_size
@@ -164,7 +165,7 @@ class Reducer:
                 groups.append([use])
             else:
                 group.append(use)
-        return sorted(groups, key=lambda group: -sum([self._share(use.block) for use in group]))
+        return sorted(groups, key=lambda group: -total_of([self._share(use.block) for use in group]))
 
     def _leader(self, form: Affine) -> Counter | None:
         for counter in self.counters:
@@ -197,8 +198,8 @@ class Reducer:
         for group in groups if is_led else groups[1:]:
             cost += 0.0 if self._is_indexed(group, 0) else max([self._share(use.block) for use in group])
         for group in groups:
-            cost += sum([self._share(use.block) for use in group[1:] if not use.is_address])
-        return sum(spent.values()) - cost
+            cost += total_of([self._share(use.block) for use in group[1:] if not use.is_address])
+        return total_of(list(spent.values())) - cost
 
     def _new_counter(self, form: Affine) -> Counter:
         b, induction = self.b, self.induction

@@ -7,6 +7,7 @@ from typing import Final
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call
 from backsaw.mir.code import Block, Instr
+from backsaw.mir.frequency import total_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import UNIQUE
 from backsaw.optimize.numbering import identity
@@ -52,7 +53,7 @@ def _merge(function: Function, sources: list[Block], join: Block | None) -> None
         length = 2
         while (key := _key(group[0], length + 1)) is not None and all([_key(b, length + 1) == key for b in group[1:]]):
             length += 1
-        frequency = sum([block.frequency for block in group])
+        frequency = total_of([block.frequency for block in group])
         falls_through = max([block.frequency for block in group])
         is_free = join is not None and frequency >= hottest
         more_jumps = 0.0 if is_free else frequency - falls_through
@@ -64,7 +65,7 @@ def _merge(function: Function, sources: list[Block], join: Block | None) -> None
 def _share(function: Function, group: list[Block], length: int, join: Block | None) -> None:
     tail = function.new_block()
     tail.instrs = group[0].instrs[-length:]
-    tail.frequency = sum([block.frequency for block in group])
+    tail.frequency = total_of([block.frequency for block in group])
     tail.cold = all([block.cold for block in group])
     tail.predecessors = group
     function.blocks.append(tail)

@@ -10,6 +10,7 @@ from typing import Final, final
 from backsaw.mir import generic as G
 from backsaw.mir.code import UNDEFINED, VIRTUAL, Block, Instr, Register, Slot
 from backsaw.mir.flow import split_edge
+from backsaw.mir.frequency import total_of
 from backsaw.regalloc.liveness import Liveness
 from backsaw.regalloc.moves import Move, Place, Sequencer, Source, new_slot, transfer
 from backsaw.regalloc.occupancy import Occupancy
@@ -126,12 +127,12 @@ class Rewriter:
             if tails[source].stale_out
         ]
         definitions = [use for use in web.uses if use.writes]
-        late = sum([use.block.frequency + SIZE_COST for use in late_uses])
-        late += sum(
+        late = total_of([use.block.frequency + SIZE_COST for use in late_uses])
+        late += total_of(
             [source.edge_frequency(block) * _jump_factor(source, block) + SIZE_COST for source, block in late_edges]
         )
-        early = sum([use.block.frequency + SIZE_COST for use in definitions])
-        early += sum([link.weight + SIZE_COST for link in incoming])
+        early = total_of([use.block.frequency + SIZE_COST for use in definitions])
+        early += total_of([link.weight + SIZE_COST for link in incoming])
         if early <= late and all(use.end != use.block.end for use in definitions):
             self.stored_early.add(web)
             late_uses, late_edges = definitions, []

@@ -7,6 +7,7 @@ from typing import Final, final
 from backsaw.ir.code import Instruction
 from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Value
+from backsaw.mir.frequency import total_of
 from backsaw.mir.function import JumpTable
 from backsaw.translate.translator import Translator
 
@@ -85,7 +86,7 @@ def _gather(t: Translator, ranges: list[Cluster]) -> list[Cluster]:
         if len(members) == 1:
             clusters.append(members[0])
             continue
-        cluster = Cluster(low, members[-1].high, members[0].target, sum([member.weight for member in members]))
+        cluster = Cluster(low, members[-1].high, members[0].target, total_of([member.weight for member in members]))
         cluster.members = members
         cluster.tests_bits = has_bits
         clusters.append(cluster)
@@ -103,7 +104,7 @@ class _Search:
     def choose(self, clusters: list[Cluster], least: int, most: int, default_weight: float) -> None:
         """The value is known to lie from `least` to `most`."""
         t = self.t
-        total = sum([cluster.weight for cluster in clusters]) + default_weight
+        total = total_of([cluster.weight for cluster in clusters]) + default_weight
         if len(clusters) <= LONGEST_CHAIN:
             for index, cluster in enumerate(sorted(clusters, key=lambda cluster: -cluster.weight)):
                 is_last = index == len(clusters) - 1
@@ -117,7 +118,7 @@ class _Search:
                     t.start(otherwise)
             return
         middle = len(clusters) // 4
-        below = sum([cluster.weight for cluster in clusters[:middle]])
+        below = total_of([cluster.weight for cluster in clusters[:middle]])
         while middle < len(clusters) * 3 // 4 and 2 * below + clusters[middle].weight <= total - default_weight:
             below += clusters[middle].weight
             middle += 1
@@ -181,5 +182,5 @@ class _Search:
         table = JumpTable(t.function.new_label("JTI"), [numbers[target] for target in targets])
         t.effect(G.JUMP_TABLE, [index], None, table)
         t.link(list(weights))
-        total = sum(weights.values())
+        total = total_of(list(weights.values()))
         t.block.chances = [weight / total for weight in weights.values()]
