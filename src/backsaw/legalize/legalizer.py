@@ -48,6 +48,7 @@ class Legalizer(Builder):
         self.input: list[list[Instr]] = []  # the instructions of each block, as they came
         self.current: Instr | None = None  # the one of them that is being legalized
         self.following: Instr | None = None
+        self.last: Instr | None = None  # of that block
         self.has_left = False  # a tail call has ended the block
         self.result_address: Value | None = None  # the function's sret or hidden pointer
         self.argument_addresses: dict[tuple[int, int], Value] = {}  # of what came indirectly, by parameter and leaf
@@ -75,6 +76,7 @@ class Legalizer(Builder):
 
     def _stream(self, instrs: list[Instr]) -> None:
         self.has_left = False
+        self.last = instrs[-1]
         count = len(instrs)
         for index in range(count):
             instr = instrs[index]

@@ -57,7 +57,9 @@ def call(b: Legalizer, name: str, result: Type, args: list[Value], signed: bool,
     returned = _parameter(b, result, signed) if routine.results == 1 else _several(result, routine.results)
     description = Call(Signature(parameters, returned, False, routine.convention))
     description.tail = place is not None and routine.results == 1 and _is_in_tail_position(b, place)
+    outer_rule, b.rule = b.rule, "libcall"
     results = calls.emit_call(b, b.function.unit.symbol(routine.name), args, description)
+    b.rule = outer_rule
     return results[routine.position] if results else b.function.undefined(b.word)
 
 

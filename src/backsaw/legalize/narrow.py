@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from backsaw.legalize.legalizer import Legalizer
 
 _UNSIGNED: Final = {G.SLT: G.ULT, G.SLE: G.ULE, G.SGT: G.UGT, G.SGE: G.UGE}
+_STRICT: Final = {G.SLE: G.SLT, G.SGE: G.SGT, G.ULE: G.ULT, G.UGE: G.UGT}
 
 
 def _bitwise(b: Legalizer, instr: Instr) -> Value:
@@ -88,10 +89,20 @@ def _order(b: Legalizer, instr: Instr) -> Value:
     while first < top and ys[first].equals(0) and (unsigned is G.ULT or unsigned is G.UGE):
         first += 1
     result = b.binary(op if first == top else unsigned, xs[first], ys[first])
+    as_branches = _decides_branch(b, instr)
     for index in range(first + 1, top + 1):
         x, y = xs[index], ys[index]
-        result = b.select(b.binary(G.EQ, x, y), result, b.binary(op if index == top else unsigned, x, y))
+        order = op if index == top else unsigned
+        if as_branches:
+            result = b.or_(b.binary(_STRICT.get(order, order), x, y), b.and_(b.binary(G.EQ, x, y), result))
+        else:
+            result = b.select(b.binary(G.EQ, x, y), result, b.binary(order, x, y))
     return result
+
+
+def _decides_branch(b: Legalizer, instr: Instr) -> bool:
+    """Then a later pass makes each test of an `and` or an `or` a branch of its own."""
+    return b.function.level > 0 and b.last is not None and b.last.op is G.BRANCH and b.last.args[0] is instr.result
 
 
 def _count(b: Legalizer, instr: Instr, count: Value) -> Value:

@@ -150,7 +150,9 @@ class _Statement:
         memory = [code for code in constraint.codes if code in hooks.memory_codes]
         if source is not None and not constraint.is_indirect and self._choose_constant(constraint, source):
             return
-        if not (memory and constraint.is_indirect) and not constraint.type.is_aggregate:
+        number = str(self.constraints.index(constraint))
+        is_tied = any([number in other.codes for other in self.constraints])
+        if (is_tied or not (memory and constraint.is_indirect)) and not constraint.type.is_aggregate:
             for code in constraint.codes:
                 if self._choose_register(constraint, code):
                     return
