@@ -15,12 +15,13 @@ def _words(text: str) -> set[str]:
 
 
 _HINTS: Final = _words("""
-    allocalign allocptr dead_on_return dead_on_unwind immarg inreg noalias nocapture noext nofree nonnull noundef
+    allocalign allocptr dead_on_return dead_on_unwind immarg noalias nocapture noext nofree nonnull noundef
     readnone readonly returned swiftasync swiftself writable writeonly
     byref captures dereferenceable dereferenceable_or_null initializes nofpclass range
 """)
 _REFUSED: Final = _words("inalloca preallocated swifterror")
-_PARAMETER_WORDS: Final = _HINTS | _REFUSED | _words("align alignstack byval elementtype nest signext sret zeroext")
+_PASSING: Final = _words("align alignstack byval elementtype inreg nest signext sret zeroext")
+_PARAMETER_WORDS: Final = _HINTS | _REFUSED | _PASSING
 _FUNCTION_WORDS: Final = _words("""
     alignstack allockind allocsize alwaysinline argmemonly builtin cold convergent coro_elide_safe
     coro_only_destroy_when_complete denormal_fpenv disable_sanitizer_instrumentation fn_ret_thunk_extern hot
@@ -91,6 +92,8 @@ def _read_passing(reader: Reader, attributes: Attributes) -> None:
         attributes.extension = word
     elif word == "nest":
         attributes.nest = True
+    elif word == "inreg":
+        attributes.inreg = True
     elif word == "alignstack":
         attributes.stack_align = _read_alignment(reader)
     else:

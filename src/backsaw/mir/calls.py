@@ -19,14 +19,15 @@ class Parameter:
         self.named = True  # false in the variadic part of a call
         self.sret = False
         self.nest = False
+        self.inreg = False  # to some ABIs, a part of a struct
         self.byval = False  # the one leaf points at `size` bytes to copy
         self.size = 0  # of a byval object or an aggregate
         self.align = 0  # likewise
         self.stack_align = 0
 
     def key(self) -> str:
-        if self.size or self.byval or self.sret or self.nest or self.stack_align or not self.named:
-            traits = [self.named, self.sret, self.nest, self.byval, self.size, self.align, self.stack_align]
+        if self.size or self.byval or self.sret or self.nest or self.inreg or self.stack_align or not self.named:
+            traits = [self.named, self.sret, self.nest, self.inreg, self.byval, self.size, self.align, self.stack_align]
             return f"{self.type.kind}{self.leaves}{self.extension}{traits}"
         return self.leaves[0].name + self.extension if self.leaves else ""
 

@@ -18,6 +18,7 @@ def _parameter(t: Translator, type: Type, attributes: Attributes) -> Parameter:
     parameter = Parameter(type, t.leaf_types(type), attributes.extension)
     parameter.sret = attributes.sret
     parameter.nest = attributes.nest
+    parameter.inreg = attributes.inreg
     parameter.stack_align = attributes.stack_align
     parameter.byval = attributes.byval is not None
     if parameter.byval or type.is_aggregate:
