@@ -2,7 +2,8 @@
 
 Lane i of a vector begins at i times the lane's width, in either byte order; the greater half of a double-double is
 its lane 0. A piece reaches to the next one, or as far as its type does. A negative `shift` moves a value up within its
-piece. Besides "signext" and "zeroext", the extension "nanbox" fills with ones.
+piece. Besides "signext" and "zeroext", the extension "nanbox" fills with ones, "shared" fills with
+zeros that other pieces in the same register replace, and "memory" cuts a vector as the integer that it is in memory.
 """
 
 from __future__ import annotations
@@ -36,7 +37,7 @@ def cut(b: Legalizer, value: Value, pieces: list[Piece], carried: dict[Piece, Va
     if len(pieces) == 1 and pieces[0].type is value.type and pieces[0].shift == start:
         carried[pieces[0]] = value
         return
-    if not has_lanes(value.type):
+    if not has_lanes(value.type) or pieces[0].extension == "memory":
         whole = b.as_integer(value)
     elif (groups := _by_lane(value.type, pieces)) is None:
         whole = pack(b, b.lanes(value))
@@ -46,7 +47,8 @@ def cut(b: Legalizer, value: Value, pieces: list[Piece], carried: dict[Piece, Va
         return
     for piece in pieces:
         shift = piece.shift - start
-        extension = G.SEXT if piece.extension == "signext" else G.ZEXT if piece.extension == "zeroext" else G.ANYEXT
+        has_zeros = piece.extension == "zeroext" or piece.extension == "shared"
+        extension = G.SEXT if piece.extension == "signext" else G.ZEXT if has_zeros else G.ANYEXT
         part = whole
         if shift > 0 and shift % b.word.bits == 0 and piece.type is b.word:
             part = b.words(whole, extension)[shift // b.word.bits]
@@ -56,12 +58,15 @@ def cut(b: Legalizer, value: Value, pieces: list[Piece], carried: dict[Piece, Va
         if piece.extension == "nanbox":
             part = b.or_(part, -1 << whole.type.bits)
         carried[piece] = b.bitcast(b.shl(part, -shift) if shift < 0 else part, piece.type)
+        if piece.extension == "shared":
+            for other in [other for other in carried if other.register is piece.register and other is not piece]:
+                carried[piece] = b.or_(carried[piece], carried.pop(other))
 
 
 def join(b: Legalizer, type: Type, pieces: list[Piece], carried: dict[Piece, Value], start: int = 0) -> Value:
     if len(pieces) == 1 and pieces[0].type is type and pieces[0].shift == start:
         return carried[pieces[0]]
-    if not has_lanes(type):
+    if not has_lanes(type) or pieces[0].extension == "memory":
         return b.bitcast(_join_bits(b, integer(type.bits), pieces, carried, start), type)
     lane = lane_type(type)
     groups = _by_lane(type, pieces)
