@@ -252,6 +252,9 @@ class ElfOutput(Output):
             self._patch(fixup, self.format.distance(op, fixup.offset, target[1] + symbol.number), True)
         elif key == "-" and field is None and (anchor is None or anchor[0] is not piece):
             piece.differences.append((fixup.offset, fixup.size, symbol.name, symbol.anchor, symbol.number))
+        elif key == "-" and field is not None and list(field.place) == [(0, 16, 0)] and anchor is None:
+            halfword = fixup.offset + (fixup.size - 2 if self.big_endian else 0)
+            piece.differences.append((halfword, 2, symbol.name, symbol.anchor, symbol.number))
         elif kind is None or (symbol.anchor and (anchor is None or anchor[0] is not piece)):
             where = f"{fixup.size}-byte data" if op is None else f"'{op.name}'"
             raise Unsupported(
