@@ -1,0 +1,67 @@
+"""MIPS32 with o32 and MIPS64 with n64: releases 1 to 6, in both byte orders."""
+
+from backsaw.ir.types import F32, F64, I32
+from backsaw.target.machine import Bank, Target
+from backsaw.target.options import Options
+from backsaw.targets.mips import got, legality, patterns
+from backsaw.targets.mips import instructions as M
+from backsaw.targets.mips.abi import MipsAbi
+from backsaw.targets.mips.assembly import MipsAssembly
+from backsaw.targets.mips.atomics import MipsAtomics
+from backsaw.targets.mips.floats import DOUBLE, SINGLE
+from backsaw.targets.mips.frame import MipsFrames
+from backsaw.targets.mips.registers import DOUBLES, FCC, GP, HILO, RA, SAVED, SINGLES, SP, TEMPORARIES, ZERO
+from backsaw.targets.mips.variant import CPUS, FEATURES, variant_of
+
+__all__ = ["CPUS", "FEATURES", "build"]
+
+DATA_LAYOUTS = {
+    32: "m:m-p:32:32-i8:8:32-i16:16:32-i64:64-n32-S64",
+    64: "m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128",
+}
+
+
+def build(options: Options) -> Target:
+    variant = variant_of(options)
+    word = variant.word
+    ops = M.INTEGERS[word.bits]
+    banks = [Bank([word, I32], TEMPORARIES + SAVED, M.MOVE, ops.load, ops.store)]
+    saved = [RA, *SAVED, *([GP] if variant.is_64 else [])]
+    clobbers = [RA, HILO, FCC, *TEMPORARIES, *([] if variant.is_64 else [GP])]
+    if variant.floats != "soft":
+        usable = range(0, 32, 1 if variant.uses_odd_floats else 2)
+        kept = range(24, 32) if variant.is_64 else range(20, 32, 2)
+        order = sorted(usable, key=lambda number: number in kept)
+        for type, registers, f in [(F32, SINGLES, SINGLE), (F64, DOUBLES, DOUBLE)]:
+            banks.append(Bank([type], [registers[number] for number in order], f.move, f.load, f.store))
+        saved += [DOUBLES[number] for number in kept]
+        clobbers += [register for register in DOUBLES if register.number not in kept]
+    assembly = MipsAssembly(variant)
+    target = Target(
+        options,
+        variant.features,
+        data_layout=f"{'E' if variant.big_endian else 'e'}-{DATA_LAYOUTS[word.bits]}",
+        word=word,
+        big_endian=variant.big_endian,
+        banks=banks,
+        stack_pointer=SP,
+        stack_align=word.bits // 4,
+        callee_saved=saved,
+        call_clobbers=clobbers,
+        rules=legality.declare(variant),
+        patterns=patterns.declare(variant),
+        abi=MipsAbi(variant, clobbers),
+        frames=MipsFrames(variant),
+        atomics=MipsAtomics(variant),
+        assembly=assembly,
+    )
+    target.constant_registers = [ZERO, GP]
+    target.prefers_sign_extension = variant.is_64
+    target.offset_range = (M.offset.low, M.offset.high)
+    if variant.is_64:
+        target.add_pass("allocate", got.provide_n64)
+    elif variant.uses_got:
+        target.add_pass("allocate", got.provide_o32)
+        target.add_pass("frame", got.compute_o32)
+    target.add_pass("relax", assembly.slots.fill)
+    return target

@@ -1,0 +1,98 @@
+"""Far jumps, the forms of release 6's branches, and the directives that describe the code."""
+
+from backsaw.emit.delay_slots import DelaySlots
+from backsaw.emit.output import Output
+from backsaw.mir.code import Block, Instr, Symbol
+from backsaw.mir.emitter import Emitter
+from backsaw.mir.function import Function
+from backsaw.mir.ops import EFFECTS, UNIQUE, Op
+from backsaw.mir.unit import Unit
+from backsaw.target.hooks import Assembly, InlineAssembly, ObjectFormat
+from backsaw.targets.mips import instructions as M
+from backsaw.targets.mips.registers import AT, RA, SP, ZERO
+from backsaw.targets.mips.variant import Variant
+
+_READ_PC = Op("bal .+8\nnop", [], [], 0x04110001_00000000, EFFECTS | UNIQUE, size=8)
+_AGAINST_ZERO = {M.BEQ: M.BEQZC, M.BNE: M.BNEZC, M.BLEZ: M.BLEZC, M.BGTZ: M.BGTZC, M.BLTZ: M.BLTZC, M.BGEZ: M.BGEZC}
+_HOLDS_FOR_EQUALS = {M.BLTC: False, M.BLTUC: False, M.BGEC: True, M.BGEUC: True}
+
+
+def _choose_form(branch: Instr, transfer_follows: bool) -> None:
+    """A compact branch cannot name a register twice. Before a transfer it needs a nop, which a delay slot may save."""
+    op = branch.op
+    registers = [register for register in branch.args[:-1] if register is not ZERO]
+    is_repeated = len(registers) == 2 and registers[0] is registers[1]
+    if op in _HOLDS_FOR_EQUALS:
+        if is_repeated:
+            branch.op = M.BEQ if _HOLDS_FOR_EQUALS[op] else M.BNE
+    elif op in _AGAINST_ZERO and registers and not is_repeated and not transfer_follows:
+        branch.op = _AGAINST_ZERO[op] if len(registers) == 1 else M.BEQC if op is M.BEQ else M.BNEC
+        branch.args[:-1] = registers
+
+
+class MipsAssembly(Assembly):
+    branch_bias = 4
+    delay_slot = 4
+
+    def __init__(self, variant: Variant) -> None:
+        self.variant = variant
+        self.jump = M.jumps_of(variant.release).jump
+        self.slots = DelaySlots(M.DELAYED, M.NOP, RA, _choose_form if variant.release == 6 else None)
+        traits = {"64": variant.is_64, "r2": variant.release > 1, "fpu": variant.floats != "soft"}
+        present = {name for name, holds in traits.items() if holds} | {"r6" if variant.release == 6 else "pre6"}
+        self.instructions = [op for op, needs in M.DECLARED.items() if needs <= present]
+
+    def object_format(self) -> ObjectFormat:
+        from backsaw.targets.mips.object_format import MipsObjectFormat
+
+        return MipsObjectFormat(self.variant)
+
+    def inline_assembly(self) -> InlineAssembly:
+        from backsaw.targets.mips.inline_assembly import MipsInlineAssembly
+
+        return MipsInlineAssembly(self.variant)
+
+    def far_jump(self, e: Emitter, to: Block) -> None:
+        """Adds the distance to the address that `bal` leaves, through a borrowed $at."""
+        if self.variant.release == 6:
+            super().far_jump(e, to)
+        ops = M.INTEGERS[self.variant.word.bits]
+        e.emit(ops.addi, SP, SP, -16)
+        e.emit(ops.store, AT, SP, 0)
+        e.emit(_READ_PC)
+        target, here = Symbol(to.name, self.variant.word, True), e.label("far").name
+        e.emit(M.LUI, AT, target.but("%hi({})", anchor=here))
+        e.emit(ops.addi, AT, AT, target.but("%lo({})", anchor=here))
+        e.emit(ops.add, RA, RA, AT)
+        e.emit(ops.load, AT, SP, 0)
+        e.emit(ops.addi, SP, SP, 16)
+        e.emit(M.DELAYED_JUMPS.jump_to, RA)
+        to.pinned = True
+        e.block.successors, e.block.chances = [], []
+
+    def begin_file(self, out: Output, unit: Unit) -> None:
+        variant = self.variant
+        if not out.is_text:
+            from backsaw.targets.mips.object_format import write_abi_flags
+
+            write_abi_flags(out, variant)
+            return
+        out.text(f".module\tarch={variant.architecture}")
+        if variant.floats == "soft":
+            out.text(".module\tsoftfloat")
+        else:
+            out.text(f".module\tfp={variant.floats}")
+            out.text(".module\toddspreg" if variant.uses_odd_floats else ".module\tnooddspreg")
+        out.text(".nan\t2008" if variant.has_2008("nan2008") else ".nan\tlegacy")
+        if variant.has_abicalls:
+            out.text(".abicalls")
+        if not variant.uses_got:
+            out.text(".option\tpic0")
+
+    def begin_function(self, out: Output, function: Function) -> None:
+        for option in ["push", f"arch={self.variant.architecture}", *self.variant.extensions]:
+            out.text(f".set\t{option}")
+        out.text(".set\tnoreorder\n\t.set\tnomacro\n\t.set\tnoat")
+
+    def end_function(self, out: Output, function: Function) -> None:
+        out.text(".set\tpop")

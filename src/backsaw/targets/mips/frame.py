@@ -1,0 +1,124 @@
+"""Prologues and epilogues. $ra is never allocated: once saved, it serves far offsets and far jumps."""
+
+from backsaw.emit.directives import FRAME_RULE, Directive, def_cfa, def_cfa_offset, saved_at
+from backsaw.ir.types import I32
+from backsaw.mir.code import Instr, Register, immediate
+from backsaw.mir.emitter import Emitter
+from backsaw.mir.function import Function, round_up, signed
+from backsaw.mir.ops import Op
+from backsaw.target.hooks import Frames
+from backsaw.targets.mips import got
+from backsaw.targets.mips import instructions as M
+from backsaw.targets.mips.floats import DOUBLE
+from backsaw.targets.mips.pseudos import LONG_CONSTANT
+from backsaw.targets.mips.registers import FP, GP, RA, S7, SP, ZERO
+from backsaw.targets.mips.variant import Variant
+
+NEAR = 32752  # the largest frame that one instruction makes and undoes
+FIRST_STEP = 1024  # of a larger one, enough for the saves
+
+
+class MipsFrames(Frames):
+    """The frame pointer holds the stack pointer as it was at entry."""
+
+    frame_pointer = FP
+    base_pointer = S7
+
+    def __init__(self, variant: Variant) -> None:
+        self.variant = variant
+        self.ops = M.INTEGERS[variant.word.bits]
+
+    def allows_shrink_wrapping(self, function: Function) -> bool:
+        return "needs ra" not in function.notes
+
+    def plan(self, function: Function, body_size: int) -> None:
+        frame = function.frame
+        farthest = max((abs(offset) for slot in [frame.incoming, *frame.slots] for offset in slot.addresses), default=0)
+        has_far_offsets = body_size + farthest > NEAR - FIRST_STEP
+        assembly = function.target.assembly
+        if has_far_offsets or assembly.size_of(function) > assembly.jump.args[0].high // 2:
+            function.notes["needs ra"] = True
+        if RA not in frame.saved and (frame.needs_frame_pointer or "needs ra" in function.notes):
+            frame.saved.insert(0, RA)
+        frame.save_size = -self._saves(function)[-1][1] - frame.reserved_top if frame.saved else 0
+
+    def _saves(self, function: Function) -> list[tuple[Register, int, Op, Op]]:
+        """Each register, its offset from the stack pointer at entry, and its load and store."""
+        saves = []
+        depth = function.frame.reserved_top
+        for register in function.frame.saved:
+            size, ops = (self.ops.bits // 8, self.ops) if register.type is I32 else (8, DOUBLE)
+            depth = round_up(depth + size, size)
+            saves.append((register, -depth, ops.load, ops.store))
+        return saves
+
+    def _first_step(self, function: Function) -> int:
+        """A large frame is made in two steps, with the saves between them."""
+        return function.frame.size if function.frame.size <= NEAR else FIRST_STEP
+
+    def _describe_save(self, e: Emitter, register: Register, offset: int) -> None:
+        if register.type is I32 or self.variant.is_64:
+            e.directive(saved_at(register, offset))
+            return
+        low = 4 if self.variant.big_endian else 0  # o32 describes a double as two registers
+        e.directive(saved_at(register, offset + low))
+        e.directive(Directive(FRAME_RULE, "offset", [register.dwarf + 1, offset + 4 - low]))
+
+    def prologue(self, e: Emitter) -> None:
+        frame, ops = e.function.frame, self.ops
+        first = self._first_step(e.function)
+        if not first:
+            return
+        e.emit(ops.addi, SP, SP, -first)
+        e.directive(def_cfa_offset(first))
+        saves = self._saves(e.function)
+        for register, offset, _, store in saves:
+            e.emit(store, register, SP, first + offset)
+        for register, offset, _, _ in saves:
+            self._describe_save(e, register, offset)
+        if frame.needs_frame_pointer:
+            e.emit(ops.addi, FP, SP, first)
+            e.directive(def_cfa(FP, 0))
+        if frame.size > first:
+            self._move_stack_pointer(e, first - frame.size)
+            if not frame.needs_frame_pointer:
+                e.directive(def_cfa_offset(frame.size))
+        if frame.is_realigned:
+            e.emit(LONG_CONSTANT, RA, -frame.align)
+            e.emit(M.AND, SP, SP, RA)
+        if frame.is_dynamic:
+            e.emit(M.MOVE, S7, SP)
+        if slot := got.saved_pointer(e.function):
+            e.emit(ops.store, GP, slot.address(e.function.word), 0)
+
+    def epilogue(self, e: Emitter, leaving: Instr) -> None:
+        frame = e.function.frame
+        first = self._first_step(e.function)
+        if frame.is_dynamic or frame.is_realigned:
+            e.emit(self.ops.addi, SP, FP, -first)
+        elif frame.size > first:
+            self._move_stack_pointer(e, frame.size - first)
+        if frame.needs_frame_pointer or frame.size > first:
+            e.directive(def_cfa(SP, first))
+        for register, offset, load, _ in self._saves(e.function):
+            e.emit(load, register, SP, first + offset)
+        if first:
+            e.emit(self.ops.addi, SP, SP, first)
+            e.directive(def_cfa_offset(0))
+        e.append(leaving)
+
+    def far_access(self, e: Emitter, instr: Instr, index: int, base: Register, offset: int) -> None:
+        is_own = bool(instr.defs) and instr.result.type is I32 and instr.result not in (ZERO, base, *instr.args)
+        scratch = instr.result if is_own else RA
+        low = signed(offset, 16)
+        e.emit(LONG_CONSTANT, scratch, signed(offset - low, self.ops.bits))
+        e.emit(self.ops.add, scratch, scratch, base)
+        instr.args[index : index + 2] = [scratch, immediate(low)]
+        e.append(instr)
+
+    def _move_stack_pointer(self, e: Emitter, distance: int) -> None:
+        if M.simm16.fits(distance):
+            e.emit(self.ops.addi, SP, SP, distance)
+        else:
+            e.emit(LONG_CONSTANT, RA, signed(distance, self.ops.bits))
+            e.emit(self.ops.add, SP, SP, RA)
