@@ -212,6 +212,8 @@ class ObjectFile:
             kind = self.format.data_relocations.get(("-", size))
             if target is not None and anchor is not None and target[0] is anchor[0]:
                 number = target[1] + addend - anchor[1]
+                if size == 2 and not -0x8000 <= number < 0x8000:
+                    raise Unsupported(f"the distance from {anchor_name!a} to {name!a} does not fit in 16 bits")
             elif anchor is not None and anchor[0] is section and kind is not None:
                 number = addend + offset - anchor[1]
                 section.relocations.append((offset, kind, name, number))
