@@ -1,0 +1,90 @@
+"""PowerPC: 32-bit big-endian with the System V ABI, and 64-bit ELFv2 in both byte orders."""
+
+import re
+
+from backsaw.errors import Unsupported
+from backsaw.ir.types import F32, F64, F128, I32, I64, Type
+from backsaw.optimize.counted import CountRegister
+from backsaw.optimize.indexing import Indexing
+from backsaw.target.machine import Bank, Target
+from backsaw.target.options import Options, apply_features
+from backsaw.targets.powerpc import conditions, legality, patterns, pseudos, registers
+from backsaw.targets.powerpc import instructions as P
+from backsaw.targets.powerpc.abi import ElfV2, SystemV
+from backsaw.targets.powerpc.assembly import PowerPcAssembly
+from backsaw.targets.powerpc.atomics import PowerPcAtomics
+from backsaw.targets.powerpc.extensions import drop_extensions
+from backsaw.targets.powerpc.frame import PowerPcFrames
+
+POWER4 = "altivec fsqrt mfocrf"
+POWER6 = f"{POWER4} fprnd fcpsgn"
+POWER7 = f"{POWER6} vsx isel popcntd fpcvt ldbrx allow-unaligned-fp-access"
+POWER8 = f"{POWER7} direct-move partword-atomics"
+POWER9 = f"{POWER8} isa-v30-instructions"
+CPUS = dict.fromkeys(["generic", "ppc", "ppc32", "601", "602", "603", "603e", "603ev", "604", "604e", "750", "g3"], "")
+CPUS |= dict.fromkeys(["7400", "7450", "g4", "g4+"], "altivec") | dict.fromkeys(["ppc64", "970", "g5", "pwr4"], POWER4)
+CPUS |= {"440": "isel msync", "450": "isel msync", "e500mc": "isel", "e5500": "isel mfocrf", "pwr5": POWER4}
+CPUS |= {"pwr6": POWER6, "pwr7": POWER7, "pwr8": POWER8, "ppc64le": POWER8}
+CPUS |= dict.fromkeys(["pwr9", "pwr10", "pwr11"], POWER9)
+IMPLIED = {"direct-move": "vsx", "vsx": "altivec"}
+FEATURES = [*POWER9.split(), "msync"]
+DATA_LAYOUTS = {I32: "m:e-p:32:32-Fn32-i64:64-n32", I64: "m:e-Fn32-i64:64-i128:128-n32:64-S128"}
+
+
+def _check_abi(options: Options, features: frozenset[str], word: Type, big_endian: bool) -> None:
+    if "hard-float" not in features or "spe" in features or options.float_abi == "soft":
+        raise Unsupported("PowerPC without the classic floating-point unit is not supported")
+    usual = "elfv1" if big_endian and not re.search("musl|bsd", options.triple) else "elfv2"
+    if word is I64 and (options.abi or usual) != "elfv2":
+        raise Unsupported(f"the ABI {options.abi or usual!a} is not supported; use -target-abi=elfv2")
+
+
+def build(options: Options) -> Target:
+    architecture = options.triple.partition("-")[0]
+    word, big_endian = I64 if "64" in architecture else I32, not architecture.endswith("le")
+    base = CPUS.get(options.cpu, "") or ("" if word is I32 else POWER4 if big_endian else POWER8)
+    features = apply_features(f"{base} hard-float", options.features, IMPLIED)
+    _check_abi(options, features, word, big_endian)
+    has_vectors = "altivec" in features
+    load, store = (P.LD, P.STD) if word is I64 else (P.LWZ, P.STW)
+    banks = [
+        Bank([word, I32], registers.VOLATILE + registers.SAVED, P.MR, load.offset, store.offset),
+        Bank([F32, F64], registers.FLOAT_VOLATILE + registers.FLOAT_SAVED, P.FMR, P.LFD.offset, P.STFD.offset),
+    ]
+    if has_vectors:  # for passing vectors and fp128, not for computing
+        banks.append(Bank([F128], registers.V, P.VMR, pseudos.LOAD_VECTOR, pseudos.STORE_VECTOR))
+    target = Target(
+        options,
+        features,
+        data_layout=f"{'E' if big_endian else 'e'}-{DATA_LAYOUTS[word]}",
+        word=word,
+        big_endian=big_endian,
+        banks=banks,
+        stack_pointer=registers.SP,
+        stack_align=16,
+        callee_saved=[registers.LR, *registers.FLOAT_SAVED, *registers.SAVED, registers.KEPT_FIELDS],
+        call_clobbers=[registers.LR, registers.CTR, *registers.VOLATILE, *registers.FLOAT_VOLATILE, *registers.V],
+        rules=legality.declare(word, features, has_fp128=word is I64 and "vsx" in features),
+        patterns=patterns.declare(word, features, options.pic),
+        abi=(ElfV2 if word is I64 else SystemV)(big_endian, has_vectors),
+        frames=PowerPcFrames(word),
+        atomics=PowerPcAtomics(word, features),
+        assembly=PowerPcAssembly(word, big_endian, features),
+    )
+    target.offset_range = (P.simm16.low, P.simm16.high)
+    target.index_shifts = [0]
+    target.steps_addresses = True
+    _add_passes(target)
+    return target
+
+
+def _add_passes(target: Target) -> None:
+    indexing = Indexing()
+    indexing.steps = {P.ADDI: 1}
+    indexing.before = {transfer.offset: transfer.updating for transfer in P.TRANSFERS if transfer.updating}
+    target.add_pass("loops", CountRegister(registers.CTR, P.MTCTR, P.BDNZ).count_loops)
+    if target.word is I64:
+        target.add_pass("select", drop_extensions)
+    target.add_pass("sink", indexing.form)
+    target.add_pass("expand", conditions.flags(target.word).reuse)
+    target.add_pass("expand", conditions.return_conditionally)

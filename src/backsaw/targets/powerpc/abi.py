@@ -1,0 +1,258 @@
+"""The 32-bit System V and the 64-bit ELFv2 calling conventions."""
+
+from typing import NamedTuple
+
+from backsaw.errors import Unsupported
+from backsaw.ir.module import FUNCTION
+from backsaw.ir.types import ARRAY, DOUBLE_DOUBLE, F32, F64, F128, I32, I64, VECTOR, Type
+from backsaw.legalize.legalizer import Legalizer
+from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
+from backsaw.mir.code import Instr, Register, Symbol, Value
+from backsaw.mir.function import Function, round_up
+from backsaw.target.hooks import Abi
+from backsaw.targets.powerpc import instructions as P
+from backsaw.targets.powerpc import varargs
+from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, USES_TABLE, is_resolved_late
+from backsaw.targets.powerpc.registers import ARGUMENTS, FLOAT_ARGUMENTS, R11, R12, VECTOR_ARGUMENTS
+
+SAVES_TOC = "saves toc"  # in a function's notes
+FLOATS_PASSED = 6  # the condition register bit that tells a variadic callee so
+LINKAGE_32, LINKAGE_64 = 8, 32
+REGISTER_AREA = 64  # the part of the parameter save area that r3 to r10 stand for
+
+
+def _is_vector(type: Type) -> bool:
+    return type is F128 or (type.kind == VECTOR and type.bits == 128)
+
+
+def _float_parts(type: Type) -> list[tuple[Type, int]]:
+    """The type and the first bit of what goes in each float register."""
+    return [(F64, 0), (F64, 64)] if type is DOUBLE_DOUBLE else [(type, 0)] if type is F32 or type is F64 else []
+
+
+def _next(registers: list[Register]) -> Register | None:
+    return registers.pop(0) if registers else None
+
+
+class _PowerPcAbi(Abi):
+    exception_registers = (ARGUMENTS[0], ARGUMENTS[1])
+
+    def __init__(self, big_endian: bool, has_vectors: bool) -> None:
+        self.big_endian = big_endian
+        self.has_vectors = has_vectors
+
+    def shifts(self, type: Type, step: int) -> list[int]:
+        """Where each word of a value begins, in the order of memory."""
+        shifts = list(range(0, type.bits, step))
+        return shifts[::-1] if self.big_endian else shifts
+
+    def result(self, result: Parameter, word: Type) -> Placement | None:
+        integers, floats, vectors = ARGUMENTS.copy(), FLOAT_ARGUMENTS[:8], VECTOR_ARGUMENTS[:8]
+        pieces: list[Piece] = []
+        for leaf, type in enumerate(result.leaves):
+            if self.has_vectors and _is_vector(type):
+                pieces.append(Piece(F128, _next(vectors), leaf=leaf, extension="memory"))
+            elif parts := _float_parts(type):
+                pieces += [Piece(part, _next(floats), leaf=leaf, shift=shift) for part, shift in parts]
+            else:
+                for shift in self.shifts(type, word.bits):
+                    pieces.append(Piece(word, _next(integers), leaf=leaf, shift=shift, extension=result.extension))
+        return Placement(pieces) if all(piece.register for piece in pieces) else None
+
+    def leave(self, b: Legalizer) -> Instr:
+        return b.make(P.BLR, [], [])
+
+
+class SystemV(_PowerPcAbi):
+    reserved_stack = LINKAGE_32
+    va_list_size = 12
+
+    def assign(self, signature: Signature) -> Assignment | None:
+        result = self.result(signature.result, I32)
+        if result is None:
+            return None
+        integers, floats, vectors = ARGUMENTS.copy(), FLOAT_ARGUMENTS[:8], VECTOR_ARGUMENTS.copy()
+        stack = LINKAGE_32
+        placements: list[Placement] = []
+        for parameter in signature.parameters:
+            placement = Placement([], [0] if parameter.byval else [])
+            placements.append(placement)
+            for leaf, type in enumerate(parameter.leaves):
+                registers, parts, extension = floats, _float_parts(type), parameter.extension
+                if self.has_vectors and _is_vector(type):
+                    registers, parts, extension = vectors if parameter.named else [], [(F128, 0)], "memory"
+                elif not parts:
+                    registers, parts = (
+                        [R11] if parameter.nest else integers,
+                        [(I32, at) for at in self.shifts(type, 32)],
+                    )
+                    if len(parts) > 1 and len(integers) % 2:
+                        integers.pop(0)
+                if len(registers) < len(parts):  # a value is never split, and none comes back for what it leaves
+                    registers.clear()
+                    stack = round_up(stack, 16 if parts[0][0] is F128 else 8 if type.bits > 32 else 4)
+                for part, shift in parts:
+                    piece = Piece(part, _next(registers), stack, leaf=leaf, shift=shift, extension=extension)
+                    placement.pieces.append(piece)
+                    stack += 0 if piece.register else part.bits // 8
+        return Assignment(placements, result, stack, varargs.Used(8 - len(integers), 8 - len(floats), stack))
+
+    def enter(self, b: Legalizer, assignment: Assignment) -> None:
+        if b.function.signature.variadic:
+            varargs.save_registers(b, assignment)
+
+    def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
+        if call.signature.variadic:
+            assert isinstance(assignment.state, varargs.Used)
+            b.machine(P.CREQV if assignment.state.floats else P.CRXOR, *[FLOATS_PASSED] * 3)
+        if not isinstance(callee, Symbol) or (tail and self._needs_stub(b.function, callee)):
+            b.machine(P.MTCTR, callee)
+            return b.make(P.TAIL_CTR if tail else P.BCTRL, [], [])
+        if self._needs_stub(b.function, callee):
+            b.function.notes[USES_TABLE] = True
+            callee = callee.but("{}@plt", GOT2_MIDDLE)
+        return b.make(P.TAIL if tail else P.BL, [], [callee])
+
+    def _needs_stub(self, function: Function, callee: Value) -> bool:
+        return function.target.pic and isinstance(callee, Symbol) and (not callee.local or is_resolved_late(callee))
+
+    def allows_tail_call(self, function: Function, callee: Value) -> bool:
+        """A stub reads r30, which the epilogue gives back."""
+        return not self._needs_stub(function, callee)
+
+
+class Homes(NamedTuple):
+    end: int  # of the parameters, as an offset into the caller's frame
+
+
+class _Doublewords:
+    """Every ELFv2 parameter has a place in the parameter save area. Its first eight doublewords travel in registers."""
+
+    def __init__(self, abi: _PowerPcAbi) -> None:
+        self.abi = abi
+        self.floats, self.vectors = FLOAT_ARGUMENTS.copy(), VECTOR_ARGUMENTS.copy()
+        self.offset = LINKAGE_64
+
+    def _register(self) -> Register | None:
+        index = (self.offset - LINKAGE_64) // 8
+        return ARGUMENTS[index] if index < 8 else None
+
+    def _doubleword(self, leaf: int, shift: int, extension: str = "") -> Piece:
+        piece = Piece(I64, self._register(), self.offset, leaf=leaf, shift=shift, extension=extension)
+        self.offset += 8
+        return piece
+
+    def place(self, parameter: Parameter) -> Placement:
+        if parameter.nest:
+            return Placement([Piece(I64, R11)])
+        if parameter.byval:
+            return self._object(parameter)
+        pieces: list[Piece] = []
+        is_array = parameter.type.kind == ARRAY
+        for leaf, type in enumerate(parameter.leaves):
+            if _is_vector(type) or (is_array and type.bits == 128 and type is not DOUBLE_DOUBLE):
+                self.offset = round_up(self.offset, 16)
+            if self.abi.has_vectors and _is_vector(type) and (parameter.named or not self._register()):
+                register = _next(self.vectors) if parameter.named else None
+                pieces.append(Piece(F128, register, self.offset, leaf=leaf, extension="memory"))
+                self.offset += 16
+            elif type is F32 and is_array:
+                pieces += self._packed_float(parameter, leaf)
+            elif parts := _float_parts(type):
+                pieces += [self._float(parameter, part, leaf, shift) for part, shift in parts]
+            else:
+                extension = "memory" if type.kind == VECTOR else parameter.extension
+                pieces += [self._doubleword(leaf, shift, extension) for shift in self.abi.shifts(type, 64)]
+        self.offset = round_up(self.offset, 8)
+        return Placement(pieces)
+
+    def _float(self, parameter: Parameter, type: Type, leaf: int, shift: int) -> Piece:
+        register = _next(self.floats) if parameter.named else None
+        if register is None and self._register():
+            return self._doubleword(leaf, shift)
+        self.offset += 8
+        return Piece(
+            type, register, self.offset - (type.bits // 8 if self.abi.big_endian else 8), leaf=leaf, shift=shift
+        )
+
+    def _packed_float(self, parameter: Parameter, leaf: int) -> list[Piece]:
+        """Two share a doubleword, and if either lacks a float register, the general one holds both."""
+        register = _next(self.floats) if parameter.named else None
+        general, is_first = self._register(), self.offset % 8 == 0
+        pieces = [Piece(F32, register, self.offset, leaf=leaf)] if register or not general else []
+        if general and (not register or (is_first and not self.floats and leaf + 1 < len(parameter.leaves))):
+            shift = -32 if is_first == self.abi.big_endian else 0
+            pieces.append(Piece(I64, general, leaf=leaf, shift=shift, extension="shared"))
+        self.offset += 4
+        return pieces
+
+    def _object(self, parameter: Parameter) -> Placement:
+        home = self.offset = round_up(self.offset, 16 if parameter.align >= 16 else 8)
+        pieces: list[Piece] = []
+        while self._register() and self.offset < home + parameter.size:
+            pieces.append(self._doubleword(0, self.offset - home))
+        self.offset = round_up(home + parameter.size, 8)
+        return Placement(pieces, home=home)
+
+
+class ElfV2(_PowerPcAbi):
+    reserved_stack = LINKAGE_64
+
+    def assign(self, signature: Signature) -> Assignment | None:
+        result = self.result(signature.result, I64)
+        if result is None:
+            return None
+        places = _Doublewords(self)
+        placements = [places.place(parameter) for parameter in signature.parameters]
+        objects = [(p, placed) for p, placed in zip(signature.parameters, placements, strict=True) if p.byval]
+        end = LINKAGE_64 + REGISTER_AREA
+        in_memory = any(piece.register is None for placement in placements for piece in placement.pieces)
+        if signature.variadic or in_memory or any(placed.home + p.size > end for p, placed in objects):
+            return Assignment(placements, result, max(places.offset, end), Homes(places.offset))
+        for _, placed in objects:  # the caller provides no save area, so these lie in the callee's frame
+            placed.home -= end
+        return Assignment(placements, result, LINKAGE_64, Homes(places.offset))
+
+    def enter(self, b: Legalizer, assignment: Assignment) -> None:
+        if b.function.signature.variadic:
+            assert isinstance(assignment.state, Homes)
+            start = assignment.state.end
+            for index, value in enumerate([b.read(one, I64) for one in ARGUMENTS[(start - LINKAGE_64) // 8 :]]):
+                b.store_aligned(value, b.function.frame.incoming.address(I64, start + 8 * index))
+
+    def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
+        notes = b.function.notes
+        notes[USES_TABLE] = True
+        if isinstance(callee, Symbol) and _shares_toc(callee):
+            return b.make(P.TAIL if tail else P.BL, [], [local_entry(callee)])
+        if tail:
+            raise Unsupported("in ELFv2, a musttail call must name a function that is local to this module")
+        if isinstance(callee, Symbol):
+            return b.make(P.BL_NOP, [], [callee])
+        notes[SAVES_TOC] = True
+        b.write(R12, callee)
+        b.machine(P.MTCTR, R12)
+        return b.make(P.BCTRL_TOC, [], [R12])
+
+    def allows_tail_call(self, function: Function, callee: Value) -> bool:
+        """Nothing would restore r2 afterwards."""
+        return isinstance(callee, Symbol) and _shares_toc(callee)
+
+
+def _shares_toc(callee: Symbol) -> bool:
+    source = callee.source
+    if source is None or not callee.local or not source.defined or source.kind != FUNCTION:
+        return False
+    return source.linkage in ("external", "internal", "private")
+
+
+def local_entry(function: Symbol) -> Symbol:
+    """The linker finds a function's local entry point in the symbol table, which leaves out private ones."""
+    return Symbol(f"{function.name}.local", I64, True) if function.name.startswith(".L") else function
+
+
+def start_varargs(b: Legalizer, instr: Instr) -> None:
+    assert b.function.assignment is not None
+    homes = b.function.assignment.state
+    assert isinstance(homes, Homes)
+    b.store_aligned(b.function.frame.incoming.address(I64, homes.end), instr.args[0])

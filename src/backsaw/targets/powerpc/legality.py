@@ -1,0 +1,117 @@
+"""What the hardware has beyond the basic operations, and the few that only this target can spell."""
+
+from backsaw.ir.types import F32, F64, F128, I32, I64, Type
+from backsaw.legalize import double_double
+from backsaw.legalize.legalizer import Legalizer
+from backsaw.legalize.rules import Rules
+from backsaw.mir import generic as G
+from backsaw.mir.code import Access, Instr, Value
+from backsaw.targets.powerpc import abi, addresses, frame, varargs
+from backsaw.targets.powerpc import instructions as P
+
+FLOATS = [F32, F64]
+TWO_TO_THE_52 = 0x43300000 << 32  # a double whose low word then counts in ones
+
+
+def declare(word: Type, features: frozenset[str], has_fp128: bool) -> Rules:
+    rules = Rules()
+    integers = [I32, word]
+    rules.of(G.MUL, G.SMULH, G.UMULH, G.SDIV, G.UDIV, G.ROTL, G.CTLZ, G.BSWAP).legal_for(integers)
+    rules.of(G.ADD_PAIR, G.SUB_PAIR).legal_for(word)
+    rules.of(G.LOAD, G.ZEXTLOAD, G.SEXTLOAD, G.STORE).legal_for(integers, align=1)
+    for feature, ops in [
+        ("isel", [G.SELECT]),
+        ("popcntd", [G.CTPOP]),
+        ("isa-v30-instructions", [G.SREM, G.UREM, G.CTTZ]),
+    ]:
+        if feature in features:
+            rules.of(*ops).legal_for(integers)
+    _floats(rules, word, features)
+    rules.fp128_mode = "kf" if has_fp128 else ""
+    double_double.declare(rules, "__gcc_q{}")
+    if "altivec" in features:
+        rules.of(G.MERGE).custom_for(F128, _merge_vector)
+        rules.of(G.UNMERGE).custom_for(F128, _unmerge_vector)
+    rules.of(G.TRAP, G.DEBUG_TRAP).legal()
+    rules.of(G.VA_START).custom(abi.start_varargs if word is I64 else varargs.start)
+    if word is I32:
+        rules.of(G.VA_ARG).custom(varargs.next_argument)
+    rules.of(G.TLS_ADDRESS).custom(addresses.thread_local)
+    rules.of(G.ALLOCATE, G.STACK_RESTORE).custom(frame.move_stack_pointer)
+    rules.of(G.FRAME_ADDRESS).custom(frame.frame_address)
+    rules.of(G.RETURN_ADDRESS).custom(frame.return_address)
+    return rules
+
+
+def _floats(rules: Rules, word: Type, features: frozenset[str]) -> None:
+    rules.of(G.FADD, G.FSUB, G.FMUL, G.FDIV, G.FMA, G.FMULADD, G.FNEG, G.FABS, *G.FLOAT_COMPARISONS).legal_for(FLOATS)
+    rules.of(G.FPEXT).legal_for(F64, source=F32)
+    rules.of(G.FPTRUNC).legal_for(F32, source=F64)
+    rules.of(G.LOAD, G.STORE).legal_for(FLOATS, align=1 if "allow-unaligned-fp-access" in features else 4)
+    for feature, op in [("fsqrt", G.FSQRT), ("fcpsgn", G.FCOPYSIGN)]:
+        if feature in features:
+            rules.of(op).legal_for(FLOATS)
+    if "fprnd" in features:
+        rules.of(G.FMATH).custom_for(FLOATS, _round)
+    if word is I64 and "direct-move" in features:
+        for integer, type in [(I32, F32), (I64, F64)]:
+            rules.of(G.BITCAST).legal_for(integer, source=type).legal_for(type, source=integer)
+    has_all = word is I64 and "fpcvt" in features
+    for type in FLOATS:
+        rules.of(G.FPTOSI).custom_for([I32, word], _to_integer, source=type)
+        rules.of(G.SITOFP, G.UITOFP).custom_for(type, _from_integer if word is I64 else _from_word, source=I32)
+        if has_all:
+            rules.of(G.FPTOUI).custom_for(I64, _to_integer, source=type)
+            rules.of(G.SITOFP, G.UITOFP).custom_for(type, _from_integer, source=I64)
+    if word is I64:
+        rules.of(G.SITOFP).custom_for(F64, _from_integer, source=I64)
+
+
+def _round(b: Legalizer, instr: Instr) -> Value | list[Value]:
+    op = P.ROUNDING.get(str(instr.detail))
+    return b.default(instr) if op is None else b.machine(op, instr.args[0], type=instr.result.type)
+
+
+def _to_integer(b: Legalizer, instr: Instr) -> Value:
+    """The instructions leave the integer in a float register."""
+    type = instr.result.type
+    op = P.FCTIWZ if type is I32 else P.FCTIDZ if instr.op is G.FPTOSI else P.FCTIDUZ
+    return b.convert(G.TRUNC, b.bitcast(b.machine(op, instr.args[0]), I64), type)
+
+
+def _from_integer(b: Legalizer, instr: Instr) -> Value:
+    value, type = instr.args[0], instr.result.type
+    bits = b.bitcast(b.convert(G.SEXT if instr.op is G.SITOFP else G.ZEXT, value, I64), F64)
+    precision = P.SINGLE if type is F32 and "fpcvt" in b.target.features else P.DOUBLE
+    op = precision.from_unsigned if instr.op is G.UITOFP and value.type is I64 else precision.from_signed
+    return b.convert(G.FPTRUNC, b.machine(op, bits, type=F32 if precision is P.SINGLE else F64), type)
+
+
+def _from_word(b: Legalizer, instr: Instr) -> Value:
+    """Without an instruction, the word becomes the fraction of a large double, and the rest is subtracted."""
+    bias = 1 << 31 if instr.op is G.SITOFP else 0
+    large = b.build(G.MERGE, F64, [b.xor(instr.args[0], bias), b.constant(I32, TWO_TO_THE_52 >> 32)])
+    return b.convert(G.FPTRUNC, b.binary(G.FSUB, large, TWO_TO_THE_52 | bias), instr.result.type)
+
+
+def _vector_words(b: Legalizer) -> tuple[Value, list[Value]]:
+    """An aligned place for a vector register, and the address of each word in it, lowest first."""
+    if "vector slot" not in b.function.notes:
+        b.function.notes["vector slot"] = b.temporary(16, 16)
+    slot = b.function.notes["vector slot"]
+    assert isinstance(slot, Value)
+    words = [b.add(slot, offset) for offset in range(0, 16, b.word.bits // 8)]
+    return slot, words[::-1] if b.target.big_endian else words
+
+
+def _merge_vector(b: Legalizer, instr: Instr) -> Value:
+    slot, places = _vector_words(b)
+    for word, place in zip(instr.args, places, strict=True):
+        b.store_aligned(word, place)
+    return b.load(F128, slot, Access(16, 16))
+
+
+def _unmerge_vector(b: Legalizer, instr: Instr) -> list[Value]:
+    slot, places = _vector_words(b)
+    b.store_aligned(instr.args[0], slot)
+    return [b.load_aligned(b.word, place) for place in places]

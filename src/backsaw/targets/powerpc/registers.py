@@ -1,0 +1,24 @@
+"""The registers, and their roles in the two ABIs."""
+
+from backsaw.ir.types import F64, F128, I32
+from backsaw.mir.code import Register
+
+R = [Register(f"r{number}", I32, number, [number], number) for number in range(32)]
+F = [Register(f"f{number}", F64, number, [32 + number], 32 + number) for number in range(32)]
+V = [Register(f"v{number}", F128, number, [64 + number], 77 + number) for number in range(20)]  # the volatile ones
+LR = Register("lr", I32, 8, [84], 65)
+CTR = Register("ctr", I32, 9, [85], 66)
+KEPT_FIELDS = Register("cr2", I32, 2, [86], 70)  # cr2 to cr4, which only inline assembly changes
+
+# r0 reads as zero in many places, so it is never allocated, and serves late code as scratch.
+R0, SP, TOC = R[:3]
+R11, R12 = R[11:13]
+BASE_POINTER, GOT_POINTER, FRAME_POINTER = R[29:]
+
+ARGUMENTS = R[3:11]
+VOLATILE = R[3:13]
+SAVED = R[:13:-1]
+FLOAT_ARGUMENTS = F[1:14]
+FLOAT_VOLATILE = F[:14]
+FLOAT_SAVED = F[:13:-1]
+VECTOR_ARGUMENTS = V[2:14]
