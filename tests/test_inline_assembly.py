@@ -24,6 +24,7 @@ NOINLINE int letters(int *p) {
     __asm__("add%i2 %0, %1, %2" : "=r"(r) : "r"(r), "rI"(5));
     __asm__(".insn r 0x33, 0, 0, %0, %1, %1" : "=cr"(r) : "cr"(r));
     __asm__("lla %0, %1" : "=r"(p) : "S"(&four));
+    __asm__("" : "=g"(*p) : "0"(*p));
     return r + *p;
 }
 NOINLINE int beyond_every_jump(int n) {

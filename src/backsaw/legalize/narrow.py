@@ -93,7 +93,9 @@ def _order(b: Legalizer, instr: Instr) -> Value:
     for index in range(first + 1, top + 1):
         x, y = xs[index], ys[index]
         order = op if index == top else unsigned
-        if as_branches:
+        if y.equals(0) and (order is G.UGT or order is G.UGE):
+            result = b.or_(b.binary(G.NE, x, 0), result)
+        elif as_branches:
             result = b.or_(b.binary(_STRICT.get(order, order), x, y), b.and_(b.binary(G.EQ, x, y), result))
         else:
             result = b.select(b.binary(G.EQ, x, y), result, b.binary(order, x, y))
