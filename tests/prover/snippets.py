@@ -146,7 +146,8 @@ def powerpc(bits):
             *each("isel", "OP 3,4,5,0", "OP 3,0,5,1", "OP 3,4,5,2", "OP 3,4,5,20"),
             "lwa 3,4(6)",
             "mfocrf 3,0x80; rlwinm 3,3,0,0,3; mtocrf 0x01,4",
-            "ldarx 8,0,6; lqarx 8,0,6; stqcx. 4,0,6; mr 3,8; mr 4,9",  # QEMU 7.2's lqarx reserves no address
+            "lqarx 8,0,6; mr 3,8; mr 4,9",
+            "std 3,0(6); std 3,8(6); lqarx 8,0,6; ldarx 8,0,6; stqcx. 4,0,6",  # QEMU 7.2's lqarx reserves amiss
             "lq 8,16(6); stq 4,0(6); mr 3,8; mr 4,9",
         ]
     return [

@@ -14,7 +14,7 @@ from backsaw.prover.replay import emulate
 from backsaw.prover.solver import Problem
 from backsaw.prover.state import Setting, State
 from tests.prover.snippets import SNIPPETS
-from tests.prover.tools import assemble, function
+from tests.prover.tools import assemble, function, interesting
 
 HEAP = 0x20000000
 
@@ -52,12 +52,6 @@ def evaluate(root, known):
             value = term.number if term.is_constant else 0x5A5A5A5A5A5A5A5A * (term.bits > 4)
         known[term] = value % (1 << term.bits)
     return known[root]
-
-
-def interesting(rng, bits):
-    size = rng.choice([8, 16, 32, bits])
-    edge = rng.choice([0, 1, -1, 1 << size - 1, (1 << size - 1) - 1, -1 << size - 1, 1 << size, size, size - 1])
-    return rng.choice([edge, edge, rng.getrandbits(bits), rng.getrandbits(bits), rng.randrange(70)]) % (1 << bits)
 
 
 def predict(isa, endings, registers, memory):

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from backsaw.prover.check import verify
+from backsaw import verify
 from backsaw.prover.matrix import TARGETS
 
 BACKSAW = [sys.executable, "-c", "from backsaw.cli.main import main; main()"]
@@ -46,3 +46,9 @@ def function(target, name, body):
 def verify_assembly(target, ir, body):
     (result,) = verify(ir, assemble(target, function(target, "f", body)))
     return result
+
+
+def interesting(rng, bits):
+    size = rng.choice([8, 16, 32, bits])
+    edge = rng.choice([0, 1, -1, 1 << size - 1, (1 << size - 1) - 1, -1 << size - 1, 1 << size, size, size - 1])
+    return rng.choice([edge, edge, rng.getrandbits(bits), rng.getrandbits(bits), rng.randrange(70)]) % (1 << bits)

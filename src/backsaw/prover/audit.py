@@ -22,6 +22,7 @@ from backsaw.prover.matrix import TARGETS, Cell
 from backsaw.prover.results import SECONDS, Result
 
 _COMPILE_SECONDS = 600
+_CLANG_ONLY = ("min", "max", "umin", "umax")
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,10 @@ class Compiler:
             if done.returncode == 0:
                 return output.read_bytes() if output.exists() else "it wrote no object"
             lines = done.stderr.decode(errors="replace").replace(f"{folder}/", "").splitlines()
-            causes = [line for line in lines if re.search("error", line, re.IGNORECASE)] or lines
-            return causes[0] if causes else f"it exited with status {done.returncode}"
+            causes = [line for line in lines if re.search("error", line, re.IGNORECASE)]
+            if done.returncode < 0 and not causes:
+                return f"it died of signal {-done.returncode}"
+            return (causes or lines or [f"it exited with status {done.returncode}"])[0][:200]
 
 
 def audit(
@@ -127,16 +130,19 @@ def audit(
     tool = Compiler.from_command(compiler, target, language)
     every_width = matrix.WIDTHS if "64" in tool.triple.partition("-")[0] else matrix.WIDTHS[:-1]
     chosen_widths = _chosen("width", every_width if widths is None else widths, matrix.WIDTHS)
+    chosen = _chosen("operation", operations, matrix.OPERATIONS)
+    probe = _examine(tool, [Cell("load", 32, "monotonic", "dirty")], timeout)[0]
+    if probe.error:
+        raise CompileError(f"{shlex.join(tool.words)} fails: {probe.error}")
+    if tool.reads_c and isinstance(tool.compile([Cell("min", 32, "monotonic", "dirty")]), str):
+        chosen = tuple(each for each in chosen if each not in _CLANG_ONLY)
     batches = [
         batch
-        for operation in _chosen("operation", operations, matrix.OPERATIONS)
+        for operation in chosen
         if (batch := [cell for cell in matrix.cells(operation, chosen_widths) if cell.is_in_c or not tool.reads_c])
     ]
     if not batches:
         raise CompileError("there is no cell to audit")
-    probe = _examine(tool, [Cell("load", 32, "monotonic", "dirty")], timeout)[0]
-    if probe.error:
-        raise CompileError(f"{shlex.join(tool.words)} fails: {probe.error}")
     report = progress or (lambda done, total: None)
     total, findings = sum(map(len, batches)), []
     futures = [executor.submit(_examine, tool, batch, timeout) for batch in batches] if executor else []

@@ -18,6 +18,7 @@ from backsaw.prover.spec import Atomic, Plain, Run
 from backsaw.prover.state import Fault, Place, State
 from backsaw.prover.terms import FALSE, TRUE, Term, all_of, any_of, constant, join, variable
 
+_STORES_TWICE = "it stores more than once"
 _ORDERINGS = ("plain", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 
 
@@ -179,7 +180,7 @@ class Comparison:
         decisive = write or reads[-1]
         read = decisive.link or (decisive if decisive.old else None)
         if len(writes) > 1:
-            self._demand(FALSE, "it stores more than once", *writes)
+            self._demand(FALSE, _STORES_TWICE, *writes)
         if write and not write.old and atomic.kind != "store":
             self._demand(FALSE, "the store is not conditional on what was read", write)
         for access in accesses:
@@ -214,9 +215,12 @@ class Comparison:
         if write is None or write.new is None:
             if atomic.kind == "update":
                 self.notes.append("it may leave without storing when the value would not change")
-                self._demand(poison | lane.eq(atomic.old), "it leaves without storing the new value", decisive)
-            elif atomic.kind == "exchange":
-                self._demand(~atomic.succeeds, "it leaves without storing, though the values are equal", decisive)
+            if atomic.kind != "load":
+                holds = poison | lane.eq(atomic.old) if atomic.kind == "update" else ~atomic.succeeds
+                message, culprits = "it leaves without storing the new value", (decisive.instruction,)
+                self.claims.append(
+                    Claim(holds, message, "atomicity", culprits, lane, atomic.old, address=atomic.address)
+                )
             return
         if write.old is None and write.size > atomic.size:
             self._demand(FALSE, "the store is wider than the value", write)
@@ -279,11 +283,14 @@ class Comparison:
         if ending.kind == "spun":
             return [Claim(~quiet(state, ending.since), "a loop may never end")]
         if ending.kind == "cut off":
-            same = all_of(value.eq(state.last_round.get(place, ~value)) for place, value in state.values.items())
+            twice = [claim for claim in self.claims if claim.message == _STORES_TWICE]
+            if state.pc not in state.last_rounds:
+                return twice
+            earlier, since = state.last_rounds[state.pc]
+            same = all_of(value.eq(earlier.get(place, ~value)) for place, value in state.values.items())
             culprits = tuple(instruction for instruction, _ in state.trail[-2:] if instruction.branches)
-            stuck = quiet(state) & same & (state.rounds[-1] == state.pc and not _writes(state.events))
-            endless = Claim(~stuck, "it loops for ever, with no other thread at work", "progress", culprits)
-            return [endless] + [claim for claim in self.claims if claim.message == "it stores more than once"]
+            stuck = quiet(state, since) & same & (not _writes(state.events[since:]))
+            return [*twice, Claim(~stuck, "it can loop for ever while other threads rest", "progress", culprits)]
         atomics = [step for step in self._run.steps if isinstance(step, Atomic) and step.size]
         accesses = [event for event in state.events[ending.since :] if isinstance(event, Access)]
         reads_own = all_of(any_of(_covers(access, atomic) for atomic in atomics) for access in accesses)

@@ -74,7 +74,7 @@ class Explorer:
                 self.endings.append(Ending("cut off", state))
                 return []
             state.rounds += (state.pc,)
-            state.last_round = state.values.copy()
+            state.last_rounds = state.last_rounds | {state.pc: (state.values.copy(), len(state.events))}
             return self._step(state)
         if self.method == "induction":
             return self._induce(state, loop, cuts)

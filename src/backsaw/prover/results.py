@@ -56,4 +56,4 @@ class Result:
 
 
 def exit_status(statuses: list[str]) -> int:
-    return 1 if "refuted" in statuses else 3 if "undecided" in statuses else 0
+    return 1 if "refuted" in statuses else 3 if "undecided" in statuses or "rejected" in statuses else 0

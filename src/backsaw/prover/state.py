@@ -58,8 +58,9 @@ class State:
         self.dependent: frozenset[Place] = frozenset()  # on the last shared read
         self.has_branched_on_read = False
         self.is_unpredictable = False
-        self.last_round: dict[Place, Term] = {}  # `values` on the previous arrival at a loop's head, when unrolling
+        # When unrolling: the heads of loops passed, and for each the values and the number of events on last passing.
         self.rounds: tuple[int, ...] = ()
+        self.last_rounds: dict[int, tuple[dict[Place, Term], int]] = {}
         # Of the instruction under way:
         self.succeeds = True
         self.jumps: list[tuple[Term, Term]] = []
@@ -203,8 +204,9 @@ class State:
         is_mine, self.path = merge_paths(self.path, other.path)
         for place in {**self.values, **other.values}:
             self.values[place] = choose(is_mine, self.peek(place), other.peek(place))
-        earlier = other.last_round
-        self.last_round = {p: choose(is_mine, v, earlier[p]) for p, v in self.last_round.items() if p in earlier}
+        self.last_rounds = {
+            head: last for head, last in self.last_rounds.items() if other.last_rounds.get(head) is last
+        }
         shared = _shared_length(self.trail, other.trail)
         self.trail += other.trail[shared:]
         self.window = max(self.window, other.window, key=len)

@@ -43,7 +43,7 @@ def counterexample(claim: Claim, failure: Term, call: Call, entry: State, end: S
         story = f"replayed under {emulator}, which gives {observed:#x}"
     except ReplayFailed as error:
         story = f"not replayed: {error}"
-    if observed == expected:
+    if observed == expected != actual:
         if end.is_unpredictable:
             story += "; the ISA leaves the value unpredictable"
         elif not _reads_flags(claim.actual, entry):

@@ -83,7 +83,7 @@ class Isa(ABC):
     @property
     def stack_top(self) -> int:
         """The stack pointer on entry, aligned no better than the ABI promises."""
-        return (0x156ACEB700 + 5 * self.convention.stack_alignment) % (1 << self.bits)
+        return (0x12ACEB700 + 5 * self.convention.stack_alignment) % (1 << self.bits)
 
     @property
     def return_address(self) -> Term:
