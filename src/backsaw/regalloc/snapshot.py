@@ -51,9 +51,6 @@ class Snapshot:
         for block in function.blocks:
             for instr in block.instrs:
                 self._changing |= _changed_by(instr)
-        for constant in function.target.constant_registers:  # if a call changes one, the target restores it
-            if isinstance(constant, Register):
-                self._changing &= ~constant.mask
         for block in function.blocks:
             self._name_block(block)
         for original in self.blocks.values():
