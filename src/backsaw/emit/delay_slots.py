@@ -55,7 +55,8 @@ class DelaySlots:
             filler.fill_from_within(run)
         for run in runs:
             if run.is_open:
-                run.instrs.append(filler.from_beyond(run) or filler.nop(run.instrs[-1]))
+                slot = filler.from_beyond(run) if function.level else None
+                run.instrs.append(slot or filler.nop(run.instrs[-1]))
         function.blocks = _blocks_of(runs)
         if self.compact is not None:
             filler.clear_forbidden_slots()
@@ -337,13 +338,13 @@ class _Filler:
         assert taken is not None
         if onward is None:
             return self._from_target(branch, taken, -1) if branch.op.flags & STOPS else None
-        if onward.block.glued:
-            return None
         whole = run.whole
         chance = 0.5
         if whole.chances and taken.block in whole.successors:
             chance = whole.chances[whole.successors.index(taken.block)]
         spare_if_taken, spare_if_not = self.tracked & ~taken.live, self.tracked & ~onward.live
+        if onward.block.glued:  # an LL/SC loop takes in nothing from its exit
+            return self._take_from(onward, spare_if_taken)
         if chance > 0.5:
             return self._from_target(branch, taken, spare_if_not) or self._take_from(onward, spare_if_taken)
         return self._take_from(onward, spare_if_taken) or self._from_target(branch, taken, spare_if_not)

@@ -27,7 +27,7 @@ def build(options: Options) -> Target:
     ops = M.INTEGERS[word.bits]
     banks = [Bank([word, I32], TEMPORARIES + SAVED, M.MOVE, ops.load, ops.store)]
     saved = [RA, *SAVED, *([GP] if variant.is_64 else [])]
-    clobbers = [RA, HILO, FCC, *TEMPORARIES, *([] if variant.is_64 else [GP])]
+    clobbers = [RA, HILO, FCC, *TEMPORARIES]
     if variant.floats != "soft":
         usable = range(0, 32, 1 if variant.uses_odd_floats else 2)
         kept = range(24, 32) if variant.is_64 else range(20, 32, 2)
@@ -50,7 +50,7 @@ def build(options: Options) -> Target:
         call_clobbers=clobbers,
         rules=legality.declare(variant),
         patterns=patterns.declare(variant),
-        abi=MipsAbi(variant, clobbers),
+        abi=MipsAbi(variant),
         frames=MipsFrames(variant),
         atomics=MipsAtomics(variant),
         assembly=assembly,
@@ -59,9 +59,9 @@ def build(options: Options) -> Target:
     target.prefers_sign_extension = variant.is_64
     target.offset_range = (M.offset.low, M.offset.high)
     if variant.is_64:
-        target.add_pass("allocate", got.provide_n64)
+        target.add_pass("jumps", got.provide_n64)
     elif variant.uses_got:
-        target.add_pass("allocate", got.provide_o32)
+        target.add_pass("jumps", got.provide_o32)
         target.add_pass("frame", got.compute_o32)
     target.add_pass("relax", assembly.slots.fill)
     return target

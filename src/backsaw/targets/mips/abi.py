@@ -8,11 +8,11 @@ from typing import NamedTuple
 from backsaw.ir.types import F32, F64, F128, I32, INTEGER, VECTOR, Type
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
-from backsaw.mir.code import Instr, Register, RegisterSet, Symbol, Value
+from backsaw.mir.code import Instr, Register, Symbol, Value
 from backsaw.mir.function import Function, round_up
 from backsaw.target.hooks import Abi
 from backsaw.targets.mips import got
-from backsaw.targets.mips.instructions import INTEGERS, jumps_of
+from backsaw.targets.mips.instructions import INTEGERS, JALR, jumps_of
 from backsaw.targets.mips.pseudos import LOCAL_ADDRESS
 from backsaw.targets.mips.registers import A0, A1, DOUBLES, GP, SINGLES, STATIC_CHAIN, T9, V0, V1, R
 from backsaw.targets.mips.variant import Variant
@@ -109,11 +109,10 @@ def _place_result(variant: Variant, result: Parameter) -> Placement | None:
 class MipsAbi(Abi):
     exception_registers = (A0, A1)
 
-    def __init__(self, variant: Variant, clobbers: list[Register]) -> None:
+    def __init__(self, variant: Variant) -> None:
         self.variant = variant
         self.jumps = jumps_of(variant.release)
         self.reserved_stack = 0 if variant.is_64 else 16
-        self.private_clobbers = RegisterSet(register for register in clobbers if register is not GP)
 
     def assign(self, signature: Signature) -> Assignment | None:
         result = _place_result(self.variant, signature.result)
@@ -154,14 +153,13 @@ class MipsAbi(Abi):
         if not isinstance(callee, Symbol):
             b.write(T9, callee)
             return b.make(indirect, [], [T9])
-        if got.is_private(b.function, callee):
-            if variant.release < 6:
-                self._load_callee(b, callee, tail)
-            calling = b.make(direct, [], [callee, GP]) if variant.release == 6 else b.make(indirect, [], [T9, GP])
-            calling.clobbers = self.private_clobbers
-            return calling
+        is_private = got.is_private(b.function, callee)
+        if is_private and variant.release == 6:
+            return b.make(direct, [], [callee, GP])
+        if is_private and not tail:
+            return b.make(JALR, [], [callee, GP])
         is_lazy = self._load_callee(b, callee, tail)
-        return b.make(indirect, [], [T9, GP] if is_lazy else [T9])
+        return b.make(indirect, [], [T9, GP] if is_lazy or is_private else [T9])
 
     def _load_callee(self, b: Legalizer, callee: Symbol, tail: bool) -> bool:
         """Tells whether the entry may lead to the dynamic linker's stub, which needs $gp."""

@@ -33,6 +33,7 @@ def _choose_form(branch: Instr, transfer_follows: bool) -> None:
 class MipsAssembly(Assembly):
     branch_bias = 4
     delay_slot = 4
+    pointer_encoding = 0  # GNU as takes no relative one here; GNU ld converts it
 
     def __init__(self, variant: Variant) -> None:
         self.variant = variant

@@ -19,7 +19,7 @@ from backsaw.mir.code import SPILL_AREA, Block, Instr, Register, Slot, Symbol, V
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, RETURNS, UNIQUE, Op
-from backsaw.targets.mips.instructions import DOUBLEWORDS, GP_HIGH, GP_LOW, LUI, WORDS, rd
+from backsaw.targets.mips.instructions import COMPACT_JUMPS, DELAYED_JUMPS, DOUBLEWORDS, GP_HIGH, GP_LOW, LUI, WORDS, rd
 from backsaw.targets.mips.registers import GP, T9, TEMPORARIES
 
 _NOT_A_CALL = re.compile(r'@(?=("[^"\n]*"|[-\w.$]++)(?!\())')
@@ -95,19 +95,21 @@ def provide_n64(function: Function) -> None:
 
 
 def _destroys_gp(instr: Instr) -> bool:
-    return instr.clobbers is not None and instr.clobbers.overlaps(GP)
+    if instr.op is DELAYED_JUMPS.call_to or instr.op is COMPACT_JUMPS.call_to:
+        return True
+    return instr.clobbers is not None and instr.clobbers.overlaps(GP)  # inline assembly
 
 
 def provide_o32(function: Function) -> None:
     inherits = is_private(function, function.symbol)
     if inherits and not function.frame.has_calls:
         return
-    # In each block, what reads $gp (True) or destroys it (False), and where.
+    # For each block: where an instruction stands, whether it reads $gp, and whether it destroys it.
     events = {
         block: [
             (index, GP in instr.args or (inherits and instr.op.flags & RETURNS != 0), _destroys_gp(instr))
             for index, instr in enumerate(block.instrs)
-            if instr.op.flags & (CALLS | RETURNS) or GP in instr.args
+            if instr.op.flags & (CALLS | RETURNS | UNIQUE) or GP in instr.args
         ]
         for block in function.blocks
     }

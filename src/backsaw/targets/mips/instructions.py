@@ -21,7 +21,7 @@ from backsaw.mir.ops import (
     Op,
     opposites,
 )
-from backsaw.targets.mips.registers import HILO, V1
+from backsaw.targets.mips.registers import HILO, T9, V1
 
 # A register field's type only chooses the bank, so I32 serves both word sizes.
 rs = Field("rs", [(0, 5, 21)], type=I32)
@@ -294,19 +294,21 @@ class Jumps:
             self.call = transfer("balc {callee}", [callee], 0x3A << 26, CALLS)
             self.tail = transfer("bc {callee}", [callee], 0x32 << 26, leaves)
             self.jump_to = transfer("jic {rt}, 0", [rt], 0x36 << 26, BRANCHES | STOPS)
-            self.call_to = transfer("jialc {rt}, 0", [rt], 0x3E << 26, CALLS)
+            self.call_to = transfer("jialc {rt}, 0", [rt.but(registers=1 << T9.number)], 0x3E << 26, CALLS)
             self.back = transfer("jic $ra, 0", [], 0x36 << 26 | 31 << 16, RETURNS | STOPS)
         else:
             self.jump = transfer("b {label}", [near], BEQ.bits, BRANCHES | STOPS)
             self.call = transfer("jal {callee}", [callee], 3 << 26, CALLS)
             self.tail = transfer("j {callee}", [callee], 2 << 26, leaves)
             self.jump_to = transfer("jr {rs}", [rs], 0x08, BRANCHES | STOPS)
-            self.call_to = transfer("jalr {rs}", [rs], 31 << 11 | 0x09, CALLS)
+            self.call_to = transfer("jalr {rs}", [rs.but(registers=1 << T9.number)], 31 << 11 | 0x09, CALLS)
             self.back = transfer("jr $ra", [], 31 << 21 | 0x08, RETURNS | STOPS)
-        self.tail_to = transfer(self.jump_to.syntax, self.jump_to.args, self.jump_to.bits, leaves)
+        self.tail_to = transfer(self.jump_to.syntax, self.call_to.args, self.jump_to.bits, leaves)
 
 
 DELAYED_JUMPS, COMPACT_JUMPS = Jumps(False), Jumps(True)
+# `call_to` leaves the callee's address in $25, as the ABIs demand. This takes it in any register.
+JALR = delayed(declare(Op("jalr {rs}", [], [rs], DELAYED_JUMPS.call_to.bits, CALLS), "pre6"))
 
 
 def jumps_of(release: int) -> Jumps:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from backsaw.ir.module import FUNCTION
 from backsaw.ir.types import F32, F64, I32, I64, Type
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
@@ -95,6 +96,12 @@ def _constant(variant: Variant, b: Builder, match: Match) -> Value:
     return b.load(value.type, b.function.pooled(value), access)
 
 
+def _is_local_data(value: Value) -> bool:
+    """Under n64 any symbol can have its own entry in the GOT, but strings are too many."""
+    assert isinstance(value, Symbol)
+    return has_local_binding(value) and (value.source is None or value.source.kind != FUNCTION)
+
+
 def _leaves(p: Patterns, variant: Variant) -> None:
     ops = M.INTEGERS[variant.word.bits]
     p.select(constant, partial(_constant, variant))
@@ -103,7 +110,7 @@ def _leaves(p: Patterns, variant: Variant) -> None:
     p.select(stack_address, ops.stack_address(stack_address, 0))
     if variant.uses_got:
         p.select(symbol, ops.got_entry(GP, _modified("%got_disp({})" if variant.is_64 else "%got({})")))
-        p.select(local_symbol, pseudos.LOCAL_ADDRESS(GP, symbol))
+        p.select(symbol.where(_is_local_data) if variant.is_64 else local_symbol, pseudos.LOCAL_ADDRESS(GP, symbol))
     else:
         p.select(symbol, pseudos.ABSOLUTE_ADDRESS[ops.bits](symbol))
 
@@ -230,7 +237,7 @@ def _selects(p: Patterns, variant: Variant) -> None:
     tests: list[tuple[Tree | Hole, Tree | Hole, bool]] = [(x, x, True)]
     for generic, is_set in [(G.NE, True), (G.EQ, False)]:
         tests += [(generic(x, y), G.XOR(x, y), is_set), (generic(x, 0).even_if_shared(), x, is_set)]
-    tests += [(G.inverse(less)(x, y), less(x, y).of(variant.word), False) for less in (G.SLT, G.ULT)]
+    tests += [(G.inverse(less)(x, y).even_if_shared(), less(x, y).of(variant.word), False) for less in (G.SLT, G.ULT)]
     moves = dict.fromkeys([I32, variant.word], (M.MOVN, M.MOVZ))
     if variant.release < 6 and variant.floats != "soft":
         moves |= {type: (f.movn, f.movz) for type, f in floats.PRECISIONS.items()}
