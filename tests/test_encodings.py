@@ -104,6 +104,14 @@ def assemble(build, count):
         dropped |= refused
 
 
+def with_branch_resolved(file, code, relocation, label):
+    """For MIPS release 6, GNU as leaves even local branches to the linker."""
+    mask = (1 << {10: 16, 60: 21, 61: 26}[relocation["r_info_type"]]) - 1
+    at, order = relocation["r_offset"], "little" if file.little_endian else "big"
+    word = int.from_bytes(code[at : at + 4], order) & ~mask | (label["st_value"] - at - 4 >> 2) & mask
+    return code[:at] + word.to_bytes(4, order) + code[at + 4 :]
+
+
 def read_samples(data, numbers):
     """The bytes of each, and its relocations against the outside symbol."""
     file = ELFFile(io.BytesIO(data))
@@ -114,6 +122,8 @@ def read_samples(data, numbers):
     for relocation in section.iter_relocations() if section else []:
         if symbols[relocation["r_info_sym"]].name == "outside":
             kinds.setdefault(relocation["r_offset"], []).append(relocation["r_info_type"])
+        elif file["e_machine"] == "EM_MIPS":
+            code = with_branch_resolved(file, code, relocation, symbols[relocation["r_info_sym"]])
     spans = {number: range(places[f"start{number}"], places[f"end{number}"]) for number in numbers}
     return {n: (code[span.start : span.stop].hex(), [kinds.get(at, []) for at in span]) for n, span in spans.items()}
 

@@ -13,7 +13,7 @@ def core(name, triple, cpu, qemu, *, flags="", llc="", **rest):
         clang=f"-march={cpu} {flags}",
         llc=f"-mcpu={cpu} {llc}",
         toolchain=triple,
-        gcc=f"-march={cpu} {flags}",
+        gcc=f"-march={cpu} {flags} -Wa,-mno-fix-loongson3-llsc",  # which would add a `sync` to each `ll`
         qemu=qemu,
         bits=bits,
         byteorder="little" if "el-" in triple else "big",

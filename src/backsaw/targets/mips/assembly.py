@@ -40,7 +40,8 @@ class MipsAssembly(Assembly):
         self.jump = M.jumps_of(variant.release).jump
         self.slots = DelaySlots(M.DELAYED, M.NOP, RA, _choose_form if variant.release == 6 else None)
         traits = {"64": variant.is_64, "r2": variant.release > 1, "fpu": variant.floats != "soft"}
-        present = {name for name, holds in traits.items() if holds} | {"r6" if variant.release == 6 else "pre6"}
+        traits |= {"r6": variant.release == 6, "pre6": variant.release < 6, "absolute": not variant.uses_got}
+        present = {name for name, holds in traits.items() if holds}
         self.instructions = [op for op, needs in M.DECLARED.items() if needs <= present]
 
     def object_format(self) -> ObjectFormat:

@@ -56,7 +56,7 @@ def _label(bits: int) -> Field:
 
 near = _label(16)
 
-# Each instruction, and what it needs: "64", "r2" (or later), "r6", "pre6" and "fpu".
+# Each instruction, and what it needs: "64", "r2" (or later), "r6", "pre6", "fpu" and "absolute" (no GOT).
 DECLARED: dict[Op, frozenset[str]] = {}
 DELAYED: list[Op] = []
 CHANGES_HILO = RegisterSet([HILO])
@@ -283,8 +283,8 @@ class Jumps:
     """The unconditional transfers of control: those with a delay slot, or release 6's compact ones."""
 
     def __init__(self, compact: bool) -> None:
-        def transfer(syntax: str, sources: list[Field], bits: int, flags: int) -> Op:
-            op = declare(Op(syntax, [], sources, bits, flags), "r6" if compact else "pre6")
+        def transfer(syntax: str, sources: list[Field], bits: int, flags: int, needs: str = "") -> Op:
+            op = declare(Op(syntax, [], sources, bits, flags), f"{needs} {'r6' if compact else 'pre6'}")
             return op if compact else delayed(op)
 
         leaves = CALLS | RETURNS | STOPS
@@ -298,8 +298,8 @@ class Jumps:
             self.back = transfer("jic $ra, 0", [], 0x36 << 26 | 31 << 16, RETURNS | STOPS)
         else:
             self.jump = transfer("b {label}", [near], BEQ.bits, BRANCHES | STOPS)
-            self.call = transfer("jal {callee}", [callee], 3 << 26, CALLS)
-            self.tail = transfer("j {callee}", [callee], 2 << 26, leaves)
+            self.call = transfer("jal {callee}", [callee], 3 << 26, CALLS, "absolute")
+            self.tail = transfer("j {callee}", [callee], 2 << 26, leaves, "absolute")
             self.jump_to = transfer("jr {rs}", [rs], 0x08, BRANCHES | STOPS)
             self.call_to = transfer("jalr {rs}", [rs.but(registers=1 << T9.number)], 31 << 11 | 0x09, CALLS)
             self.back = transfer("jr $ra", [], 31 << 21 | 0x08, RETURNS | STOPS)
