@@ -62,7 +62,7 @@ class Indexing:
         first = min([user for user in users[new] if user.op is not G.PHI] or users[new], key=lambda one: one.position)
         for access in [first] + users[old][::-1]:
             op: Op | None = None
-            offset = self._offset(access, old)
+            offset = None if new in access.args else self._offset(access, old)
             if offset == distance or (access is first and self._offset(access, new) == 0):
                 op = self.before.get(access.op)
             elif offset == 0:

@@ -1,0 +1,110 @@
+"""32-bit ARM, little-endian: A32, Thumb-2 and Thumb-1, with or without VFP."""
+
+from functools import partial
+
+from backsaw.ir.types import F32, I32
+from backsaw.mir.code import RegisterSet
+from backsaw.select.patterns import Patterns
+from backsaw.target.machine import Bank, Target
+from backsaw.target.options import Options
+from backsaw.targets.arm import legality, patterns, tables
+from backsaw.targets.arm.abi import ArmAbi
+from backsaw.targets.arm.assembly import ArmAssembly
+from backsaw.targets.arm.atomics import ArmAtomics
+from backsaw.targets.arm.conditions import Conditions
+from backsaw.targets.arm.features import CPUS, FEATURES, core_of, features_of
+from backsaw.targets.arm.frame import ArmFrames
+from backsaw.targets.arm.instructions import Wide
+from backsaw.targets.arm.isa import Isa
+from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, SAVED, SP, D, R, S
+from backsaw.targets.arm.sjlj import Sjlj
+from backsaw.targets.arm.vfp import Vfp
+
+__all__ = ["CPUS", "FEATURES", "build"]
+
+DATA_LAYOUT = "e-m:e-p:32:32-Fi8-i64:64-v128:64:128-a:0:32-n32-S64"
+
+
+def build(options: Options) -> Target:
+    features = features_of(options)
+    core = core_of(options, features)
+    selection = Patterns()
+    isa: Isa
+    if core.is_thumb1:
+        from backsaw.targets.arm import narrow, narrow_patterns
+
+        isa = narrow.Thumb1(core)
+        narrow_patterns.declare(selection, isa, options.pic)
+    else:
+        isa = Wide(core)
+        patterns.declare(selection, isa, options.pic)
+    vfp = Vfp(isa) if core.vfp else None
+    if vfp is not None:
+        vfp.add_patterns(selection)
+    conditions, atomics, frames = Conditions(isa, vfp), ArmAtomics(isa), ArmFrames(isa, vfp)
+    conditions.add_patterns(selection)
+    rules = legality.declare(isa, conditions)
+    atomics.add_rules(rules)
+    saved = [
+        LR,
+        *[one for one in SAVED if one is not R[9] or "reserve-r9" not in features],
+        *(FLOAT_SAVED if vfp else []),
+    ]
+    clobbered = [*ARGUMENTS, IP, LR, *(D[:8] if vfp else [])]
+    everything = RegisterSet(saved + clobbered)
+    target = Target(
+        options,
+        features,
+        data_layout=DATA_LAYOUT,
+        word=I32,
+        big_endian=False,
+        banks=_banks(isa, vfp, everything),
+        stack_pointer=SP,
+        stack_align=8,
+        callee_saved=saved,
+        call_clobbers=clobbered,
+        rules=rules,
+        patterns=selection,
+        abi=ArmAbi(isa, everything, "long-calls" in features),
+        frames=frames,
+        atomics=atomics,
+        assembly=ArmAssembly(isa),
+    )
+    target.offset_range = (0, 124) if core.is_thumb1 else (-255, 4095)
+    target.index_shifts = [0] if core.is_thumb1 else [0, 1, 2, 3]
+    sjlj = Sjlj(frames, everything)
+    target.intrinsics |= sjlj.intrinsics()
+    _add_passes(target, isa, frames, sjlj)
+    return target
+
+
+def _banks(isa: Isa, vfp: Vfp | None, usable: RegisterSet) -> list[Bank]:
+    """Thumb prefers the low registers, which have short encodings."""
+    if isa.core.is_thumb1:
+        return [Bank([I32], R[:8], isa.mov, isa.stack_forms[isa.ldr][0], isa.stack_forms[isa.str_][0])]
+    order = [*R[:8], IP, LR, *R[8:12]] if isa.core.thumb else [*ARGUMENTS, IP, LR, *SAVED]
+    banks = [Bank([I32], [register for register in order if usable.overlaps(register)], isa.mov, isa.ldr, isa.str_)]
+    for type, precision in vfp.precisions.items() if vfp else []:
+        banks.append(Bank([type], S if type is F32 else D, precision.move, precision.load, precision.store))
+    return banks
+
+
+def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None:
+    add = target.add_pass
+    isa.islands.binding[isa.table_jump] = 1
+    add("translate", sjlj.prepare)
+    add("frame", frames.finish_far_accesses)
+    if target.options.exception_model == "sjlj":
+        add("layout", sjlj.add_dispatch)
+    add("expand", isa.flags.reuse)
+    if isinstance(isa, Wide):
+        add("sink", isa.indexing.form)
+        add("expand", isa.predication.convert)
+        if isa.thumb:
+            add("expand", isa.shortening.apply)
+            add("expand", isa.thumb2.add_it_blocks)
+    add("expand", partial(tables.write_tables, isa))
+    add("relax", isa.islands.place)
+    if isinstance(isa, Wide) and isa.thumb:
+        add("relax", isa.thumb2.shorten_branches)
+        add("relax", partial(tables.shorten_tables, isa))

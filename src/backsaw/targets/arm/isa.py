@@ -1,0 +1,144 @@
+"""What A32, Thumb-2 and Thumb-1 have in common, so that frames, conditions and addresses are written once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+from backsaw.emit.islands import Islands
+from backsaw.emit.shorten import Shortening
+from backsaw.mir.code import Instr, Value
+from backsaw.mir.emitter import Emitter
+from backsaw.mir.ops import CALLS, STOPS, Field, Op
+from backsaw.optimize.flags import Flags
+from backsaw.optimize.indexing import Indexing
+from backsaw.optimize.predication import Predication
+from backsaw.targets.arm.features import Core
+from backsaw.targets.arm.fields import CONDITIONS, EQ, GE, LT, MI, NE, PL, anything
+
+# What a test against zero becomes when an arithmetic instruction has set the flags, and V may be set.
+AFTER_ARITHMETIC = {EQ: EQ, NE: NE, MI: MI, PL: PL, LT: MI, GE: PL}
+
+
+def pseudo(
+    name: str,
+    defs: Sequence[Field],
+    args: Sequence[Field],
+    expand: Callable[[Emitter, Instr], None],
+    flags: int = 0,
+    size: int = 8,
+) -> Op:
+    operands = ", ".join([f"{{{field.name}}}" for field in [*defs, *args]])
+    return Op(f"{name} {operands}", defs, args, flags=flags, size=size, expand=expand)
+
+
+class Isa(ABC):
+    """The instructions of one core in one instruction set, and what the late passes must know of each."""
+
+    rd: Field  # any register that arithmetic can use
+    pc_offset: int  # how far past an instruction the pc reads
+    mov: Op
+    mov_immediate: Op
+    cmp: Op
+    cmp_immediate: Op
+    tst: Op
+    lsls: Op
+    ldr: Op
+    str_: Op
+    stack_address: Op
+    add_pc: Op  # rd = pc + rd
+    load_literal: Op
+    literal: Op  # the same, with the constant in place of a label
+    jump: Op
+    branches: list[Op]  # by condition
+    table_jump: Op
+    bl: Op
+    blx: Op
+    bx: Op
+    jump_register: Op
+    tail_register: Op
+    ret: Op
+    push: Op
+    pop: Op
+    pop_and_return: Op
+    udf: Op
+    bkpt: Op
+
+    def __init__(self, core: Core) -> None:
+        self.core = core
+        self.declared: list[Op] = []
+        self.flags = Flags()
+        self.indexing = Indexing()
+        self.islands = Islands()
+        self.shortening = Shortening(self.flags)
+        self.predication = Predication(self._like_branch, 0.75 if core.thumb else 0.0)
+        self.condition_of: dict[Op, int] = {}  # of each instruction that needs an IT in Thumb
+        self.stack_forms: dict[Op, list[Op]] = {}  # accesses that differ only in the bases they take
+        self._conditional: dict[tuple[Op, int], Op] = {}
+
+    @abstractmethod
+    def add_constant(self, e: Emitter, to: Value, base: Value, number: int) -> None:
+        """Uses no other register. It may change the flags."""
+
+    @abstractmethod
+    def align_down(self, e: Emitter, register: Value, align: int) -> None: ...
+
+    @abstractmethod
+    def borrowing_compare(self, with_immediate: bool) -> Op:
+        """`sbcs`, for the upper words of a comparison."""
+
+    def declare(self, op: Op, *, sets_flags: bool = False, conditional: bool = True) -> Op:
+        self.declared.append(op)
+        if sets_flags:
+            self.flags.writers.add(op)
+        elif not op.flags & CALLS:
+            self.flags.keepers.add(op)
+            if conditional:
+                self.predication.allowed.add(op)
+        return op
+
+    def declare_compare(self, op: Op) -> Op:
+        self.flags.compares.add(op)
+        return self.declare(op, sets_flags=True)
+
+    def declare_branches(self, branches: list[Op]) -> list[Op]:
+        for condition, op in enumerate(branches):
+            op.inverse = branches[condition ^ 1]
+            self.flags.readers.add(self.declare(op, conditional=False))
+            self.predication.branches.add(op)
+        self.flags.after_recording |= {branches[old]: branches[new] for old, new in AFTER_ARITHMETIC.items()}
+        return branches
+
+    def declare_literal(self, load: Op) -> Op:
+        """Gives the pseudo-instruction that loads any constant or symbol from an island."""
+
+        def expand(e: Emitter, instr: Instr) -> None:
+            e.emit(load, instr.result, e.function.symbol).detail = instr.args[0]
+
+        self.islands.loads.add(self.declare(load))
+        return pseudo(f"{load.name}=", load.defs, [anything], expand)
+
+    def when(self, op: Op, condition: int) -> Op:
+        """The form of `op` that runs only if the condition holds. In an IT block a 16-bit one sets no flags."""
+        known = self._conditional.get((op, condition))
+        if known is not None:
+            return known
+        name, space, operands = op.syntax.partition(" ")
+        stem, dot, suffix = name.partition(".")
+        is_quieted = op.size == 2 and op in self.flags.writers and op not in self.flags.compares
+        syntax = (stem[:-1] if is_quieted else stem) + CONDITIONS[condition] + dot + suffix + space + operands
+        bits = op.bits if self.core.thumb else op.bits & 0x0FFFFFFF | condition << 28
+        made = Op(syntax, op.defs, op.args, bits, op.flags & ~STOPS, size=op.size, commutative=op.swapped is op)
+        self._conditional[op, condition] = made
+        self.condition_of[made] = condition
+        self.flags.readers.add(made)
+        if is_quieted or op in self.flags.keepers:
+            self.flags.keepers.add(made)
+        if op in self.islands.loads:
+            self.islands.loads.add(made)
+        if op in self.shortening.forms:
+            self.shortening.forms[made] = [self.when(form, condition) for form in self.shortening.forms[op]]
+        if condition in AFTER_ARITHMETIC:
+            self.flags.after_recording[made] = self.when(op, AFTER_ARITHMETIC[condition])
+        return made
+
+    def _like_branch(self, op: Op, branch: Op) -> Op:
+        return self.when(op, self.branches.index(branch))

@@ -1,0 +1,133 @@
+"""What the hardware has beyond the basic operations, and the routines of the run-time ABI."""
+
+from functools import partial
+
+from backsaw.ir.types import F32, F64, I16, I32, I64, VOID
+from backsaw.legalize.legalizer import Legalizer
+from backsaw.legalize.rules import Rules
+from backsaw.mir import generic as G
+from backsaw.mir.code import Instr, Symbol, Value
+from backsaw.mir.function import JumpTable
+from backsaw.targets.arm import abi, pseudos
+from backsaw.targets.arm.conditions import FLOAT_CONDITIONS, Conditions
+from backsaw.targets.arm.instructions import Wide
+from backsaw.targets.arm.isa import Isa
+
+LONGEST_INLINE_TABLE = 4096
+_ROUTINES = {"__muldi3": "lmul", "__divsi3": "idiv", "__udivsi3": "uidiv", "__divdi3": "ldivmod"}
+_ROUTINES |= {"__udivdi3": "uldivmod", "__extendsfdf2": "f2d", "__truncdfsf2": "d2f"}
+_REMAINDERS = {"__modsi3": "idivmod", "__umodsi3": "uidivmod", "__moddi3": "ldivmod", "__umoddi3": "uldivmod"}
+_CXX_PERSONALITY = "__gxx_personality_v0"
+
+
+def declare(isa: Isa, conditions: Conditions) -> Rules:
+    core, rules = isa.core, Rules()
+    rules.fp128_mode = ""
+    _name_routines(rules)
+    rules.of(G.MUL, G.ROTR, G.ADD_PAIR, G.SUB_PAIR).legal_for(I32)
+    optional = [
+        (G.BSWAP, core.version >= 6),
+        (G.BITREVERSE, core.has_thumb2),
+        (G.SDIV, core.divides),
+        (G.UDIV, core.divides),
+    ]
+    optional += [(op, not core.is_thumb1) for op in (G.SELECT, G.CTLZ, G.UMUL_PAIR, G.SMUL_PAIR)]
+    optional += [(G.SMULH, core.has_dsp and not core.is_thumb1)]
+    rules.of(*[op for op, is_present in optional if is_present]).legal_for(I32)
+    rules.of(*G.INTEGER_COMPARISONS[2:]).custom_for(I64, conditions.order_of_pairs)
+    if core.allows_unaligned:
+        rules.of(G.LOAD, G.STORE).legal_for(I32, source=I32, align=1)
+        rules.of(G.ZEXTLOAD, G.SEXTLOAD, G.STORE).legal_for(I32, source=I16, align=1)
+    if core.vfp:
+        _floats(rules, isa)
+    rules.of(G.TRAP, G.DEBUG_TRAP).legal()
+    rules.of(G.VA_START).custom(abi.start_varargs)
+    rules.of(G.COPY_BYVAL).custom(partial(_copy_by_value, isa))
+    rules.of(G.JUMP_TABLE).custom(partial(_jump_table, isa))
+    rules.of(G.TLS_ADDRESS).custom(partial(_thread_local, isa))
+    rules.of(G.FRAME_ADDRESS).custom(_frame_address)
+    rules.of(G.RETURN_ADDRESS).custom(_return_address)
+    rules.of(G.RESUME).custom(_resume)
+    return rules
+
+
+def _floats(rules: Rules, isa: Isa) -> None:
+    floats = [F32, F64][: 1 + isa.core.has_doubles]
+    rules.of(G.FADD, G.FSUB, G.FMUL, G.FDIV, G.FSQRT, G.FNEG, G.FABS, G.SELECT, *FLOAT_CONDITIONS).legal_for(floats)
+    rules.of(G.SITOFP, G.UITOFP, G.FPEXT, G.FPTRUNC).legal_for(floats)
+    rules.of(G.FPTOSI, G.FPTOUI).legal_for(I32)
+    rules.of(G.BITCAST).legal_for(I32, source=F32).legal_for(F32, source=I32)
+    if isa.core.vfp >= 4:
+        rules.of(G.FMA).legal_for(floats)
+    if isa.core.has_doubles:
+        rules.of(G.MERGE, G.UNMERGE).legal_for(F64)
+        rules.of(G.LOAD, G.STORE).legal_for(F64, align=4)
+
+
+def _name_routines(rules: Rules) -> None:
+    names = dict(_ROUTINES)
+    for mode, letter in [("sf", "f"), ("df", "d")]:
+        names |= {f"__{stem}{mode}3": letter + stem for stem in ("add", "sub", "mul", "div")}
+        for integer, kind in [("si", "i"), ("di", "l")]:
+            names |= {f"__fix{mode}{integer}": f"{letter}2{kind}z", f"__fixuns{mode}{integer}": f"{letter}2u{kind}z"}
+            names |= {f"__float{integer}{mode}": f"{kind}2{letter}", f"__floatun{integer}{mode}": f"u{kind}2{letter}"}
+        for stem in ("eq", "ne", "lt", "le", "gt", "ge", "unord"):
+            rules.rename(f"__{stem}{mode}2", f"__{stem}{mode}2", convention=abi.BASE_CONVENTION)
+    for usual, name in names.items():
+        rules.rename(usual, f"__aeabi_{name}", convention=abi.BASE_CONVENTION)
+    for usual, name in _REMAINDERS.items():
+        rules.rename(usual, f"__aeabi_{name}", convention=abi.BASE_CONVENTION, results=2, position=1)
+
+
+def _copy_by_value(isa: Isa, b: Legalizer, instr: Instr) -> None:
+    from backsaw.targets.arm.by_value import copy_by_value
+
+    copy_by_value(isa, b, instr)
+
+
+def _jump_table(isa: Isa, b: Legalizer, instr: Instr) -> list[Value] | None:
+    table = instr.detail
+    assert isinstance(table, JumpTable)
+    if len(table.entries) > LONGEST_INLINE_TABLE:
+        return b.default(instr)
+    table.inline = True
+    b.build_many(isa.table_jump, [I32] * len(isa.table_jump.defs), instr.args, None, table)
+    return None
+
+
+def _thread_local(isa: Isa, b: Legalizer, instr: Instr) -> Value:
+    variable = instr.args[0]
+    assert isinstance(variable, Symbol)
+    model = b.function.unit.thread_model(variable)
+    if model == "localexec":
+        offset = b.machine(isa.literal, variable.but(pseudos.THREAD_OFFSET))
+    elif model == "initialexec":
+        offset = b.machine(pseudos.relative_address(isa, pseudos.THREAD_OFFSET_ENTRY), variable)
+    else:
+        entry = b.machine(pseudos.relative_address(isa, pseudos.THREAD_INDEX_ENTRY), variable)
+        return b.libcall("__tls_get_addr", I32, [entry])
+    if isinstance(isa, Wide) and isa.core.version >= 7 and not isa.core.is_microcontroller:
+        return b.add(b.machine(isa.read_thread_pointer), offset)
+    return b.add(b.libcall("__aeabi_read_tp", I32, []), offset)
+
+
+def _frame_address(b: Legalizer, instr: Instr) -> Value:
+    b.function.frame.needs_frame_pointer = True
+    frame = b.read(b.target.frames.frame_pointer, I32)
+    for _ in range(instr.args[0].number):
+        frame = b.load_aligned(I32, frame)
+    return frame
+
+
+def _return_address(b: Legalizer, instr: Instr) -> Value:
+    return b.load_aligned(I32, b.add(_frame_address(b, instr), 4))
+
+
+def _resume(b: Legalizer, instr: Instr) -> None:
+    """Under the EHABI, the C++ runtime keeps a list of the cleanups in progress, and knows the exception."""
+    if b.target.options.exception_model == "sjlj":
+        b.libcall("_Unwind_SjLj_Resume", VOID, instr.args)
+    elif b.function.source.personality == _CXX_PERSONALITY:
+        b.libcall("__cxa_end_cleanup", VOID, [])
+    else:
+        b.libcall("_Unwind_Resume", VOID, instr.args)

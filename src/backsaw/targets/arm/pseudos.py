@@ -1,0 +1,70 @@
+"""Constants, addresses and carry chains that take several instructions. Each stays whole until it has its registers."""
+
+from functools import cache
+
+from backsaw.mir import generic as G
+from backsaw.mir.code import Instr, Symbol
+from backsaw.mir.emitter import Emitter
+from backsaw.mir.ops import Field, Op
+from backsaw.targets.arm.fields import anything
+from backsaw.targets.arm.instructions import Wide
+from backsaw.targets.arm.isa import Isa, pseudo
+
+# Literals that hold the distance from the pc, at the anchor, to an entry of the global offset table.
+GOT_ENTRY, THREAD_OFFSET_ENTRY, THREAD_INDEX_ENTRY = (
+    f"{{name}}({kind})+(.-{{anchor}}){{addend}}" for kind in ("GOT_PREL", "gottpoff", "tlsgd")
+)
+THREAD_OFFSET = "{}(tpoff)"
+
+
+@cache
+def relative_address(isa: Isa, modifier: str = "") -> Op:
+    """Position-independent. With an entry that holds an address or an offset, it gives that."""
+    loads = modifier in (GOT_ENTRY, THREAD_OFFSET_ENTRY)
+
+    def expand(e: Emitter, instr: Instr) -> None:
+        result, symbol = instr.result, instr.args[0]
+        assert isinstance(symbol, Symbol)
+        anchor = e.function.new_label("PC")
+        e.emit(isa.literal, result, symbol.but(modifier, -isa.pc_offset, anchor.name))
+        e.emit(G.LABEL, anchor)
+        if loads and not isa.core.thumb:
+            assert isinstance(isa, Wide)
+            e.emit(isa.load_relative, result, result)
+            return
+        e.emit(isa.add_pc, result, result)
+        if loads:
+            e.emit(isa.ldr, result, result, 0)
+
+    return pseudo("address" + modifier[6:].partition("+")[0], [isa.rd], [anything], expand)
+
+
+@cache
+def two_halves(isa: Wide) -> Op:
+    def expand(e: Emitter, instr: Instr) -> None:
+        result, value = instr.result, instr.args[0]
+        if isinstance(value, Symbol):
+            e.emit(isa.movw, result, value.but(":lower16:{}"))
+            e.emit(isa.movt, result, result, value.but(":upper16:{}"))
+        else:
+            e.emit(isa.movw, result, value.number & 0xFFFF)
+            e.emit(isa.movt, result, result, value.number >> 16 & 0xFFFF)
+
+    return pseudo("mov32", [isa.rd], [anything], expand)
+
+
+@cache
+def with_carry(low: Op, high: Op, in_place: bool) -> Op:
+    """Two instructions, of which the second takes the first's carry and must still find its own sources."""
+
+    def expand(e: Emitter, instr: Instr) -> None:
+        e.emit(low, instr.defs[0], *instr.args[:2])
+        e.emit(high, instr.defs[1], *instr.args[2:])
+
+    def renamed(field: Field, name: str, tied: int) -> Field:
+        return Field(name, type=field.type, registers=field.registers, tied=tied)
+
+    defs = [low.defs[0].but("low", early=not in_place), high.defs[0].but("high")]
+    args = [renamed(low.args[0], "a", 0 if in_place else -1), low.args[1].but("b")]
+    args += [renamed(high.args[0], "c", 1 if high.has_ties else -1), high.args[1].but("d")]
+    return pseudo(f"{low.name}.{high.name}", defs, args, expand)

@@ -1,0 +1,93 @@
+"""ARM's part of exceptions by setjmp and longjmp, and the intrinsics behind __builtin_setjmp and __builtin_longjmp."""
+
+from backsaw.ir.types import I32
+from backsaw.mir import generic as G
+from backsaw.mir.code import Block, Instr, RegisterSet, Symbol, Value
+from backsaw.mir.emitter import Emitter
+from backsaw.mir.function import Function, JumpTable
+from backsaw.mir.ops import EFFECTS, UNIQUE, Op
+from backsaw.targets.arm import fields as F
+from backsaw.targets.arm.frame import ArmFrames
+from backsaw.targets.arm.isa import pseudo
+from backsaw.targets.arm.pseudos import relative_address
+from backsaw.targets.arm.registers import SP, R
+
+SETJMP, LONGJMP = "eh.sjlj.setjmp", "eh.sjlj.longjmp"
+FRAME_POINTER, RESUME_ADDRESS, STACK_POINTER = 0, 4, 8  # in a jump buffer
+
+
+class Sjlj:
+    def __init__(self, frames: ArmFrames, everything: RegisterSet) -> None:
+        self.frames = frames
+        self.isa = frames.isa
+        r0 = self.isa.rd.but(registers=1)
+        self.setjmp = pseudo("setjmp", [r0], [r0.but("buffer")], self._setjmp, EFFECTS | UNIQUE, 32)
+        self.setjmp.clobbers = everything
+        self.longjmp = pseudo("longjmp", [], [r0], self._longjmp, EFFECTS, 24)
+
+    def intrinsics(self) -> dict[str, Op]:
+        return {SETJMP: self.setjmp, LONGJMP: self.longjmp}
+
+    def prepare(self, function: Function) -> None:
+        """After translation."""
+        if f"llvm.{SETJMP}" in function.unit.module.globals:
+            calls_it = any(instr.op is self.setjmp for block in function.blocks for instr in block.instrs)
+            function.frame.returns_twice |= calls_it
+            function.frame.needs_frame_pointer |= calls_it
+        if function.target.options.exception_model == "sjlj":
+            from backsaw.exceptions import sjlj
+
+            sjlj.register_context(function, int(self.isa.core.thumb))
+
+    def _setjmp(self, e: Emitter, instr: Instr) -> None:
+        isa = self.isa
+        resumed, done = e.new_block(), e.new_block()
+        resumed.pinned = True
+        e.emit(relative_address(isa), R[1], Symbol(resumed.name, I32, True).but(offset=int(isa.core.thumb)))
+        e.emit(isa.str_, R[1], R[0], RESUME_ADDRESS)
+        e.emit(isa.mov_immediate, R[0], 0)
+        e.emit(isa.jump, done)
+        e.start(resumed)
+        self.frames.recompute_base_pointer(e)
+        e.emit(isa.mov_immediate, R[0], 1)
+        e.start(done)
+
+    def _longjmp(self, e: Emitter, instr: Instr) -> None:
+        """The other end may be in either instruction set, so both frame pointers are set."""
+        isa = self.isa
+        for register, offset in [(R[7], FRAME_POINTER), (R[1], RESUME_ADDRESS), (R[0], STACK_POINTER)]:
+            e.emit(isa.ldr, register, R[0], offset)
+        e.emit(isa.mov, R[11], R[7])
+        e.emit(isa.mov, SP, R[0])
+        e.emit(isa.bx, R[1])
+        e.start(e.new_block())
+
+    def add_dispatch(self, function: Function) -> None:
+        """After layout. Each pad finds the exception and its selector where a table-driven unwinder leaves them."""
+        from backsaw.exceptions import sjlj
+
+        context = sjlj.context_of(function)
+        if context is None:
+            return
+        isa = self.isa
+        e, trap = Emitter(function, function.blocks[-1]), function.new_block()
+        e.start(function.new_block()).pinned = True
+        e.emit(G.LABEL, context.dispatch)
+        self.frames.recompute_base_pointer(e)
+        isa.add_constant(e, R[3], self.frames.base_pointer if function.frame.is_dynamic else SP, context.slot.offset)
+        for register, offset in [(R[0], sjlj.EXCEPTION), (R[1], sjlj.SELECTOR), (R[2], sjlj.CALL_SITE)]:
+            e.emit(isa.ldr, register, R[3], offset)
+        e.emit(isa.literal, R[3], function.constant(I32, len(context.landings)))
+        e.emit(isa.cmp, R[2], R[3])
+        e.emit(isa.branches[F.HS], trap)
+        e.start(e.new_block())
+        present: set[Block] = set(function.blocks)
+        table = JumpTable(function.new_label("JTI"), [])
+        table.inline = True
+        table.targets = [landing.block if landing.block in present else trap for landing in context.landings]
+        function.jump_tables.append(table)
+        scratch: list[Value] = [R[3]] * len(isa.table_jump.defs)
+        e.emit(isa.table_jump, *scratch, R[2]).detail = table
+        e.start(trap)
+        e.emit(isa.udf)
+        function.blocks += e.blocks
