@@ -33,7 +33,7 @@ _CONSTANTS: dict[str, Callable[[int], bool]] = {
 
 class PowerPcInlineAssembly(InlineAssembly):
     address_register = base
-    set_number = "li {0}, {1}"
+    set_number = "li %{0}, {1}"
     jump = "b {0}"
     memory_codes = (*InlineAssembly.memory_codes, "Z", "Q", "Zy", "es")
     modifiers = "ILUXxy"

@@ -32,7 +32,7 @@ ft, fa, fb, fc = _register("ft", 21, F64), _register("fa", 16, F64), _register("
 vt = _register("vt", 21, F128)
 
 _LOW = {"{}@l": 4, "{}@toc@l": 48, "{}@tprel@l": 70, "{}@got@tlsgd": 79, "{}@got@tlsgd@l": 80, "{}@got@tprel": 87}
-_LOW_DS = {"{}@got@l": 58, "{}@toc@l": 64, "{}@got@tprel@l": 88}
+_LOW_DS = {"{}@got@l": 59, "{}@toc@l": 64, "{}@got@tprel@l": 88}
 _HIGH = {"{}@ha": 6, "{}@got@ha": 17, "{}@toc@ha": 50, "{}@tprel@ha": 72, "{}@got@tlsgd@ha": 82, "{}@got@tprel@ha": 90}
 simm16 = Field("imm", [(0, 16, 0)], low=-0x8000, high=0x7FFF, relocations=_LOW | {"{}@l-": 250})
 high16 = Field("imm", [(0, 16, 0)], low=-0x8000, high=0x7FFF, relocations=_HIGH | {"{}@ha-": 252})

@@ -1,6 +1,7 @@
 """Which instructions stand for each generic operation."""
 
 from collections.abc import Callable
+from functools import cache
 
 from backsaw.ir.types import F32, F64, F128, FLOAT, I32, I64, Type
 from backsaw.mir import generic as G
@@ -28,6 +29,7 @@ from backsaw.targets.powerpc.instructions import simm16, uimm16
 
 variable = Hole("y", None, VIRTUAL)
 addend = Field("addend", low=-0x80000000, high=0x7FFF7FFF)
+large = Field("large", low=0x8000)
 upper = Field("upper", low=-0x80000000, high=0x7FFF0000, step=0x10000)
 positive = Field("positive", low=1, high=0x8000)
 negatable = Field("negatable", low=-0x7FFF, high=0x8000)
@@ -195,6 +197,14 @@ def _comparisons(p: Patterns, word: Type) -> None:
     p.select(G.SUB(0, G.ULT(x.of(word), y)), pseudos.BORROW(x, y))
 
 
+@cache
+def _indexed_addresses() -> list[tuple[Tree, list[object]]]:
+    """Sums of two registers, and those two."""
+    in_register = Computed(lambda match: match[stack_address])
+    terms = [(Hole("x", None, VIRTUAL), x), (symbol, symbol), (stack_address, in_register), (large, large)]
+    return [(G.ADD(variable, term).even_if_shared(), [y, operand]) for term, operand in terms]
+
+
 def _memory(p: Patterns, word: Type, direct: Hole | None) -> None:
     def by_symbol(op: Op) -> Callable[[Builder, Match], Value | None]:
         def make(b: Builder, match: Match) -> Value | None:
@@ -214,19 +224,21 @@ def _memory(p: Patterns, word: Type, direct: Hole | None) -> None:
 
         offset = transfer.offset.args[-1]
         p.select(source(at(x, offset)), transfer.offset(*stored, x, offset))
-        p.select(source(G.ADD(x, variable).even_if_shared()), transfer.indexed(*stored, x, y))
+        for address, operands in _indexed_addresses():
+            p.select(source(address), transfer.indexed(*stored, *operands))
         if direct is not None:
             p.select(source(direct), by_symbol(transfer.offset), _is_aligned if offset.step > 1 else None)
 
     for size, load, store in [(1, P.LBZ, P.STB), (2, P.LHZ, P.STH), (4, P.LWZ, P.STW), (8, P.LD, P.STD)]:
         if size * 8 <= word.bits:
-            select(G.STORE, size, store)
+            select(G.STORE, size, store, I64 if size == 8 else None)
             if size >= 4:
-                select(G.LOAD, size, load)
+                select(G.LOAD, size, load, I64 if size == 8 else I32)
             if size * 8 < word.bits:
                 select(G.ZEXTLOAD, size, load)
     p.select(G.SEXTLOAD(at(x, simm16)).sized(1), P.EXTSB(P.LBZ.offset(x, simm16)))
-    p.select(G.SEXTLOAD(G.ADD(x, variable).even_if_shared()).sized(1), P.EXTSB(P.LBZ.indexed(x, y)))
+    for address, operands in _indexed_addresses():
+        p.select(G.SEXTLOAD(address).sized(1), P.EXTSB(P.LBZ.indexed(*operands)))
     select(G.SEXTLOAD, 2, P.LHA)
     if word is I64:
         select(G.SEXTLOAD, 4, P.LWA)
