@@ -92,14 +92,15 @@ class _Site:
 class _Actions:
     """Lists that end alike share their ends."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, filters_hold_types: bool = False) -> None:
         self.encoded = bytearray()
         self.records: dict[tuple[int, int], int] = {}
         self.filters = bytearray()
         self.filter_numbers: list[int] = []  # in the table, a filter is known by its offset
         for types in function.filters:
             self.filter_numbers.append(-1 - len(self.filters))
-            self.filters += b"".join([uleb128(type) for type in types + [0]])
+            numbers = types + [0]
+            self.filters += bytes(len(numbers)) if filters_hold_types else b"".join([uleb128(n) for n in numbers])
 
     def first(self, landing: LandingPad | None) -> bytes:
         """One more than the offset of the pad's first action; 0 if it catches nothing."""
@@ -120,7 +121,7 @@ class _Actions:
 
 def write_table(out: Output, function: Function, type_modifier: str = "") -> None:
     """Writes at the current place. With a `type_modifier`, such as "{}(target2)", its relocation finds each type."""
-    actions = _Actions(function)
+    actions = _Actions(function, type_modifier != "")
     starts: list[str] = []
     landings: list[LandingPad | None] = []
     for block in function.blocks:
@@ -173,12 +174,15 @@ def _write_header(out: Output, function: Function, sites_size: int, actions: _Ac
 
 def _write_actions_and_types(out: Output, function: Function, actions: _Actions, padding: int, modifier: str) -> None:
     out.integers(list(actions.encoded) + [0] * padding, 1)
-    for type in function.caught_types[::-1]:
+    types = function.caught_types[::-1]
+    for numbers in function.filters if modifier else []:  # the EHABI's filters list the types themselves
+        types += [function.caught_types[number - 1] for number in numbers] + [None]
+    for type in types:
         if type is None:
             out.integer(0, 4)
         elif modifier:
             out.address(type.but(modifier), 4)
         else:
             out.reference(pointer_to(function, type), 4, HERE)
-    out.integers(list(actions.filters), 1)
+    out.integers([] if modifier else list(actions.filters), 1)
     out.align(4)
