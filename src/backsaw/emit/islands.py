@@ -108,7 +108,7 @@ class _Placer:
             bound = max(bound - 1, self.binding.get(op, 0))
             if op in self.loads:
                 self._wait(instr)
-        if start:
+        if not block.instrs:
             block.instrs = instrs[start:]
 
     def _end_of_run(self, instrs: list[Instr], index: int, is_glued_to_next: bool, number: int) -> int:

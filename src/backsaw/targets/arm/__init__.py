@@ -72,6 +72,7 @@ def build(options: Options) -> Target:
     )
     target.offset_range = (0, 124) if core.is_thumb1 else (-255, 4095)
     target.index_shifts = [0] if core.is_thumb1 else [0, 1, 2, 3]
+    target.steps_addresses = not core.is_thumb1
     sjlj = Sjlj(frames, everything)
     target.intrinsics |= sjlj.intrinsics()
     _add_passes(target, isa, frames, sjlj)

@@ -197,8 +197,8 @@ class ArmFrames(Frames):
         else:
             waiting = e.function.notes.setdefault(FAR, {})
             assert isinstance(waiting, dict)
-            waiting[instr] = offset
-            instr.args[index : index + 2] = [base, immediate(0)]
+            waiting[instr] = (base, offset)
+            instr.args[index : index + 2] = [self.frame_pointer, immediate(0)]  # for the while
             e.append(instr)
 
     def _access_through(self, e: Emitter, instr: Instr, scratch: Register, base: Register, offset: int) -> None:
@@ -223,15 +223,14 @@ class ArmFrames(Frames):
                 if instr not in waiting:
                     e.append(instr)
                     continue
-                base = instr.args[-2]
-                assert isinstance(base, Register)
+                base, offset = waiting[instr]
                 e.origin, e.rule = instr.origin, instr.rule
                 dead = _dead_units(instrs[index : index + 24])
                 scratch = next((one for one in usable if one.mask & dead), None)
                 borrowed = [] if scratch else [one for one in R[:3] if one not in instr.args][:2]
                 if borrowed:
                     self._push(e, borrowed)
-                offset = waiting[instr] + (4 * len(borrowed) if base is SP else 0)
+                offset += 4 * len(borrowed) if base is SP else 0
                 self._access_through(e, instr, scratch or borrowed[0], base, offset)
                 if borrowed:
                     self._pop(e, borrowed)

@@ -12,9 +12,10 @@ from backsaw.targets.arm.isa import Isa, pseudo
 
 # Literals that hold the distance from the pc, at the anchor, to an entry of the global offset table.
 GOT_ENTRY, THREAD_OFFSET_ENTRY, THREAD_INDEX_ENTRY = (
-    f"{{name}}({kind})+(.-{{anchor}}){{addend}}" for kind in ("GOT_PREL", "gottpoff", "tlsgd")
+    f".word\t{{name}}({kind})+(.-{{anchor}}){{addend}}" for kind in ("GOT_PREL", "gottpoff", "tlsgd")
 )
-THREAD_OFFSET = "{}(tpoff)"
+THREAD_OFFSET = ".word\t{}(tpoff)"
+_NAMES = {"": "", GOT_ENTRY: ".got", THREAD_OFFSET_ENTRY: ".tls.ie", THREAD_INDEX_ENTRY: ".tls.gd"}
 
 
 @cache
@@ -36,7 +37,7 @@ def relative_address(isa: Isa, modifier: str = "") -> Op:
         if loads:
             e.emit(isa.ldr, result, result, 0)
 
-    return pseudo("address" + modifier[6:].partition("+")[0], [isa.rd], [anything], expand)
+    return pseudo("address" + _NAMES[modifier], [isa.rd], [anything], expand)
 
 
 @cache

@@ -9,7 +9,7 @@ from backsaw.mir.function import Function
 from backsaw.targets.arm.frame import body_size, saves_of
 from backsaw.targets.arm.registers import LR, mask_of
 
-TYPE_ENTRY = "{}(target2)"
+TYPE_ENTRY = ".word\t{}(target2)"
 PREL31 = "{}(prel31)"
 _CANNOT_UNWIND = 1
 _FINISH = 0xB0
