@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from backsaw.errors import CompileError
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "compile", "verify"]
+__all__ = ["CompileError", "audit", "compile", "verify"]
 
 if TYPE_CHECKING:
-    from backsaw.library import compile, verify
+    from backsaw.library import audit, compile, verify
 else:
 
     def __getattr__(name: str) -> object:

@@ -77,4 +77,8 @@ def cluster_at(address: str) -> Iterator[Executor]:
     except (OSError, ValueError) as error:
         raise CompileError(f"cannot reach the scheduler at {address}: {error}") from None
     with client:
+        try:  # a task that a worker cannot even read would end that worker
+            client.run(exec, "import backsaw.distribute", {})
+        except Exception as error:
+            raise CompileError(f"the workers at {address} cannot import Backsaw: {error}") from None
         yield client.get_executor(pure=False)

@@ -1,9 +1,9 @@
-"""`backsaw.compile` and `backsaw.verify`: the compiler and the prover as functions."""
+"""The compiler and the prover as functions."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol, overload
 
 from backsaw.cli.files import module_from, read_module
@@ -16,6 +16,7 @@ from backsaw.target.options import Options
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from backsaw.prover.audit import Finding
     from backsaw.prover.results import Result
 
 
@@ -117,6 +118,22 @@ def verify(
 
     names = [functions] if isinstance(functions, str) else functions
     return list(Verifier(read_source(ir), object, timeout).results(names))
+
+
+def audit(
+    compiler: str | Sequence[str],
+    target: str,
+    *,
+    operations: Iterable[str] | None = None,
+    widths: Iterable[int] | None = None,
+    executor: Executor | None = None,
+) -> list[Finding]:
+    """Compiles each atomic operation with a command like llc or cc, and verifies the code, as `backsaw audit` does."""
+    require_packages()
+    from backsaw.prover import audit, matrix
+
+    chosen = matrix.OPERATIONS if operations is None else operations
+    return audit.audit(compiler, target, operations=chosen, widths=widths, executor=executor)
 
 
 def read_source(ir: Source) -> Module:

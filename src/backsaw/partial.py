@@ -54,8 +54,8 @@ class Partial:
 
     def _split(self) -> int:
         module = self.module
-        start = module.text.count("\n") + 1
-        lines = [Line(number, text) for number, text in enumerate(module.machine_ir.split("\n"), start)]
+        start = module.text.count("\n") + 2
+        lines = [Line(number, text) for number, text in enumerate(module.machine_ir[1:].split("\n"), start)]
         name = lines[0].text.removeprefix(MACHINE_IR_MARK.strip()).strip()
         if name not in PASS_NAMES:
             raise CompileError(f"no pass is named {name!a}", module.file, start, 1)
@@ -104,7 +104,7 @@ def compile_partly(module: Module, options: Options) -> bytes:
     if not partial.stops:
         compilation.run_pipeline = partial.run
         return compilation.join([compilation.run(number) for number in range(len(compilation.tasks))])
-    texts = [module.text.removesuffix("\n") + MACHINE_IR_MARK + PASS_NAMES[partial.end - 1] + "\n"]
+    texts = [module.text + MACHINE_IR_MARK + PASS_NAMES[partial.end - 1] + "\n"]
     for number, task in enumerate(compilation.tasks):
         if task.sources[0].kind == FUNCTION:
             function = Function(compilation.unit, task.sources[0], task.target, number)

@@ -114,7 +114,7 @@ function drawRanges(holder, stage, lit, choose) {
     const fill = value < 0 ? "#999" : `hsl(${(value * 137.5) % 360} 60% 60%)`;
     const bar = shape(svg, "rect", { class: "range", x: x(start), y: y(place) + 1, width, height: pitch - 2, rx: 2, fill });
     bar.classList.toggle("lit", litValues.has(value));
-    bar.onclick = () => choose(stage.definitions[value] ?? start);
+    bar.onclick = () => choose(stage.rows[start].rule ? start : (stage.definitions[value] ?? start));
     shape(bar, "title", {}, `${name} in ${place}`);
     if (value >= 0 && width > 7 * name.length + 6) shape(svg, "text", { x: x(start) + 5, y: y(place) + pitch / 2 + 3.5 }, name);
   }

@@ -75,7 +75,7 @@ class Recorder:
             self.stages.append({"name": name, "open": is_open, "rows": rows, "blocks": self._graph(numbers, stage)})
         if allocates:
             self.is_allocated = True
-            self.stages[-1] |= self._allocation(numbers)
+            self._add_ranges(numbers)
         self.form, self.rows = form, numbers
 
     def _row(self, instr: Instr, text: str, parents: list[int], name: str, form: Form) -> Json:
@@ -107,15 +107,20 @@ class Recorder:
             )
         return graph
 
-    def _allocation(self, numbers: dict[Instr | Block, int]) -> Json:
-        definitions = {
-            value.number: numbers[instr]
-            for instr, seen in self.form.items()
-            for value in seen.defs
-            if value.kind == VIRTUAL and instr in numbers
+    def _add_ranges(self, numbers: dict[Instr | Block, int]) -> None:
+        """Spills, reloads and moves descend from the definition of the value that they carry."""
+        earlier, stage = self.stages[-2:]
+        ranges = live_ranges(self.function, self.form, numbers)
+        makers = {
+            value.number: instr for instr, seen in self.form.items() for value in seen.defs if value.kind == VIRTUAL
         }
-        ranges = [each._asdict() for each in live_ranges(self.function, self.form, numbers)]
-        return {"ranges": ranges, "definitions": definitions}
+        for each in ranges:
+            row = stage["rows"][each.start]
+            if row.get("rule") in ("spill", "reload", "move") and each.value in makers:
+                parent = self.rows[makers[each.value]]
+                row |= {"parents": [parent], "line": earlier["rows"][parent].get("line", 0)}
+        stage["ranges"] = [each._asdict() for each in ranges]
+        stage["definitions"] = {value: numbers[instr] for value, instr in makers.items() if instr in numbers}
 
 
 def _exits(block: Block, following: list[Block]) -> list[Block]:

@@ -49,7 +49,7 @@ def _fixed_bits(op: Op) -> int:
 
 def _instruction_fault(op: Op, earlier: list[Op]) -> str:
     fields = op.defs + op.args
-    if op.show is None and op.expand is None:
+    if op.expand is None:
         for name in re.findall(r"\{(\w+)\}", op.syntax):
             if name not in [field.name for field in fields]:
                 return f"`{op.name}` has no field named {name}"
@@ -87,6 +87,8 @@ class _PatternChecker:
     def check(self, pattern: Pattern) -> None:
         source, result = pattern.source, pattern.result
         self.is_guarded = pattern.when is not None
+        if isinstance(source, Tree) and not source.op.generic:
+            raise Unsupported(f"`{source.op.name}` is a machine instruction, so it cannot stand on the left")
         expected = self.left(source, None)
         if isinstance(result, (Op, str)) or result is None:
             raise Unsupported("the right of a pattern is an instruction with its operands, as in ADD(x, y)")
@@ -119,8 +121,6 @@ class _PatternChecker:
             self.holes[part.name] = (hole, _merged(f"`{part.name}`", known, expected))
             return expected
         name = f"`{part.op.name}`"
-        if not part.op.generic:
-            raise Unsupported(f"{name} is a machine instruction, so it cannot stand on the left")
         results, _, sources = SHAPES.get(part.op, "=" + "?" * len(part.operands)).partition("=")
         if len(sources) != len(part.operands):
             raise Unsupported(f"{name} takes {len(sources)} operands, not {len(part.operands)}")

@@ -59,7 +59,10 @@ def _zba_unsigned_words(target: Target) -> None:
         p.select(G.SHL(extended, shamt6), shift_left(x, shamt6), lambda match: match[x].unsigned_bits >= 32)
         for shift in (1, 2, 3):
             p.select(G.ADD(G.SHL(extended, shift).even_if_shared(), y), adds[shift](x, y))
-    for shift in (1, 2, 3):  # as the front end writes the same
+    # The front end writes the same with the mask after the shift.
+    moved_mask = G.AND(G.SHL(x, shamt5), constant)
+    p.select(moved_mask, shift_left(x, shamt5), lambda m: m[constant].number == 0xFFFFFFFF << m[shamt5].number)
+    for shift in (1, 2, 3):
         p.select(G.ADD(G.AND(G.SHL(x, shift), 0xFFFFFFFF << shift), y), adds[shift](x, y))
 
 

@@ -1,0 +1,23 @@
+"""Functions partway through the pipeline, for tests that look inside."""
+
+from backsaw.cli.llc import parse_arguments
+from backsaw.driver import Compilation
+from backsaw.ir.module import FUNCTION
+from backsaw.ir.parser import parse_module
+from backsaw.mir.function import Function
+from backsaw.pipeline import PASS_NAMES, PASSES, run_passes
+
+
+def options_for(machine, *flags):
+    model = f"-relocation-model={'pic' if machine.pic else 'static'}"
+    return parse_arguments([f"-mtriple={machine.triple}", *machine.llc.split(), model, *flags]).options
+
+
+def functions_before(name, ir, options):
+    """Each function of the module, as the pass of this name would find it."""
+    compilation = Compilation(parse_module(ir, "test.ll"), options)
+    for number, task in enumerate(compilation.tasks):
+        if task.sources[0].kind == FUNCTION:
+            function = Function(compilation.unit, task.sources[0], task.target, number)
+            run_passes(function, PASSES[: PASS_NAMES.index(name)])
+            yield function

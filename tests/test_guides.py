@@ -1,0 +1,41 @@
+"""Follows the guides as a reader would, in a folder outside the checkout.
+
+A block whose first line is a comment with a file's name is saved under it. Other `sh` and `python` blocks are run, and
+each line of a `text` block must be in the output of the block before, apart from white space.
+"""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.harness.build import ROOT
+
+GUIDES = ["add-an-instruction", "add-a-target", "python", "explain"]
+
+
+def squeezed(text):
+    return [" ".join(line.split()) for line in text.splitlines()]
+
+
+@pytest.mark.parametrize("guide", GUIDES)
+def test_guide(guide, tmp_path):
+    text, output = (ROOT / f"docs/{guide}.md").read_text(), []
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    environment = {**os.environ, "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
+    for language, body in re.findall(r"^```(\w+)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL):
+        if named := re.match(r"(?:#|//|;) (\w+\.\w+)\n", body):
+            (tmp_path / named[1]).write_text(body)
+        elif language in ("sh", "python"):
+            (tmp_path / "block").write_text(body)
+            command = ["sh", "-e", "block"] if language == "sh" else [sys.executable, "block"]
+            done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+            output = squeezed(done.stdout + done.stderr)
+        elif language == "text":
+            assert [line for line in squeezed(body) if line not in output] == [], "\n".join(output)
+    assert output
+    for link in re.findall(r"\]\(([^)#]+)", text):
+        assert (ROOT / "docs" / link).exists()

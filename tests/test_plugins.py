@@ -1,0 +1,196 @@
+"""Plug-ins and the examples: what they can add, and how their mistakes are reported."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+import backsaw
+from backsaw import targets
+from backsaw.plugins.validate import pattern_fault
+from tests.conftest import chosen_machines
+from tests.harness.build import BACKSAW, PROGRAMS, ROOT, Build
+from tests.harness.machines import MACHINES
+from tests.harness.passes import options_for
+from tests.test_llc import HEADER, MULTIPLY, llc, many_functions, output_of
+
+EXAMPLES = ROOT / "examples"
+CONDOPS = EXAMPLES / "condops.py"
+VENTANA = replace(MACHINES["riscv64"], qemu="qemu-riscv64 -cpu rv64,xventanacondops=true")
+SELECTS = """
+#include "check.h"
+NOINLINE long keep(long c, long x) { return c ? x : 0; }
+NOINLINE long drop(long c, long x) { return c ? 0 : x; }
+NOINLINE int pick(int a, int b, int x, int y) { return a + 1 < b ? x : y; }
+NOINLINE int wrapped(unsigned a, int x) { return a + a ? x : 0; }
+int main(void) {
+  CHECK(keep(OPAQUE(1l << 40), OPAQUE(7)) == 7 && keep(OPAQUE(0), OPAQUE(7)) == 0);
+  CHECK(drop(OPAQUE(2), OPAQUE(-7)) == 0 && drop(OPAQUE(0), OPAQUE(-7)) == -7);
+  CHECK(pick(OPAQUE(1), OPAQUE(3), OPAQUE(-4), OPAQUE(5)) == -4 && pick(OPAQUE(2), OPAQUE(3), 4, OPAQUE(5)) == 5);
+  CHECK(wrapped(OPAQUE(1u << 31), OPAQUE(7)) == 0);
+  return failures();
+}
+"""
+IMPORTS = """from backsaw.ir.types import F64, I64
+from backsaw.mir import generic as G
+from backsaw.mir.ops import Op
+from backsaw.select.patterns import at, constant, x, y, z
+from backsaw.targets.riscv.instructions import ADD, ADDI, DOUBLE, SLLI, i_type, r_type, rd, rs1, simm12
+def extend(target):
+    select = target.patterns.select
+"""
+
+
+@pytest.mark.parametrize("filetype", ["asm", "obj"])
+def test_condops_changes_plain_c_and_runs(filetype, tmp_path):
+    assert len(CONDOPS.read_text().splitlines()) <= 20
+    build = Build(VENTANA, 2, tmp_path, filetype)
+    program = build.link(build.compile(build.write("selects.c", SELECTS), llc_flags=f"--plugin={CONDOPS}"))
+    build.run(program)
+    listing = build.step("list", ["llvm-objdump-22", "-d", "--mattr=+xventanacondops", tmp_path / "selects.o"])
+    assert [line.split("\t")[1] for line in listing.partition("<keep>:\n")[2].splitlines()[:2]] == ["vt.maskc", "ret"]
+
+
+def test_a_plug_in_reaches_workers_and_other_commands(tmp_path):
+    select = "define i64 @keep(i1 %c, i64 %x) {\n  %r = select i1 %c, i64 %x, i64 0\n  ret i64 %r\n}\n"
+    assert b"vt.maskc" in output_of("-j2", "--plugin", CONDOPS, text=many_functions(50) + select)
+    (source := tmp_path / "keep.c").write_text("long keep(long c, long x) { return c ? x : 0; }")
+    for command in [["cc", "--target=riscv64", "-O2", "-S", "-o", "-", source], ["explain"]]:
+        words = [*BACKSAW[:-1], *command, "--plugin", CONDOPS]
+        assert "vt.maskc" in subprocess.run(words, input=HEADER + select, capture_output=True, text=True).stdout
+
+
+def test_an_installed_plug_in_is_found_by_name(tmp_path):
+    (tmp_path / "ventana.py").write_bytes(CONDOPS.read_bytes())
+    (record := tmp_path / "ventana-1.dist-info").mkdir()
+    (record / "METADATA").write_text("Metadata-Version: 2.1\nName: ventana\nVersion: 1\n")
+    (record / "entry_points.txt").write_text("[backsaw.plugins]\ncondops = ventana\n")
+    ir = HEADER + "define i64 @f(i1 %c, i64 %x) {\n  %r = select i1 %c, i64 %x, i64 0\n  ret i64 %r\n}\n"
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    assert b"vt.maskc" in llc("--plugin", "condops", text=ir, env={**os.environ, "PYTHONPATH": path}).stdout
+    assert b"no file and no installed plug-in is named 'condops'" in llc("--plugin", "condops", text=ir).stderr
+
+
+def test_a_plug_in_as_windows_saves_it_and_as_it_is_edited(tmp_path):
+    plugin = tmp_path / "my plug-in é.py"
+    for operation in ("xor", "sub"):
+        text = IMPORTS + "    from backsaw.targets.riscv import instructions as R  # é\n"
+        text += f"    select(G.MUL(x, y), R.{operation.upper()}(x, y))\n"
+        plugin.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+        assert f"\t{operation}\t" in backsaw.compile(MULTIPLY, plugins=[plugin, plugin])
+
+
+def test_a_builtin_and_a_legality_rule(tmp_path):
+    build = Build(replace(VENTANA, qemu="qemu-riscv64"), 2, tmp_path)
+    plugin = (
+        IMPORTS
+        + """
+    clmul = r_type("clmul", funct7=5, funct3=1)
+    target.add_instructions(clmul)
+    target.intrinsics["example.clmul"] = clmul
+    target.rules.of(G.UDIV).libcall_for(I64, "counted_divide")
+"""
+    )
+    source = """
+    #include "check.h"
+    long clmul(long, long) __asm__("llvm.example.clmul");
+    volatile int divisions;
+    unsigned long counted_divide(long a, long b) { divisions++; return OPAQUE(a) / b; }
+    int main(void) {
+      CHECK(clmul(OPAQUE(3), 7) == 9);
+      CHECK(OPAQUE(91ul) / OPAQUE(7ul) == 13);
+      CHECK(divisions == 1);
+      return failures();
+    }"""
+    flags = f"--plugin={build.write('plugin.py', plugin)}"
+    build.run(build.link(build.compile(build.write("builtin.c", source), llc_flags=flags)))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('target.add_instructions(r_type("mine", 0x20, 0))', "the encoding of `mine` clashes with that of `sub`"),
+        ('target.add_instructions(i_type("mine", 0, 0x33))', "clashes with that of `add`"),
+        ('target.add_instructions(r_type("mine", 0, 0, 0x8B))', "has bits in its fields"),
+        ('target.add_instructions(Op("mine {rd}, {rs3}", [rd], [rs1], 0xB))', "no field named rs3"),
+        ("select(G.FADD(x, y), ADD(x, y))", "`x` is a float, but the field rs1 of `add` is i32"),
+        ("select(G.MUL(x, y), DOUBLE.mul(x, y))", "`x` is an integer"),
+        ("select(G.BITCAST(x.of(I64)).of(F64), ADDI(x, 0))", "the result is double"),
+        ("select(G.ADD(G.FNEG(x), y), ADD(x, y))", "would be both an integer and a float"),
+        ("select(G.MUL(x, y, z), ADD(x, y))", "`mul` takes 2 operands, not 3"),
+        ("select(G.MUL(x, y), ADD(x))", "`add` takes 2 operands, not 1"),
+        ("select(G.MUL(x, y), ADD(x, z))", "`z` is not on the left"),
+        ("select(G.MUL(x, y), ADDI(x, y))", "takes no register"),
+        ("select(G.MUL(x, constant), ADDI(x, constant))", "may not fit"),
+        ("select(G.MUL(x, simm12), SLLI(x, simm12))", "may not fit"),
+        ("select(G.MUL(x, 2), SLLI(x, 64))", "64 does not fit"),
+        ("select(G.LOAD(at(x, simm12)), ADDI(x, simm12))", "needs the flag LOADS"),
+        ("select(ADD(x, y), ADD(x, y))", "cannot stand on the left"),
+        ("select(G.MUL(x, y), ADD)", "an instruction with its operands"),
+        ('select(G.MUL(x, y), r_type("mine", 0, 0, 0xB)(x, y))', "call target.add_instructions"),
+        ('target.add_pass("selekt", print)', "no pass is named 'selekt'"),
+        ('target.add_pass("select", lambda function: 1 / 0)', "ZeroDivisionError"),
+        ("select(G.MULTIPLY(x, y), ADD(x, y))", "AttributeError"),
+        ("raise SystemExit(3)", "SystemExit"),
+        ("select(G.MUL(x, y) ADD(x, y))", "invalid syntax"),
+    ],
+)
+def test_a_mistake_is_reported_at_the_plug_ins_line(line, message, tmp_path):
+    (plugin := tmp_path / "plugin.py").write_text(f"{IMPORTS}    {line}\n    pass\n")
+    with pytest.raises(backsaw.CompileError) as caught:
+        backsaw.compile(MULTIPLY, plugins=[plugin])
+    assert (caught.value.file, caught.value.line) == (str(plugin), IMPORTS.count("\n") + 1)
+    assert message in caught.value.message
+
+
+def test_the_built_in_patterns_pass_the_same_checks(pytestconfig):
+    options = [options_for(machine) for machine in chosen_machines(pytestconfig) if machine.main]
+    for target in map(targets.build, [*options, options_for(VENTANA, "-mattr=+zba,+zbb,+zbs,+zicond")]):
+        patterns = [*target.patterns.leaves, *(each for group in target.patterns.by_op.values() for each in group)]
+        assert {pattern_fault(target, pattern) for pattern in patterns} == {""}, target.options.triple
+
+
+TRACED = """
+#include "check.h"
+void *volatile seen[8];
+volatile int count;
+void trace_entry(void *function) { seen[count++] = function; }
+NOINLINE double leaf(int a, double b) { return a * b; }
+NOINLINE double middle(int a) { return leaf(a, OPAQUE(1.5)) + leaf(a + 1, 2); }
+int main(void) {
+  CHECK(middle(OPAQUE(4)) == 16);
+  CHECK(count == 4 && seen[0] == main && seen[1] == middle && seen[2] == leaf && seen[3] == leaf);
+  return failures();
+}
+"""
+
+
+@pytest.mark.cases(choose=lambda machine, sweep: [""] * machine.main)
+def test_the_tracing_pass(build, case):
+    build.run(build.link(build.compile(build.write("traced.c", TRACED), llc_flags=f"--plugin={EXAMPLES}/trace.py")))
+
+
+def test_the_small_language(tmp_path):
+    build = Build(MACHINES["riscv64"], 2, tmp_path)
+    program = """
+    (define (fib n) (if (< n 2) n (+ (fib (- n 1)) (fib (- n 2)))))
+    (define (gcd a b) (if (= b 0) a (gcd b (% a b))))
+    (define (main) (print (fib 20)) (print (gcd 1071 462)))"""
+    files = [build.write("program.lisp", program), tmp_path / "program.o"]
+    build.step("compile", [sys.executable, EXAMPLES / "lisp.py", "riscv64-linux-gnu", *files])
+    assert build.run(build.link(files[1])) == "6765\n21\n"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["subword-signed-min-max-dirty-operand", "subword-cmpxchg-extension", "wide-carry-chain", "vector-sub-byte-lanes"],
+)
+def test_the_plug_in_target_gets_the_cores_lowerings(name, tmp_path):
+    ir, assembly, program = PROGRAMS / f"{name}.ll", tmp_path / "program.s", tmp_path / "program"
+    triple = "loongarch64-linux-gnusf"
+    output_of("-verify-machineinstrs", f"-mtriple={triple}", "--plugin", EXAMPLES / "loongarch.py", ir, "-o", assembly)
+    link = ["clang-22", f"--target={triple}", "-nostdlib", "-static", "-fuse-ld=lld", EXAMPLES / "loongarch-start.s"]
+    subprocess.run([*link, assembly, "-o", program], check=True)
+    assert subprocess.run(["qemu-loongarch64", program]).returncode == 0
