@@ -55,6 +55,14 @@ CASES = {
         "",
     ),
     "compare-and-swap loop": ("riscv64", ADD, COMPARE_AND_SWAP_LOOP.format("mv t0,t1"), "proved", ""),
+    "expectation kept extended": (
+        "riscv64",
+        ADD,
+        "lw t1,0(a0); 1: mv t0,t1; add t2,t0,a1; 2: lr.w t1,(a0); bne t1,t0,3f; sc.w t3,t2,(a0); bnez t3,2b;"
+        "3: subw t3,t1,t0; bnez t3,1b; mv a0,t0; ret",
+        "proved",
+        "",
+    ),
     "stale expectation": ("riscv64", ADD, COMPARE_AND_SWAP_LOOP.format(""), "refuted", "for ever"),
     "exchange that waits": (
         *("riscv64", spec("cmpxchg", "monotonic monotonic")),

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from backsaw import verify
+import backsaw
 from backsaw.prover.matrix import TARGETS
 
 BACKSAW = [sys.executable, "-c", "from backsaw.cli.main import main; main()"]
@@ -35,6 +35,13 @@ def llc(target, ir, *options, command=("llc-22",), filetype="obj"):
     return run([*command, f"-mtriple={triple}", *flags.split(), f"-filetype={filetype}", *options, "-o", "-", "-"], ir)
 
 
+def backsaw_object(target, ir, level):
+    triple, flags = VARIANTS[target]
+    option, _, value = flags.partition("=")
+    choice = {"-mcpu": {"cpu": value}, "-mattr": {"features": value}}.get(option, {})
+    return backsaw.compile(ir, triple=triple, opt=level, filetype="obj", **choice)
+
+
 def function(target, name, body):
     """Semicolons part the lines of `body`."""
     preamble = {"mips": ".set noreorder; .set noat", "thum": ".syntax unified; .thumb_func"}.get(target[:4], "")
@@ -44,7 +51,7 @@ def function(target, name, body):
 
 
 def verify_assembly(target, ir, body):
-    (result,) = verify(ir, assemble(target, function(target, "f", body)))
+    (result,) = backsaw.verify(ir, assemble(target, function(target, "f", body)))
     return result
 
 

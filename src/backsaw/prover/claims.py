@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from backsaw.prover import mappings
 from backsaw.prover.abi import Call
-from backsaw.prover.events import NO_ORDER, Access, Event, Fence, Instruction, Order
+from backsaw.prover.events import NO_ORDER, Access, Fence, Instruction, Order, has_written
 from backsaw.prover.explore import Ending
 from backsaw.prover.memory import Memory
 from backsaw.prover.results import Property
@@ -185,7 +185,9 @@ class Comparison:
             self._demand(FALSE, "the store is not conditional on what was read", write)
         for access in accesses:
             self._demand((access.address & access.size - 1).eq(0), "an atomic access may be misaligned", access)
-            self._demand(_covers(access, atomic), "an access misses some of the atomic value", access)
+            is_guess = access.is_plain and access.old and access is not decisive  # as starts a compare-and-swap loop
+            is_on_target = _same_word(access, atomic) if is_guess else _covers(access, atomic)
+            self._demand(is_on_target, "an access misses some of the atomic value", access)
             if access.link:
                 message = "the load-linked and the store-conditional differ in address or width"
                 self._demand(_is_paired(access), message, access.link, access)
@@ -289,19 +291,15 @@ class Comparison:
             earlier, since = state.last_rounds[state.pc]
             same = all_of(value.eq(earlier.get(place, ~value)) for place, value in state.values.items())
             culprits = tuple(instruction for instruction, _ in state.trail[-2:] if instruction.branches)
-            stuck = quiet(state, since) & same & (not _writes(state.events[since:]))
+            stuck = quiet(state, since) & same & (not has_written(state.events[since:]))
             return [*twice, Claim(~stuck, "it can loop for ever while other threads rest", "progress", culprits)]
         atomics = [step for step in self._run.steps if isinstance(step, Atomic) and step.size]
         accesses = [event for event in state.events[ending.since :] if isinstance(event, Access)]
-        reads_own = all_of(any_of(_covers(access, atomic) for atomic in atomics) for access in accesses)
+        reads_own = all_of(any_of(_same_word(access, atomic) for atomic in atomics) for access in accesses)
         is_aligned = all_of((access.address & access.size - 1).eq(0) for access in accesses)
         is_linked = all_of(map(_is_paired, accesses))
-        holds = reads_own & is_aligned & is_linked & (not _writes(state.events[ending.since :]))
+        holds = reads_own & is_aligned & is_linked & (not has_written(state.events[ending.since :]))
         return [Claim(holds, "a round that is retried has an effect")]
-
-
-def _writes(events: tuple[Event, ...]) -> bool:
-    return any(isinstance(event, Access) and event.new for event in events)
 
 
 def _order_of(fences: list[Fence]) -> Order:

@@ -70,3 +70,7 @@ class Fence:
 
 
 Event = Access | Fence
+
+
+def has_written(events: tuple[Event, ...]) -> bool:
+    return any(isinstance(event, Access) and event.new for event in events)

@@ -8,7 +8,7 @@ That over-approximates, so a counterexample is sought only with loops unrolled, 
 from dataclasses import dataclass
 from typing import Literal
 
-from backsaw.prover.events import Instruction
+from backsaw.prover.events import Access, Instruction, has_written
 from backsaw.prover.flow import Flow, Loop
 from backsaw.prover.results import Undecided
 from backsaw.prover.solver import is_possible
@@ -79,7 +79,7 @@ class Explorer:
         if self.method == "induction":
             return self._induce(state, loop, cuts)
         again, exits = self._round(state.fork(), loop, cuts)
-        self.endings += [Ending("retried", each, since=len(state.events)) for each in again]
+        self._record_retries(again, len(state.events))
         return exits + [after for each in again for after in self._induce(each.fork(), loop, cuts)]
 
     def _round(self, state: State, loop: Loop, cuts: frozenset[int]) -> tuple[list[State], list[State]]:
@@ -92,26 +92,40 @@ class Explorer:
         self._check_retry(head)
         head.link, head.window, head.intruder = None, (), None
         head.dependent, head.has_branched_on_read = frozenset(), False
-        known, since = len(self.endings), len(head.events)
+        known, start = len(self.endings), head.fork()
         arbitrary: set[Place] = set()
         while True:
-            again, exits = self._round(head.fork(), loop, cuts)
-            changed = {p for each in again for p in each.values if p not in arbitrary and self._differs(p, each, head)}
+            again, exits = self._round(start.fork(), loop, cuts)
+            changed = {p for each in again for p in each.values if p not in arbitrary and self._differs(p, each, start)}
             if not changed:
                 break
             del self.endings[known:]
             arbitrary |= changed
             for place in changed:
                 name = f"{place} in loop {loop.number} after {len(head.accesses)}"
-                head.values[place] = variable(name, head.peek(place).bits)
-        for each in again:
-            self._check_retry(each)
-            self.endings.append(Ending("retried", each, since=since))
-            if not _has_failed(each, since):
-                known = len(self.endings)
-                twice, _ = self._round(each.fork(), loop, cuts)
-                self.endings[known:] = [Ending("spun", s, since=since) for s in twice if not _has_failed(s, since)]
+                start.values[place] = variable(name, head.peek(place).bits)
+        if all(_has_failed(each, len(head.events)) for each in again):
+            self._record_retries(again, len(head.events))
+            return exits
+        # A compare-and-swap loop carries related values round. Any round but the first follows another, which
+        # relates them. That one stored nothing, or its own "retried" ending would fail.
+        del self.endings[known:]
+        exits = []
+        for before in (head, *(each for each in again if not has_written(each.events[len(head.events) :]))):
+            returning, leaving = self._round(before.fork(), loop, cuts)
+            self._record_retries(returning, len(before.events))
+            exits += leaving
+            if before is not head:
+                since = len(head.events)
+                self.endings += [
+                    Ending("spun", each, since=since) for each in returning if not _has_failed(each, since)
+                ]
         return exits
+
+    def _record_retries(self, states: list[State], since: int) -> None:
+        for state in states:
+            self._check_retry(state)
+            self.endings.append(Ending("retried", state, since=since))
 
     def _differs(self, place: Place, after: State, before: State) -> bool:
         same = after.peek(place).eq(before.peek(place))
@@ -253,4 +267,4 @@ def _add(group: list[State], state: State) -> None:
 
 
 def _has_failed(state: State, since: int) -> bool:
-    return any(getattr(event, "failed", False) for event in state.events[since:])
+    return any(isinstance(event, Access) and event.failed for event in state.events[since:])

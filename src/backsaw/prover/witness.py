@@ -25,15 +25,15 @@ def counterexample(claim: Claim, failure: Term, call: Call, entry: State, end: S
     inputs = {name: model.value(term) for name, term in call.inputs.items()}
     for access in end.accesses:
         if access.old and not access.link:
-            name = f"read {len(inputs) - len(call.inputs) + 1}, of {access.size} at {model.value(access.address):#x}"
-            inputs[name] = model.value(access.old)
+            number, address = len(inputs) - len(call.inputs) + 1, model.value(access.address)
+            inputs[f"read {number} ({8 * access.size} bits at {address:#x})"] = model.value(access.old)
     if failures := sum(access.failed for access in end.accesses):
         inputs["failed store-conditionals"] = failures
     if not (claim.expected and claim.actual):
         return Counterexample(claim.property, inputs)
     inputs |= {name: model.value(term) for name, term in _junk_in(claim.actual, entry).items()}
     if claim.address:
-        inputs["address written"] = model.value(claim.address)
+        inputs["address"] = model.value(claim.address)
     expected, actual = model.value(claim.expected), model.value(claim.actual)
     emulator, observed = end.setting.isa.driver.emulator, None
     try:
