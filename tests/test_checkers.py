@@ -214,8 +214,8 @@ def test_a_landing_pad_does_not_see_what_follows_the_call():
       ret i32 %x
     }"""
     function, snapshot = allocated(ir, RISCV)
-    entry, pad = function.blocks[0], function.blocks[0].successors[1]
-    returned = next(instr for instr in reversed(code(function)) if instr.op is G.COPY and instr.block is pad)
+    entry = function.blocks[0]
+    returned = next(instr for instr in reversed(code(function)) if instr.op is G.COPY and instr.args[0].name[0] == "s")
     kept, other = returned.args[0], function.target.banks[0].registers[-1]
     move = Instr(G.COPY, [other], [kept], None)
     returned.args[0] = other

@@ -160,7 +160,7 @@ class _PatternChecker:
         elif isinstance(operand, Tree) and not field.is_register:
             raise Unsupported(f"the result of `{operand.op.name}` {misfit}")
         elif isinstance(operand, Tree) and operand.op.defs:
-            self.agree(f"the result of `{operand.op.name}`", operand.op.defs[0].type, op, field)
+            self.agree(f"the result of `{operand.op.name}`", operand.op.defs[0].type.kind, op, field)
         elif isinstance(operand, Field) and not field.is_register:
             if operand.low < field.low or operand.high > field.high or operand.step % field.step:
                 raise Unsupported(f"`{operand.name}` {misfit}")
@@ -169,10 +169,8 @@ class _PatternChecker:
 
     def agree(self, what: str, expected: Expectation, op: Op, field: Field) -> None:
         bank = self.target.bank_of.get(field.type)
-        if bank is None:
-            raise Unsupported(f"the target has no registers of type {field.type} for `{op.name}`")
-        if isinstance(expected, Type) and expected not in self.target.bank_of:
-            return  # for a target of another width; it never matches
+        if bank is None or (isinstance(expected, Type) and expected not in self.target.bank_of):
+            return  # for a target of another width or with other features; it never matches
         if expected is not None and expected not in bank.types + [type.kind for type in bank.types]:
             raise Unsupported(f"{what} is {_show(expected)}, but the field {field.name} of `{op.name}` is {field.type}")
 
