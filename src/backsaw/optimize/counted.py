@@ -12,7 +12,7 @@ from typing import Final, final
 from backsaw.ir.types import INTEGER
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, UNDEFINED, Block, Instr, Loop, Register, Value
+from backsaw.mir.code import CONSTANT, UNDEFINED, Block, Loop, Register, Value
 from backsaw.mir.flow import preheader_of
 from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.function import Function
@@ -47,11 +47,10 @@ class CountRegister:
         if not function.level:
             return
         loops = [block.loop for block in function.blocks if block.loop is not None and block.loop.header is block]
-        taken: set[Loop] = set()  # something in them uses the register
+        taken: set[Loop | None] = set()  # something in them uses the register
         for loop in reversed(loops):
             if loop in taken or self._is_used_in(loop) or self._count(function, loop):
-                if loop.parent is not None:  # noqa: SIM102
-                    taken.add(loop.parent)
+                taken.add(loop.parent)
 
     def _is_used_in(self, loop: Loop) -> bool:
         for block in loop.blocks:
@@ -108,6 +107,9 @@ def _exit(loop: Loop, entry: int, block: Block) -> Exit | None:
         assert relation.swapped is not None
         relation, tested, bound = relation.swapped, bound, tested
     offset = 0
+    truncated = tested.defined_by(G.TRUNC)
+    if truncated is not None:
+        tested = truncated.args[0]
     added = tested.defined_by(G.ADD)
     if added is not None and added.args[1].kind == CONSTANT:
         tested, offset = added.args[0], added.args[1].number
@@ -117,6 +119,8 @@ def _exit(loop: Loop, entry: int, block: Block) -> Exit | None:
     step = phi.args[1 - entry].defined_by(G.ADD)
     if step is None or step.args[0] is not tested or step.args[1].kind != CONSTANT:
         return None
+    if truncated is not None and (relation is not G.NE or max(abs(offset), abs(step.args[1].number)) >> 16):
+        return None
     return Exit(relation, phi.args[entry], offset, step.args[1].number, bound)
 
 
@@ -125,7 +129,7 @@ def _known_rounds(exit: Exit) -> int:
     if exit.first.kind != CONSTANT or exit.bound.kind != CONSTANT:
         return 0
     first, bound, relation = exit.first.number + exit.offset, exit.bound.number, exit.relation
-    if first < 0 or bound < 0 or max(first, bound) + abs(exit.step) >> (exit.bound.type.bits - 1):
+    if first < 0 or bound < 0 or (max(first, bound) + abs(exit.step)) >> (exit.bound.type.bits - 1):
         return 0
     if relation is G.NE:
         return max((bound - first) // exit.step + 1, 0) if (bound - first) % exit.step == 0 else 0
@@ -150,8 +154,11 @@ def _rounds(b: Builder, exit: Exit) -> Value:
     if known:
         return b.constant(b.word, known)
     step = abs(exit.step)
-    apart = b.sub(exit.bound, exit.first) if exit.step > 0 else b.sub(exit.first, exit.bound)
+    first = b.convert(G.TRUNC, exit.first, exit.bound.type)
+    apart = b.sub(exit.bound, first) if exit.step > 0 else b.sub(first, exit.bound)
     ahead = exit.offset if exit.step > 0 else -exit.offset
     if apart.type is b.word and step == 1:
         return b.add(apart, 1 - ahead)
+    if apart.type.bits == 64:  # no loop runs long enough to tell its counter's whole cycle from the register's
+        return b.lshr(b.add(apart, step - ahead), step.bit_length() - 1)
     return b.add(b.zext(b.lshr(b.add(apart, -ahead), step.bit_length() - 1), b.word), 1)

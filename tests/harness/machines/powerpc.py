@@ -26,6 +26,7 @@ POWERPC64LE = Machine(
     qemu="qemu-ppc64le",
     bits=64,
     byteorder="little",
+    lacks=frozenset({"tail-calls"}),  # through a pointer, which may lead to another TOC
 )
 
 
@@ -41,7 +42,7 @@ def power7(arch, byteorder, qemu):
         byteorder=byteorder,
         libc="bare",
         runtime=("powerpc64.S", "int128.c"),
-        lacks=frozenset({"fp128"}),
+        lacks=frozenset({"fp128", "tail-calls"}),
     )
 
 

@@ -4,6 +4,8 @@ import re
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, I64, Type
+from backsaw.mir.function import Function
+from backsaw.optimize.biasing import bias_pointers
 from backsaw.optimize.counted import CountRegister
 from backsaw.optimize.indexing import Indexing
 from backsaw.target.machine import Bank, Target
@@ -85,6 +87,11 @@ def _add_passes(target: Target) -> None:
     target.add_pass("loops", CountRegister(registers.CTR, P.MTCTR, P.BDNZ).count_loops)
     if target.word is I64:
         target.add_pass("select", drop_extensions)
+
+    def start_pointers_behind(function: Function) -> None:
+        bias_pointers(function, indexing)
+
+    target.add_pass("sink", start_pointers_behind)
     target.add_pass("sink", indexing.form)
     target.add_pass("expand", conditions.flags(target.word).reuse)
     target.add_pass("expand", conditions.return_conditionally)

@@ -46,7 +46,7 @@ class PowerPcAssembly(Assembly):
             out.switch(TEXT)
 
     def enter_function(self, out: Output, function: Function) -> None:
-        """Callers from other modules enter at the start, with that address in r12. Local ones skip making r2 from it."""
+        """Callers from other modules enter at the start, with that address in r12. Local ones have r2 already."""
         if self.word is not I64:
             return
         name = function.symbol.name

@@ -16,7 +16,7 @@ from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, COMPARES, Field, Op, opposites
 from backsaw.optimize.flags import Flags
 from backsaw.select.matcher import Match
-from backsaw.targets.powerpc import addresses, pseudos
+from backsaw.targets.powerpc import addresses, pseudos, rotates
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import EQ, GT, LT, UNORDERED, near, rt, simm16, uimm16
 
@@ -45,6 +45,8 @@ def _test(b: Builder, op: Op, left: Value, right: Value) -> Test:
         return Test(P.FCMPU, left, right, bit, wanted)
     unsigned, is_small = op in _UNSIGNED, False
     if right.kind == CONSTANT:
+        if bit == EQ and right.number == 0:
+            left = rotates.field_to_test(b, left)
         unsigned = unsigned or (bit == EQ and right.number > 0x7FFF)
         field = uimm16 if unsigned else simm16
         if bit == LT and right.number in (1, field.high + 1):  # zero suits a record form, and the other then fits
@@ -69,8 +71,23 @@ def branch(b: Builder, match: Match) -> None:
 
 
 def select(b: Builder, match: Match) -> Value:
-    condition, if_true, if_false = match.instr.args
+    return _select_by(b, *match.instr.args)
+
+
+def _select_by(b: Builder, condition: Value, if_true: Value, if_false: Value) -> Value:
+    """Two conditions select one after the other, so that neither becomes a number."""
+    made = condition.definition
+    if made is not None and condition.uses == 1 and made.op in (G.AND, G.OR) and _is_comparison(made.args[0]):
+        first, second = made.args
+        if _is_comparison(second):
+            inner = _select(b, _test_of(b, second), if_true, if_false)
+            if_true, if_false = (inner, if_false) if made.op is G.AND else (if_true, inner)
+            condition = first
     return _select(b, _test_of(b, condition), if_true, if_false)
+
+
+def _is_comparison(value: Value) -> bool:
+    return value.definition is not None and value.definition.op.flags & COMPARES != 0
 
 
 def _select(b: Builder, test: Test, if_true: Value, if_false: Value) -> Value:

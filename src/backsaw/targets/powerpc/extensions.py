@@ -12,11 +12,12 @@ ZERO, SIGN, BOTH = 1, 2, 3
 DEPTH = 5
 
 _ALWAYS = dict.fromkeys([P.SRWI, P.CNTLZW, P.CNTLZD, P.CNTTZW, P.CNTTZD, P.POPCNTD, P.ANDI], BOTH)
-_ALWAYS |= dict.fromkeys([P.SLW, P.SRW, P.SLWI, P.ROTLW, P.ANDIS, P.ZERO_EXTEND, P.LOAD_REVERSED[4]], ZERO)
+_ALWAYS |= dict.fromkeys([P.SLW, P.SRW, P.SLWI, P.ROTLW, P.ANDIS, P.ZERO_EXTEND], ZERO)
 _ALWAYS |= dict.fromkeys([P.SRAW, P.SRAWI, P.EXTSB, P.EXTSH, P.EXTSW], SIGN)
 for _load, _extension in [(P.LBZ, BOTH), (P.LHZ, BOTH), (P.LWZ, ZERO), (P.LHA, SIGN), (P.LWA, SIGN)]:
     _ALWAYS |= {op: _extension for op in _load if op is not None}
-_ALWAYS[P.LOAD_REVERSED[2]] = BOTH
+for _reversals in P.LOAD_REVERSED:
+    _ALWAYS |= {_reversals[2]: BOTH, _reversals[4]: ZERO}
 _BITWISE = {P.AND, P.OR, P.XOR, G.PHI}
 _OF_INTEREST = {P.ZERO_EXTEND, P.EXTSW, *WIDENED}
 

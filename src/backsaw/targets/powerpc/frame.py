@@ -20,6 +20,7 @@ from backsaw.targets.powerpc.registers import (
     GOT_POINTER,
     KEPT_FIELDS,
     LR,
+    OTHER_KEPT_FIELDS,
     R0,
     R12,
     SAVED,
@@ -139,7 +140,8 @@ class PowerPcFrames(Frames):
         if LR in frame.saved:
             e.directive(saved_at(LR, self.linkage_size // 2))
         for register, offset in self._saves(function):
-            e.directive(saved_at(register, offset))
+            for named in [register, *OTHER_KEPT_FIELDS] if register is KEPT_FIELDS and self.word is I64 else [register]:
+                e.directive(saved_at(named, offset))
         if frame.needs_frame_pointer:
             e.emit(P.ADDI, FRAME_POINTER, base, distance)
             e.directive(def_cfa(FRAME_POINTER, 0))

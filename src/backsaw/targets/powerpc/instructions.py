@@ -161,7 +161,7 @@ class Transfer(NamedTuple):
 
 
 def _access(name: str, bits: int, value: Field, address: list[Field], updates: bool = False) -> Op:
-    place = "%{ra}, %{rb}" if address[-1] is rb else "{imm}(%{ra})" if len(address) > 1 else "0, %{rb}"
+    place = "0, %{rb}" if address[0] is rb else "%{ra}, %{rb}" if address[1] is rb else "{imm}(%{ra})"
     defs, args = ([value], address) if name[0] == "l" else ([], [value, *address])
     if updates:
         args = [field.but(tied=len(defs)) if field is base else field for field in args]
@@ -201,19 +201,19 @@ LMW, STMW = (
 LVX, STVX = _access("lvx", _x(103), vt, [base, rb]), _access("stvx", _x(231), vt, [base, rb])
 TRANSFERS = [LBZ, LHZ, LHA, LWZ, LWA, LD, STB, STH, STW, STD, LFS, LFD, STFS, STFD]
 
-# By size, each with its address in one register.
-_LETTERS = {1: "b", 2: "h", 4: "w", 8: "d"}
-_address = rb.but()
-LOAD_REVERSED = {n: _access(f"l{_LETTERS[n]}brx", _x(c), rt, [_address]) for n, c in {2: 790, 4: 534, 8: 532}.items()}
-STORE_REVERSED = {n: _access(f"st{_LETTERS[n]}brx", _x(c), rs, [_address]) for n, c in {2: 918, 4: 662, 8: 660}.items()}
-LOAD_RESERVED = {
-    size: _access(f"l{_LETTERS[size]}arx", _x(code), rt, [_address])
-    for size, code in {1: 52, 2: 116, 4: 20, 8: 84}.items()
-}
-STORE_CONDITIONAL = {
-    size: _access(f"st{_LETTERS[size]}cx.", _x(code) | 1, rs, [_address])
-    for size, code in {1: 694, 2: 726, 4: 150, 8: 214}.items()
-}
+
+def _by_size(name: str, value: Field, codes: dict[int, int], address: list[Field]) -> dict[int, Op]:
+    letters, records = {1: "b", 2: "h", 4: "w", 8: "d"}, name.endswith(".")
+    return {
+        size: _access(name.format(letters[size]), _x(code) | records, value, address) for size, code in codes.items()
+    }
+
+
+# These have no offset. The reversals come with one register, then with two.
+LOAD_REVERSED = [_by_size("l{}brx", rt, {2: 790, 4: 534, 8: 532}, address) for address in ([rb], [base, rb])]
+STORE_REVERSED = [_by_size("st{}brx", rs, {2: 918, 4: 662, 8: 660}, address) for address in ([rb], [base, rb])]
+LOAD_RESERVED = _by_size("l{}arx", rt, {1: 52, 2: 116, 4: 20, 8: 84}, [rb])
+STORE_CONDITIONAL = _by_size("st{}cx.", rs, {1: 694, 2: 726, 4: 150, 8: 214}, [rb])
 SYNC, LWSYNC = declare("sync", _x(598), [], [], EFFECTS), declare("lwsync", _x(598) | 1 << 21, [], [], EFFECTS)
 TRAP = declare("trap", _x(4) | 31 << 21, [], [], EFFECTS)
 

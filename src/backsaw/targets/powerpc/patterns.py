@@ -7,6 +7,7 @@ from backsaw.ir.types import F32, F64, F128, FLOAT, I32, I64, Type
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import VIRTUAL, Symbol, Value
+from backsaw.mir.function import signed
 from backsaw.mir.ops import Field, Op, Tree
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import (
@@ -101,6 +102,7 @@ def _arithmetic(p: Patterns, word: Type) -> None:
     p.select(G.ADD(x, y), P.ADD(x, y))
     high, low = _from(addend, lambda n: pseudos.split(n)[0]), _from(addend, lambda n: pseudos.split(n)[1])
     p.select(G.ADD(x, addend), P.ADDI(P.ADDIS(x, high), low), _needs_two_adds)
+    p.select(G.ADD(x, large), P.ADDI(x, _from(large, lambda n: signed(n, 16))), _adds_little)
     p.select(G.ADD(x, upper), P.ADDIS(x, _from(upper, lambda n: n >> 16)))
     p.select(G.ADD(x, simm16), P.ADDI(x, simm16))
     p.select(G.SUB(x, y), P.SUBF(y, x))
@@ -121,6 +123,7 @@ def _arithmetic(p: Patterns, word: Type) -> None:
         for generic, ops in shifts.items():
             amount = ops[index].args[1]
             p.select(generic(x, amount).of(type), ops[index](x, amount))
+        _division_by_powers(p, type, [pseudos.DIVIDE_WORD_BY_POWER, pseudos.DIVIDE_DOUBLEWORD_BY_POWER][index])
     unused = Computed(lambda match: match[x].type.bits - match[constant].number)
     p.select(G.SEXT_INREG(x, constant).of(I32), P.SRAWI(P.SLWI(x, unused), unused))
     p.select(G.SEXT_INREG(x, 8), P.EXTSB(x))
@@ -135,6 +138,23 @@ def _arithmetic(p: Patterns, word: Type) -> None:
         p.select(G.ZEXT(x).low_bits(32), x)
         p.select(G.ANYEXT(x), x)
         p.select(G.TRUNC(x), x)
+
+
+def _division_by_powers(p: Patterns, type: Type, op: Op) -> None:
+    """The legalizer rounds a negative dividend up before it shifts. Here the shift's carry does that."""
+    amount, top = op.args[1], type.bits - 1
+    rounding = G.LSHR(G.ASHR(x, top).even_if_shared(), constant)
+    p.select(G.ASHR(G.ADD(x, G.LSHR(x, top)), 1).of(type), op(x, 1))
+    p.select(
+        G.ASHR(G.ADD(x, rounding), amount).of(type),
+        op(x, amount),
+        lambda match: match[constant].number + match[amount].number == type.bits,
+    )
+
+
+def _adds_little(match: Match) -> bool:
+    """To the bits that anything reads."""
+    return simm16.fits(signed(match[large].number, max(min(match.instr.result.demanded, 64), 16)))
 
 
 def _needs_two_adds(match: Match) -> bool:
@@ -256,15 +276,19 @@ def _is_aligned(match: Match) -> bool:
 
 def _reversals(p: Patterns, word: Type, features: frozenset[str]) -> None:
     p.select(G.BSWAP(x), rotates.swap_bytes)
-    for type in [I32, I64] if word is I64 and "ldbrx" in features else [I32]:
-        size = type.bits // 8
-        p.select(G.BSWAP(G.LOAD(x).sized(size)), P.LOAD_REVERSED[size](x))
-        p.select(G.STORE(G.BSWAP(y).of(type), x).sized(size), P.STORE_REVERSED[size](y, x))
-    # A halfword is reversed as a whole word, and shifted down.
-    spare = word.bits - 16
+    spare = word.bits - 16  # a halfword is reversed as a whole word, and shifted down
     p.select(G.LSHR(G.BSWAP(x).of(word), spare), P.RLWIMI(P.RLWINM(x, 24, 24, 31), x, 8, 16, 23))
-    p.select(G.LSHR(G.BSWAP(G.ZEXTLOAD(x).sized(2)).of(word), spare), P.LOAD_REVERSED[2](x))
-    p.select(G.STORE(G.LSHR(G.BSWAP(y).of(word), spare), x).sized(2), P.STORE_REVERSED[2](y, x))
+
+    def reversal(operand: object, size: int) -> Tree:
+        if size == 2:
+            return G.LSHR(G.BSWAP(operand).of(word), spare)
+        return G.BSWAP(operand).of(I64 if size == 8 else I32)
+
+    for size in [2, 4, 8] if word is I64 and "ldbrx" in features else [2, 4]:
+        load = G.ZEXTLOAD if size == 2 else G.LOAD
+        for form, (address, operands) in enumerate([(x, [x]), _indexed_addresses()[0]]):
+            p.select(reversal(load(address).sized(size), size), P.LOAD_REVERSED[form][size](*operands))
+            p.select(G.STORE(reversal(z, size), address).sized(size), P.STORE_REVERSED[form][size](z, *operands))
 
 
 def _floats(p: Patterns) -> None:

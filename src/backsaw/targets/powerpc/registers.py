@@ -8,7 +8,8 @@ F = [Register(f"f{number}", F64, number, [32 + number], 32 + number) for number 
 V = [Register(f"v{number}", F128, number, [64 + number], 77 + number) for number in range(20)]  # the volatile ones
 LR = Register("lr", I32, 8, [84], 65)
 CTR = Register("ctr", I32, 9, [85], 66)
-KEPT_FIELDS = Register("cr2", I32, 2, [86], 70)  # cr2 to cr4, which only inline assembly changes
+# Only inline assembly changes the condition fields that a callee must keep. They are saved together, as the first.
+KEPT_FIELDS, *OTHER_KEPT_FIELDS = (Register(f"cr{number}", I32, number, [86], 68 + number) for number in (2, 3, 4))
 
 # r0 reads as zero in many places, so it is never allocated, and serves late code as scratch.
 R0, SP, TOC = R[:3]

@@ -5,12 +5,13 @@
 
 from typing import NamedTuple
 
-from backsaw.ir.types import I32, I64
+from backsaw.ir.types import I32, I64, Type
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import CONSTANT, Instr, Value
-from backsaw.mir.ops import Op
+from backsaw.mir.ops import ALL_BITS, Op
 from backsaw.select.matcher import Match
+from backsaw.select.selector import Selector
 from backsaw.targets.powerpc import instructions as P
 
 WORD = 0xFFFFFFFF
@@ -109,18 +110,40 @@ def _tightened(rotation: Rotation, bits: int) -> Rotation:
     return Rotation(source, amount, mask & _rotated((1 << source.unsigned_bits) - 1, amount, bits))
 
 
+def _emit(b: Builder, encoding: Encoding, rotation: Rotation, type: Type) -> Value:
+    """Tells the selector how few bits of the source matter."""
+    assert isinstance(b, Selector)
+    b.demand_limit = _rotated(rotation.mask, -rotation.amount % type.bits, type.bits).bit_length()
+    result = b.machine(encoding[0], rotation.source, *encoding[1], type=type)
+    b.demand_limit = ALL_BITS
+    return result
+
+
+def field_to_test(b: Builder, value: Value) -> Value:
+    """Something that is zero just when `value` is. A field that no one instruction can mask in place moves down."""
+    masked = value.defined_by(G.AND)
+    if masked is None or value.type is not I64 or value.uses > 1 or masked.args[1].kind != CONSTANT:
+        return value
+    run = _run(masked.args[1].unsigned)
+    if run is None or run[0] == 0 or not 32 <= run[1] < 63:
+        return value
+    return b.machine(P.RLDICL, masked.args[0], 64 - run[0], 63 - run[1] + run[0], type=I64)
+
+
 def rotate_and_mask(b: Builder, match: Match) -> Value:
     instr = match.instr
     type = instr.result.type
     for rotation in _rotations(instr, type.bits):
         encoding = _encoding(rotation, type.bits) or _encoding(_tightened(rotation, type.bits), type.bits)
         if encoding is not None:
-            return b.machine(encoding[0], rotation.source, *encoding[1], type=type)
+            return _emit(b, encoding, rotation, type)
     source, mask = instr.args[0], instr.args[1].unsigned  # only a mask can fail to be encoded
     if mask <= 0xFFFF:
         return b.machine(P.ANDI, source, mask, type=type)
     if mask & ~0xFFFF0000 == 0:
         return b.machine(P.ANDIS, source, mask >> 16, type=type)
+    if type is I64 and (run := _run(mask)) and instr.block is not None and instr.block.frequency < 2:
+        return b.machine(P.RLDICR, b.machine(P.RLDICL, source, 0, 63 - run[1]), 0, 63 - run[0], type=type)
     if type is I64 and (gap := _run(mask ^ DOUBLEWORD)):
         cleared = b.machine(P.RLDICL, source, 63 - gap[1], gap[1] - gap[0] + 1, type=type)
         return b.machine(P.RLDICL, cleared, gap[1] + 1, 0, type=type)
