@@ -32,7 +32,10 @@ def extensions() -> list[Extension]:
         (sources(parts), f"backsaw._{name}") for name, parts in GROUPS.items()
     ]
     files = [file for members, _ in groups for file in members]
-    return mypycify(["--follow-imports=silent", *files], opt_level="2", debug_level="0", separate=groups)
+    modules = mypycify(["--follow-imports=silent", *files], opt_level="2", debug_level="0", separate=groups)
+    for module in modules:  # calls within a library need not go through its symbol table
+        module.extra_compile_args = [*module.extra_compile_args, "-fno-semantic-interposition"]
+    return modules
 
 
 setup(ext_modules=extensions(), options={"build_ext": {"parallel": min(os.cpu_count() or 1, len(GROUPS))}})

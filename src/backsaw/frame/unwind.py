@@ -33,7 +33,11 @@ def restate_frame_rules(function: Function) -> None:
 
 
 def _rules(instrs: list[Instr]) -> list[Instr]:
-    return [instr for instr in instrs if isinstance(instr.detail, Directive) and instr.detail.kind == FRAME_RULE]
+    return [instr for instr in instrs if instr.op is G.DIRECTIVE and _is_rule(instr.detail)]
+
+
+def _is_rule(detail: object) -> bool:
+    return isinstance(detail, Directive) and detail.kind == FRAME_RULE
 
 
 def _moves_address(instr: Instr) -> bool:

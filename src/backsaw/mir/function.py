@@ -164,6 +164,14 @@ class Function:
             self.data.append(Datum(symbol.name, f".rodata.cst{size}", size, [constant]))
         return symbol
 
+    def most_bytes(self, padding: int) -> int:
+        """Of code, if each instruction takes at least a word, and `padding` more."""
+        total = 0
+        for block in self.blocks:
+            for instr in block.instrs:
+                total += max(instr.op.size, 4) + padding
+        return total
+
     def release(self) -> None:
         """Breaks reference cycles, so that memory is reused while the collector is paused."""
         for value in self.values:

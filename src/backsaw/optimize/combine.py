@@ -11,9 +11,11 @@ from backsaw.mir.flow import phis_of
 from backsaw.mir.function import Function
 from backsaw.mir.uses import count_uses, resolve_args
 from backsaw.optimize import peepholes
+from backsaw.optimize.forwarding import forward_stores
 
 
 def combine(function: Function) -> None:
+    forward_stores(function)
     count_uses(function)
     _infer_phis([phi for block in function.blocks for phi in phis_of(block) if phi.result.type.kind == INTEGER])
     b = Builder(function, function.blocks[0])
@@ -24,6 +26,9 @@ def combine(function: Function) -> None:
         for instr in instrs:
             resolve_args(instr)
             b.origin = instr.origin
+            op = instr.op
+            if op is G.LOAD or op is G.STORE or op is G.ZEXTLOAD or op is G.SEXTLOAD:
+                peepholes.improve_address(b, instr)
             better = _simplify(b, instr) if instr.op.generic and len(instr.defs) == 1 else None
             if better is None:
                 block.instrs.append(instr)

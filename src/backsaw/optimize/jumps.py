@@ -8,13 +8,44 @@ from backsaw.mir.code import Block, Instr
 from backsaw.mir.flow import move_successors, order_blocks
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import BRANCHES, IMPURE
-from backsaw.optimize.tails import merge_tails
+from backsaw.optimize.tails import are_twins, jump_allowance, merge_tails
 
 
 def remove_jumps(function: Function) -> None:
+    if len(function.blocks) == 1:
+        return
     _skip_and_join(function)
-    if merge_tails(function):
+    if _merge_twins(function) | merge_tails(function):
         _skip_and_join(function)
+
+
+def _merge_twins(function: Function) -> bool:
+    """Later blocks go first, since merging them may make twins of their predecessors."""
+    allowance = jump_allowance(function)
+    seen: dict[tuple[object, ...], list[Block]] = {}
+    changed = False
+    for block in reversed(function.blocks[1:]):
+        if len(block.successors) > 2 or block in block.successors:
+            continue
+        shape: list[object] = [len(block.instrs), block.instrs[0].op]
+        others = seen.setdefault(tuple(shape + list(block.successors)), [])
+        is_worthwhile = block.frequency <= allowance * len(block.instrs) and not block.pinned
+        twin = next((other for other in others[-8:] if are_twins(other, block)), None) if is_worthwhile else None
+        if twin is None or tuple(twin.successors) != tuple(block.successors):
+            others.append(block)
+            continue
+        for successor in block.successors:
+            successor.predecessors.remove(block)
+        block.instrs = [Instr(G.JUMP, [], [], None)]
+        block.successors, block.chances = [twin], [1.0]
+        twin.predecessors.append(block)
+        twin.frequency += block.frequency
+        twin.cold = twin.cold and block.cold
+        _bypass(block, twin)
+        changed = True
+    if changed:
+        order_blocks(function)
+    return changed
 
 
 def _skip_and_join(function: Function) -> None:

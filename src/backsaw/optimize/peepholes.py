@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from backsaw.ir.types import INTEGER
 from backsaw.mir import facts
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import CONSTANT, Instr, Value
+from backsaw.mir.function import signed
 from backsaw.mir.ops import Op
 
 
@@ -14,11 +16,24 @@ def improve(b: Builder, instr: Instr) -> Value | None:
     if op is G.ZEXT or op is G.SEXT:
         return _extend_load(instr, op, instr.args[0].type.bits)
     if op is G.SEXT_INREG:
-        return _extend_load(instr, G.SEXT, instr.args[1].number)
+        return _extend_load(instr, G.SEXT, instr.args[1].number) or _shorten(b, instr, instr.args[1].number)
     if op is G.AND and instr.args[1].kind == CONSTANT:
         mask = instr.args[1].number
-        return _extend_load(instr, G.ZEXT, mask.bit_length()) if mask > 0 and mask & (mask + 1) == 0 else None
+        bits = mask.bit_length()
+        if mask <= 0:
+            return None
+        return (_extend_load(instr, G.ZEXT, bits) if mask & (mask + 1) == 0 else None) or _shorten(b, instr, bits)
+    if op is G.TRUNC:
+        return _shorten(b, instr, instr.result.type.bits)
+    if op is G.SELECT and instr.result.type.kind == INTEGER:
+        return _select_by_sign(b, instr)
     return None
+
+
+def _only(value: Value, op: Op) -> Instr | None:
+    """Its definition, if that is `op` with a constant, and nothing else uses it."""
+    inner = value.defined_by(op) if value.uses == 1 else None
+    return inner if inner is not None and inner.args[1].kind == CONSTANT else None
 
 
 def _extend_load(instr: Instr, extension: Op, bits: int) -> Value | None:
@@ -26,12 +41,55 @@ def _extend_load(instr: Instr, extension: Op, bits: int) -> Value | None:
     load = loaded.definition
     if load is None or loaded.uses != 1:
         return None
-    if (
-        load.op is not G.LOAD and load.op is not G.ZEXTLOAD and load.op is not G.SEXTLOAD
-    ) or load.memory.size * 8 != bits:
+    if load.op is not G.LOAD and load.op is not G.ZEXTLOAD and load.op is not G.SEXTLOAD:
+        return None
+    if load.memory.size * 8 != bits:
         return None
     load.op = G.SEXTLOAD if extension is G.SEXT else G.ZEXTLOAD
     loaded.type = instr.result.type
     loaded.uses = 0
     facts.infer(load)
     return loaded
+
+
+def _shorten(b: Builder, instr: Instr, bits: int) -> Value | None:
+    """Where only the low `bits` of a sum matter, its constant may be the negative one with those bits."""
+    added = _only(instr.args[0], G.ADD)
+    if added is None or abs(signed(added.args[1].number, bits)) >= abs(added.args[1].number) // 2:
+        return None
+    shorter = b.add(added.args[0], signed(added.args[1].number, bits))
+    return b.apply(instr.op, instr.result.type, [shorter] + instr.args[1:])
+
+
+def _select_by_sign(b: Builder, instr: Instr) -> Value | None:
+    condition, if_true, if_false = instr.args
+    test = _only(condition, G.SLT) or _only(condition, G.SGE)
+    if test is None or test.args[1].number or test.args[0].type is not if_true.type:
+        return None
+    if_negative, otherwise = (if_true, if_false) if test.op is G.SLT else (if_false, if_true)
+    if otherwise.equals(0):
+        return b.and_(b.sign_mask(test.args[0]), if_negative)
+    return b.or_(b.sign_mask(test.args[0]), otherwise) if if_negative.equals(-1) else None
+
+
+def improve_address(b: Builder, access: Instr) -> None:
+    """Brings a constant to the outside of an address, and splits one that the access cannot hold."""
+    low, high = b.target.offset_range
+    address = access.args[-1]
+    added = address.defined_by(G.ADD)
+    if added is None or added.block is not b.block:
+        return
+    base, other = added.args
+    if other.kind == CONSTANT:
+        if not low <= other.number <= high and base.definition is not None and not b.target.index_shifts:
+            near = (other.number - low) % (high - low + 1) + low
+            far = b.build(G.ADD, b.word, [base, b.constant(b.word, other.number - near)])
+            access.args[-1] = b.build(G.ADD, b.word, [far, b.constant(b.word, near)])
+        return
+    for first, second in [(base, other), (other, base)] if address.uses == 1 else []:
+        shift = _only(second, G.SHL)
+        amount = 0 if shift is None else shift.args[1].number
+        inner = _only(second if shift is None else shift.args[0], G.ADD)
+        if inner is not None and 0 <= amount < 8 and low <= inner.args[1].number << amount <= high:
+            access.args[-1] = b.add(b.add(first, b.shl(inner.args[0], amount)), inner.args[1].number << amount)
+            return

@@ -12,19 +12,39 @@ from backsaw.mir.function import Function
 from backsaw.mir.ops import UNIQUE
 from backsaw.optimize.numbering import identity
 
-JUMPS_FOR_AN_INSTRUCTION: Final = 0.1  # how many more jumps a call may run, to save one instruction of code
+JUMPS_FOR_AN_INSTRUCTION: Final = 0.1  # how many more may run to save one of code, if the average block runs once
+
+
+def jump_allowance(function: Function) -> float:
+    if function.prefers_size:
+        return 1e12
+    average = total_of([block.frequency for block in function.blocks]) / len(function.blocks)
+    return JUMPS_FOR_AN_INSTRUCTION * min(max(average, 1.0), 8.0)
+
+
+def are_twins(a: Block, b: Block) -> bool:
+    """Given the same successors and length."""
+    for depth in range(len(a.instrs), 0, -1):
+        if a.instrs[-depth].op is not b.instrs[-depth].op:
+            return False
+    return all([(key := _key(a, depth)) is not None and key == _key(b, depth) for depth in range(1, len(a.instrs) + 1)])
 
 
 def merge_tails(function: Function) -> bool:
     count = len(function.blocks)
-    leaving = [block for block in function.blocks if not block.successors]
-    if len(leaving) > 1:
-        _merge(function, leaving, None)
+    allowance = jump_allowance(function)
+    alike: dict[tuple[Block, ...], list[Block]] = {}
+    for block in function.blocks:
+        if not block.successors or (len(block.successors) == 2 and block.instrs[-1].op is not G.JUMP):
+            alike.setdefault(tuple(block.successors), []).append(block)
+    for blocks in alike.values():
+        if len(blocks) > 1:
+            _merge(function, blocks, False, allowance)
     for join in function.blocks:  # also those added on the way
         if len(join.predecessors) > 1:
             sources = [block for block in join.predecessors if len(block.successors) == 1 and block is not join]
             if len(sources) > 1:
-                _merge(function, [block for block in sources if block.instrs[-1].op is G.JUMP], join)
+                _merge(function, [block for block in sources if block.instrs[-1].op is G.JUMP], True, allowance)
     return len(function.blocks) > count
 
 
@@ -35,13 +55,13 @@ def _key(block: Block, depth: int) -> object:
     instr = block.instrs[-depth]
     if instr.op.flags & UNIQUE or instr.op is G.LABEL:
         return None
-    detail = instr.detail.may_throw if isinstance(instr.detail, Call) else instr.detail
+    detail = (instr.detail.may_throw, instr.detail.landing) if isinstance(instr.detail, Call) else instr.detail
     access = None if instr.access is None else (instr.access.size, instr.access.ordering, instr.access.volatile)
     parts: list[object] = [instr.op, detail, access, instr.clobbers]
     return tuple(parts + [identity(value) for value in instr.defs + instr.args])
 
 
-def _merge(function: Function, sources: list[Block], join: Block | None) -> None:
+def _merge(function: Function, sources: list[Block], are_jumps: bool, allowance: float) -> None:
     groups: dict[object, list[Block]] = {}
     for block in sources:
         if (key := _key(block, 2)) is not None:
@@ -55,23 +75,22 @@ def _merge(function: Function, sources: list[Block], join: Block | None) -> None
             length += 1
         frequency = total_of([block.frequency for block in group])
         falls_through = max([block.frequency for block in group])
-        is_free = join is not None and frequency >= hottest
+        is_free = are_jumps and frequency >= hottest
         more_jumps = 0.0 if is_free else frequency - falls_through
-        allowed = 1e9 if function.prefers_size else JUMPS_FOR_AN_INSTRUCTION
-        if more_jumps <= allowed * (length - 1) * (len(group) - 1) and (join is not None or length > 2):
-            _share(function, group, length, join)
+        if more_jumps <= allowance * (length - 1) * (len(group) - 1) and (are_jumps or length > 2):
+            _share(function, group, length)
 
 
-def _share(function: Function, group: list[Block], length: int, join: Block | None) -> None:
+def _share(function: Function, group: list[Block], length: int) -> None:
     tail = function.new_block()
     tail.instrs = group[0].instrs[-length:]
     tail.frequency = total_of([block.frequency for block in group])
     tail.cold = all([block.cold for block in group])
     tail.predecessors = group
     function.blocks.append(tail)
-    if join is not None:
-        tail.successors, tail.chances = [join], [1.0]
-        merged = set(group)
+    tail.successors, tail.chances = group[0].successors, group[0].chances
+    merged = set(group)
+    for join in tail.successors:
         join.predecessors = [block for block in join.predecessors if block not in merged] + [tail]
     for block in group:
         block.instrs[-length:] = [Instr(G.JUMP, [], [], block.instrs[-1].origin)]

@@ -55,7 +55,7 @@ class Allocator:
         for web in self.live.webs:
             self._find_recipe(web)
             piece = self._measured(Piece(web, web.bounds, web.uses))
-            (hinted if _meets_register(piece) else long if web.is_global else local).append(piece)
+            (hinted if piece.is_copied and _meets_register(piece) else long if web.is_global else local).append(piece)
         hinted.sort(key=lambda piece: -piece.density)
         long.sort(key=lambda piece: -piece.length)
         self.pending = hinted + long + local
@@ -89,6 +89,7 @@ class Allocator:
         for use in piece.uses:
             piece.weight += use.block.frequency
             piece.allowed &= use.allowed
+            piece.is_copied = piece.is_copied or use.instr.op is G.COPY
         recipe = piece.web.recipe
         if recipe is not None:
             piece.weight /= 2
@@ -106,7 +107,7 @@ class Allocator:
         choices = self.occupancy.choices(piece.web.bank)
         file = choices.file
         busy = file.busy_during(piece, choices.all)
-        index = self._favourite(piece, choices, busy)
+        index = self._favourite(piece, choices, busy) if piece.is_copied or piece.web.is_global else -1
         if index < 0:
             index = choices.first_free(piece.allowed, busy | file.unsaved)
         if index < 0:

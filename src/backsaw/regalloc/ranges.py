@@ -131,6 +131,7 @@ class Piece:
         self.loop_depth = 0  # it has been cut at the edges of loops down to this depth
         self.carvings = 0
         self.is_minimal = False
+        self.is_copied = False  # to or from somewhere
         self.register: Register | None = None
         self.mask = 0  # of that register in its file
         self.seen = -1

@@ -17,7 +17,7 @@ from backsaw.mir.code import CONSTANT, PHYSICAL, STACK, UNDEFINED, VIRTUAL, Inst
 from backsaw.mir.flow import analyze, phis_of, split_edge
 from backsaw.mir.function import Function
 from backsaw.mir.ops import ALL_BITS, CHEAP, LOADS, STORES, Field
-from backsaw.mir.uses import count_uses
+from backsaw.mir.uses import count_uses, resolve_args
 from backsaw.select.matcher import BASE, COMPUTED, LITERAL, NO_FIELD, OPERATION, Match, Matcher, Node, matchers_for
 
 _KEPT: Final = frozenset([G.PHI, G.JUMP, G.UNREACHABLE, G.BARRIER, G.LABEL, G.DIRECTIVE])
@@ -39,7 +39,12 @@ def select_instructions(function: Function) -> None:
                 backwards.append(made.pop())
         backwards.reverse()
         block.instrs = backwards
-    count_uses(function)
+    if function.level:
+        count_uses(function)
+        return
+    for block in function.blocks:
+        for instr in block.instrs:
+            resolve_args(instr)
 
 
 @final
@@ -87,13 +92,15 @@ class Selector(Builder):
         return loaded
 
     def take(self, instr: Instr) -> None:
-        args = instr.args.copy()
-        if not _is_dead(instr):
-            self.origin = instr.origin
+        self.origin = instr.origin
+        if _is_dead(instr):
+            _release_sources(instr)
+        elif instr.op.generic and instr.op is not G.COPY:
             self._select(instr)
-        for arg in args:
-            if arg.kind == VIRTUAL:
-                arg.uses -= 1
+            _release_sources(instr)
+        else:  # selecting may change its sources
+            _release_sources(instr)
+            self._select(instr)
 
     def insert(self, instr: Instr) -> None:
         instr.block = self.block
@@ -244,6 +251,12 @@ class Selector(Builder):
         self.demand_limit = ALL_BITS if root is None or not is_direct else _demand_on_sources(root)
         self.append(instr)
         self.demand_limit = ALL_BITS
+
+
+def _release_sources(instr: Instr) -> None:
+    for arg in instr.args:
+        if arg.kind == VIRTUAL:
+            arg.uses -= 1
 
 
 def _is_dead(instr: Instr) -> bool:

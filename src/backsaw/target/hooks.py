@@ -166,7 +166,7 @@ class Assembly(ABC):
 
     def size_of(self, function: Function) -> int:
         """An upper bound on the bytes of code, once instructions are selected."""
-        return sum(max(instr.op.size, 4) + self.delay_slot for block in function.blocks for instr in block.instrs)
+        return function.most_bytes(self.delay_slot)
 
     def far_jump(self, e: Emitter, to: Block) -> None:
         """Replaces a `jump` that does not reach."""
