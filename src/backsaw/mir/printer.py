@@ -39,12 +39,14 @@ def print_whole_function(function: Function) -> str:
 
 def _print(function: Function, whole: bool) -> str:
     lines = [f"function @{quoted(function.source.name)} {{"] + ["  " + line for line in print_preamble(function)]
+    present = set(function.blocks)  # once blocks are laid out, an edge may name one that has gone
     for block in function.blocks:
-        lines.append(print_heading(block))
+        predecessors = _names(block.predecessors, present)
+        lines.append(f"{block.name}: <- {predecessors}" if predecessors else f"{block.name}:")
         for instr in block.instrs:
             lines.append("  " + (print_line(function, instr) if whole else _with_rule(print_instr(instr), instr)))
-        if block.successors:
-            lines.append("  -> " + block_names(block.successors))
+        if successors := _names(block.successors, present):
+            lines.append("  -> " + successors)
     return "\n".join(lines) + "\n}\n"
 
 
@@ -55,12 +57,8 @@ def print_preamble(function: Function) -> list[str]:
     return lines
 
 
-def print_heading(block: Block) -> str:
-    return f"{block.name}:" + (f" <- {block_names(block.predecessors)}" if block.predecessors else "")
-
-
-def block_names(blocks: list[Block]) -> str:
-    return ", ".join([block.name for block in blocks])
+def _names(blocks: list[Block], present: set[Block]) -> str:
+    return ", ".join([block.name for block in blocks if block in present])
 
 
 def print_instr(instr: Instr, with_facts: bool = False) -> str:
