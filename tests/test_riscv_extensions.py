@@ -1,4 +1,4 @@
-"""Zba, Zbb, Zbs, Zicond, Zabha and Zacas. Only QEMU 9.1 or later runs the last three."""
+"""Zba, Zbb, Zbs, Zicond, Zabha and Zacas. QEMU 10 runs the last three, and 7.2 does not."""
 
 import random
 import re
