@@ -78,6 +78,8 @@ def write(machine, filetype, count, dropped):
                 Instr(G.LABEL, [], [Symbol(f"{edge}{number}", function.word, True)], None) for edge in ("start", "end")
             )
             blocks[0].instrs += [start, instr, end]
+            if op.flags & BRANCHES and op.args and op.args[-1].low == 0:  # it cannot go to the next instruction
+                blocks[0].instrs.append(Instr(target.assembly.jump, [], [Label(blocks[1])], None))
             function.blocks += blocks
     if filetype == "obj":
         target.assembly.object_format().prepare(function)

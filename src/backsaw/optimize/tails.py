@@ -56,7 +56,8 @@ def _key(block: Block, depth: int) -> object:
     if instr.op.flags & UNIQUE or instr.op is G.LABEL:
         return None
     detail = (instr.detail.may_throw, instr.detail.landing) if isinstance(instr.detail, Call) else instr.detail
-    access = None if instr.access is None else (instr.access.size, instr.access.ordering, instr.access.volatile)
+    memory = instr.access
+    access = None if memory is None else (memory.size, memory.align < memory.size, memory.ordering, memory.volatile)
     parts: list[object] = [instr.op, detail, access, instr.clobbers]
     return tuple(parts + [identity(value) for value in instr.defs + instr.args])
 

@@ -4,10 +4,11 @@ from functools import partial
 
 from backsaw.ir.types import F32, I32
 from backsaw.mir.code import RegisterSet
+from backsaw.optimize.pairing import Pairing
 from backsaw.select.patterns import Patterns
 from backsaw.target.machine import Bank, Target
 from backsaw.target.options import Options
-from backsaw.targets.arm import legality, patterns, tables
+from backsaw.targets.arm import copies, legality, patterns, tables
 from backsaw.targets.arm.abi import ArmAbi
 from backsaw.targets.arm.assembly import ArmAssembly
 from backsaw.targets.arm.atomics import ArmAtomics
@@ -100,6 +101,10 @@ def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None
     add("expand", isa.flags.reuse)
     if isinstance(isa, Wide):
         add("sink", isa.indexing.form)
+        pairing = Pairing(isa.ldr, isa.str_, 4, partial(copies.join_accesses, isa))
+        if not isa.thumb:
+            add("sink", pairing.suggest_mates)
+        add("expand", pairing.apply)
         add("expand", isa.predication.convert)
         if isa.thumb:
             add("expand", isa.shortening.apply)

@@ -1,7 +1,7 @@
 """Branches, selects and booleans. Each is one pseudo-instruction together with the test that sets its flags."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from backsaw.ir.types import FLOAT, I32
@@ -11,9 +11,9 @@ from backsaw.mir.builder import Builder
 from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import signed
-from backsaw.mir.ops import BRANCHES, Field, Op, opposites
+from backsaw.mir.ops import BRANCHES, COMPARES, Field, Op, opposites
 from backsaw.select.matcher import Match
-from backsaw.select.patterns import Patterns, x, y, z
+from backsaw.select.patterns import Hole, Patterns, x, y, z
 from backsaw.targets.arm import fields as F
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa, pseudo
@@ -46,6 +46,10 @@ def foldable(value: Value, b: Builder) -> Instr | None:
     return definition if definition is not None and value.uses == 1 and definition.block is b.block else None
 
 
+def is_variable(match: Match) -> bool:
+    return match[x].kind != CONSTANT
+
+
 class Conditions:
     def __init__(self, isa: Isa, vfp: Vfp | None) -> None:
         self.isa = isa
@@ -62,6 +66,22 @@ class Conditions:
         p.select(G.SELECT(x, y, z), self._select)
         for op in [*INTEGER_CONDITIONS, *FLOAT_CONDITIONS]:
             p.select(op(x, y), self._boolean)
+        if self.wide is not None:
+            boolean = Hole("y", kind=VIRTUAL, accepts=self._is_lone_test)
+            p.select(G.SUB(0, boolean), G.SELECT(y, -1, 0))
+            for op, step in [(G.ADD, 1), (G.SUB, -1)]:
+                p.select(op(x, boolean), partial(self._count, step))
+            for op in (G.ADD, G.SUB, G.OR, G.XOR):
+                p.select(op(x, G.SELECT(z, y, 0)), partial(self._apply_if, 0), is_variable)
+                p.select(op(x, G.SELECT(z, 0, y)), partial(self._apply_if, 1), is_variable)
+            p.select(G.ADD(x, G.SUB(0, boolean)), partial(self._count, -1))
+
+    def _is_lone_test(self, value: Value) -> bool:
+        return (
+            value.unsigned_bits == 1
+            and value.uses == 1
+            and bool(value.definition and value.definition.op.flags & COMPARES)
+        )
 
     # Tests
 
@@ -210,10 +230,29 @@ class Conditions:
         (op, args), (other_op, other_args) = self._computation(b, chosen), self._computation(b, other)
         if _cost_of_keeping(chosen, args, other_args) < _cost_of_keeping(other, other_args, args):
             op, args, other, condition = other_op, other_args, chosen, condition ^ 1
+        return self._compute_if(b, test._replace(condition=condition), op, args, other)
+
+    def _count(self, step: int, b: Builder, match: Match) -> Value:
+        assert self.wide is not None
+        op, total = self.wide.alu("add" if step > 0 else "sub", "imm"), match[x]
+        if total.kind == CONSTANT:
+            op, args = self._computation(b, b.constant(I32, total.number + step))
+            return self._compute_if(b, self.test_of(b, match[y]), op, args, total)
+        return self._compute_if(b, self.test_of(b, match[y]), op, [total, 1], total)
+
+    def _apply_if(self, flip: int, b: Builder, match: Match) -> Value:
+        """An operation whose second source would otherwise be zero."""
+        assert self.wide is not None
+        test, operand = self.test_of(b, match[z]), match[y]
+        form = "imm" if operand.kind == CONSTANT and self.wide.imm.fits(operand.number) else "reg"
+        op = self.wide.alu(ARITHMETIC[match.instr.op], form)
+        return self._compute_if(b, test._replace(condition=test.condition ^ flip), op, [match[x], operand], match[x])
+
+    def _compute_if(self, b: Builder, test: Test, op: Op, args: Operands, other: Value) -> Value:
         operands = [*test.args, *args]
         shared = tuple([index for index, operand in enumerate(operands) if operand is other and other.kind == VIRTUAL])
         rest = [operand for index, operand in enumerate(operands) if index not in shared]
-        return b.machine(self.move_on(test.op, op, shared), other, condition, *rest)
+        return b.machine(self.move_on(test.op, op, shared), other, test.condition, *rest)
 
     def _computation(self, b: Builder, value: Value) -> tuple[Op, Operands]:
         """One instruction that gives `value`."""

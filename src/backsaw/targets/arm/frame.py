@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from backsaw.emit.directives import def_cfa, def_cfa_offset, saved_at
 from backsaw.ir.types import I32
+from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Register, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
@@ -168,6 +169,10 @@ class ArmFrames(Frames):
         if saves.second:
             self._pop(e, saves.second)
         others, top = saves.first[:-1], frame.reserved_top
+        if leaving.op is G.JUMP and e.block.successors[0].instrs[0].op is isa.ret:  # then the pop can return itself
+            onward = e.block.successors.pop()
+            onward.predecessors.remove(e.block)
+            leaving, e.block.chances = onward.instrs[0].clone(), []
         if saves.first and leaving.op is isa.ret and not top:
             self._pop(e, [*others, PC], isa.pop_and_return).args += leaving.args
             return

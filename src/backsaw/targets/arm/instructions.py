@@ -11,6 +11,7 @@ from backsaw.targets.arm.fields import (
     CONDITIONS,
     SHIFTS,
     chunks,
+    literal_label,
     modified_immediates,
     register,
     register_list,
@@ -212,7 +213,7 @@ class Wide(Isa):
     def _memory(self) -> None:
         self.memory = {name: self._accesses(name, *codes) for name, codes in ACCESSES.items()}
         self.ldr, self.str_ = self.memory["ldr"].offset, self.memory["str"].offset
-        label = with_sign("label", [(0, 12, 0)], 4095, 23)
+        label = literal_label(with_sign("imm", [(0, 12, 0)], 4095, 23))
         self.load_literal = Op(f"ldr{self.w} {{rd}}, {{label}}", [self.rt], [label], self.pick(0xE51F0000, 0xF85F0000))
         self.literal = self.declare_literal(self.load_literal)
         op, w = self._op, self.w
@@ -220,6 +221,9 @@ class Wide(Isa):
         self.push = op(f"push{w} {{list}}", [], [saved], 0x092D0000, 0xE92D0000, STORES | EFFECTS)
         self.pop = op(f"pop{w} {{list}}", [], [saved], 0x08BD0000, 0xE8BD0000, LOADS | EFFECTS)
         self.pop_and_return = op(f"pop{w} {{list}}", [], [restored], 0x08BD0000, 0xE8BD0000, LOADS | RETURNS | STOPS)
+        stepped, listed = [Field("stepped", type=self.rn.type)], [self.rn.but(tied=0), saved]
+        self.load_and_step = op(f"ldm{w} {{rn}}!, {{list}}", stepped, listed, 0x08B00000, 0xE8B00000, LOADS)
+        self.store_and_step = op(f"stm{w} {{rn}}!, {{list}}", stepped, listed, 0x08A00000, 0xE8A00000, STORES)
         # By the place of the first word: at the base, above it, or so that the last is below it or at it.
         modes = {"": (0x08800000, 0xE8800000), "db": (0x09000000, 0xE9000000)}
         modes |= {} if self.thumb else {"ib": (0x09800000, 0), "da": (0x08000000, 0)}

@@ -59,6 +59,8 @@ class Isa(ABC):
     push: Op
     pop: Op
     pop_and_return: Op
+    load_and_step: Op  # several registers, leaving the base past them
+    store_and_step: Op
     udf: Op
     bkpt: Op
 
@@ -127,6 +129,7 @@ class Isa(ABC):
         syntax = (stem[:-1] if is_quieted else stem) + CONDITIONS[condition] + dot + suffix + space + operands
         bits = op.bits if self.core.thumb else op.bits & 0x0FFFFFFF | condition << 28
         made = Op(syntax, op.defs, op.args, bits, op.flags & ~STOPS, size=op.size, commutative=op.swapped is op)
+        made.encode = op.encode
         self._conditional[op, condition] = made
         self.condition_of[made] = condition
         self.flags.readers.add(made)

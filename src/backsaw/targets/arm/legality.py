@@ -8,7 +8,7 @@ from backsaw.legalize.rules import Rules
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol, Value
 from backsaw.mir.function import JumpTable
-from backsaw.targets.arm import abi, pseudos
+from backsaw.targets.arm import abi, copies, pseudos
 from backsaw.targets.arm.conditions import FLOAT_CONDITIONS, Conditions
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa
@@ -42,7 +42,8 @@ def declare(isa: Isa, conditions: Conditions) -> Rules:
         _floats(rules, isa)
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
     rules.of(G.VA_START).custom(abi.start_varargs)
-    rules.of(G.COPY_BYVAL).custom(partial(_copy_by_value, isa))
+    rules.of(G.COPY_BYVAL).custom(partial(copies.copy_by_value, isa))
+    rules.of(G.MEMCPY).custom(partial(copies.copy_memory, isa))
     rules.of(G.JUMP_TABLE).custom(partial(_jump_table, isa))
     rules.of(G.TLS_ADDRESS).custom(partial(_thread_local, isa))
     rules.of(G.FRAME_ADDRESS).custom(_frame_address)
@@ -77,12 +78,6 @@ def _name_routines(rules: Rules) -> None:
         rules.rename(usual, f"__aeabi_{name}", convention=abi.BASE_CONVENTION)
     for usual, name in _REMAINDERS.items():
         rules.rename(usual, f"__aeabi_{name}", convention=abi.BASE_CONVENTION, results=2, position=1)
-
-
-def _copy_by_value(isa: Isa, b: Legalizer, instr: Instr) -> None:
-    from backsaw.targets.arm.by_value import copy_by_value
-
-    copy_by_value(isa, b, instr)
 
 
 def _jump_table(isa: Isa, b: Legalizer, instr: Instr) -> list[Value] | None:

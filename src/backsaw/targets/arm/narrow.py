@@ -5,7 +5,16 @@ from backsaw.mir.code import Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import BRANCHES, CALLS, CHEAP, EFFECTS, LOADS, RETURNS, STOPS, STORES, Field, Op
 from backsaw.targets.arm.features import Core
-from backsaw.targets.arm.fields import CONDITIONS, LOW, SHIFTS, low_register, register, register_list, unsigned
+from backsaw.targets.arm.fields import (
+    CONDITIONS,
+    LOW,
+    SHIFTS,
+    literal_label,
+    low_register,
+    register,
+    register_list,
+    unsigned,
+)
 from backsaw.targets.arm.isa import Isa, pseudo
 from backsaw.targets.arm.registers import IP, LR, PC, SP
 
@@ -40,6 +49,19 @@ def _op(syntax: str, defs: list[Field], args: list[Field], bits: int, flags: int
     return Op(syntax, defs, args, bits, flags, size=2, commutative=commutative)
 
 
+def _with_small_immediate(syntax: str, subtracts: int) -> Op:
+    """Where both registers are the same, assemblers choose the encoding that has room for eight bits."""
+
+    def encode(instr: Instr) -> int:
+        to, source, number = instr.result.number, instr.args[0].number, instr.args[1].number
+        if to == source:
+            return 0x3000 | subtracts << 11 | to << 8 | number
+        return 0x1C00 | subtracts << 9 | number << 6 | source << 3 | to
+
+    to, source = (Field(name, type=I32, registers=LOW) for name in ("rd", "rn"))
+    return Op(syntax, [to], [source, Field("imm", low=0, high=imm3.high)], size=2, encode=encode)
+
+
 class Narrow:
     """Declares them in an instruction set. Nearly all arithmetic sets the flags."""
 
@@ -69,7 +91,7 @@ class Narrow:
         for code, name in enumerate(["add", "sub"]):
             syntax = f"{name}s {{rd}}, {{rn}}, "
             self.binary[name] = setting(_op(syntax + "{rm}", [rd], [rn, rm], 0x1800 | code << 9))
-            self.small[name] = setting(_op(syntax + "#{imm}", [rd], [rn, imm3], 0x1C00 | code << 9))
+            self.small[name] = setting(_with_small_immediate(syntax + "#{imm}", code))
             self.in_place[name] = setting(_op(f"{name}s {{rd}}, #{{imm}}", [upper], [same, imm8], 0x3000 | code << 11))
         self.shifts = {
             name: setting(_op(f"{name}s {{rd}}, {{rn}}, #{{imm}}", [rd], [rn, amount], code << 11))
@@ -116,13 +138,17 @@ class Narrow:
         self.stack = {
             name: self._access(name, upper, [sp, words8], bits) for name, bits in [("str", 0x9000), ("ldr", 0x9800)]
         }
-        self.load_literal = _op("ldr {rd}, {label}", [upper], [unsigned(8, 0, 2, "label")], 0x4800)
+        self.load_literal = _op("ldr {rd}, {label}", [upper], [literal_label(words8)], 0x4800)
         self.literal = self.isa.declare_literal(self.load_literal)
 
         def stack_op(name: str, extra: int, bits: int, flags: int) -> Op:
             registers = register_list([(0, 8, 0), (extra, 1, 8)], LOW | 1 << extra)
             return self.isa.declare(_op(f"{name} {{list}}", [], [registers], bits, flags))
 
+        listed = [upper.but("rn", tied=0), register_list([(0, 8, 0)], LOW, 2)]
+        stepped = [Field("stepped", type=I32, registers=LOW)]
+        self.load_and_step = self.isa.declare(_op("ldm {rn}!, {list}", stepped, listed, 0xC800, LOADS))
+        self.store_and_step = self.isa.declare(_op("stm {rn}!, {list}", stepped, listed, 0xC000, STORES))
         self.push = stack_op("push", LR.number, 0xB400, STORES | EFFECTS)
         self.pop = stack_op("pop", PC.number, 0xBC00, LOADS | EFFECTS)
         self.pop_and_return = stack_op("pop", PC.number, 0xBC00, LOADS | RETURNS | STOPS)
@@ -164,6 +190,7 @@ class Thumb1(Isa):
         self.load_literal, self.literal = n.load_literal, n.literal
         self.jump, self.branches = n.jump, n.branches
         self.push, self.pop, self.pop_and_return = n.push, n.pop, n.pop_and_return
+        self.load_and_step, self.store_and_step = n.load_and_step, n.store_and_step
         self.far_jump = Op("bl {label}", [], [far_label(10)], self.bl.bits, BRANCHES | STOPS)
         self.flags.zero_tests.add(n.cmp_immediate)
         for name, op in n.stack.items():

@@ -17,6 +17,7 @@ from backsaw.targets.arm.patterns import (
     EXTENSIONS,
     LOADS,
     STORES,
+    base,
     common,
     computed,
     index,
@@ -127,7 +128,7 @@ def _memory(p: Patterns, n: Narrow) -> None:
             return [*ways, (at(x, offset), op, [x, offset]), (stack_address, n.stack[name], [stack_address, 0])]
         return [*ways, (x, op, [x, 0]), (G.ADD(x, offset).even_if_shared(), op, [x, offset])]
 
-    sum_ = G.ADD(x, index).even_if_shared()
+    sum_ = G.ADD(base, index).even_if_shared()
     for generic, size, name in LOADS:
         p.select(generic(sum_).sized(size), n.indexed[name](x, y), is_worth_folding)
         for address, op, operands in forms(name):

@@ -7,13 +7,13 @@ from backsaw.targets.arm.isa import Isa
 from backsaw.targets.arm.registers import LR
 
 _EABI_VERSION_5 = 0x05000000
-_SOFT_FLOAT, _HARD_FLOAT = 0x200, 0x400
 _BRANCHES = (10, 28, 29, 30)  # THM_CALL, CALL, JUMP24 and THM_JUMP24
 _PREL31 = 42
 
 
 class ArmObjectFormat(ObjectFormat):
     machine = 40
+    flags = _EABI_VERSION_5
     return_column = LR.dwarf
     has_addends = False
     data_mark = "$d"
@@ -21,7 +21,6 @@ class ArmObjectFormat(ObjectFormat):
     def __init__(self, isa: Isa) -> None:
         core = isa.core
         self.isa = isa
-        self.flags = _EABI_VERSION_5 | (_HARD_FLOAT if core.hard_float else _SOFT_FLOAT)
         self.parcel, self.code_mark, self.nop = (2, "$t", b"\xc0\x46") if core.thumb else (4, "$a", b"\0\0\xa0\xe1")
         words = {"": 2, "-": 3, unwind.TYPE_ENTRY: 41, unwind.PREL31 + "-": _PREL31, pseudos.GOT_ENTRY + "-": 96}
         words |= {pseudos.THREAD_INDEX_ENTRY + "-": 104, pseudos.THREAD_OFFSET_ENTRY + "-": 107}

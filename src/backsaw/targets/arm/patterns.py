@@ -24,11 +24,13 @@ from backsaw.select.patterns import (
     z,
 )
 from backsaw.targets.arm import pseudos
-from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS
+from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS, is_variable
+from backsaw.targets.arm.fields import chunks
 from backsaw.targets.arm.instructions import Wide, bit_field
 from backsaw.targets.arm.isa import Isa
 
 index = Hole("y", kind=VIRTUAL)
+base = x.where(lambda value: value.kind != CONSTANT)
 low_mask = constant.where(lambda value: value.number > 0 and is_power_of_two(value.number + 1))
 LOADS = [(G.LOAD, 4, "ldr"), (G.ZEXTLOAD, 1, "ldrb"), (G.ZEXTLOAD, 2, "ldrh")]
 LOADS += [(G.SEXTLOAD, 1, "ldrsb"), (G.SEXTLOAD, 2, "ldrsh")]
@@ -98,6 +100,9 @@ def _immediates(p: Patterns, isa: Wide, pic: bool) -> None:
     complement = computed(inverted, lambda number: ~number)
     p.select(inverted, alu("mvn", "imm")(complement))
     p.select(imm, isa.mov_immediate(imm))
+    for name, sign in [("add", 1), ("sub", -1)]:
+        far, parts = _in_two_parts(sign)
+        p.select(G.ADD(x, far), alu(name, "imm")(alu(name, "imm")(x, parts[0]), parts[1]), _runs_seldom)
     p.select(G.AND(x, inverted), alu("bic", "imm")(x, complement))
     if isa.thumb:
         p.select(G.OR(x, inverted), alu("orn", "imm")(x, complement))
@@ -112,6 +117,19 @@ def _immediates(p: Patterns, isa: Wide, pic: bool) -> None:
         p.select(generic(x, imm), alu(name, "imm")(x, imm))
 
 
+def _runs_seldom(match: Match) -> bool:
+    """In a busy loop, a constant is better made once, before the loop."""
+    return match.instr.block is None or match.instr.block.frequency < 2
+
+
+def _in_two_parts(sign: int) -> tuple[Field, list[Computed]]:
+    field = Field("two_parts", accepts=lambda number: number * sign > 256 and len(chunks(number * sign)) == 2)
+    return field, [
+        computed(field, lambda number: chunks(number * sign)[0]),
+        computed(field, lambda number: chunks(number * sign)[1]),
+    ]
+
+
 def _arithmetic(p: Patterns, isa: Wide) -> None:
     for generic, name in ARITHMETIC.items():
         p.select(generic(x, y), isa.alu(name, "reg")(x, y))
@@ -121,15 +139,11 @@ def _arithmetic(p: Patterns, isa: Wide) -> None:
     p.select(G.ROTR(x, G.AND(y, 31)), G.ROTR(x, y))
     p.select(G.XOR(x, -1), isa.alu("mvn", "reg")(x))
     for generic, name in [(G.AND, "bic"), (G.OR, "orn")][: 1 + isa.thumb]:
-        p.select(generic(x, G.XOR(y, -1).even_if_shared()), isa.alu(name, "reg")(x, y), _is_variable)
+        p.select(generic(x, G.XOR(y, -1).even_if_shared()), isa.alu(name, "reg")(x, y), is_variable)
     for generic, name in [(G.CTLZ, "clz"), (G.BITREVERSE, "rbit"), (G.BSWAP, "rev")]:
         p.select(generic(x), isa.unary[name](x))
     p.select(G.EQ(x, 0), isa.alu("mov", "lsr")(isa.unary["clz"](x), 5))
     p.select(G.SLT(x, 0), isa.alu("mov", "lsr")(x, 31))
-
-
-def _is_variable(match: Match) -> bool:
-    return match[x].kind != CONSTANT
 
 
 def _shifted_operands(p: Patterns, isa: Wide) -> None:
@@ -139,8 +153,8 @@ def _shifted_operands(p: Patterns, isa: Wide) -> None:
             ways.append((shift(y, Hole("z", kind=VIRTUAL)), form + " reg", z))
         for shifted, operand, amount in ways:
             for generic, name in ARITHMETIC.items():
-                p.select(generic(x, shifted), isa.alu(name, operand)(x, y, amount), _is_variable)
-            p.select(G.SUB(shifted, x), isa.alu("rsb", operand)(x, y, amount), _is_variable)
+                p.select(generic(x, shifted), isa.alu(name, operand)(x, y, amount), is_variable)
+            p.select(G.SUB(shifted, x), isa.alu("rsb", operand)(x, y, amount), is_variable)
             p.select(G.XOR(shifted, -1), isa.alu("mvn", operand)(y, amount))
             p.select(G.AND(x, G.XOR(shifted, -1)), isa.alu("bic", operand)(x, y, amount))
 
@@ -177,7 +191,7 @@ def _extensions(p: Patterns, isa: Wide) -> None:
     for name, generic, operand in EXTENSIONS if isa.core.version >= 6 else []:
         p.select(generic(x, operand), isa.unary[name](x))
         if isa.core.has_dsp:
-            p.select(G.ADD(x, generic(y, operand)), isa.extend_and_add[name](x, y), _is_variable)
+            p.select(G.ADD(x, generic(y, operand)), isa.extend_and_add[name](x, y), is_variable)
     if isa.core.version >= 6:
         p.select(G.LSHR(G.BSWAP(x), 16).low_bits(16), isa.unary["rev16"](x))
 
@@ -226,11 +240,11 @@ def _memory(p: Patterns, isa: Wide) -> None:
         offset = plain.args[-1]
         ways: list[tuple[object, Op, list[object], Callable[[Match], bool] | None]] = [
             (at(x, offset), plain, [x, offset], None),
-            (G.ADD(x, index).even_if_shared(), indexed, [x, y], is_worth_folding),
+            (G.ADD(base, index).even_if_shared(), indexed, [x, y], is_worth_folding),
         ]
         if scaled is not None:
             amount = scaled.args[-1]
-            address = G.ADD(x, G.SHL(y, amount).even_if_shared()).even_if_shared()
+            address = G.ADD(base, G.SHL(y, amount).even_if_shared()).even_if_shared()
             ways.append((address, scaled, [x, y, amount], is_worth_folding))
         return ways
 

@@ -5,7 +5,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr, RegisterSet, Symbol, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, JumpTable
-from backsaw.mir.ops import EFFECTS, UNIQUE, Op
+from backsaw.mir.ops import CALLS, EFFECTS, UNIQUE, Op
 from backsaw.targets.arm import fields as F
 from backsaw.targets.arm.frame import ArmFrames
 from backsaw.targets.arm.isa import pseudo
@@ -21,7 +21,7 @@ class Sjlj:
         self.frames = frames
         self.isa = frames.isa
         r0 = self.isa.rd.but(registers=1)
-        self.setjmp = pseudo("setjmp", [r0], [r0.but("buffer")], self._setjmp, EFFECTS | UNIQUE, 32)
+        self.setjmp = pseudo("setjmp", [r0], [r0.but("buffer")], self._setjmp, CALLS | UNIQUE, 32)
         self.setjmp.clobbers = everything
         self.longjmp = pseudo("longjmp", [], [r0], self._longjmp, EFFECTS, 24)
 

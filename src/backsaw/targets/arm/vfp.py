@@ -8,7 +8,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Value
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Field, Op
 from backsaw.select.patterns import Patterns, at, constant, x, y, z
-from backsaw.targets.arm.fields import register, with_sign
+from backsaw.targets.arm.fields import literal_label, register, with_sign
 from backsaw.targets.arm.isa import Isa
 
 _POSITIONS = {"vd": (12, 22), "vn": (16, 7), "vm": (0, 5)}
@@ -71,7 +71,7 @@ class Precision:
         )
         self.load = isa.declare(Op("vldr {vd}, [{rn}, #{imm}]", [vd], [rn, offset], 0xED100A00 | size, LOADS))
         self.store = isa.declare(Op("vstr {vd}, [{rn}, #{imm}]", [], [vd, rn, offset], 0xED000A00 | size, STORES))
-        self.literal = isa.declare_literal(Op("vldr {vd}, {label}", [vd], [offset.but("label")], 0xED1F0A00 | size))
+        self.literal = isa.declare_literal(Op("vldr {vd}, {label}", [vd], [literal_label(offset)], 0xED1F0A00 | size))
 
         def compare(second: str, args: list[Field], bits: int) -> Op:
             """With the move that brings its answer to the flags, as the first of two words."""
@@ -119,15 +119,18 @@ class Vfp:
             p.select(generic(x).of(type), op(x))
         # These round the product, just as two instructions would.
         p.select(G.FNEG(G.FMUL(x, y)).of(type), f.vnmul(x, y))
-        p.select(G.FADD(z, G.FMUL(x, y)).of(type), f.vmla(z, x, y), lambda match: match[z].uses == 1)
-        p.select(G.FSUB(z, G.FMUL(x, y)).of(type), f.vmls(z, x, y), lambda match: match[z].uses == 1)
-        p.select(G.FSUB(G.FMUL(x, y), z).of(type), f.vnmls(z, x, y), lambda match: match[z].uses == 1)
+        p.select(G.FADD(z, G.FMUL(x, y)).of(type), f.vmla(z, x, y))
+        p.select(G.FSUB(z, G.FMUL(x, y)).of(type), f.vmls(z, x, y))
+        p.select(G.FSUB(G.FMUL(x, y), z).of(type), f.vnmls(z, x, y))
         p.select(G.FMA(x, y, z).of(type), f.vfma(z, x, y))
         p.select((G.FPEXT if type is F32 else G.FPTRUNC)(x), f.to_other(x))
         p.select(G.FPTOSI(x.of(type)), self.from_single(f.to_signed(x)))
         p.select(G.FPTOUI(x.of(type)), self.from_single(f.to_unsigned(x)))
         for generic, op in [(G.SITOFP, f.from_signed), (G.UITOFP, f.from_unsigned)]:
             p.select(generic(x).of(type), op(self.to_single(x)))
+            for source, other in self.precisions.items():
+                for inverse, convert in [(G.FPTOSI, other.to_signed), (G.FPTOUI, other.to_unsigned)]:
+                    p.select(generic(inverse(x.of(source)).even_if_shared()).of(type), op(convert(x)))
             loaded = G.LOAD(at(x, offset))
             p.select(
                 generic(loaded).of(type), op(single.load(x, offset)), lambda m: bool(m.access and m.access.align >= 4)

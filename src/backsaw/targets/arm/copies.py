@@ -1,4 +1,4 @@
-"""Copies a by-value argument to the stack, in units that its alignment allows, and never past its end."""
+"""By-value arguments, short copies, and accesses of several words."""
 
 from functools import cache
 
@@ -6,7 +6,7 @@ from backsaw.ir.types import F64, I32
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.repeat import Repeat
 from backsaw.mir import generic as G
-from backsaw.mir.code import Access, Instr, Value
+from backsaw.mir.code import CONSTANT, Access, Instr, Value, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import LOADS, STORES, Field, Op
 from backsaw.targets.arm.fields import register
@@ -14,6 +14,7 @@ from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa, pseudo
 
 MOST_UNROLLED = 16  # units
+LONGEST_INLINE = 64  # bytes of a memcpy
 SUFFIXES = {1: "b", 2: "h", 4: ""}
 NEON_FIRST = 6  # the copy goes through d6, and d7
 
@@ -43,6 +44,7 @@ def _neon_copy(thumb: bool, size: int) -> Op:
 
 
 def copy_by_value(isa: Isa, b: Legalizer, instr: Instr) -> None:
+    """To the stack, in units that the alignment allows, and never past the object's end."""
     pointers, size = instr.args[:2], instr.args[2].unsigned
     unit = min(instr.memory.align, 4)
     if isa.core.has_neon and instr.memory.align >= 8 and "noimplicitfloat" not in b.function.source.attributes:
@@ -73,3 +75,58 @@ def _copy_unit(isa: Isa, b: Legalizer, pointers: list[Value], unit: int) -> list
     load, store = (isa.indexing.after[isa.memory[verb + SUFFIXES[unit]].offset] for verb in ("ldr", "str"))
     value, source = b.build_many(load, [I32, I32], [source, b.constant(I32, unit)], access)
     return [b.machine(store, value, destination, unit, access=access), source]
+
+
+@cache
+def _multiple_copy(isa: Isa, count: int) -> Op:
+    """Any scratch registers will do, since the load and the store take them in the same order."""
+
+    def expand(e: Emitter, instr: Instr) -> None:
+        destination, source, *scratch = instr.defs
+        mask = sum(1 << one.number for one in scratch)
+        e.emit(isa.load_and_step, source, source, mask).defs += scratch
+        e.emit(isa.store_and_step, destination, destination, mask, *scratch)
+
+    pointers = [isa.rd.but(name) for name in ("to", "from")]
+    args = [field.but(f"old_{field.name}", tied=index) for index, field in enumerate(pointers)]
+    scratch = [isa.rd.but(f"word{index}") for index in range(count)]
+    return pseudo(f"copy{count}.words", pointers + scratch, args, expand, LOADS | STORES)
+
+
+def copy_memory(isa: Isa, b: Legalizer, instr: Instr) -> list[Value] | None:
+    """A short, aligned memcpy goes several words at a time."""
+    pointers, size, access = instr.args[:2], instr.args[2], instr.memory
+    longest = LONGEST_INLINE // (2 if b.function.prefers_size else 1)
+    if size.kind != CONSTANT or not 8 <= size.number <= longest or access.align < 4 or access.volatile:
+        return b.default(instr)
+    words = size.number // 4
+    if words < 4:
+        b.effect(G.MEMMOVE, instr.args, access, instr.detail)  # which loads first, so that the accesses can pair
+        return None
+    rounds = -(-words // (3 if isa.core.is_thumb1 else 4))
+    for index in range(rounds):
+        op = _multiple_copy(isa, (words + index) // rounds)
+        pointers = b.build_many(op, [I32] * len(op.defs), pointers, Access(4 * len(op.defs) - 8, 4))[:2]
+    if size.number % 4:
+        b.effect(G.MEMCPY, [*pointers, b.constant(I32, size.number % 4)], Access(size.number % 4, 4), "inline")
+    return None
+
+
+def join_accesses(isa: Wide, run: list[Instr]) -> Instr | None:
+    """One instruction for loads or stores of consecutive words."""
+    first = run[0]
+    (base, offset), loads = first.args[-2:], bool(first.defs)
+    registers = [instr.defs[0] if loads else instr.args[0] for instr in run]
+    numbers = [register.number for register in registers]
+    is_pair = len(run) == 2 and (isa.thumb or (numbers[0] % 2 == 0 and numbers[1] == numbers[0] + 1 < 13))
+    modes = {4 - 4 * len(run): "da", -4 * len(run): "db", 4: "ib", 0: ""}
+    multiple = isa.multiple.get(("ldm" if loads else "stm") + modes.get(offset.number, "?"))
+    if is_pair and isa.ldrd.args[-1].fits(offset.number) and (isa.core.version > 6 or first.memory.align >= 8):
+        op, args = (isa.ldrd, [base, offset]) if loads else (isa.strd, [*registers, base, offset])
+    elif multiple is not None and numbers == sorted(set(numbers)):
+        op, args = multiple, [base, immediate(sum(1 << number for number in numbers)), *([] if loads else registers)]
+    else:
+        return None
+    joined = Instr(op, registers if loads else [], args, first.origin)
+    joined.rule, joined.access = "pairing", Access(4 * len(run), 4)
+    return joined
