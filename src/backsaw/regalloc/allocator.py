@@ -108,6 +108,8 @@ class Allocator:
         file = choices.file
         busy = file.busy_during(piece, choices.all)
         index = self._favourite(piece, choices, busy) if piece.is_copied or piece.web.is_global else -1
+        if index < 0 and self.function.mates:
+            index = self._beside_mate(piece, choices, busy | file.unsaved)
         if index < 0:
             index = choices.first_free(piece.allowed, busy | file.unsaved)
         if index < 0:

@@ -102,8 +102,6 @@ def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None
     if isinstance(isa, Wide):
         add("sink", isa.indexing.form)
         pairing = Pairing(isa.ldr, isa.str_, 4, partial(copies.join_accesses, isa))
-        if not isa.thumb:
-            add("sink", pairing.suggest_mates)
         add("expand", pairing.apply)
         add("expand", isa.predication.convert)
         if isa.thumb:
