@@ -12,11 +12,15 @@ const shortName = (block) => block.name.replace(/^\.LBB\d+_/, "bb");
 
 // A block's rank is its longest distance from the entry, without the edges that close loops.
 function rankBlocks(blocks) {
-  const order = [], seen = new Set([0]), path = [[0, 0]];
-  while (path.length) {
-    const top = path.at(-1), next = blocks[top[0]].successors[top[1]++];
-    if (next === undefined) order.push(path.pop()[0]);
-    else if (!seen.has(next)) seen.add(next), path.push([next, 0]);
+  const order = [], seen = new Set();
+  for (const root of blocks.keys()) {
+    const path = seen.has(root) ? [] : [[root, 0]];
+    while (path.length) {
+      const top = path.at(-1), next = blocks[top[0]].successors[top[1]++];
+      seen.add(top[0]);
+      if (next === undefined) order.push(path.pop()[0]);
+      else if (!seen.has(next)) path.push([next, 0]);
+    }
   }
   const ranks = blocks.map(() => 0), done = new Set();
   for (const from of order.reverse()) {
@@ -85,7 +89,8 @@ function drawGraph(holder, blocks, lit, choose) {
     shape(box, "title", {}, `${block.name}: about ${block.frequency} times a call`);
     shape(svg, "text", { x, y: y + 3.5, "text-anchor": "middle" }, shortName(block));
   });
-  holder.querySelector(".lit")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  holder.querySelector(".lit")?.scrollIntoView({ block: "nearest", inline: "center" });
+  if (!lit.size) holder.scrollTo((width - holder.clientWidth) / 2, 0);
 }
 
 // Instructions run from left to right, and each register or spill slot has a lane.
@@ -94,9 +99,10 @@ function drawRanges(holder, stage, lit, choose) {
   const lanes = [...new Set(stage.ranges.map((range) => range.place))];
   const pitch = Math.max(12, Math.min(20, Math.floor((holder.clientHeight - TOP - 6) / lanes.length)));
   const step = Math.max(5, (holder.clientWidth - LEFT - 16) / stage.rows.length);
-  const x = (row) => LEFT + row * step, y = (place) => TOP + lanes.indexOf(place) * pitch;
+  const x = (row) => 2 + row * step, y = (place) => TOP + lanes.indexOf(place) * pitch;
   const height = TOP + lanes.length * pitch + 4;
   holder.replaceChildren();
+  const names = shape(holder, "svg", { class: "lanes", width: LEFT, height });
   const svg = shape(holder, "svg", { width: x(stage.rows.length) + 4, height });
   for (const row of lit) shape(svg, "rect", { class: "cursor", x: x(row - 0.5), y: TOP, width: step, height });
   let captioned = -Infinity;
@@ -106,7 +112,7 @@ function drawRanges(holder, stage, lit, choose) {
     captioned = x(block.row);
     shape(svg, "text", { class: "caption", x: captioned + 3, y: 12 }, shortName(block));
   }
-  for (const place of lanes) shape(svg, "text", { x: LEFT - 6, y: y(place) + pitch / 2 + 3, "text-anchor": "end" }, place);
+  for (const place of lanes) shape(names, "text", { x: LEFT - 4, y: y(place) + pitch / 2 + 3, "text-anchor": "end" }, place);
   const named = stage.ranges.filter((range) => range.value >= 0);
   const litValues = new Set(named.filter((range) => lit.has(range.start)).map((range) => range.value));
   for (const { place, start, end, value } of stage.ranges) {
@@ -123,5 +129,5 @@ function drawRanges(holder, stage, lit, choose) {
     if (rule === "spill") shape(svg, "path", { class: rule, d: `M${x(start)} ${middle + 4}l4 -8h-8z` });
     if (rule === "reload") shape(svg, "path", { class: rule, d: `M${x(start)} ${middle - 4}l4 8h-8z` });
   }
-  holder.querySelector(".range.lit")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  holder.querySelector(".range.lit")?.scrollIntoView({ block: "nearest", inline: "center" });
 }

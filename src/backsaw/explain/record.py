@@ -16,7 +16,7 @@ from backsaw.mir.code import VIRTUAL, Block, Instr, Label, Symbol
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, STOPS
 from backsaw.mir.printer import print_instr
-from backsaw.pipeline import PASS_NAMES, PASSES, run_passes
+from backsaw.pipeline import PASSES, run_passes
 
 Json = dict[str, Any]
 OPEN_AT_FIRST = ("IR", "legalize", "select", "allocate", "assembly")
@@ -71,7 +71,7 @@ class Recorder:
         if is_same and not allocates and name != "assembly":
             self.idle.append(name)
         else:
-            is_open = name in OPEN_AT_FIRST or name not in PASS_NAMES
+            is_open = name in OPEN_AT_FIRST
             self.stages.append({"name": name, "open": is_open, "rows": rows, "blocks": self._graph(numbers, stage)})
         if allocates:
             self.is_allocated = True
@@ -126,10 +126,11 @@ class Recorder:
 def _exits(block: Block, following: list[Block]) -> list[Block]:
     """Once blocks are laid out, their code says where they go, but for unwinding and computed jumps."""
     labels = [arg.block for instr in block.instrs for arg in instr.args if isinstance(arg, Label)]
-    stops = [instr for instr in block.instrs if instr.op.flags & STOPS]
-    if stops and stops[-1].op.flags & BRANCHES and not labels:
-        return block.successors
-    return labels + [other for other in block.successors if other.pinned] + ([] if stops else following)
+    code = [instr for instr in block.instrs if not instr.op.generic or instr.op is G.UNREACHABLE]
+    flags = code[-1].op.flags if code else 0
+    if len(block.successors) > 2 or (flags & STOPS and flags & BRANCHES and not labels):
+        return labels + block.successors
+    return labels + [other for other in block.successors if other.pinned] + ([] if flags & STOPS else following)
 
 
 def _assembly(instr: Instr) -> str:
