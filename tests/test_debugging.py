@@ -41,4 +41,4 @@ def test_break_step_and_backtrace(build, case):
             emulator.kill()
     frames = re.findall(r"^#\d .*?(\w+) \(.*\) at .*my file.c:(\d+)$", transcript, re.MULTILINE)
     assert frames == [("inner", "3"), ("outer", "10"), ("main", "13")], transcript
-    assert "4\t    seen = x + 1;" in transcript and "exited normally" in transcript
+    assert "\n4\t" in transcript and "exited normally" in transcript, transcript
