@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.harness.build import BACKSAW, ROOT
+from tests.harness.build import BACKSAW, PROGRAMS, ROOT, RUNTIME
 
 SAMPLES = ROOT / "tests/samples/powerpc"
 KINDS = "and and and shl lshr lshr ashr rotl insert insert resize resize add xor sdiv select test"
@@ -177,6 +177,17 @@ def test_vectors_and_packed_floats_pass_as_with_gcc(build):
 @on("powerpc", "powerpc64le", "powerpc64-pwr7")
 def test_what_clang_does_not_write(build):
     build.run(build.link(build.compile(SAMPLES / "by-hand.ll")))
+
+
+@on("powerpc", "powerpc64le", cases=["asm", "obj"])
+def test_thread_locals_in_a_library_and_after_relaxation(build, case):
+    build.filetype = case
+    obj, library = build.compile(PROGRAMS / "thread-locals.c", "-fPIC"), build.folder / "libmain.so"
+    build.run(build.link(obj))
+    checks = build.compile_with_gcc(RUNTIME / "check.c", "-fPIC")
+    build.step("link the library", [*build.gcc(), "-shared", obj, checks, "-o", library])
+    build.step("link", [*build.gcc(), library, "-o", build.folder / "loader"])
+    build.run(build.folder / "loader")
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def build(options: Options) -> Target:
         abi=(ElfV2 if word is I64 else SystemV)(big_endian, has_vectors),
         frames=PowerPcFrames(word),
         atomics=PowerPcAtomics(word, features),
-        assembly=PowerPcAssembly(word, big_endian, features),
+        assembly=PowerPcAssembly(word, big_endian, options.pic, features),
     )
     target.offset_range = (P.simm16.low, P.simm16.high)
     target.index_shifts = [0]

@@ -19,16 +19,17 @@ _SKIPS_TWO_INSTRUCTIONS = 3 << 5  # how st_other tells where the local entry poi
 class PowerPcAssembly(Assembly):
     jump = P.B
 
-    def __init__(self, word: Type, big_endian: bool, features: frozenset[str]) -> None:
+    def __init__(self, word: Type, big_endian: bool, pic: bool, features: frozenset[str]) -> None:
         self.word = word
         self.big_endian = big_endian
+        self.pic = pic
         self.features = features
         self.instructions = list(P.DECLARED)
 
     def object_format(self) -> ObjectFormat:
         from backsaw.targets.powerpc.object_format import PowerPcObjectFormat
 
-        return PowerPcObjectFormat(self.word, self.big_endian)
+        return PowerPcObjectFormat(self.word, self.big_endian, self.pic)
 
     def inline_assembly(self) -> InlineAssembly:
         from backsaw.targets.powerpc.inline_assembly import PowerPcInlineAssembly
@@ -39,7 +40,7 @@ class PowerPcAssembly(Assembly):
         out.text('.machine\t"any"')  # each function may have its own CPU
         if self.word is I64:
             out.text(".abiversion\t2")
-        elif unit.target.pic:
+        elif self.pic:
             out.switch(_GOT2)
             out.align(4)
             out.label(GOT2_START)

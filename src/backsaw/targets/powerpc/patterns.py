@@ -284,9 +284,10 @@ def _reversals(p: Patterns, word: Type, features: frozenset[str]) -> None:
             return G.LSHR(G.BSWAP(operand).of(word), spare)
         return G.BSWAP(operand).of(I64 if size == 8 else I32)
 
+    forms: list[tuple[object, list[object]]] = [(x, [x]), _indexed_addresses()[0]]
     for size in [2, 4, 8] if word is I64 and "ldbrx" in features else [2, 4]:
         load = G.ZEXTLOAD if size == 2 else G.LOAD
-        for form, (address, operands) in enumerate([(x, [x]), _indexed_addresses()[0]]):
+        for form, (address, operands) in enumerate(forms):
             p.select(reversal(load(address).sized(size), size), P.LOAD_REVERSED[form][size](*operands))
             p.select(G.STORE(reversal(z, size), address).sized(size), P.STORE_REVERSED[form][size](z, *operands))
 
