@@ -16,6 +16,7 @@ from backsaw.mir.code import CONSTANT, Block, Instr, Register, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import STOPS, Op
 
+READ_LATER: Final = "read later"  # the `detail` of a compare whose flags another block reads
 FARTHEST: Final = 8  # instructions between a result and its compare
 
 
@@ -36,19 +37,9 @@ class Flags:
         """The pass."""
         if function.level:
             count_entrances(function)
-            bequeathing = _drop_repeated(self, function.blocks)
+            _drop_repeated(self, function.blocks)
             for block in function.blocks:
-                _fold_zero_tests(self, block.instrs, block in bequeathing)
-
-    def are_read_first(self, instrs: list[Instr], start: int) -> bool:
-        """Whether the instructions from `start` on read the flags before they change them."""
-        for index in range(start, len(instrs)):
-            op = instrs[index].op
-            if op in self.readers:
-                return True
-            if op not in self.keepers:
-                break
-        return False
+                _fold_zero_tests(self, block.instrs)
 
 
 def falls_through(block: Block) -> bool:
@@ -92,10 +83,8 @@ def _is_same(first: Instr, second: Instr) -> bool:
     return True
 
 
-def _drop_repeated(flags: Flags, blocks: list[Block]) -> set[Block]:
-    """Gives the blocks whose flags a successor may read."""
+def _drop_repeated(flags: Flags, blocks: list[Block]) -> None:
     entering: dict[Block, tuple[Instr, Block]] = {}
-    bequeathing: set[Block] = set()
     for number, block in enumerate(blocks):
         current: Instr | None = None
         source = block
@@ -108,7 +97,7 @@ def _drop_repeated(flags: Flags, blocks: list[Block]) -> set[Block]:
             if op in flags.compares:
                 if current is not None and _is_same(current, instr):
                     if source is not block:
-                        bequeathing.add(source)
+                        current.detail = READ_LATER
                     continue
                 current, source = instr, block
             elif current is not None and not _survives(flags, current, instr):
@@ -121,7 +110,6 @@ def _drop_repeated(flags: Flags, blocks: list[Block]) -> set[Block]:
         if has_branched and current is not None and falls_through(block) and number + 1 < len(blocks):
             entering[blocks[number + 1]] = (current, source)
         block.instrs = kept
-    return bequeathing
 
 
 def _survives(flags: Flags, compare: Instr, instr: Instr) -> bool:
@@ -133,10 +121,10 @@ def _survives(flags: Flags, compare: Instr, instr: Instr) -> bool:
     return True
 
 
-def _fold_zero_tests(flags: Flags, instrs: list[Instr], is_read_later: bool) -> None:
+def _fold_zero_tests(flags: Flags, instrs: list[Instr]) -> None:
     for index in range(len(instrs) - 1, 0, -1):
         test = instrs[index]
-        if test.op not in flags.zero_tests or not test.args[-1].equals(0):
+        if test.op not in flags.zero_tests or not test.args[-1].equals(0) or test.detail == READ_LATER:
             continue
         maker = _maker(flags, instrs, index, test.args[-2])
         if maker is None:
@@ -145,7 +133,7 @@ def _fold_zero_tests(flags: Flags, instrs: list[Instr], is_read_later: bool) -> 
         while end < len(instrs) and instrs[end].op in flags.keepers:
             end += 1
         readers = [instr for instr in instrs[index + 1 : end + 1] if instr.op in flags.readers]
-        if (is_read_later and end == len(instrs)) or not all([one.op in flags.after_recording for one in readers]):
+        if not all([one.op in flags.after_recording for one in readers]):
             continue
         maker.op = flags.recording[maker.op]
         for reader in readers:
@@ -158,7 +146,15 @@ def _maker(flags: Flags, instrs: list[Instr], test: int, register: Value) -> Ins
     for index in range(test - 1, max(test - 1 - FARTHEST, -1), -1):
         instr = instrs[index]
         if writes(instr, register):
-            return instr if instr.op in flags.recording and instr.defs[0] is register else None
+            form = flags.recording.get(instr.op)
+            return instr if form is not None and instr.defs[0] is register and _takes_sources(form, instr) else None
         if instr.op not in flags.keepers or instr.op in flags.readers or destination(instr) is not None:
             break
     return None
+
+
+def _takes_sources(form: Op, instr: Instr) -> bool:
+    for index, field in enumerate(form.args):
+        if field.is_register and not field.registers >> instr.args[index].number & 1:
+            return False
+    return True

@@ -8,6 +8,7 @@ from backsaw.mir.unit import Unit
 from backsaw.target.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.isa import Isa
+from backsaw.targets.arm.registers import LR
 from backsaw.targets.arm.unwind import write_unwinding
 
 _ATTRIBUTES = Section(".ARM.attributes", "", "0x70000003")
@@ -68,22 +69,10 @@ class ArmAssembly(Assembly):
 
         return ArmInlineAssembly(self.isa)
 
-    def size_of(self, function: Function) -> int:
-        """A pseudo-instruction counts its literal. Tables, far offsets and longer branches come on top."""
-        tables = [block.instrs[-1].detail for block in function.blocks if block.instrs[-1].op is self.isa.table_jump]
-        entries = sum(len(getattr(table, "entries", ())) for table in tables)
-        access = 14 if sum(slot.size for slot in function.frame.slots) > 100 else 2
-        instrs = [instr for block in function.blocks for instr in block.instrs]
-        sizes = [
-            instr.op.size + 4 if instr.op.expand else access if instr.access else max(instr.op.size, 2)
-            for instr in instrs
-        ]
-        return sum(sizes) + 4 * entries
-
     def far_jump(self, e: Emitter, to: Block) -> None:
         from backsaw.targets.arm.narrow import Thumb1
 
-        if isinstance(self.isa, Thumb1):
+        if isinstance(self.isa, Thumb1) and LR in e.function.frame.saved:
             e.emit(self.isa.far_jump, to)
         else:
             super().far_jump(e, to)

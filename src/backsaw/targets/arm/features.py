@@ -77,6 +77,8 @@ def core_of(options: Options, features: frozenset[str]) -> Core:
         raise Unsupported("big-endian ARM is not supported")
     if options.abi not in ("", "aapcs", "aapcs-linux"):
         raise Unsupported(f"the ABI {options.abi!a} is not supported here; use aapcs")
+    if "execute-only" in features:
+        raise Unsupported("execute-only code is not supported: constants and jump tables lie among the instructions")
     architecture = _architecture(options, features)
     version = int(architecture[4])
     is_microcontroller = architecture.endswith("-m")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from backsaw.emit.directives import def_cfa, def_cfa_offset, saved_at
+from backsaw.errors import Unsupported
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Register, immediate
@@ -18,7 +19,7 @@ from backsaw.targets.arm.vfp import Vfp
 LOW_SAVED, HIGH_SAVED = SAVED[:4], SAVED[4:]
 SCRATCH = R[4]  # for what Thumb cannot do to the stack pointer itself
 NEAR_STACK = 3 * 508  # Thumb-1 moves the stack pointer further through a register
-NEAR_CODE = 1600  # a longer Thumb-1 function may need `bl` to jump
+NEAR_CODE = 400  # a longer Thumb-1 function may need `bl` to jump, once its constants and far offsets are added
 FAR = "far accesses"
 
 
@@ -58,6 +59,8 @@ class ArmFrames(Frames):
 
     def plan(self, function: Function, body_size: int) -> None:
         frame, thumb = function.frame, self.isa.core.thumb
+        if "interrupt" in function.source.attributes and not self.isa.core.is_microcontroller:
+            raise Unsupported("interrupt handlers are supported only on M-profile cores")
         saved = {register for register in frame.saved if register.type is I32}
         doubles = FLOAT_SAVED[: max([one.number - 7 for one in frame.saved if one.type is not I32], default=0)]
         if thumb and (frame.is_dynamic or frame.is_realigned):
@@ -82,7 +85,8 @@ class ArmFrames(Frames):
 
     def _thumb1_needs(self, function: Function, saved: set[Register], body_size: int) -> set[Register]:
         needs = set(SAVED) if saved & set(HIGH_SAVED) else set()
-        if function.target.assembly.size_of(function) > NEAR_CODE:
+        has_table = any(block.instrs[-1].op is self.isa.table_jump for block in function.blocks)
+        if has_table or function.target.assembly.size_of(function) > NEAR_CODE:
             needs.add(LR)
         pops_lr = bool(saved or needs) and (function.frame.reserved_top > 0 or LEAVES_BY_JUMP in function.notes)
         return needs | {SCRATCH} if pops_lr or body_size > NEAR_STACK - 8 else needs

@@ -19,7 +19,7 @@ from backsaw.targets.arm.fields import (
     with_sign,
 )
 from backsaw.targets.arm.isa import Isa
-from backsaw.targets.arm.registers import IP
+from backsaw.targets.arm.registers import IP, SP
 
 T = TypeVar("T")
 
@@ -63,6 +63,8 @@ class Wide(Isa):
         self.w = ".w" if core.thumb else ""
         self.rd, self.rn, self.rm = register("rd", self.pick(12, 8)), register("rn", 16), register("rm", 0)
         self.rt = register("rd", 12)
+        if core.thumb:
+            self.rm = self.rm.but(registers=~(1 << SP.number))
         self._data_processing()
         self._bits_and_bytes()
         self._multiplies()

@@ -10,6 +10,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, RETURNS, STOPS, Field, Op
+from backsaw.optimize.flags import READ_LATER
 from backsaw.targets.arm import narrow
 from backsaw.targets.arm.fields import CONDITIONS, EQ, NE
 
@@ -118,9 +119,9 @@ class Thumb2:
         blocks = function.blocks
         for _ in range(2 if function.level else 1):
             measure(function)
-            for block, following in zip(blocks, blocks[1:] + blocks[-1:], strict=True):
+            for block in blocks:
                 for instr in block.instrs[-2:]:
-                    self._shorten_branch(block, instr, following)
+                    self._shorten_branch(block, instr)
         load, short = self.isa.load_literal, self.narrow.load_literal
         wanted = [instr for block in blocks for instr in block.instrs if instr.op is load or instr.op is G.LABEL]
         places: dict[Value, int] = {instr.args[0]: instr.position for instr in wanted if instr.op is G.LABEL}
@@ -128,7 +129,7 @@ class Thumb2:
             if instr.op is load and instr.result.number < 8 and places[instr.args[0]] - instr.position <= 1020:
                 instr.op = short
 
-    def _shorten_branch(self, block: Block, branch: Instr, following: Block) -> None:
+    def _shorten_branch(self, block: Block, branch: Instr) -> None:
         op = branch.op
         if op not in self.near and op not in self.on_zero:
             return
@@ -140,9 +141,6 @@ class Thumb2:
         if op in self.on_zero and op.size - 2 <= distance <= 126 and branch is not block.instrs[0]:
             at = block.instrs.index(branch)
             test = block.instrs[at - 1]
-            onward = destination(block.instrs[-1]) if branch is not block.instrs[-1] else following
-            if test.op is not self.narrow.cmp_immediate or test.args[1].number or onward is None:
-                return
-            if not any(self.isa.flags.are_read_first(successor.instrs, 0) for successor in (to, onward)):
+            if test.op is self.narrow.cmp_immediate and test.args[1].number == 0 and test.detail != READ_LATER:
                 branch.op, branch.args = self.on_zero[op], [test.args[0], *branch.args]
                 del block.instrs[at - 1]
