@@ -5,6 +5,7 @@ The front end has already cut small structs into words, which it marks `inreg`.
 
 from typing import NamedTuple
 
+from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, INTEGER, VECTOR, Type
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
@@ -90,7 +91,7 @@ class _Places:
 
 
 def _place_result(variant: Variant, result: Parameter) -> Placement | None:
-    integers, floats = [V0, V1] if variant.is_64 else [V0, V1, A0, A1], [0, 2]
+    integers, floats = [V0, V1, A0, A1], [0, 2]
     is_soft = variant.floats == "soft"
     if variant.is_64 and result.leaves == [F128]:
         integers, floats = [V0, A0], [0, 1] if result.type is not F128 else floats
@@ -102,6 +103,9 @@ def _place_result(variant: Variant, result: Parameter) -> Placement | None:
             if not (floats if is_float else integers):
                 return None
             piece.register = _float_register(carrier, floats.pop(0)) if is_float else integers.pop(0)
+            is_long = variant.is_64 and not is_float and not 0 < type.bits <= 32 and result.leaves != [F128]
+            if is_long and piece.register in (A0, A1):  # where LLVM's n64 returns only 32-bit values
+                return None
             placement.pieces.append(piece)
     return placement
 
@@ -124,6 +128,8 @@ class MipsAbi(Abi):
         return Assignment(parameters, result, stack_size, Used(places.size))
 
     def enter(self, b: Legalizer, assignment: Assignment) -> None:
+        if "interrupt" in b.function.source.attributes:
+            raise Unsupported("interrupt handlers are not supported")
         if not b.function.signature.variadic:
             return
         assert isinstance(assignment.state, Used)
