@@ -103,6 +103,8 @@ def _place_result(variant: Variant, result: Parameter) -> Placement | None:
             if not (floats if is_float else integers):
                 return None
             piece.register = _float_register(carrier, floats.pop(0)) if is_float else integers.pop(0)
+            if variant.is_64 and type is I32 and not result.extension and not result.inreg:
+                piece.extension = "signext"  # callers that LLVM compiled count on it
             is_long = variant.is_64 and not is_float and not 0 < type.bits <= 32 and result.leaves != [F128]
             if is_long and piece.register in (A0, A1):  # where LLVM's n64 returns only 32-bit values
                 return None
