@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from backsaw.errors import Unsupported
 from backsaw.ir.module import FUNCTION
-from backsaw.ir.types import ARRAY, DOUBLE_DOUBLE, F32, F64, F128, I32, I64, VECTOR, Type
+from backsaw.ir.types import ARRAY, DOUBLE_DOUBLE, F32, F64, F128, I32, I64, INTEGER, VECTOR, Type
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
 from backsaw.mir.code import Instr, Register, Symbol, Value
@@ -88,7 +88,8 @@ class SystemV(_PowerPcAbi):
                     )
                     if len(parts) > 1 and len(integers) % 2:
                         integers.pop(0)
-                if len(registers) < len(parts):  # a value is never split, and none comes back for what it leaves
+                is_split = type.kind == INTEGER and bool(registers)  # only one wider than any of C's, as LLVM has it
+                if len(registers) < len(parts) and not is_split:  # no value comes back for what another leaves
                     registers.clear()
                     stack = round_up(stack, 16 if parts[0][0] is F128 else 8 if type.bits > 32 else 4)
                 for part, shift in parts:
