@@ -81,6 +81,7 @@ CASES = {
         *("riscv64", ADD, riscv_add(retry="ld t2,0(sp); bnez t1,1b")),
         *("refuted", "in the retry loop"),
     ),
+    "reload before the load-linked": ("riscv64", ADD, riscv_add(load="ld t2,0(sp); lr.w"), "refuted", "retry loop"),
     "multiply": ("riscv64", ADD, riscv_add(inside="mul t2,t2,t2"), "refuted", "forbids"),
     "16 instructions": ("riscv64", ADD, riscv_add(inside="nop;" * 12), "proved", ""),
     "17 instructions": ("riscv64", ADD, riscv_add(inside="nop;" * 13), "refuted", "more than 16"),

@@ -9,6 +9,7 @@ from backsaw import verify
 from backsaw.prover import matrix
 from backsaw.prover.audit import audit
 from tests.prover import arithmetic
+from tests.prover.test_values import VARIOUS
 from tests.prover.tools import BACKSAW, WITH_EXCLUSIVES, backsaw_object
 
 
@@ -33,6 +34,12 @@ def test_atomics(target, level, sweep):
     ]
     assert not wrong, "\n".join(map(str, wrong[:5]))
     print(target, f"-O{level}", Counter("runtime" if result.calls else result.status for _, result in outcomes))
+
+
+@pytest.mark.parametrize("target", matrix.TARGETS)
+def test_conventions(target):
+    results = verify(VARIOUS, backsaw_object(target, VARIOUS, 2))
+    assert {result.status for result in results} == {"proved"}, "\n".join(map(str, results))
 
 
 @pytest.mark.parametrize("target", ["riscv32", "mips64el", "powerpc", "thumb"])

@@ -49,7 +49,8 @@ CASES = {
     "loop": ("riscv64", NOTHING, "1: srli a0,a0,1; bnez a0,1b; ret", "undecided", "bounded only"),
     "call": ("riscv64", NOTHING, "tail elsewhere", "undecided", "calls elsewhere"),
     "float": ("riscv64", spec("float:float %a", "ret float %a"), "ret", "undecided", "out of scope"),
-    "promise": ("riscv64", spec("zeroext i8:i8 signext range(i8 0, 9) %a", "ret i8 %a"), "ret", "undecided", "promise"),
+    "promise": ("riscv64", spec("zeroext i8:i8 signext range(i8 0, 9) %a", "ret i8 %a"), "ret", "proved", ""),
+    "loose promise": ("riscv64", spec("zeroext i8:i8 signext range(i8 -1, 9) %a", "ret i8 %a"), "ret", "refuted", ""),
 }
 
 
@@ -70,6 +71,13 @@ def test_a_counterexample_is_replayed(target):
     assert example.confirmed and any(line.at_fault for line in result.code)
 
 
+@pytest.mark.parametrize(("target", "type"), [("mips", "i64"), ("riscv64", "i128")])
+def test_long_multiplication(target, type):
+    ir = spec(f"{type}:{type} %a, {type} %b", f"%r = mul {type} %a, %b", f"ret {type} %r")
+    assert verify(ir, llc(target, ir))[0].status == "proved"
+    assert verify(ir, llc(target, ir.replace("%a, %b", "%a, %a")))[0].status == "refuted"
+
+
 def test_a_hard_question_times_out():
     ir = spec("i64:i64 %a, i64 %b", "%q = udiv i64 %a, 10000000019", "ret i64 %q")
     (result,) = verify(ir, llc("riscv64", ir), timeout=0.05)
@@ -88,10 +96,15 @@ define signext i16 @many(i8 %a, i64 %b, i16 zeroext %c, i64 %d, i8 %e, i8 %f, i8
   %r = xor i16 %u, %c
   ret i16 %r
 }
-define i128 @wide(i8 %pad, i128 %a, i96 %b) nounwind {
+define i128 @wide(i8 %first, i8 %second, i128 %a, i96 %b) nounwind {
   %c = sext i96 %b to i128
   %r = xor i128 %a, %c
   ret i128 %r
+}
+define {i64, i64, i8} @fields(i64 %a, i8 %b) nounwind {
+  %first = insertvalue {i64, i64, i8} zeroinitializer, i64 %a, 1
+  %r = insertvalue {i64, i64, i8} %first, i8 %b, 2
+  ret {i64, i64, i8} %r
 }
 define i16 @globals(i32 %i) nounwind {
   %index = and i32 %i, 7

@@ -41,7 +41,11 @@ class Call:
         self._words_used = 0
         self._free_copy = isa.stack_top + _COPIES
         self._result_address = 0
-        if sum(self._word_count(bits) for _, bits in self._fields) > len(isa.convention.results):
+        owners = [
+            bits for _, bits in self._fields for _ in range(self._word_count(bits))
+        ]  # the width of each word's field
+        is_too_wide = any(bits > 32 for bits in owners[isa.convention.wide_results :])
+        if is_too_wide or len(owners) > len(isa.convention.results):
             self._result_address = self._pass_copy(layout.size_of(function.type.element))
         for number, (parameter, attributes) in enumerate(zip(body.parameters, function.parameters, strict=True)):
             if parameter.type.is_aggregate or attributes.byval or attributes.nest:
@@ -79,6 +83,8 @@ class Call:
         if len(parts) > convention.most_words:
             self._put(self._pass_copy(value.bits // 8), value)
             return
+        if len(parts) > 1 and convention.disputes_pairs and self._words_used % 2:
+            raise Undecided("the ABI and LLVM differ on where a wide argument goes")
         is_on_stack = self._words_used >= len(convention.arguments)
         if len(parts) > 1 and (convention.aligns_pairs or (is_on_stack and convention.most_words == 2)):
             self._words_used += self._words_used % 2
@@ -97,8 +103,8 @@ class Call:
                     Expectation(self._bytes_at(self._result_address + offset, (bits + 7) // 8), value, poison)
                 )
                 continue
-            if self._extension:
-                value = _extended(value, self._extension, self._word_count(bits) * word)
+            if extension := self._extension or "signext" * (bits == 32 and self._isa.convention.extends_words):
+                value = _extended(value, extension, self._word_count(bits) * word)
             parts = [value.extract(low, min(word, value.bits - low)) for low in range(0, value.bits, word)]
             expected += [Expectation([next(registers)], part, poison) for part in self._in_order(parts)]
         return expected

@@ -19,6 +19,7 @@ from backsaw.prover.explore import UNROLLED_ROUNDS, Ending, Explorer, Method
 from backsaw.prover.flow import Flow
 from backsaw.prover.image import Image
 from backsaw.prover.isa import isa_of
+from backsaw.prover.products import without_products
 from backsaw.prover.results import Line, Result, Undecided
 from backsaw.prover.solver import example_of, is_possible
 from backsaw.prover.spec import Atomic, Interpreter, Run
@@ -27,7 +28,7 @@ from backsaw.prover.terms import FALSE, Term, all_of
 from backsaw.prover.witness import counterexample
 
 # Promises that a compiler may use, and that the parser does not keep.
-_PROMISES = re.compile(r"\brange\(|!range\b|!align\b|!nonnull\b|\bnonnull\b|\balign \d+ [^,)]*%")
+_PROMISES = re.compile(r"!(range|align|nonnull)\b")
 
 
 def _read(path: str | os.PathLike[str]) -> bytes:
@@ -71,14 +72,14 @@ class Verifier:
         for name in chosen:
             if name not in defined:
                 raise CompileError(f"there is no definition of @{name}", self.module.file)
-            if name not in self.image.functions and defined[name].linkage != "private":
+            if name not in self.image.functions and defined[name].linkage not in ("private", "internal"):
                 raise self.module.error_at(defined[name].position, f"{self._file} has no function {name}")
         bodies = [parse_body(self.module, defined[name]) for name in chosen]
         return (self._decide(name, defined[name], body) for name, body in zip(chosen, bodies, strict=True))
 
     def _decide(self, name: str, function: Global, body: Body) -> Result:
         if name not in self.image.functions:
-            return Result(name, "undecided", "a private function has no symbol")
+            return Result(name, "undecided", "the object has no symbol for this local function")
         symbol = self.image.functions[name]
         isa, start = self.isa.for_function(symbol.address)
         if calls := sorted({to for place, to in self.image.calls.items() if start <= place < start + symbol.size}):
@@ -106,7 +107,8 @@ class _Proof:
         self._mixed = any(isinstance(step, Atomic) for step in steps) and (
             any(len(run.steps) > 1 for run in self._runs) or not all(isinstance(step, Atomic) for step in steps)
         )
-        text = module.text[module.text.rfind("define", 0, function.start) : function.end]
+        text = module.text[function.start : function.end]
+        self._multiplies = "mul" in text
         self._has_promises = _PROMISES.search(text) is not None
         self._notes: set[str] = set()
 
@@ -138,17 +140,21 @@ class _Proof:
             if ending.kind == "cut off":
                 claims = [] if lenient else [Claim(FALSE, "a loop is cut off")]
             failure = comparison.premise & ~all_of(claim.holds for claim in claims)
-            if is_possible(failure, self._seconds):
+            if self._may_happen(failure):
                 return self._explain(claims, failure) if lenient else ""
             if comparison.notes and is_possible(comparison.premise, self._seconds):
                 self._notes.update(comparison.notes)
         return None
 
+    def _may_happen(self, failure: Term) -> bool:
+        looser = without_products(failure, self._flow.isa.bits) if self._multiplies else None
+        return (looser is None or is_possible(looser, self._seconds)) and is_possible(failure, self._seconds)
+
     def _explain(self, claims: list[Claim], failure: Term) -> str:
         claim = self._first_failed(claims, failure)
         if claim.property is None:
             return claim.message
-        return f"{claim.message}, unless the code relies on an undef, a frozen poison or an attribute's promise"
+        return f"{claim.message}, unless the code relies on an undef, a frozen poison or a promise in metadata"
 
     def _first_failed(self, claims: list[Claim], failure: Term) -> Claim:
         model = example_of(failure, self._seconds)

@@ -104,7 +104,8 @@ class Explorer:
             for place in changed:
                 name = f"{place} in loop {loop.number} after {len(head.accesses)}"
                 start.values[place] = variable(name, head.peek(place).bits)
-        if all(_has_failed(each, len(head.events)) for each in again):
+        is_checked = self.flow.at(head.pc).role == "load-linked" or not any(each.window for each in again)
+        if is_checked and all(_has_failed(each, len(head.events)) for each in again):
             self._record_retries(again, len(head.events))
             return exits
         # A compare-and-swap loop carries related values round. Any round but the first follows another, which

@@ -76,7 +76,7 @@ class Problem:
             vector = self._manager.mk_bv_value(self._manager.mk_bv_sort(term.bits), f"{term.number:x}", 16)
         elif term.op == "variable":
             vector = self._symbol(term)
-        elif term.op == "byte":
+        elif term.op == "apply":
             vector = make(Kind.APPLY, [self._symbol(term), *operands])
         elif term.op == "extract":
             vector = make(Kind.BV_EXTRACT, operands, [term.number + term.bits - 1, term.number])

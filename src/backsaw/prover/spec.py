@@ -112,12 +112,14 @@ class Interpreter:
         self._image = image
         self._slots: dict[int, Type] = {}
         self._loose_globals: set[Term] = set()
-        # The parser reads undef as it reads poison.
+        # The parser keeps no promises about arguments, and reads undef as it reads poison.
+        self._parameters = _parameter_texts(module, function)
         self._has_undef = re.search(r"\bundef\b", module.text[function.start : function.end]) is not None
 
     def run(self, arguments: list[Term]) -> list[Run]:
         start = Run(Memory(self._image.byteorder))
-        start.locals = {number: (Scalar(argument),) for number, argument in enumerate(arguments)}
+        for number, (argument, text) in enumerate(zip(arguments, self._parameters, strict=False)):
+            start.locals[number] = (Scalar(argument, _breaks_promise(argument, text)),)
         ranks = {block: rank for rank, block in enumerate(self._body.reachable)}
         waiting: dict[Block | None, list[Run]] = {self._body.reachable[0]: [start], None: []}
         for block in self._body.reachable:
@@ -331,6 +333,23 @@ class Interpreter:
             _append(run, Atomic("exchange", ordering, address, size, old, new, succeeds, on_failure, spurious))
             return (Scalar(old), Scalar(succeeds))
         return (Scalar(old),)
+
+
+def _parameter_texts(module: Module, function: Global) -> list[str]:
+    """Each parameter's text up to its name, where the text is plain enough to be sure of."""
+    header = module.text[module.text.rfind("\n", 0, function.start) + 1 : function.start]
+    texts = re.split(r"%[-\w$.]+(?=[,)])", header.partition("@")[2])[:-1]
+    is_plain = header.startswith("define ") and len(texts) == len(function.parameters) and '"' not in "".join(texts)
+    return texts if is_plain else [""] * len(function.parameters)
+
+
+def _breaks_promise(argument: Term, text: str) -> Term:
+    broken = argument.eq(0) if " nonnull " in text else FALSE
+    if found := re.search(r" align (\d+) ", text):
+        broken |= ~(argument & int(found[1]) - 1).eq(0)
+    if found := re.search(r" range\(i\d+ (-?\d+), (-?\d+)\)", text):
+        broken |= ~(argument - int(found[1])).ult(int(found[2]) - int(found[1]))
+    return broken
 
 
 def _append(run: Run, atomic: Atomic) -> None:

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 
 class Term:
-    """`number` is a constant's value or an extract's lowest bit; `name` is a variable's or a memory's."""
+    """`number` is a constant's value or an extract's lowest bit; `name` is a variable's or an unknown function's."""
 
     __slots__ = ("__weakref__", "bits", "name", "number", "op", "operands")
 
@@ -86,6 +86,8 @@ class Term:
             lower = self.operands[-1]
             if low + bits <= lower.bits:
                 return lower.extract(low, bits)
+            if self.op == "sext" and low >= lower.bits:
+                return lower.bit(-1).sext(bits)
             if self.op == "concat" and low >= lower.bits:
                 return self.operands[0].extract(low - lower.bits, bits)
         return intern("extract", bits, (self,), low)
@@ -129,7 +131,7 @@ def variable(name: str, bits: int) -> Term:
 
 
 def byte_of(memory: str, address: Term) -> Term:
-    return intern("byte", 8, (address,), name=memory)
+    return intern("apply", 8, (address,), name=memory)
 
 
 FALSE = constant(0, 1)
@@ -242,6 +244,12 @@ def all_of(terms: Iterable[Term]) -> Term:
 
 def any_of(terms: Iterable[Term]) -> Term:
     return reduce(Term.__or__, terms, FALSE)
+
+
+def rebuilt(term: Term, operands: list[Term]) -> Term:
+    if term.op in FOLDS:
+        return binary(term.op, *operands)
+    return intern(term.op, term.bits, tuple(operands), term.number, term.name)
 
 
 def postorder(root: Term, is_known: Callable[[Term], bool]) -> Iterator[Term]:

@@ -38,7 +38,7 @@ _WORD_OPERANDS = {
 }
 
 _WORD, _JUMP, _HI16, _LO16, _GPREL16, _GOT16, _GPREL32, _DOUBLEWORD = 2, 4, 5, 6, 7, 9, 12, 18
-_GOT_DISP, _GOT_PAGE, _GOT_OFST, _SUB, _HIGHER, _HIGHEST = 19, 20, 21, 24, 28, 29
+_GOT_DISP, _GOT_PAGE, _GOT_OFST, _SUB, _HIGHER, _HIGHEST, _PC32 = 19, 20, 21, 24, 28, 29, 248
 
 
 class Mips(Isa):
@@ -64,11 +64,12 @@ class Mips(Isa):
         self.language = f"MIPS:{'LE' if is_little else 'BE'}:{self.bits}:{'R6' if self.is_release_6 else 'default'}"
         self.refusal = "the n32 ABI" if image.flags & 0x20 else "compressed MIPS" if image.flags & 0x6000000 else ""
         self.numbered = _NAMES.split()
-        saved = [f"s{n}" for n in range(9)]
+        results, saved = ["v0", "v1", "a0", "a1"], [f"s{n}" for n in range(9)]
         if is_wide:
-            self.convention = Convention(self.numbered[4:12], ["v0", "v1"], [*saved, "gp"])
+            self.convention = Convention(
+                self.numbered[4:12], results, [*saved, "gp"], wide_results=2, disputes_pairs=True, extends_words=True
+            )
         else:
-            results = ["v0", "v1", "a0", "a1"]
             self.convention = Convention(self.numbered[4:8], results, saved, 8, 16, range(16), aligns_pairs=True)
         self.driver = Driver(
             f"qemu-mips{'64' * is_wide}{'el' * is_little}",
@@ -162,6 +163,8 @@ class Mips(Isa):
         elif kind in (_HI16, _LO16, _GOT_OFST, _HIGHER, _HIGHEST):
             half = high_half(value) if kind == _HI16 else 0 if kind in (_HIGHER, _HIGHEST) else value
             image.patch(place, 4, half, 0xFFFF)
+        elif kind == _PC32:
+            image.patch(place, 4, value - place)
         elif kind == _JUMP:
             image.patch(place, 4, value >> 2, 0x3FFFFFF)
         elif kind in (_WORD, _DOUBLEWORD):
@@ -182,7 +185,7 @@ def _addend(image: Image, relocation: Relocation, index: int) -> int:
         raise Undecided("a relocation of a high half has no low half")
     if relocation.kind == _JUMP:
         return field_of(word, 0, 26) << 2
-    return signed(word, 32 if relocation.kind in (_WORD, _GPREL32) else 16)
+    return signed(word, 32 if relocation.kind in (_WORD, _GPREL32, _PC32) else 16)
 
 
 def _is_compact(word: int) -> bool:

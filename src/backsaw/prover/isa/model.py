@@ -27,6 +27,9 @@ class Convention:
     callee_area: range = range(0)  # the offsets in the caller's frame that are the callee's to write
     red_zone: int = 0
     aligns_pairs: bool = False  # a value of several words starts at an even word
+    wide_results: int = 1 << 30  # the result registers after so many take only fields of up to 32 bits
+    disputes_pairs: bool = False  # the ABI aligns them, and LLVM leaves that to the front end
+    extends_words: bool = False  # a result of 32 bits is sign-extended unless it is marked otherwise
     most_words: int = 1 << 30  # a wider argument goes by reference
 
 

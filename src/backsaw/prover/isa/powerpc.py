@@ -30,11 +30,14 @@ _RELOCATIONS = {
     1: ("", "word"),
     4: ("", "low"),
     6: ("", "high"),
+    15: ("got", "low"),
+    17: ("got", "high"),
     26: ("place", "word"),
     38: ("", "doubleword"),
     44: ("place", "doubleword"),
     48: ("toc", "low"),
     50: ("toc", "high"),
+    59: ("got", "aligned low"),
     64: ("toc", "aligned low"),
     250: ("place", "low"),
     252: ("place", "high"),
@@ -172,7 +175,10 @@ class PowerPc(Isa):
             return False
         origin, part = _RELOCATIONS[relocation.kind]
         value = image.table_pointer if relocation.symbol.name == ".TOC." else relocation.symbol.address
-        value += (relocation.addend or 0) - {"": 0, "place": relocation.place, "toc": image.table_pointer}[origin]
+        value += relocation.addend or 0
+        if origin == "got":
+            value = image.table_entry(value)
+        value -= {"": 0, "place": relocation.place}.get(origin, image.table_pointer)
         size, mask = _FIELDS[part]
         image.patch(relocation.place, size, high_half(value) if part == "high" else value, mask)
         return True

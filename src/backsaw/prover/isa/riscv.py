@@ -91,7 +91,7 @@ _BRANCH_FIELDS = {
     45: (2, [0, 0, 0, 11, 4, 9, 8, 10, 6, 7, 3, 2, 1, 5, 0, 0]),
 }
 _GOT_HI20, _PCREL_HI20, _PCREL_LO12_I, _PCREL_LO12_S, _HI20, _LO12_I, _LO12_S = 20, 23, 24, 25, 26, 27, 28
-_WORD, _DOUBLEWORD, _ADD32, _SUB32, _ALIGN, _RELAX = 1, 2, 35, 39, 43, 51
+_WORD, _DOUBLEWORD, _ADD32, _SUB32, _ALIGN, _RELAX, _PCREL32 = 1, 2, 35, 39, 43, 51, 57
 
 
 class RiscV(Isa):
@@ -209,6 +209,8 @@ class RiscV(Isa):
             image.patch(place, 4, _store_offset(value), 0xFE000F80)
         elif kind in (_WORD, _DOUBLEWORD):
             image.patch(place, 4 * kind, value)
+        elif kind == _PCREL32:
+            image.patch(place, 4, value - place)
         elif kind in (_ADD32, _SUB32):
             image.patch(place, 4, image.read(place, 4) + (value if kind == _ADD32 else -value))
         else:
