@@ -169,9 +169,13 @@ def flags(word: Type) -> Flags:
     return cr0
 
 
+def _only_returns(instrs: list[Instr]) -> bool:
+    return bool(instrs) and instrs[-1].op is P.BLR and all(instr.op is G.DIRECTIVE for instr in instrs[:-1])
+
+
 def return_conditionally(function: Function) -> None:
     """A branch to a bare return returns by itself."""
-    returns = {block for block in function.blocks if block.instrs and block.instrs[0].op is P.BLR}
+    returns = {block for block in function.blocks if _only_returns(block.instrs)}
     for block in function.blocks if returns and function.level else []:
         for instr in block.instrs[-2:]:
             if instr.op in P.RETURN_IF and destination(instr) in returns:

@@ -1,7 +1,8 @@
 """On a 64-bit core the upper half of an i32's register is unknown, but many instructions do extend their result."""
 
+from backsaw.ir.types import I64
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, Instr, Value
+from backsaw.mir.code import CONSTANT, PHYSICAL, Instr, Value
 from backsaw.mir.function import Function
 from backsaw.mir.uses import count_uses
 from backsaw.targets.powerpc import instructions as P
@@ -41,9 +42,10 @@ def _is_extended(value: Value, wanted: int, assumed: set[Value], depth: int) -> 
     made = value.definition
     if made is None or made.result is not value:
         return False
-    known = _extension_of(made)
-    if known & wanted or value in assumed:
+    if _extension_of(made) & wanted or value in assumed:
         return True
+    if made.op is G.COPY and made.args[0].kind == PHYSICAL:  # an argument or a result, which the ABI may extend
+        return value.type is I64 and (value.unsigned_bits if wanted == ZERO else value.signed_bits) <= 32
     if depth == 0 or len(made.args) > 8:
         return False
     op, sources = made.op, made.args

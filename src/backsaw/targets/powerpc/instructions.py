@@ -80,10 +80,8 @@ def _unary(name: str, code: int, reads: int = ALL_BITS) -> Op:
 
 
 ADD, SUBF, NEG = _arithmetic("add", 266), _arithmetic("subf", 40), _recordable("neg", _x(104), [rt], [ra])
-ADDC, ADDE, SUBFC, SUBFE = (
-    declare(name, _x(code), [rt], [ra, rb])
-    for name, code in [("addc", 10), ("adde", 138), ("subfc", 8), ("subfe", 136)]
-)
+ADDC, ADDE = _arithmetic("addc", 10), _arithmetic("adde", 138)
+SUBFC, SUBFE = _arithmetic("subfc", 8), _arithmetic("subfe", 136)
 ADDZE, ADDME, SUBFZE = (
     declare(name, _x(code), [rt], [ra]) for name, code in [("addze", 202), ("addme", 234), ("subfze", 200)]
 )
@@ -310,6 +308,8 @@ MTFPRD, MFFPRD = declare("mtfprd", _x(179), [ft], [ra]), declare("mffprd", _x(51
 MTFPRWA, MTFPRWZ = declare("mtfprwa", _x(211), [ft], [_a32]), declare("mtfprwz", _x(243), [ft], [_a32])
 PACK_SINGLE = declare("xscvdpspn", _x(534, 60), [_vsx(ft)], [_vsx(fb)])
 UNPACK_SINGLE = declare("xscvspdpn", _x(662, 60), [_vsx(ft)], [_vsx(fb)])
+XSMINDP = declare("xsmindp", _x(672, 60), [_vsx(ft)], [_vsx(fa), _vsx(fb)])
+XSMAXDP = declare("xsmaxdp", _x(640, 60), [_vsx(ft)], [_vsx(fa), _vsx(fb)])
 _thrice = Field("ft", [(0, 5, 21), (0, 5, 16), (0, 5, 11)])
 FLOAT_ZERO = declare("xxlxor", _x(616, 60), [_vsx(_thrice)], [], CHEAP, "%{ft}, %{ft}, %{ft}")
 VMR = declare("vmr", 4 << 26 | 1156, [vt], [Field("vs", [(0, 5, 16), (0, 5, 11)], type=F128)])

@@ -1,12 +1,12 @@
 """What the hardware has beyond the basic operations, and the few that only this target can spell."""
 
-from backsaw.ir.types import F32, F64, F128, I32, I64, Type
+from backsaw.ir.types import F32, F64, F128, I32, I64, Type, integer
 from backsaw.legalize import double_double
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import Rules
 from backsaw.mir import generic as G
-from backsaw.mir.code import Access, Instr, Value
-from backsaw.targets.powerpc import abi, addresses, frame, varargs
+from backsaw.mir.code import VIRTUAL, Access, Instr, Value
+from backsaw.targets.powerpc import abi, addresses, frame, pseudos, varargs
 from backsaw.targets.powerpc import instructions as P
 
 FLOATS = [F32, F64]
@@ -26,6 +26,8 @@ def declare(word: Type, features: frozenset[str], has_fp128: bool) -> Rules:
     ]:
         if feature in features:
             rules.of(*ops).legal_for(integers)
+    rules.of(G.SHL, G.LSHR, G.ASHR).custom_for(integer(2 * word.bits), _shift_pair)
+    rules.of(*G.INTEGER_COMPARISONS[2:]).custom_for(integer(2 * word.bits), _order_pairs)
     _floats(rules, word, features)
     rules.fp128_mode = "kf" if has_fp128 else ""
     double_double.declare(rules, "__gcc_q{}")
@@ -43,6 +45,39 @@ def declare(word: Type, features: frozenset[str], has_fp128: bool) -> Rules:
     return rules
 
 
+def _shift_pair(b: Legalizer, instr: Instr) -> Value | list[Value]:
+    """A shift by up to twice a register's width gives zero, so the parts that do not apply drop out."""
+    value, amount = instr.args
+    word = b.word
+    if amount.kind != VIRTUAL or amount.unsigned_bits < word.bits.bit_length():
+        return b.default(instr)
+    left, right, signed = (P.SLD, P.SRD, P.SRAD) if word is I64 else (P.SLW, P.SRW, P.SRAW)
+    order = 1 if instr.op is G.SHL else -1
+    forward, backward = (left, right)[::order]
+    giver, taker = b.words(value)[::order]
+    count = b.words(amount)[0]
+    rest, beyond = b.sub(b.constant(word, word.bits), count), b.sub(count, word.bits)
+    near = b.or_(b.machine(forward, taker, count, type=word), b.machine(backward, giver, rest, type=word))
+    forward = signed if instr.op is G.ASHR else forward
+    far = b.machine(forward, giver, beyond, type=word)
+    if instr.op is G.ASHR:
+        far = b.and_(far, b.xor(b.sign_mask(beyond), -1))
+    return b.from_words([b.machine(forward, giver, count, type=word), b.or_(near, far)][::order], value.type)
+
+
+def _order_pairs(b: Legalizer, instr: Instr) -> Value | list[Value]:
+    """By the borrow out of their difference."""
+    op, operands = instr.op, instr.args
+    is_narrow = min(max(x.unsigned_bits for x in operands), max(x.signed_bits for x in operands)) <= b.word.bits
+    if is_narrow or any(x.kind != VIRTUAL for x in operands):
+        return b.default(instr)
+    sign = 1 << b.word.bits - 1 if G.is_signed(op) else 0
+    pairs = [(low, b.xor(high, sign)) for low, high in map(b.words, operands)]
+    lesser, greater = pairs if op in (G.SLT, G.SGE, G.ULT, G.UGE) else pairs[::-1]
+    borrow = b.machine(pseudos.BORROW_PAIR, *lesser, *greater, type=b.word)
+    return b.binary(G.NE if op in (G.SLT, G.SGT, G.ULT, G.UGT) else G.EQ, borrow, 0)
+
+
 def _floats(rules: Rules, word: Type, features: frozenset[str]) -> None:
     rules.of(G.FADD, G.FSUB, G.FMUL, G.FDIV, G.FMA, G.FMULADD, G.FNEG, G.FABS, *G.FLOAT_COMPARISONS).legal_for(FLOATS)
     rules.of(G.FPEXT).legal_for(F64, source=F32)
@@ -51,11 +86,13 @@ def _floats(rules: Rules, word: Type, features: frozenset[str]) -> None:
     for feature, op in [("fsqrt", G.FSQRT), ("fcpsgn", G.FCOPYSIGN)]:
         if feature in features:
             rules.of(op).legal_for(FLOATS)
+    if "vsx" in features:
+        rules.of(G.FMINNUM, G.FMAXNUM).legal_for(FLOATS)
     if "fprnd" in features:
         rules.of(G.FMATH).custom_for(FLOATS, _round)
     if word is I64 and "direct-move" in features:
-        for integer, type in [(I32, F32), (I64, F64)]:
-            rules.of(G.BITCAST).legal_for(integer, source=type).legal_for(type, source=integer)
+        for bits, type in [(I32, F32), (I64, F64)]:
+            rules.of(G.BITCAST).legal_for(bits, source=type).legal_for(type, source=bits)
     has_all = word is I64 and "fpcvt" in features
     for type in FLOATS:
         rules.of(G.FPTOSI).custom_for([I32, word], _to_integer, source=type)

@@ -306,6 +306,8 @@ def _floats(p: Patterns) -> None:
     p.select(G.FABS(x), P.FABS(x))
     p.select(G.FNEG(G.FABS(x)), P.FNABS(x))
     p.select(G.FCOPYSIGN(x, y), P.FCPSGN(y, x))
+    p.select(G.FMINNUM(x, y), P.XSMINDP(x, y))
+    p.select(G.FMAXNUM(x, y), P.XSMAXDP(x, y))
     p.select(G.FPEXT(x), x)
     p.select(G.FPTRUNC(x), P.FRSP(x))
     p.select(G.BITCAST(x).of(F64), P.MTFPRD(x))

@@ -82,6 +82,13 @@ def _expand_borrow(e: Emitter, instr: Instr) -> None:
     e.emit(P.SUBFE, instr.result, R0, R0)
 
 
+def _expand_borrow_pair(e: Emitter, instr: Instr) -> None:
+    low, high, other_low, other_high = instr.args
+    e.emit(P.SUBFC, R0, other_low, low)
+    e.emit(P.SUBFE, R0, other_high, high)
+    e.emit(P.SUBFE, instr.result, R0, R0)
+
+
 def _rounding_shift(shift: Op) -> Op:
     def expand(e: Emitter, instr: Instr) -> None:
         e.emit(shift, instr.result, *instr.args)
@@ -92,6 +99,8 @@ def _rounding_shift(shift: Op) -> Op:
 
 IS_NONZERO = Op("is.nonzero {rt}, {ra}", [rt], [ra], size=8, expand=_expand_is_nonzero)
 BORROW = Op("borrow {rt}, {ra}, {rb}", [rt], [ra, rb], size=8, expand=_expand_borrow)  # all ones if ra is below rb
+_pairs = [ra.but(name) for name in ("a", "b", "c", "d")]
+BORROW_PAIR = Op("borrow.pair {rt}, {a}, {b}, {c}, {d}", [rt], _pairs, size=12, expand=_expand_borrow_pair)
 DIVIDE_WORD_BY_POWER, DIVIDE_DOUBLEWORD_BY_POWER = _rounding_shift(P.SRAWI), _rounding_shift(P.SRADI)
 
 

@@ -150,35 +150,42 @@ def rotate_and_mask(b: Builder, match: Match) -> Value:
     return b.machine(P.AND, source, instr.args[1], type=type)
 
 
-def _insertion(kept: Value, inserted: Value) -> tuple[Op, list[Value | int]] | None:
+class Insertion(NamedTuple):
+    saved: int  # instructions, beside a plain OR
+    op: Op
+    operands: list[Value | int]
+
+
+def _insertion(kept: Value, inserted: Value) -> Insertion | None:
     bits = kept.type.bits
-    ways = _rotations(inserted.definition, bits) if inserted.uses == 1 else []
-    masked = kept.defined_by(G.AND)
-    if masked is not None and (masked.args[1].kind != CONSTANT or kept.uses > 1):
-        masked = None
-    if masked is not None and _possible(inserted) & masked.args[1].unsigned == 0:
-        ways.append(Rotation(inserted, 0, masked.args[1].unsigned ^ (1 << bits) - 1))
-    for rotation in [each for way in ways for each in (way, _tightened(way, bits))]:
-        if _possible(kept) & rotation.mask:
-            continue
+    found = _rotations(inserted.definition, bits) if inserted.uses == 1 else []
+    ways = [(len(found) - index, rotation) for index, rotation in enumerate(found)]
+    masking = _step(kept.defined_by(G.AND), bits) if kept.uses == 1 else None
+    if masking is not None and _possible(inserted) & masking.mask == 0:
+        ways.append((0, Rotation(inserted, 0, masking.mask ^ (1 << bits) - 1)))
+    occupied = _possible(kept) if ways else 0
+    for saved, rotation in [(saved, each) for saved, way in ways for each in (way, _tightened(way, bits))]:
         into = kept
-        if masked is not None and _possible(masked.args[0]) & ~(masked.args[1].unsigned | rotation.mask) == 0:
-            into = masked.args[0]
-        elif rotation.source is inserted:
+        if masking is not None and _possible(masking.source) & ~(masking.mask | rotation.mask) == 0:
+            into, saved = masking.source, saved + 1
+        if not saved or occupied & rotation.mask:
             continue
         if operands := _word_operands(rotation, bits):
-            return P.RLWIMI, [into, rotation.source, *operands]
+            return Insertion(saved, P.RLWIMI, [into, rotation.source, *operands])
         run = _run(rotation.mask)
         if bits == 64 and run and run[0] == rotation.amount:
-            return P.RLDIMI, [into, rotation.source, rotation.amount, 63 - run[1]]
+            return Insertion(saved, P.RLDIMI, [into, rotation.source, rotation.amount, 63 - run[1]])
     return None
 
 
 def insert_or_combine(b: Builder, match: Match) -> Value:
     """An OR whose operands have no bits in common inserts one into the other."""
     first, second = match.instr.args
-    op, operands = _insertion(first, second) or _insertion(second, first) or (P.OR, [first, second])
-    return b.machine(op, *operands, type=first.type)
+    best = Insertion(0, P.OR, [first, second])
+    for other in (_insertion(first, second), _insertion(second, first)):
+        if other is not None and other.saved > best.saved:
+            best = other
+    return b.machine(best.op, *best.operands, type=first.type)
 
 
 def swap_bytes(b: Builder, match: Match) -> Value:
