@@ -1,11 +1,13 @@
 """Plug-ins and the examples: what they can add, and how their mistakes are reported."""
 
+import io
 import os
 import subprocess
 import sys
 from dataclasses import replace
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 import backsaw
 from backsaw import targets
@@ -194,3 +196,24 @@ def test_the_plug_in_target_gets_the_cores_lowerings(name, tmp_path):
     link = ["clang-22", f"--target={triple}", "-nostdlib", "-static", "-fuse-ld=lld", EXAMPLES / "loongarch-start.s"]
     subprocess.run([*link, assembly, "-o", program], check=True)
     assert subprocess.run(["qemu-loongarch64", program]).returncode == 0
+
+
+# Encodings that no ISA's table has, with their sizes.
+UNUSED = {"riscv": (0x1234500B, 4), "mips": (0x70123410, 4), "powerpc": (0x14123456, 4), "arm": (0xE7F123F4, 4)}
+UNUSED |= {"thumb": (0xF7F1A234, 4), "thumb1": (0xDE12, 2)}
+
+
+@pytest.mark.cases(choose=lambda machine, sweep: [""] * machine.main)
+def test_an_unknown_instruction_assembles_to_what_an_object_holds(build, case):
+    bits, size = UNUSED[max(filter(build.machine.name.startswith, UNUSED), key=len)]
+    plugin = f"""from backsaw.mir.ops import EFFECTS, Op
+def extend(target):
+    target.intrinsics["mark"] = Op("mark", bits={bits}, flags=EFFECTS, size={size})
+    target.add_instructions(target.intrinsics["mark"])
+"""
+    ir = build.write("mark.ll", "define void @f() {\n  call void @llvm.mark()\n  ret void\n}\n")
+    flags, code = f"--plugin={build.write('mark.py', plugin)}", []
+    for build.filetype in ("asm", "obj"):
+        file = ELFFile(io.BytesIO(build.compile(ir, llc_flags=flags).read_bytes()))
+        code.append(file.get_section_by_name(".text").data()[:size])
+    assert code[0] == code[1] and sorted(code[0]) == sorted(bits.to_bytes(size))
