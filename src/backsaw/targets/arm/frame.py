@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from backsaw.emit.directives import def_cfa, def_cfa_offset, saved_at
-from backsaw.errors import Unsupported
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Register, immediate
@@ -59,8 +58,6 @@ class ArmFrames(Frames):
 
     def plan(self, function: Function, body_size: int) -> None:
         frame, thumb = function.frame, self.isa.core.thumb
-        if "interrupt" in function.source.attributes and not self.isa.core.is_microcontroller:
-            raise Unsupported("interrupt handlers are supported only on M-profile cores")
         saved = {register for register in frame.saved if register.type is I32}
         doubles = FLOAT_SAVED[: max([one.number - 7 for one in frame.saved if one.type is not I32], default=0)]
         if thumb and (frame.is_dynamic or frame.is_realigned):
