@@ -114,7 +114,6 @@ class Function:
         self.caught_types: list[Symbol | None] = []  # type number 1 comes first; None catches all
         self.filters: list[list[int]] = []  # filter -1 comes first
         self.notes: dict[str, object] = {}  # for the target's own use
-        self.mates: dict[Value, tuple[Value, int]] = {}  # best in an even (0) or odd (1) register, beside the other
         self.values: list[Value] = []
         self._all_blocks: list[Block] = []
         self._constants: dict[Type, dict[int, Value]] = {}

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final, final
 
-from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Register, StackAddress, Value
+from backsaw.mir.code import CONSTANT, Instr, Register, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import IMPURE, LOADS, Op
 from backsaw.optimize.flags import writes
@@ -38,26 +38,6 @@ class Pairing:
                 instrs.reverse()
                 self._sweep(instrs, self.store)
                 instrs.reverse()
-
-    def suggest_mates(self, function: Function) -> None:
-        """Before allocation, for a target that joins only an even register with the next."""
-        mates = function.mates
-        for block in function.blocks if function.level else []:
-            recent: list[Instr] = []
-            for instr in block.instrs:
-                if (instr.op is not self.load and instr.op is not self.store) or not self._is_plain(instr):
-                    continue
-                for other in recent[-2:]:
-                    distance = _distance(other, instr) if other.op is instr.op else 0
-                    first, second = _moved(other), _moved(instr)
-                    if (
-                        abs(distance) == self.size
-                        and _are_virtual(first, second)
-                        and first not in mates
-                        and second not in mates
-                    ):
-                        mates[first], mates[second] = (second, int(distance < 0)), (first, int(distance > 0))
-                recent.append(instr)
 
     def _is_plain(self, instr: Instr) -> bool:
         access = instr.access
@@ -98,25 +78,8 @@ class Pairing:
         return [instr] + run if offset == run[0].args[-1].number - self.size else None
 
 
-def _moved(access: Instr) -> Value:
-    return access.defs[0] if access.defs else access.args[0]
-
-
-def _are_virtual(first: Value, second: Value) -> bool:
-    return first is not second and first.kind == VIRTUAL and second.kind == VIRTUAL
-
-
-def _distance(first: Instr, second: Instr) -> int:
-    """Between their addresses; 0 if it is not known."""
-    a, b = first.args[-2], second.args[-2]
-    distance = second.args[-1].number - first.args[-1].number
-    if isinstance(a, StackAddress) and isinstance(b, StackAddress) and a.slot is b.slot:
-        return distance + b.number - a.number
-    return distance if a is b else 0
-
-
 def _can_pass(access: Instr, others: list[Instr]) -> bool:
-    moved = _moved(access)
+    moved = access.defs[0] if access.defs else access.args[0]
     for other in others:
         if writes(other, moved) or (access.defs and any([_overlap(arg, moved) for arg in other.args])):
             return False

@@ -108,8 +108,6 @@ class Allocator:
         file = choices.file
         busy = file.busy_during(piece, choices.all)
         index = self._favourite(piece, choices, busy) if piece.is_copied or piece.web.is_global else -1
-        if index < 0 and self.function.mates:
-            index = self._beside_mate(piece, choices, busy | file.unsaved)
         if index < 0:
             index = choices.first_free(piece.allowed, busy | file.unsaved)
         if index < 0:
@@ -155,17 +153,6 @@ class Allocator:
                 if score > most:
                     best, most = index, score
         return best
-
-    def _beside_mate(self, piece: Piece, choices: Choices, busy: int) -> int:
-        mate = self.function.mates.get(piece.web.values[0])
-        if mate is None or (web := self.live.web_of[mate[0].number]) is None:
-            return -1
-        numbers = {one.number: index for index, one in enumerate(choices.registers) if choices.allows(index, -1, busy)}
-        for number, index in numbers.items():
-            is_beside = number ^ 1 in numbers if web.register is None else number ^ 1 == web.register.number
-            if number & 1 == mate[1] and is_beside and piece.allowed >> number & 1:
-                return index
-        return -1
 
     def _add_neighbours(self, piece: Piece, votes: list[tuple[Value | None, float]]) -> None:
         """The registers of the same web's pieces across an edge."""
