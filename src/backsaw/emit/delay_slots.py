@@ -55,8 +55,7 @@ class DelaySlots:
             filler.fill_from_within(run)
         for run in runs:
             if run.is_open:
-                slot = filler.from_beyond(run) if function.level else None
-                run.instrs.append(slot or filler.nop(run.instrs[-1]))
+                filler.fill_from_beyond(run)
         function.blocks = _blocks_of(runs)
         if self.compact is not None:
             filler.clear_forbidden_slots()
@@ -76,8 +75,8 @@ class _Run:
         self.targets: list[_Run] = []
         self.entrances = 0  # 2 or more if any is not known
         self.is_open = False  # its last instruction has an empty slot
-        self.head: list[Instr] = []  # markers and an instruction that has been copied into slots, before `instrs`
-        self.inner: Block | None = None  # where those branches now go
+        self.head: list[Instr] = []  # before `instrs`: markers, and an instruction that also serves in slots
+        self.inner: Block | None = None  # just past it, where branches that copied it now go
         self.skips = 0  # how many they are
         self.live = 0
         self.written = 0
@@ -112,17 +111,18 @@ def _choose_forms(runs: list[_Run], compact: Callable[[Instr, bool], None]) -> N
 def _blocks_of(runs: list[_Run]) -> list[Block]:
     blocks: list[Block] = []
     for run in runs:
-        if run.block is not run.whole and run.inner is None:
-            blocks[-1].instrs += run.instrs
-            continue
-        blocks.append(run.block)
-        if run.inner is None:
-            run.block.instrs = run.instrs
-        else:
-            run.block.instrs = run.head[:-1] if run.skips == run.entrances else run.head
-            run.inner.instrs = run.instrs
+        if run.block is run.whole:
+            run.block.instrs = []
+            blocks.append(run.block)
+        blocks[-1].instrs += run.head[:-1] if run.skips == run.entrances else run.head
+        if run.inner is not None:
             blocks.append(run.inner)
+        blocks[-1].instrs += run.instrs
     return blocks
+
+
+def _chance(block: Block, to: Block) -> float:
+    return block.chances[block.successors.index(to)] if block.chances and to in block.successors else 0.5
 
 
 def _units(values: list[Value]) -> int:
@@ -261,7 +261,7 @@ class _Filler:
             if instr.op in self.slots.delayed:
                 if self.function.level:
                     slot = self._from_before(done, floor, instr) or self._from_after_call(instrs, index, instr)
-                if not slot and index == len(instrs) and run.taken is not None:
+                if not slot and index == len(instrs) and run.taken is not None:  # unknown at -O0
                     run.is_open = True
                 elif not slot:
                     slot = [self.nop(instr)]
@@ -308,76 +308,83 @@ class _Filler:
         crossed = _Crossed(self.stack_pointer)
         crossed.lets_pass(call)
         crossed.memory = LOADS | STORES
-        index = self._find(instrs, start, crossed, self.tracked)
+        index = self._find(instrs, start, crossed, -1)
         return [instrs.pop(index)] if index >= 0 else []
 
-    def _find(self, instrs: list[Instr], start: int, crossed: _Crossed, writable: int) -> int:
-        """An instruction that can move up to `start`. Unless all registers are `writable`, it may run in vain."""
+    def _find(self, instrs: list[Instr], start: int, crossed: _Crossed, dead: int | None) -> int:
+        """An instruction that can move up to `start`. If it may then run in vain, it must write only `dead` units."""
         for index in range(start, min(start + WINDOW, len(instrs))):
             instr = instrs[index]
             if instr.op.generic or instr.op.flags & (TRANSFERS | UNIQUE) or instr.rule == "prologue":
                 break
-            is_frame_change = instr.rule == "epilogue" and _written(instr) & self.stack_pointer != 0
-            if (
-                crossed.lets_pass(instr)
-                and not is_frame_change
-                and (writable == -1 or self._is_harmless(instr, writable))
-            ):
+            if instr.rule == "epilogue" and _written(instr) & self.stack_pointer:
+                break
+            if crossed.lets_pass(instr) and (dead is None or self._is_harmless(instr, dead)):
                 return index
         return -1
 
-    def _is_harmless(self, instr: Instr, writable: int) -> bool:
-        if instr.op.flags & (STORES | TRAPS) or _written(instr) & ~writable & self.tracked:
+    def _is_harmless(self, instr: Instr, dead: int) -> bool:
+        if instr.op.flags & (STORES | TRAPS) or not instr.defs or _units(instr.defs) & ~(dead & self.tracked):
             return False
-        if _units(instr.defs) & ~self.tracked or (instr.clobbers is not None and not instr.defs):
+        if instr.clobbers is not None and instr.clobbers.mask & ~dead:
             return False
-        return not instr.op.flags & LOADS or (instr.rule == "reload" and _units(instr.args) == self.stack_pointer)
+        is_reload = instr.rule == "reload" or instr.rule == "epilogue"
+        return not instr.op.flags & LOADS or (is_reload and _units(instr.args) == self.stack_pointer)
 
-    def from_beyond(self, run: _Run) -> Instr | None:
-        branch, taken, onward = run.instrs[-1], run.taken, run.next
+    def fill_from_beyond(self, run: _Run) -> None:
+        taken, onward = run.taken, run.next
         assert taken is not None
         if onward is None:
-            return self._from_target(branch, taken, -1) if branch.op.flags & STOPS else None
-        whole = run.whole
-        chance = 0.5
-        if whole.chances and taken.block in whole.successors:
-            chance = whole.chances[whole.successors.index(taken.block)]
-        spare_if_taken, spare_if_not = self.tracked & ~taken.live, self.tracked & ~onward.live
-        if onward.block.glued:  # an LL/SC loop takes in nothing from its exit
-            return self._take_from(onward, spare_if_taken)
-        if chance > 0.5:
-            return self._from_target(branch, taken, spare_if_not) or self._take_from(onward, spare_if_taken)
-        return self._take_from(onward, spare_if_taken) or self._from_target(branch, taken, spare_if_not)
+            is_filled = run.instrs[-1].op.flags & STOPS != 0 and self._from_target(run, taken, None)
+        elif onward.block.glued:  # an LL/SC loop takes in nothing from its exit
+            is_filled = self._from_onward(run, onward, ~taken.live)
+        elif _chance(run.whole, taken.block) > 0.5:
+            is_filled = self._from_target(run, taken, ~onward.live) or self._from_onward(run, onward, ~taken.live)
+        else:
+            is_filled = self._from_onward(run, onward, ~taken.live) or self._from_target(run, taken, ~onward.live)
+        if not is_filled:
+            run.instrs.append(self.nop(run.instrs[-1]))
 
-    def _search(self, run: _Run, writable: int) -> tuple[int, int]:
+    def _search(self, run: _Run, dead: int | None) -> tuple[int, int]:
         """Where the markers at the start of `run` end, and where a candidate stands."""
         start = 0
         while start < len(run.instrs) and (run.instrs[start].op is G.LABEL or _is_frame_rule(run.instrs[start])):
             start += 1
-        return start, self._find(run.instrs, start, _Crossed(self.stack_pointer), writable)
+        return start, self._find(run.instrs, start, _Crossed(self.stack_pointer), dead)
 
-    def _take_from(self, run: _Run, writable: int) -> Instr | None:
-        index = self._search(run, writable)[1] if run.entrances == 1 else -1
-        return run.instrs.pop(index) if index >= 0 else None
+    def _move(self, run: _Run, source: _Run, dead: int | None) -> bool:
+        index = self._search(source, dead)[1]
+        if index >= 0:
+            run.instrs.append(source.instrs.pop(index))
+        return index >= 0
 
-    def _from_target(self, branch: Instr, run: _Run, writable: int) -> Instr | None:
-        if run.entrances == 1:
-            return self._take_from(run, writable)
-        if run.inner is None:
-            start, index = self._search(run, writable)
-            if index < 0:
-                return None
+    def _has_head(self, run: _Run, dead: int | None) -> bool:
+        """Brings a candidate to the front, for all who enter."""
+        if run.head:
+            return dead is None or self._is_harmless(run.head[-1], dead)
+        start, index = self._search(run, dead)
+        if index >= 0:
             first = run.instrs.pop(index)
             run.head, run.instrs = run.instrs[:start] + [first], run.instrs[start:]
-            run.inner = self.function.new_block()
-        elif writable != -1 and not self._is_harmless(run.head[-1], writable):
-            return None
-        field = branch.op.args[-1]
-        if run.block.start - branch.position > field.high - 16:
-            return None
-        branch.args[len(branch.op.args) - 1] = Label(run.inner)
-        run.skips += 1
-        return run.head[-1].clone()
+        return index >= 0
+
+    def _from_onward(self, run: _Run, onward: _Run, dead: int) -> bool:
+        """If others enter `onward` too, its first instruction serves as the slot where it stands."""
+        if onward.entrances == 1:
+            return self._move(run, onward, dead)
+        return not onward.block.align and self._has_head(onward, dead)
+
+    def _from_target(self, run: _Run, target: _Run, dead: int | None) -> bool:
+        if target.entrances == 1:
+            return self._move(run, target, dead)
+        branch = run.instrs[-1]
+        if target.block.start - branch.position > branch.op.args[-1].high - 16 or not self._has_head(target, dead):
+            return False
+        target.inner = target.inner or self.function.new_block()
+        target.skips += 1
+        branch.args[len(branch.op.args) - 1] = Label(target.inner)
+        run.instrs.append(target.head[-1].clone())
+        return True
 
     def clear_forbidden_slots(self) -> None:
         follows = True

@@ -58,6 +58,7 @@ def build(options: Options) -> Target:
     target.constant_registers = [ZERO, GP]
     target.prefers_sign_extension = variant.is_64
     target.offset_range = (M.offset.low, M.offset.high)
+    target.inline_copy_limit = 12
     if variant.is_64:
         target.add_pass("jumps", got.provide_n64)
     elif variant.uses_got:

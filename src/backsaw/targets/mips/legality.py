@@ -49,6 +49,16 @@ def _floats(rules: Rules, variant: Variant) -> None:
     elif variant.release > 1:
         rules.of(G.MERGE).legal_for(F64)
         rules.of(G.UNMERGE).custom_for(F64, _halves)
+        rules.of(G.UITOFP).custom_for(both, _from_unsigned, source=I32)
+
+
+def _from_unsigned(b: Legalizer, instr: Instr) -> Value:
+    """As the low word of a double, the number is added to 2 ** 52."""
+    number, type = instr.args[0], instr.result.type
+    if number.unsigned_bits < 32:
+        return b.convert(G.SITOFP, number, type)
+    great = b.build(G.MERGE, F64, [number, b.constant(I32, 0x43300000)])
+    return b.convert(G.FPTRUNC, b.binary(G.FSUB, great, 0x43300000 << 32), type)
 
 
 def _halves(b: Legalizer, instr: Instr) -> list[Value]:

@@ -9,7 +9,7 @@ from backsaw.targets.mips.instructions import GOT16, HI16, LO16, PC26, TPREL_HI1
 from backsaw.targets.mips.registers import RA
 from backsaw.targets.mips.variant import Variant
 
-_NOREORDER, _PIC, _CALLS_PIC, _FP64, _NAN2008, _O32 = 1, 2, 4, 0x200, 0x400, 0x1000
+_NOREORDER, _PIC, _CALLS_PIC, _NAN2008, _O32 = 1, 2, 4, 0x400, 0x1000
 _ARCHITECTURES = {(32, 1): 5, (64, 1): 6, (32, 2): 7, (64, 2): 8, (32, 6): 9, (64, 6): 10}
 _FLOAT_ABI_TAG = 4
 
@@ -26,8 +26,7 @@ class MipsObjectFormat(ObjectFormat):
         self.flags = _ARCHITECTURES[bits, variant.release if variant.release in (1, 6) else 2] << 28 | _NOREORDER
         self.flags |= (_CALLS_PIC if variant.has_abicalls else 0) | (_PIC if variant.uses_got else 0)
         self.flags |= _NAN2008 if variant.has_2008("nan2008") else 0
-        if not variant.is_64:
-            self.flags |= _O32 | (_FP64 if variant.floats == "64" else 0)
+        self.flags |= 0 if variant.is_64 else _O32
         self.assembler_flags = [
             f"-mabi={bits}",
             f"-march={variant.architecture}",

@@ -29,6 +29,7 @@ long_mask = Field("mask", low=0x10000, accepts=low_mask.accepts)
 one_bit = Field("bit", low=0x10000, accepts=is_power_of_two)
 gap = Field("gap", high=-2, accepts=lambda number: is_power_of_two(~number + (~number & -~number)))  # one run of zeros
 local_symbol = symbol.where(has_local_binding)
+_index = z.where(lambda value: value.kind == VIRTUAL)
 
 
 def _from(part: Field | Hole, compute: Callable[[int], int]) -> Computed:
@@ -81,8 +82,9 @@ def _constant(variant: Variant, b: Builder, match: Match) -> Value:
     value = match[constant]
     steps = pseudos.steps_for(value.number)
     if value.type is F32:
-        return b.machine(floats.MTC1, b.constant(I32, value.number))
-    if value.type is F64:
+        if len(steps) == 1:
+            return b.machine(floats.MTC1, b.constant(I32, value.number))
+    elif value.type is F64:
         if variant.is_64 and len(steps) <= 2:
             return b.machine(floats.DMTC1, b.constant(I64, value.number))
         if value.number == 0 and variant.release > 1:
@@ -91,7 +93,7 @@ def _constant(variant: Variant, b: Builder, match: Match) -> Value:
         return b.machine(*steps[0], type=value.type)
     elif len(steps) <= LONGEST_CONSTANT or not variant.uses_got:
         return b.machine(pseudos.CONSTANT_PAIR if len(steps) == 2 else pseudos.LONG_CONSTANT, value, type=value.type)
-    access = Access(8, 8)
+    access = Access(value.type.bits // 8, value.type.bits // 8)
     access.invariant = True
     return b.load(value.type, b.function.pooled(value), access)
 
@@ -264,6 +266,12 @@ def _true_side_is_spare(match: Match) -> bool:
     return if_true.uses < if_false.uses
 
 
+def _is_rare_access_to_variable(match: Match) -> bool:
+    """A relative jump table needs its whole address anyway."""
+    found = match[symbol]
+    return isinstance(found, Symbol) and found.source is not None and _runs_seldom(match)
+
+
 def _memory(p: Patterns, variant: Variant) -> None:
     ops = M.INTEGERS[variant.word.bits]
     addresses: list[tuple[object, list[object], Callable[[Match], bool] | None]] = [(at(x, offset), [x, offset], None)]
@@ -271,11 +279,11 @@ def _memory(p: Patterns, variant: Variant) -> None:
     def is_worth_its_own_page(match: Match) -> bool:
         return match[symbol].number == 0 or _runs_seldom(match)
 
-    if variant.uses_got:
-        page, rest = pseudos.PAGE_AND_OFFSET[ops.bits]
-        addresses.append((local_symbol, [ops.got_entry(GP, _modified(page)), _modified(rest)], is_worth_its_own_page))
-    elif not variant.is_64:
-        addresses.append((symbol, [M.LUI(_modified("%hi({})")), _modified("%lo({})")], is_worth_its_own_page))
+    if variant.uses_got or not variant.is_64:
+        high, low = map(_modified, pseudos.PAGE_AND_OFFSET[ops.bits] if variant.uses_got else ["%hi({})", "%lo({})"])
+        direct, page = (local_symbol, ops.got_entry(GP, high)) if variant.uses_got else (symbol, M.LUI(high))
+        addresses.append((direct, [page, low], is_worth_its_own_page))
+        addresses.append((G.ADD(direct, _index), [ops.add(page, z), low], _is_rare_access_to_variable))
 
     def load(generic: Op, size: int, op: Op, type: Type | None = None) -> None:
         for address, operands, when in addresses:
@@ -300,6 +308,5 @@ def _memory(p: Patterns, variant: Variant) -> None:
         load(G.LOAD, f.type.bits // 8, f.load, f.type)
         store(f.type.bits // 8, f.store, f.type)
         if floats.has_cop1x(variant):
-            index = z.where(lambda value: value.kind == VIRTUAL)
-            p.select(G.LOAD(G.ADD(x, index)).of(f.type), f.load_indexed(x, z))
-            p.select(G.STORE(y.of(f.type), G.ADD(x, index)), f.store_indexed(y, x, z))
+            p.select(G.LOAD(G.ADD(x, _index)).of(f.type), f.load_indexed(x, z))
+            p.select(G.STORE(y.of(f.type), G.ADD(x, _index)), f.store_indexed(y, x, z))

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from backsaw.mir.code import Instr, Symbol
+from backsaw.mir.code import Instr, Symbol, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Field, Op
@@ -92,12 +92,20 @@ def _expand_local(e: Emitter, instr: Instr) -> None:
 LOCAL_ADDRESS = Op("la.local {rd}, {address}({rs})", [rd], [rs, address], size=8, expand=_expand_local)
 
 
+def _is_still_in_hilo(last: list[Instr], op: Op, sources: list[Value]) -> bool:
+    """As for a remainder right after its quotient."""
+    if len(last) < 2 or last[0].op is not op or last[0].args != sources:
+        return False
+    return last[1].op in (MFHI, MFLO) and last[1].result not in sources
+
+
 @cache
 def through_hilo(op: Op, *halves: Op) -> Op:
     """A multiplication or division, and the moves that fetch its results."""
 
     def expand(e: Emitter, instr: Instr) -> None:
-        e.emit(op, *instr.args)
+        if not _is_still_in_hilo(e.block.instrs[-2:], op, instr.args):
+            e.emit(op, *instr.args)
         for half, result in zip(halves, instr.defs, strict=True):
             e.emit(half, result, HILO)
 
