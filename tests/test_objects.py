@@ -9,8 +9,9 @@ from elftools.elf.elffile import ELFFile
 from tests.harness.build import BACKSAW, PROGRAMS
 from tests.test_programs import directive
 
-SAMPLE = ["globals.c", "thread-locals.c", "switches.c", "computed-goto.c", "constructors.c", "landing-pads.cpp"]
-SAMPLE += ["aliases.ll", "odd-names.ll", "inline-assembly.c", "floats.c"]
+# A variant machine runs the first, a main one the first five, and a sweep all.
+SAMPLE = ["globals.c", "thread-locals.c", "switches.c", "odd-names.ll", "inline-assembly.c"]
+SAMPLE += ["computed-goto.c", "constructors.c", "landing-pads.cpp", "aliases.ll", "floats.c"]
 SHARED = """
 template <int N> __attribute__((noinline)) int pick(int x) {
     static int calls;
@@ -24,7 +25,7 @@ template <int N> __attribute__((noinline)) int pick(int x) {
 
 
 def samples(machine, sweep):
-    names = SAMPLE if machine.main or sweep else SAMPLE[:2]
+    names = SAMPLE if sweep else SAMPLE[: 5 if machine.main else 1]
     return [name for name in names if all(map(machine.supports, directive(name, "needs").split()))]
 
 
