@@ -72,10 +72,49 @@ def many_cases(count):
     return function([*lines, "end:", f"%result = phi i32 [ 0, %entry ]{entries}", "ret i32 %result"])
 
 
+def many_live_values(count):
+    """Every value is loaded before any is used."""
+    lines = [f"%loaded{i} = load volatile i32, ptr %p" for i in range(count // 2)]
+    lines += [f"%v{i + 1} = xor i32 %v{i}, %loaded{i}" for i in range(count // 2)]
+    return function([*lines, f"ret i32 %v{count // 2}"])
+
+
+def many_exits(count):
+    """Each block may leave for one phi, and each has a select and a local of its own."""
+    lines = [f"%local{i} = alloca i32" for i in range(count)] + ["br label %test0"]
+    for i in range(count):
+        lines += [
+            f"test{i}:",
+            f"store volatile i32 %v{i}, ptr %local{i}",
+            f"%loaded{i} = load volatile i32, ptr %p",
+            f"%less{i} = icmp slt i32 %loaded{i}, %v0",
+            f"%v{i + 1} = select i1 %less{i}, i32 %loaded{i}, i32 %v{i}",
+            f"%done{i} = icmp eq i32 %v{i + 1}, {i * 7919}",
+            f"br i1 %done{i}, label %end, label %test{i + 1}",
+        ]
+    entries = "".join(f", [ {i if i % 2 else f'%loaded{i}'}, %test{i} ]" for i in range(count))
+    ending = [f"test{count}:", "br label %end", "end:", f"%result = phi i32 [ 0, %test{count} ]{entries}"]
+    return function([*lines, *ending, "ret i32 %result"])
+
+
+def many_states(count):
+    """An interpreter: a switch in a loop, where half the cases only choose a constant."""
+    lines = ["br label %loop", "loop:", "%state = phi i32 [ %v0, %entry ], [ %next, %join ]"]
+    lines += ["switch i32 %state, label %end [", *(f"i32 {i}, label %case{i}" for i in range(count)), "]"]
+    for i in range(count):
+        lines += [f"case{i}:", f"%got{i} = {f'call i32 @outside(i32 {i})' if i % 2 else f'add i32 0, {i % 50}'}"]
+        lines.append("br label %join")
+    entries = ", ".join(f"[ %got{i}, %case{i} ]" for i in range(count))
+    return function([*lines, "join:", f"%next = phi i32 {entries}", "br label %loop", "end:", "ret i32 %v0"])
+
+
 # What grows, its generator, and the smaller of the two sizes.
 GROWING = [
     ("functions", many_functions, 1000),
     ("blocks", many_blocks, 2400),
     ("instructions", many_instructions, 8000),
     ("switch cases", many_cases, 2000),
+    ("live values", many_live_values, 2000),
+    ("exits", many_exits, 1000),
+    ("states", many_states, 1000),
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import Block
+from backsaw.mir.code import Block, remove_block
 from backsaw.mir.flow import analyze, new_jump_block
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, STOPS
@@ -26,7 +26,7 @@ def frame_only_where_needed(function: Function, needing: list[Block]) -> tuple[B
                     between = block.successors[index] = exits[successor]
                     between.frequency += block.frequency * block.chances[index]
                     between.predecessors.append(block)
-                    successor.predecessors.remove(block)
+                    remove_block(successor.predecessors, block)
     start.framed = False
     return start, list(exits.values())
 

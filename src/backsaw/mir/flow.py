@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import Block, Instr, Loop
+from backsaw.mir.code import Block, Instr, Loop, position_of
 from backsaw.mir.frequency import estimate_frequencies
 from backsaw.mir.function import Function
 
@@ -163,7 +163,7 @@ def phis_of(block: Block) -> list[Instr]:
 
 
 def remove_predecessor(block: Block, predecessor: Block) -> None:
-    index = block.predecessors.index(predecessor)
+    index = position_of(block.predecessors, predecessor)
     del block.predecessors[index]
     for phi in phis_of(block):
         del phi.args[index]
@@ -171,7 +171,7 @@ def remove_predecessor(block: Block, predecessor: Block) -> None:
 
 def add_predecessor_like(block: Block, new: Block, model: Block) -> None:
     """Adds an edge into `block` along which its phis take what they take from `model`."""
-    index = block.predecessors.index(model)
+    index = position_of(block.predecessors, model)
     block.predecessors.append(new)
     for phi in phis_of(block):
         phi.args.append(phi.args[index])
@@ -181,7 +181,7 @@ def move_successors(source: Block, destination: Block) -> None:
     destination.successors, destination.chances = source.successors, source.chances
     source.successors, source.chances = [], []
     for successor in destination.successors:
-        successor.predecessors[successor.predecessors.index(source)] = destination
+        successor.predecessors[position_of(successor.predecessors, source)] = destination
 
 
 def new_jump_block(function: Function, to: Block, frequency: float) -> Block:
@@ -200,8 +200,8 @@ def new_jump_block(function: Function, to: Block, frequency: float) -> Block:
 def split_edge(function: Function, source: Block, destination: Block) -> Block:
     middle = new_jump_block(function, destination, source.edge_frequency(destination) if source.chances else 1.0)
     middle.predecessors = [source]
-    source.successors[source.successors.index(destination)] = middle
-    destination.predecessors[destination.predecessors.index(source)] = middle
+    source.successors[position_of(source.successors, destination)] = middle
+    destination.predecessors[position_of(destination.predecessors, source)] = middle
     return middle
 
 
@@ -235,5 +235,5 @@ def add_preheaders(function: Function, loops: list[Loop]) -> bool:
         preheader.predecessors = [source for source, is_inside in sources if not is_inside]
         header.predecessors = [source for source, is_inside in sources if is_inside] + [preheader]
         for source in preheader.predecessors:
-            source.successors[source.successors.index(header)] = preheader
+            source.successors[position_of(source.successors, header)] = preheader
     return bool(lacking)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, VIRTUAL, Block, Instr, Value
+from backsaw.mir.code import CONSTANT, VIRTUAL, Block, Instr, Value, position_of
 from backsaw.mir.flow import add_predecessor_like, move_successors, order_blocks, remove_predecessor
 from backsaw.mir.function import Function
 from backsaw.mir.ops import COMPARES
@@ -97,7 +97,7 @@ def _branch_twice(b: Builder, block: Block, test: Instr) -> None:
     second.successors = block.successors.copy()
     second.predecessors = [block]
     add_predecessor_like(shared, second, block)
-    last.predecessors[last.predecessors.index(block)] = second
+    last.predecessors[position_of(last.predecessors, block)] = second
     block.successors[1 - deciding] = second
     block.instrs[-1].args[0] = test.args[0]
     if block.chances:

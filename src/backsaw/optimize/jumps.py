@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call
-from backsaw.mir.code import Block, Instr
+from backsaw.mir.code import Block, Instr, position_of, remove_block
 from backsaw.mir.flow import move_successors, order_blocks
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import BRANCHES, IMPURE
@@ -35,7 +35,7 @@ def _merge_twins(function: Function) -> bool:
             others.append(block)
             continue
         for successor in block.successors:
-            successor.predecessors.remove(block)
+            remove_block(successor.predecessors, block)
         block.instrs = [Instr(G.JUMP, [], [], None)]
         block.successors, block.chances = [twin], [1.0]
         twin.predecessors.append(block)
@@ -44,7 +44,7 @@ def _merge_twins(function: Function) -> bool:
         _bypass(block, twin)
         changed = True
     if changed:
-        order_blocks(function)
+        _settle(function)
     return changed
 
 
@@ -52,7 +52,7 @@ def _skip_and_join(function: Function) -> None:
     for block in reversed(function.blocks):
         if _only_jumps(block) and block is not function.blocks[0]:
             _bypass(block, block.successors[0])
-    order_blocks(function)
+    _settle(function)
     for block in function.blocks:
         while block.instrs and block.instrs[-1].op is G.JUMP and len(block.successors) == 1:
             following = block.successors[0]
@@ -77,14 +77,17 @@ def _bypass(block: Block, to: Block) -> None:
         if len(block.predecessors) != 1 or not _move_entrance(block, to):
             return
         to.pinned = True
-    for source in block.predecessors.copy():
-        index = source.successors.index(block)
-        if to not in source.successors:
-            source.successors[index] = to
+    sources, block.predecessors = block.predecessors, []
+    for source in sources:
+        last = source.instrs[-1]
+        if isinstance(last.detail, JumpTable) or position_of(source.successors, to) < 0:
+            source.successors[position_of(source.successors, block)] = to
             to.predecessors.append(source)
-        elif not _merge_edges(source, index, source.successors.index(to)):
-            continue
-        block.predecessors.remove(source)
+        elif last.op.flags & IMPURE == BRANCHES and not last.defs:
+            source.instrs[-1] = Instr(G.JUMP, [], [], last.origin)
+            source.successors, source.chances = [to], [1.0]
+        else:
+            block.predecessors.append(source)
 
 
 def _move_entrance(block: Block, to: Block) -> bool:
@@ -104,16 +107,19 @@ def _move_entrance(block: Block, to: Block) -> bool:
     return False
 
 
-def _merge_edges(source: Block, dropped: int, kept: int) -> bool:
-    last = source.instrs[-1]
-    if isinstance(last.detail, JumpTable):
-        entries = [kept if entry == dropped else entry for entry in last.detail.entries]
-        last.detail.entries = [entry - 1 if entry > dropped else entry for entry in entries]
-    elif last.op.flags & IMPURE == BRANCHES and not last.defs:
-        source.instrs[-1] = Instr(G.JUMP, [], [], last.origin)
-    else:
-        return False
-    source.chances[kept] += source.chances[dropped]
-    del source.successors[dropped]
-    del source.chances[dropped]
-    return True
+def _settle(function: Function) -> None:
+    """Drops the blocks that were bypassed, and the repeated successors that this left to jump tables."""
+    for block in function.blocks:
+        table = block.instrs[-1].detail
+        if not isinstance(table, JumpTable):
+            continue
+        chances: dict[Block, float] = {}
+        for index, successor in enumerate(block.successors):
+            chances[successor] = chances.get(successor, 0.0) + block.chances[index]
+        if len(chances) < len(block.successors):
+            numbers = {successor: number for number, successor in enumerate(chances)}
+            table.entries = [numbers[block.successors[entry]] for entry in table.entries]
+            block.successors, block.chances = list(chances), list(chances.values())
+            for successor in block.successors:
+                successor.predecessors = list(dict.fromkeys(successor.predecessors))
+    order_blocks(function)

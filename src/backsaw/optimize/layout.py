@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Final
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import Block, Instr, Label
+from backsaw.mir.code import Block, Instr, Label, remove_block
 from backsaw.mir.flow import number_blocks
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import BRANCHES, STOPS, UNIQUE
@@ -85,7 +85,7 @@ def _duplicate_tails(function: Function) -> None:
             continue
         block.instrs[-1:] = [instr.clone() for instr in code]
         block.successors, block.chances = tail.successors.copy(), tail.chances
-        tail.predecessors.remove(block)
+        remove_block(tail.predecessors, block)
         tail.frequency -= block.frequency
         for successor in block.successors:
             successor.predecessors.append(block)

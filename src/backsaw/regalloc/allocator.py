@@ -22,6 +22,7 @@ from backsaw.regalloc.split import Splitter
 
 BASE_LENGTH: Final = 20 * STRIDE  # keeps very short pieces from looking arbitrarily dense
 UNSPLITTABLE: Final = 1e30
+CLEARLY_SPARSER: Final = 0.9  # near equals do not evict one another in turn
 MOST_CARVINGS: Final = 2
 RARE_CALLS: Final = 0.3  # spilling around calls that run less often than this beats saving another register
 LARGEST_RECIPE: Final = 8  # bytes
@@ -186,13 +187,12 @@ class Allocator:
 
     def _evict(self, piece: Piece, choices: Choices) -> int:
         file = choices.file
-        barred = file.fixed_during(piece, choices.all)
+        barred = file.fixed_during(piece)
         if piece.weight == 0 or choices.first_free(piece.allowed, barred) < 0:
             return -1
-        rivals = file.rivals(piece, choices.all & ~barred)
-        for rival in rivals:
-            if rival.density >= piece.density:
-                barred |= rival.mask
+        rivals: list[Piece] = []
+        density = piece.density if piece.density > UNSPLITTABLE / 4 else piece.density * CLEARLY_SPARSER
+        barred = ~file.find_rivals(piece, choices.all & ~barred, density, rivals)
         best, least = -1, 0.0
         for index, mask in enumerate(choices.masks):
             if choices.allows(index, piece.allowed, barred):

@@ -45,6 +45,7 @@ class File:
         self.nearby: list[list[Piece]] = [[] for _ in range((live.size >> BUCKET_SHIFT) + 1)]
         self.unsaved = self.mask_of(live.function.target.callee_saved)  # the first use of these costs a save
         self._queries = 0
+        self._fixed_in_bucket: list[int] = []
 
     def mask_of(self, registers: Register | RegisterSet) -> int:
         mask = self._masks.get(registers)
@@ -52,15 +53,38 @@ class File:
             mask = self._masks[registers] = (registers.mask & self.units) >> self.shift
         return mask
 
-    def busy_between(self, start: int, end: int) -> int:
-        return _union(self.busy, start, end)
+    def busy_between(self, start: int, end: int, enough: int) -> int:
+        """It stops looking once all of `enough` is busy."""
+        union = 0
+        for position in range(start, end):
+            union |= self.busy[position]
+            if union & enough == enough:
+                break
+        return union
 
     def busy_during(self, piece: Piece, enough: int) -> int:
-        """It stops looking once all of `enough` is busy."""
-        return _union_over(self.busy, piece.bounds, enough)
+        union = index = 0
+        bounds = piece.bounds
+        while index < len(bounds) and union & enough != enough:
+            union |= self.busy_between(bounds[index], bounds[index + 1], enough & ~union)
+            index += 2
+        return union
 
-    def fixed_during(self, piece: Piece, enough: int) -> int:
-        return _union_over(self.fixed, piece.bounds, enough)
+    def fixed_during(self, piece: Piece) -> int:
+        if not self._fixed_in_bucket:
+            ends = range(BUCKET, len(self.fixed) + 1, BUCKET)
+            self._fixed_in_bucket = [_union(self.fixed, end - BUCKET, end) for end in ends]
+        union = 0
+        bounds = piece.bounds
+        for index in range(0, len(bounds), 2):
+            start, end = bounds[index], bounds[index + 1]
+            first, last = (start + BUCKET - 1) >> BUCKET_SHIFT, end >> BUCKET_SHIFT
+            if first >= last:
+                union |= _union(self.fixed, start, end)
+                continue
+            union |= _union(self.fixed, start, first << BUCKET_SHIFT) | _union(self.fixed, last << BUCKET_SHIFT, end)
+            union |= _union(self._fixed_in_bucket, first, last)
+        return union
 
     def take(self, piece: Piece, register: Register, mask: int) -> None:
         piece.register, piece.mask = register, mask
@@ -79,19 +103,24 @@ class File:
                 busy[position] = busy[position] & kept
         piece.register, piece.mask = None, 0
 
-    def rivals(self, piece: Piece, among: int) -> list[Piece]:
-        """The pieces that overlap `piece` and hold any of the units `among`."""
+    def find_rivals(self, piece: Piece, among: int, density: float, weaker: list[Piece]) -> int:
+        """Gives those of the units `among` that no overlapping piece of at least this density holds."""
         self._queries += 1
-        found: list[Piece] = []
         bounds = piece.bounds
         for index in range(0, len(bounds), 2):
             for bucket in range(bounds[index] >> BUCKET_SHIFT, ((bounds[index + 1] - 1) >> BUCKET_SHIFT) + 1):
                 for other in self.nearby[bucket]:
                     if other.mask & among and other.seen != self._queries:
                         other.seen = self._queries
-                        if overlap(other.bounds, bounds):
-                            found.append(other)
-        return found
+                        if not overlap(other.bounds, bounds):
+                            continue
+                        if other.density < density:
+                            weaker.append(other)
+                        else:
+                            among &= ~other.mask
+                if not among:
+                    return 0
+        return among
 
 
 def _mark(masks: list[int], start: int, end: int, mask: int) -> None:
@@ -104,16 +133,6 @@ def _union(masks: list[int], start: int, end: int) -> int:
     union = 0
     for position in range(start, end):
         union |= masks[position]
-    return union
-
-
-def _union_over(masks: list[int], bounds: list[int], enough: int) -> int:
-    union = 0
-    for index in range(0, len(bounds), 2):
-        for position in range(bounds[index], bounds[index + 1]):
-            union |= masks[position]
-            if union & enough == enough:
-                return union
     return union
 
 

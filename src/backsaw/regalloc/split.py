@@ -90,12 +90,12 @@ class Splitter:
         file = choices.file
         for span in self.spans:
             if span.first == span.last:
-                span.head_busy = span.tail_busy = file.busy_between(span.start, span.end) | avoided
+                span.head_busy = span.tail_busy = file.busy_between(span.start, span.end, choices.all) | avoided
                 continue
             if span.enters:
-                span.head_busy = file.busy_between(span.start, self.uses[span.first].end) | avoided
+                span.head_busy = file.busy_between(span.start, self.uses[span.first].end, choices.all) | avoided
             if span.leaves:
-                span.tail_busy = file.busy_between(self.uses[span.last - 1].start, span.end) | avoided
+                span.tail_busy = file.busy_between(self.uses[span.last - 1].start, span.end, choices.all) | avoided
         mask = self._best_register(choices)
         self._decide_entries(mask)
         self.piece.carvings += 1
@@ -184,11 +184,15 @@ class Splitter:
         while at < span.last:
             first = at
             is_attached = span.kept and first == span.first
-            busy = span.head_busy if is_attached else choices.file.busy_between(uses[at].start, uses[at].end) | avoided
+            busy = (
+                span.head_busy
+                if is_attached
+                else choices.file.busy_between(uses[at].start, uses[at].end, choices.all) | avoided
+            )
             at += 1
             while at < span.last:
                 if uses[at].start != uses[at - 1].start:
-                    longer = busy | choices.file.busy_between(uses[at - 1].end, uses[at].end)
+                    longer = busy | choices.file.busy_between(uses[at - 1].end, uses[at].end, choices.all)
                     if longer & mask if is_attached else choices.first_free(self.piece.allowed, longer) < 0:
                         break
                     busy = longer
