@@ -68,6 +68,10 @@ class Idioms:
             lambda: f"{x} * {rng.choice([1, -1]) * (2**amount + rng.choice([1, -1])) % 2**32}u",
             lambda: f"{x} >> {amount} & {2 ** rng.randrange(1, 32) - 1}",
             lambda: f"({x} & ~(0xFFFu << {amount})) | ({y} & 0xFFF) << {amount}",
+            lambda: (
+                f"({rng.choice(['', '(long long)'])}PAIR({x}, c) {rng.choice(['<<', '>>'])} ({y} & 63)) >> {amount}"
+            ),
+            lambda: f"{x} + (short){y} * (short)c",
             lambda: f"__builtin_bswap{rng.choice([16, 32])}({x})",
             lambda: f"{self.test(depth - 1)} ? {x} : {rng.choice([y, '0', self.number()])}",
             lambda: f"{x} {operator} !{self.test(depth - 1)}",
@@ -78,7 +82,7 @@ class Idioms:
     def statement(self, depth):
         rng, variable = self.rng, self.rng.choice("abc")
         word, type = rng.randrange(-6, 6), rng.choice(["unsigned", "unsigned", "short", "signed char", "unsigned char"])
-        walk = rng.choice(["*q++", "*++q", "*q--", "*--q", "(q += 2)[-2]", "q[1] + *q++"])
+        walk = rng.choice(["*q++", "*++q", "*q--", "*--q", "(q += 2)[-2]"])
         loop = f"{{ {type} *q = ({type} *)p; for (unsigned n = (a & 7) + 1; n; n--) "
         forms = [
             lambda: f"{variable} = {self.value(rng.randint(1, 3))};",
@@ -86,8 +90,8 @@ class Idioms:
             lambda: f"p[{word}] = {self.value(1)}, p[{word + rng.choice([1, -1])}] = {variable};",
             lambda: f"{variable} ^= (({type} *)p)[{self.value(1)} & 15];",
             lambda: f"__builtin_memcpy(p - 20, p + {word + 6}, {rng.randrange(8, 68)});",
-            lambda: loop + f"b = b * 3 + {walk.replace('q[1] + ', '')}; c += q - ({type} *)p; }}",
-            lambda: loop + f"{{ c += q[1]; {walk.replace('q[1] + ', '')} = c; }} }}",
+            lambda: loop + f"b = b * 3 + {walk}; c += q - ({type} *)p; }}",
+            lambda: loop + f"{{ c += q[1]; {walk} = c; }} }}",
             lambda: f"if {self.test(1)} return {self.value(1)};",
         ]
         if depth:

@@ -41,6 +41,7 @@ class Isa(ABC):
     cmp_immediate: Op
     tst: Op
     lsls: Op
+    shift_by_register: dict[str, Op]  # they read eight bits of the amount, so 32 and more shift everything out
     ldr: Op
     str_: Op
     stack_address: Op

@@ -6,10 +6,10 @@ from backsaw.ir.types import F32, F64, I16, I32, I64, VOID
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import Rules
 from backsaw.mir import generic as G
-from backsaw.mir.code import Instr, Symbol, Value
+from backsaw.mir.code import CONSTANT, Instr, Symbol, Value
 from backsaw.mir.function import JumpTable
 from backsaw.targets.arm import abi, copies, pseudos
-from backsaw.targets.arm.conditions import FLOAT_CONDITIONS, Conditions
+from backsaw.targets.arm.conditions import FLOAT_CONDITIONS, SHIFTS, Conditions
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa
 
@@ -35,6 +35,7 @@ def declare(isa: Isa, conditions: Conditions) -> Rules:
     optional += [(G.SMULH, core.has_dsp and not core.is_thumb1)]
     rules.of(*[op for op, is_present in optional if is_present]).legal_for(I32)
     rules.of(*G.INTEGER_COMPARISONS[2:]).custom_for(I64, conditions.order_of_pairs)
+    rules.of(G.SHL, G.LSHR, G.ASHR).custom_for(I64, partial(_shift_pair, isa))
     if core.allows_unaligned:
         rules.of(G.LOAD, G.STORE).legal_for(I32, source=I32, align=1)
         rules.of(G.ZEXTLOAD, G.SEXTLOAD, G.STORE).legal_for(I32, source=I16, align=1)
@@ -78,6 +79,31 @@ def _name_routines(rules: Rules) -> None:
         rules.rename(usual, f"__aeabi_{name}", convention=abi.BASE_CONVENTION)
     for usual, name in _REMAINDERS.items():
         rules.rename(usual, f"__aeabi_{name}", convention=abi.BASE_CONVENTION, results=2, position=1)
+
+
+def _shift_pair(isa: Isa, b: Legalizer, instr: Instr) -> Value | list[Value]:
+    """Of the two ways in which bits may cross between the words, the wrong one shifts them all out."""
+    if instr.args[1].kind == CONSTANT:
+        return b.default(instr)
+    amount, is_left = b.words(instr.args[1])[0], instr.op is G.SHL
+    giver, taker = b.words(instr.args[0])[:: 1 if is_left else -1]
+    along, against = ("lsl", "lsr") if is_left else ("lsr", "lsl")
+
+    def shift(name: str, value: Value, by: Value) -> Value:
+        return b.machine(isa.shift_by_register[name], value, by)
+
+    def joined(first: Value, name: str, by: Value) -> Value:
+        if isinstance(isa, Wide) and not isa.thumb:
+            return b.machine(isa.alu("orr", name + " reg"), first, giver, by)
+        return b.or_(first, shift(name, giver, by))
+
+    near = joined(shift(along, taker, amount), against, b.sub(b.constant(I32, 32), amount))
+    if amount.unsigned_bits > 5 and instr.op is G.ASHR:
+        near = b.select(b.binary(G.SLT, b.sub(amount, 32), 0), near, shift("asr", giver, b.sub(amount, 32)))
+    elif amount.unsigned_bits > 5:
+        near = joined(near, along, b.sub(amount, 32))
+    words = [shift(SHIFTS[instr.op], giver, amount), near]
+    return b.from_words(words[:: 1 if is_left else -1], I64)
 
 
 def _jump_table(isa: Isa, b: Legalizer, instr: Instr) -> list[Value] | None:

@@ -191,6 +191,7 @@ class Thumb1(Isa):
         self.jump, self.branches = n.jump, n.branches
         self.push, self.pop, self.pop_and_return = n.push, n.pop, n.pop_and_return
         self.load_and_step, self.store_and_step = n.load_and_step, n.store_and_step
+        self.shift_by_register = {name: n.binary[name] for name in SHIFTS}
         self.far_jump = Op("bl {label}", [], [far_label(10)], self.bl.bits, BRANCHES | STOPS)
         self.flags.zero_tests.add(n.cmp_immediate)
         for name, op in n.stack.items():

@@ -24,7 +24,7 @@ from backsaw.select.patterns import (
     z,
 )
 from backsaw.targets.arm import pseudos
-from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS, is_variable
+from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS, foldable, is_variable
 from backsaw.targets.arm.fields import chunks
 from backsaw.targets.arm.instructions import Wide, bit_field
 from backsaw.targets.arm.isa import Isa
@@ -175,7 +175,9 @@ def _multiplies(p: Patterns, isa: Wide) -> None:
     p.select(G.UDIV(x, y), isa.udiv(x, y))
     if isa.core.has_dsp:
         p.select(G.MUL(G.SEXT_INREG(x, 16), y.where(lambda value: value.signed_bits <= 16)), isa.smulbb(x, y))
-        p.select(G.MUL(G.SEXT_INREG(x, 16), G.SEXT_INREG(y, 16)), isa.smulbb(x, y))
+        halves = G.MUL(G.SEXT_INREG(x, 16), G.SEXT_INREG(y, 16))
+        p.select(halves, isa.smulbb(x, y))
+        p.select(G.ADD(z, halves), isa.smlabb(x, y, z))
 
 
 _log_of_less = computed(constant, lambda factor: factor.bit_length() - 1)
@@ -196,6 +198,21 @@ def _extensions(p: Patterns, isa: Wide) -> None:
         p.select(G.LSHR(G.BSWAP(x), 16).low_bits(16), isa.unary["rev16"](x))
 
 
+def _is_immediate(isa: Wide, mask: int) -> bool:
+    """Whether an `and` with it is one instruction anyway."""
+    return isa.imm.fits(mask) or isa.imm.fits(~mask) or is_power_of_two(mask + 1)
+
+
+def _fills_gap(match: Match) -> bool:
+    """Whether the shifted value begins where the mask's zeros do, and has no ones beyond them."""
+    lowest, width = bit_field(~match[constant].number)
+    if match[other_constant].number != lowest:
+        return False
+    if "mask" in match.slots:
+        return match[Hole("mask")].number == ~match[constant].number
+    return match[y].unsigned_bits <= width or lowest + width == 32
+
+
 def _bit_fields(p: Patterns, isa: Wide) -> None:
     def selected(width: Callable[[int], int]) -> tuple[Computed, Callable[[Match], bool]]:
         """The bits that a shift right by `other_constant` brings down, and whether they all lie in the word."""
@@ -207,16 +224,11 @@ def _bit_fields(p: Patterns, isa: Wide) -> None:
 
     p.select(G.AND(x, low_mask), isa.ubfx(x, constant))
     hole = constant.where(lambda value: bit_field(~value.number)[1] > 0)
-    p.select(
-        G.AND(x, hole),
-        isa.bfc(x, computed(constant, lambda mask: ~mask)),
-        lambda match: (
-            match[x].uses == 1
-            and match[constant].number < 0
-            and not isa.imm.fits(~match[constant].number)
-            and not isa.imm.fits(match[constant].number)
-        ),
-    )
+    cleared, gap = G.AND(x, hole), computed(constant, lambda mask: ~mask)
+    needs_register = hole.where(lambda value: bit_field(~value.number)[1] > 0 and not _is_immediate(isa, value.number))
+    p.select(G.AND(x, needs_register), isa.bfc(x, gap), lambda match: match[x].uses == 1)
+    for inserted in [G.AND(G.SHL(y, other_constant), Hole("mask", kind=CONSTANT)), G.SHL(y, other_constant)]:
+        p.select(G.OR(cleared, inserted), isa.bfi(x, y, gap), _fills_gap)
     p.select(G.SEXT_INREG(x, constant), isa.sbfx(x, computed(constant, lambda bits: (1 << bits) - 1)))
     for shift in (G.LSHR, G.ASHR):
         mask, is_inside = selected(int.bit_length)
@@ -259,6 +271,15 @@ def _memory(p: Patterns, isa: Wide) -> None:
 def _add_pair(b: Builder, match: Match, isa: Wide) -> None:
     instr = match.instr
     a, c, low, high = instr.args
+    for product, total in [((a, c), (low, high)), ((low, high), (a, c))] if instr.op is G.ADD_PAIR else []:
+        multiply = foldable(product[0], b)
+        if multiply is None or tuple(multiply.defs) != product or product[1].uses > 1:
+            continue
+        if multiply.op in (G.UMUL_PAIR, G.SMUL_PAIR):
+            b.insert(
+                b.make(isa.umlal if multiply.op is G.UMUL_PAIR else isa.smlal, instr.defs, [*multiply.args, *total])
+            )
+            return
     names = ("add", "adc") if instr.op is G.ADD_PAIR else ("sub", "sbc")
     first, second = (
         isa.alu(name, "imm" if word.kind == CONSTANT and isa.imm.fits(word.number) else "reg")
