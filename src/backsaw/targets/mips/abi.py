@@ -156,9 +156,9 @@ class MipsAbi(Abi):
     def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
         jumps, variant = self.jumps, self.variant
         direct, indirect = (jumps.tail, jumps.tail_to) if tail else (jumps.call, jumps.call_to)
-        if isinstance(callee, Symbol) and not variant.uses_got:
+        if isinstance(callee, Symbol) and not variant.uses_got and "long-calls" not in variant.features:
             return b.make(direct, [], [callee])
-        if not isinstance(callee, Symbol):
+        if not isinstance(callee, Symbol) or not variant.uses_got:
             b.write(T9, callee)
             return b.make(indirect, [], [T9])
         is_private = got.is_private(b.function, callee)

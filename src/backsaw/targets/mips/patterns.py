@@ -54,6 +54,11 @@ def _runs_seldom(match: Match) -> bool:
     return match.instr.block is None or match.instr.block.frequency < 2
 
 
+def _whole_sources(type: Type) -> Callable[[Match], bool] | None:
+    """Any condition keeps the selector from assuming that a 32-bit instruction reads only its sources' low bits."""
+    return (lambda match: True) if type is I32 else None
+
+
 def declare(variant: Variant) -> Patterns:
     p = Patterns()
     _leaves(p, variant)
@@ -154,14 +159,14 @@ def _products(p: Patterns, ops: Integers, type: Type, release: int) -> None:
         p.select(G.SMUL_PAIR(x, y).of(type), through_hilo(ops.mult, M.MFLO, M.MFHI)(x, y))
         p.select(G.UMUL_PAIR(x, y).of(type), through_hilo(ops.multu, M.MFLO, M.MFHI)(x, y))
     for generic, op in zip(generics, chosen, strict=True):
-        # A condition keeps the selector from assuming that only the low bits of the sources matter.
-        p.select(generic(x, y).of(type), op(x, y), (lambda _: True) if generic is G.MUL and type is I32 else None)
+        p.select(generic(x, y).of(type), op(x, y), _whole_sources(type) if generic is G.MUL else None)
     for step, op in [(1, ops.add), (-1, ops.sub)]:
         beside = Field("factor", low=3, accepts=partial(lambda step, number: is_power_of_two(number - step), step))
         shift = _from(beside, partial(lambda step, number: _trailing_zeros(number - step), step))
         if release == 6 and step == 1:
             small = Field("factor", low=3, high=17, accepts=beside.accepts)
-            p.select(G.MUL(x, small).of(type), ops.lsa(x, x, _from(small, lambda number: _trailing_zeros(number - 1))))
+            shift = _from(small, lambda number: _trailing_zeros(number - 1))
+            p.select(G.MUL(x, small).of(type), ops.lsa(x, x, shift), _whole_sources(type))
         elif release < 6:
             when = _runs_seldom if type is I32 else None
             p.select(G.MUL(x, beside).of(type), op(ops.sll(x, shift), x), when)
@@ -173,7 +178,7 @@ def _bit_fields(p: Patterns, ops: Integers, type: Type) -> None:
     def is_inside(match: Match) -> bool:
         return match[start].number + match[low_mask].number.bit_length() <= type.bits
 
-    p.select(G.AND(x, long_mask).of(type), ops.extract(x, 0, _from(long_mask, int.bit_length)), lambda _: True)
+    p.select(G.AND(x, long_mask).of(type), ops.extract(x, 0, _from(long_mask, int.bit_length)), _whole_sources(type))
     for shift in (G.LSHR, G.ASHR):
         p.select(G.AND(shift(x, start).even_if_shared(), low_mask).of(type), ops.extract(x, start, size), is_inside)
     gap_start, gap_size = _from(gap, lambda n: _trailing_zeros(~n)), _from(gap, lambda n: (~n).bit_count())

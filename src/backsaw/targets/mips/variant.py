@@ -11,8 +11,9 @@ RELEASES = {f"mips{bits}{suffix}": int(suffix[1:] or 1) for bits in (32, 64) for
 # The release that each implements.
 CPUS = {name: name for name in RELEASES} | {"generic": "", "p5600": "mips32r5", "octeon": "mips64r2"}
 CPUS |= {"octeon+": "mips64r2", "i6400": "mips64r6", "i6500": "mips64r6"}
-FEATURES = ["soft-float", "fp64", "fpxx", "nooddspreg", "nan2008", "abs2008", "nomadd4", "noabicalls", "strict-align"]
-_REFUSED = ["mips16", "micromips", "single-float", "xgot", "long-calls", "use-indirect-jump-hazard"]
+FEATURES = ["soft-float", "fp64", "fpxx", "nooddspreg", "nan2008", "abs2008", "nomadd4", "strict-align"]
+FEATURES += ["noabicalls", "long-calls"]
+_REFUSED = ["mips16", "micromips", "single-float", "use-indirect-jump-hazard"]
 _PASSED_ON = ["dsp", "dspr2", "msa", "mt", "virt", "eva", "crc", "ginv"]  # for inline assembly
 
 
