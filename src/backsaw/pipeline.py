@@ -9,6 +9,7 @@ from typing import Final, final
 from backsaw.emit.expand import expand_pseudos
 from backsaw.emit.relax import relax_branches
 from backsaw.errors import Unsupported
+from backsaw.frame.protector import protect_stack
 from backsaw.frame.slots import build_frame, choose_frame_registers
 from backsaw.frame.unwind import restate_frame_rules
 from backsaw.ir.module import Global
@@ -50,6 +51,7 @@ class Pass:
 
 def _translate(function: Function) -> None:
     translate(function, parse_body(function.unit.module, function.source))
+    protect_stack(function)
 
 
 def _find_loops(function: Function) -> None:

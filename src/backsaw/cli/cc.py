@@ -184,7 +184,7 @@ def main(arguments: list[str], cxx: bool = False) -> int:
         print(f"backsaw {__version__}, with clang as its front end")
         return 0
     for word in command.front_end:
-        if re.fullmatch(r"-fstack-(protector.*|clash-protection)", word):
+        if word == "-fstack-clash-protection":
             print(f"backsaw: warning: {word} has no effect", file=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="backsaw-") as folder:
         return Build(command, cxx, Path(folder)).run()

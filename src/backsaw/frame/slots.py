@@ -71,7 +71,7 @@ def _place_slots(function: Function, slots: list[Slot]) -> None:
         top = max(top, target.frames.linkage_size)
     if frame.is_dynamic:
         top = frame.dynamic.offset = round_up(top, target.stack_align)
-    for slot in sorted(slots, key=lambda slot: 0 if slot.area == SPILL_AREA else slot.size):
+    for slot in sorted(slots, key=lambda slot: (slot is frame.guard, 0 if slot.area == SPILL_AREA else slot.size)):
         slot.offset = round_up(top, slot.align)
         top = slot.offset + slot.size
     target.frames.plan(function, top)

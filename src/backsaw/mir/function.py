@@ -72,6 +72,7 @@ class Frame:
         self.outgoing = Slot(OUTGOING_AREA, 0, 1, 1)
         self.dynamic = Slot(DYNAMIC_AREA, 0, 1, 2)
         self.slots: list[Slot] = []
+        self.guard: Slot | None = None  # the stack protector's, which lies above the others
         self.reserved_top = 0  # for register arguments that are stored next to those on the stack
         self.has_calls = False
         self.is_dynamic = False  # the stack pointer moves in the body; locals are reached from the base pointer

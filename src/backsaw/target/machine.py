@@ -84,6 +84,7 @@ class Target:
         self.intrinsics: dict[str, Op] = {}  # the target's own, by name without "llvm." and types
         self.passes: dict[str, list[Callable[[Function], None]]] = {}  # to run after the pass of that name
         self.constant_registers: list[Value] = []  # those that never change, such as a zero or thread register
+        self.stack_guard: tuple[Register, int] | None = None  # a base and an offset, if not __stack_chk_guard
         # What the target is good at.
         self.prefers_sign_extension = False  # i32 values are kept sign-extended in 64-bit registers
         self.offset_range = (-2048, 2047)  # of a load or store

@@ -75,6 +75,7 @@ def build(options: Options) -> Target:
     )
     target.offset_range = (P.simm16.low, P.simm16.high)
     target.index_shifts = [0]
+    target.stack_guard = (registers.R[13], -0x7010) if target.word is I64 else (registers.R[2], -0x7008)
     target.steps_addresses = True
     _add_passes(target)
     return target
