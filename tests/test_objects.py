@@ -64,7 +64,8 @@ def test_linkers_merge_comdats_and_drop_unused_sections(build, case):
         for name, text in (("first.cpp", first), ("second.cpp", second))
     ]
     (build.folder / "ld.lld").symlink_to("/usr/bin/ld.lld-22")
-    build.run(build.link(*objects, flags=f"-B{build.folder} -fuse-ld={case} -Wl,--gc-sections", cxx=True))
+    # The start files of Debian's MIPS C libraries ask for an executable stack, which lld must be told to allow.
+    build.run(build.link(*objects, flags=f"-B{build.folder} -fuse-ld={case} -Wl,--gc-sections,-z,execstack", cxx=True))
 
 
 @pytest.mark.cases(choose=lambda machine, sweep: ["asm", "obj"] if machine.name == "riscv64" else [])
