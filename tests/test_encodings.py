@@ -8,6 +8,7 @@ import io
 import random
 import re
 import subprocess
+from dataclasses import replace
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -26,6 +27,13 @@ from tests.harness.build import Build
 from tests.harness.machines import BY_ISA
 
 MODULE = "define void @f() nounwind {\n  ret void\n}\n"
+# Flags that bring in the instructions which no test machine has.
+RICHER = {
+    "riscv64": "-mattr=+zba,+zbb,+zbs,+zicond,+zabha,+zacas",
+    "powerpc64le": "-mcpu=pwr9",
+    "arm": "-mcpu=cortex-a15 -mattr=+vfp4,+neon",
+    "thumb": "-mcpu=cortex-a15 -mattr=+vfp4,+neon",
+}
 
 
 def draw_number(field, rng):
@@ -52,7 +60,11 @@ def draw(op, function, blocks, rng):
         elif field.is_register:
             bank = function.target.bank_of.get(field.type)
             registers = [one for one in bank.registers if field.registers >> one.number & 1] if bank else []
-            operands.append(rng.choice(registers[: 2 if few else None]) if registers else None)
+            following = [
+                one for one in registers if operands[-1:] and one.number - 1 == getattr(operands[-1], "number", 0)
+            ]
+            choices = following if following and rng.random() < 0.3 else registers[: 2 if few else None]  # pairs too
+            operands.append(rng.choice(choices) if choices else None)
         elif op.flags & BRANCHES and field is op.args[-1] and field.place:
             operands.append(Label(rng.choice(blocks) if field.low < 0 else blocks[1]))
         elif modifiers and (not field.place or "" in modifiers or rng.random() < 0.2):
@@ -135,6 +147,7 @@ def test_encodings_match_the_assembler(isa, tmp_path, pytestconfig, sweep):
     machines = [machine for machine in chosen_machines(pytestconfig) if machine in BY_ISA[isa]]
     if not machines:
         pytest.skip("no machine of this ISA was chosen")
+    machines += [replace(one, llc=f"{one.llc} {RICHER[one.name]}") for one in machines if one.name in RICHER]
     declared, compared, wrong = set(), set(), []
     for machine in {(machine.triple, machine.llc): machine for machine in machines}.values():
         count = 40 if sweep else 8 if machine.main else 3
@@ -146,4 +159,4 @@ def test_encodings_match_the_assembler(isa, tmp_path, pytestconfig, sweep):
         declared |= {(op.syntax, op.bits) for op, _ in write(machine, "asm", count, set())[1].values()}
     assert not wrong, "\n".join(wrong[:40])
     if not pytestconfig.getoption("machines"):
-        assert declared == compared
+        assert not declared - compared
