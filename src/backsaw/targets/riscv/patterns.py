@@ -114,6 +114,12 @@ def _arithmetic(p: Patterns, word: Type) -> None:
     p.select(G.ADD(x, two_adds).of(word), halves, _runs_seldom)
     unused = _from_constant(lambda bits: word.bits - bits)
     p.select(G.SEXT_INREG(x, constant), R.SRAI(R.SLLI(x, unused), unused))
+    down = Computed(lambda match: word.bits - match[constant].number + match[other_constant].number)
+    p.select(
+        G.ASHR(G.SEXT_INREG(x, constant), other_constant),
+        R.SRAI(R.SLLI(x, unused), down),
+        lambda match: 0 < match[other_constant].number < match[constant].number < 32,
+    )
 
 
 def _masks(p: Patterns, word: Type) -> None:
@@ -131,6 +137,12 @@ def _masks(p: Patterns, word: Type) -> None:
 
     to_top = Computed(lambda match: word.bits - field_end(match))
     p.select(G.AND(G.LSHR(x, other_constant), low_mask), R.SRLI(R.SLLI(x, to_top), above), is_inside)
+    down = Computed(lambda match: word.bits - match[constant].number.bit_length() + match[other_constant].number)
+    p.select(
+        G.LSHR(G.AND(x, low_mask), other_constant),
+        R.SRLI(R.SLLI(x, above), down),
+        lambda match: 0 < match[other_constant].number < match[constant].number.bit_length(),
+    )
     p.select(
         G.SHL(G.AND(x, low_mask), other_constant),
         R.SRLI(R.SLLI(x, above), to_top),
