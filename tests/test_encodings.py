@@ -22,11 +22,13 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Label, Symbol, immediate
 from backsaw.mir.ops import BRANCHES
 from backsaw.pipeline import compile_function
+from backsaw.targets.riscv.instructions import ATOMIC_CODES, atomic
 from tests.conftest import chosen_machines
 from tests.harness.build import Build
 from tests.harness.machines import BY_ISA
 
 MODULE = "define void @f() nounwind {\n  ret void\n}\n"
+RISCV_ATOMICS = [atomic(name, size, bits) for name in ATOMIC_CODES for size in (4, 8) for bits in range(4)]
 # Flags that bring in the instructions which no test machine has.
 RICHER = {
     "riscv64": "-mattr=+zba,+zbb,+zbs,+zicond,+zabha,+zacas",
@@ -81,7 +83,8 @@ def write(machine, filetype, count, dropped):
     target = compilation.unit.target
     function = compile_function(compilation.unit, compilation.module.globals["f"], target, 0)
     rng, samples = random.Random(machine.name), {}
-    for number, op in enumerate(op for op in target.assembly.instructions if not op.expand for _ in range(count)):
+    ops = [*target.assembly.instructions, *(RISCV_ATOMICS if machine.name == "riscv64" else [])]
+    for number, op in enumerate(op for op in ops if not op.expand for _ in range(count)):
         blocks = [function.new_block(), function.new_block()]
         instr = draw(op, function, blocks, rng)
         if instr is not None and number not in dropped:
