@@ -159,6 +159,13 @@ def test_one_file_mixes_instruction_sets(build, case):
     build.run(build.link(build.compile(SAMPLES / "interworking.c")))
 
 
+@on("thumb", "thumb1", cases=["asm:pic", "obj:pic", "asm:static", "obj:static"])
+def test_private_functions_keep_the_thumb_bit(build, case):
+    build.filetype, model = case.split(":")
+    build.machine = replace(build.machine, pic=model == "pic")
+    build.run(build.link(build.compile(SAMPLES / "private.ll")))
+
+
 @on("arm-neon", "thumb", "thumb1")
 def test_aggregates_and_vectors_pass_as_with_gcc(build):
     ours = build.compile(SAMPLES / "arguments.c", "-DSELF=ours -DPEER=gcc")

@@ -103,6 +103,7 @@ class ElfOutput(Output):
         self.places: dict[str, tuple[Piece, int]] = {}
         self.fixups: list[Fixup] = []
         self.facts: list[Fact] = []
+        self.tagged: set[str] = set()  # symbols whose value is more than their place, so the linker must supply it
         self.frame: dwarf.Frame | None = None
         self.lines: dwarf.Lines | None = None
         self.switch(TEXT)
@@ -154,6 +155,8 @@ class ElfOutput(Output):
 
     def set_bits(self, name: str, value: int = 0, other: int = 0) -> None:
         self.facts += [(name, "value", value, ""), (name, "other", other, "")]
+        if value:
+            self.tagged.add(name)
 
     def integers(self, numbers: list[int], size: int) -> None:
         self.raw(b"".join([pack(number, size, self.big_endian) for number in numbers]))
@@ -244,7 +247,8 @@ class ElfOutput(Output):
         anchor = here if symbol.anchor == HERE else self.places.get(symbol.anchor)
         key = symbol.modifier + "-" if symbol.anchor else symbol.modifier
         kind = self.format.data_relocations.get((key, fixup.size)) if field is None else field.relocations.get(key)
-        is_settled = symbol.name.startswith(".L") or kind is None  # the linker will not choose another definition
+        # The linker will not choose another definition.
+        is_settled = (symbol.name.startswith(".L") and symbol.name not in self.tagged) or kind is None
         if target is not None and is_settled and anchor is not None and anchor[0] is target[0]:
             number = target[1] + symbol.number - anchor[1]
             self._patch(fixup, self.format.apply(symbol.modifier, number) if symbol.modifier else number, True)

@@ -46,11 +46,9 @@ def build(options: Options) -> Target:
     conditions.add_patterns(selection)
     rules = legality.declare(isa, conditions)
     atomics.add_rules(rules)
-    saved = [
-        LR,
-        *[one for one in SAVED if one is not R[9] or "reserve-r9" not in features],
-        *(FLOAT_SAVED if vfp else []),
-    ]
+    saved = [LR, *SAVED, *(FLOAT_SAVED if vfp else [])]
+    if "reserve-r9" in features:
+        saved.remove(R[9])
     clobbered = [*ARGUMENTS, IP, LR, *(D[:8] if vfp else [])]
     everything = RegisterSet(saved + clobbered)
     target = Target(
@@ -101,8 +99,7 @@ def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None
     add("expand", isa.flags.reuse)
     if isinstance(isa, Wide):
         add("sink", isa.indexing.form)
-        pairing = Pairing(isa.ldr, isa.str_, 4, partial(copies.join_accesses, isa))
-        add("expand", pairing.apply)
+        add("expand", Pairing(isa.ldr, isa.str_, 4, partial(copies.join_accesses, isa)).apply)
         add("expand", isa.predication.convert)
         if isa.thumb:
             add("expand", isa.shortening.apply)

@@ -3,7 +3,7 @@
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, STACK, Instr, Value
+from backsaw.mir.code import CONSTANT, STACK, Instr
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.ops import Field, Op
@@ -139,9 +139,8 @@ def _memory(p: Patterns, n: Narrow) -> None:
             p.select(G.STORE(z, address).sized(size), op(z, *operands))
 
 
-def _add_pair(b: Builder, instr: Instr, n: Narrow) -> Value | None:
+def _add_pair(b: Builder, instr: Instr, n: Narrow) -> None:
     a, c, low, high = instr.args
     name, carrying = ("add", "adc") if instr.op is G.ADD_PAIR else ("sub", "sbc")
     first = n.small[name] if low.kind == CONSTANT and imm3.fits(low.number) else n.binary[name]
     b.insert(b.make(pseudos.with_carry(first, n.binary[carrying], a.uses == 1), instr.defs, [a, low, c, high]))
-    return None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, VIRTUAL, Symbol, Value
+from backsaw.mir.code import CONSTANT, VIRTUAL, Symbol
 from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Field, Op, Tree
@@ -19,6 +19,7 @@ from backsaw.select.patterns import (
     other_constant,
     stack_address,
     symbol,
+    w,
     x,
     y,
     z,
@@ -29,8 +30,12 @@ from backsaw.targets.arm.fields import chunks
 from backsaw.targets.arm.instructions import Wide, bit_field
 from backsaw.targets.arm.isa import Isa
 
+# An address, the instruction for it, its operands, and when to use it.
+Addressing = tuple[object, Op, list[object], Callable[[Match], bool] | None]
+
 index = Hole("y", kind=VIRTUAL)
 base = x.where(lambda value: value.kind != CONSTANT)
+local_symbol = symbol.where(lambda value: isinstance(value, Symbol) and value.local)
 low_mask = constant.where(lambda value: value.number > 0 and is_power_of_two(value.number + 1))
 LOADS = [(G.LOAD, 4, "ldr"), (G.ZEXTLOAD, 1, "ldrb"), (G.ZEXTLOAD, 2, "ldrh")]
 LOADS += [(G.SEXTLOAD, 1, "ldrsb"), (G.SEXTLOAD, 2, "ldrsh")]
@@ -63,9 +68,7 @@ def common(p: Patterns, isa: Isa, pic: bool) -> None:
     p.select(stack_address, isa.stack_address(stack_address, 0))
     if pic:
         p.select(symbol, pseudos.relative_address(isa, pseudos.GOT_ENTRY)(symbol))
-        p.select(
-            symbol.where(lambda value: isinstance(value, Symbol) and value.local), pseudos.relative_address(isa)(symbol)
-        )
+        p.select(local_symbol, pseudos.relative_address(isa)(symbol))
     else:
         p.select(symbol, isa.literal(symbol))
     p.select(G.JUMP_INDIRECT(x), isa.jump_register(x))
@@ -83,8 +86,8 @@ def declare(p: Patterns, isa: Wide, pic: bool) -> None:
     _memory(p, isa)
     if isa.core.has_thumb2:
         _bit_fields(p, isa)
-    p.select(G.ADD_PAIR(x, y, z, Hole("w")), lambda b, match: _add_pair(b, match, isa))
-    p.select(G.SUB_PAIR(x, y, z, Hole("w")), lambda b, match: _add_pair(b, match, isa))
+    p.select(G.ADD_PAIR(x, y, z, w), lambda b, match: _add_pair(b, match, isa))
+    p.select(G.SUB_PAIR(x, y, z, w), lambda b, match: _add_pair(b, match, isa))
 
 
 def _immediates(p: Patterns, isa: Wide, pic: bool) -> None:
@@ -93,7 +96,7 @@ def _immediates(p: Patterns, isa: Wide, pic: bool) -> None:
     if isa.core.uses_movt:
         p.select(constant.of(I32), pseudos.two_halves(isa)(constant), lambda match: not match.function.prefers_size)
         if not pic:
-            p.select(symbol, pseudos.two_halves(isa)(symbol))
+            p.select(symbol.where(lambda value: abs(value.number) < 1 << 15), pseudos.two_halves(isa)(symbol))
     if isa.core.has_thumb2:
         p.select(isa.movw.args[0], isa.movw(isa.movw.args[0]))
     inverted = Field("inverted", accepts=lambda number: imm.fits(~number))
@@ -164,10 +167,9 @@ def _multiplies(p: Patterns, isa: Wide) -> None:
     p.select(G.ADD(z, G.MUL(x, y)), isa.mla(x, y, z), lambda match: match[z].kind != CONSTANT)
     if isa.core.has_thumb2:
         p.select(G.SUB(z, G.MUL(x, y)), isa.mls(x, y, z))
-    power = computed(constant, lambda factor: (abs(factor) + 1).bit_length() - 1)
     for name, sign, excess in [("add", 1, -1), ("rsb", 1, 1), ("sub", -1, 1)]:
-        factor = constant.where(_is_near_power(sign, excess))
-        p.select(G.MUL(x, factor), isa.alu(name, "lsl")(x, x, power if excess > 0 else _log_of_less))
+        factor, amount = _near_power(sign, excess)
+        p.select(G.MUL(x, factor), isa.alu(name, "lsl")(x, x, amount))
     p.select(G.UMUL_PAIR(x, y), isa.umull(x, y))
     p.select(G.SMUL_PAIR(x, y), isa.smull(x, y))
     p.select(G.SMULH(x, y), isa.smmul(x, y))
@@ -180,11 +182,12 @@ def _multiplies(p: Patterns, isa: Wide) -> None:
         p.select(G.ADD(z, halves), isa.smlabb(x, y, z))
 
 
-_log_of_less = computed(constant, lambda factor: factor.bit_length() - 1)
-
-
-def _is_near_power(sign: int, excess: int) -> Callable[[Value], bool]:
-    return lambda value: 1 < value.number * sign + excess < 1 << 31 and is_power_of_two(value.number * sign + excess)
+def _near_power(sign: int, excess: int) -> tuple[Field, Computed]:
+    """Takes the factors n for which n * sign + excess is a power of two, and gives its exponent."""
+    factor = Field(
+        "factor", low=1 - (1 << 30), high=1 << 30, accepts=lambda n: abs(n) > 2 and is_power_of_two(n * sign + excess)
+    )
+    return factor, computed(factor, lambda n: (n * sign + excess).bit_length() - 1)
 
 
 def _extensions(p: Patterns, isa: Wide) -> None:
@@ -235,22 +238,24 @@ def _bit_fields(p: Patterns, isa: Wide) -> None:
         p.select(G.AND(shift(x, other_constant).even_if_shared(), low_mask), isa.ubfx(x, mask), is_inside)
         mask, is_inside = selected(int)
         p.select(G.SEXT_INREG(shift(x, other_constant), constant), isa.sbfx(x, mask), is_inside)
-    kept = Computed(
-        lambda match: (0xFFFFFFFF >> match[constant].number << match[constant].number) >> match[other_constant].number
-    )
     for shift, op in [(G.LSHR, isa.ubfx), (G.ASHR, isa.sbfx)]:
-        p.select(
-            shift(G.SHL(x, other_constant), constant),
-            op(x, kept),
-            lambda m: 0 < m[other_constant].number <= m[constant].number < 32,
-        )
+        p.select(shift(G.SHL(x, other_constant), constant), op(x, Computed(_surviving_bits)), _shifts_further_back)
+
+
+def _shifts_further_back(match: Match) -> bool:
+    return 0 < match[other_constant].number <= match[constant].number < 32
+
+
+def _surviving_bits(match: Match) -> int:
+    """Of a shift left by `other_constant` and then right by `constant`."""
+    return (-1 << match[constant].number & 0xFFFFFFFF) >> match[other_constant].number
 
 
 def _memory(p: Patterns, isa: Wide) -> None:
-    def forms(name: str) -> list[tuple[object, Op, list[object], Callable[[Match], bool] | None]]:
+    def forms(name: str) -> list[Addressing]:
         plain, indexed, scaled = isa.memory[name]
         offset = plain.args[-1]
-        ways: list[tuple[object, Op, list[object], Callable[[Match], bool] | None]] = [
+        ways: list[Addressing] = [
             (at(x, offset), plain, [x, offset], None),
             (G.ADD(base, index).even_if_shared(), indexed, [x, y], is_worth_folding),
         ]

@@ -2,7 +2,7 @@
 
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
-from backsaw.mir.code import Block, Instr, RegisterSet, Symbol, Value
+from backsaw.mir.code import Instr, RegisterSet, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import CALLS, EFFECTS, UNIQUE, Op
@@ -81,13 +81,12 @@ class Sjlj:
         e.emit(isa.cmp, R[2], R[3])
         e.emit(isa.branches[F.HS], trap)
         e.start(e.new_block())
-        present: set[Block] = set(function.blocks)
+        present = set(function.blocks)
         table = JumpTable(function.new_label("JTI"), [])
         table.inline = True
         table.targets = [landing.block if landing.block in present else trap for landing in context.landings]
         function.jump_tables.append(table)
-        scratch: list[Value] = [R[3]] * len(isa.table_jump.defs)
-        e.emit(isa.table_jump, *scratch, R[2]).detail = table
+        e.emit(isa.table_jump, *[R[3]] * len(isa.table_jump.defs), R[2]).detail = table
         e.start(trap)
         e.emit(isa.udf)
         function.blocks += e.blocks
