@@ -32,8 +32,8 @@ WINDOW: Final = 10  # instructions that one search looks at
 class DelaySlots:
     """What a target says about its slots.
 
-    `compact` may turn a conditional branch into one without a slot, or the reverse; its second argument tells whether
-    a transfer of control follows.
+    `compact` gets each conditional branch that no earlier instruction has filled, and whether a transfer of control
+    follows. It may turn the branch into one without a slot, or the reverse.
     """
 
     def __init__(
@@ -46,15 +46,15 @@ class DelaySlots:
 
     def fill(self, function: Function) -> None:
         runs = _cut_into_runs(function)
-        if self.compact is not None:
-            _choose_forms(runs, self.compact)
         filler = _Filler(function, self)
         if function.level:
             filler.find_live_registers(runs)
         for run in runs:
             filler.fill_from_within(run)
+        if self.compact is not None:
+            _choose_forms(runs, self.compact)
         for run in runs:
-            if run.is_open:
+            if run.instrs and run.instrs[-1].op in self.delayed:
                 filler.fill_from_beyond(run)
         function.blocks = _blocks_of(runs)
         if self.compact is not None:
@@ -74,7 +74,6 @@ class _Run:
         self.sources: list[_Run] = []
         self.targets: list[_Run] = []
         self.entrances = 0  # 2 or more if any is not known
-        self.is_open = False  # its last instruction has an empty slot
         self.head: list[Instr] = []  # before `instrs`: markers, and an instruction that also serves in slots
         self.inner: Block | None = None  # just past it, where branches that copied it now go
         self.skips = 0  # how many they are
@@ -101,11 +100,12 @@ def _cut_into_runs(function: Function) -> list[_Run]:
 def _choose_forms(runs: list[_Run], compact: Callable[[Instr, bool], None]) -> None:
     follows = True
     for run in reversed(runs):
-        for instr in reversed(run.instrs):
+        if run.instrs and run.instrs[-1].op.flags & (BRANCHES | STOPS) == BRANCHES:
+            compact(run.instrs[-1], follows)
+        for instr in run.instrs:
             if not instr.op.generic:
-                if instr.op.flags & (BRANCHES | STOPS) == BRANCHES:
-                    compact(instr, follows)
                 follows = instr.op.flags & (TRANSFERS | UNIQUE) != 0
+                break
 
 
 def _blocks_of(runs: list[_Run]) -> list[Block]:
@@ -261,9 +261,7 @@ class _Filler:
             if instr.op in self.slots.delayed:
                 if self.function.level:
                     slot = self._from_before(done, floor, instr) or self._from_after_call(instrs, index, instr)
-                if not slot and index == len(instrs) and run.taken is not None:  # unknown at -O0
-                    run.is_open = True
-                elif not slot:
+                if not slot and destination(instr) is None:
                     slot = [self.nop(instr)]
             done.append(instr)
             done += slot
@@ -333,8 +331,9 @@ class _Filler:
 
     def fill_from_beyond(self, run: _Run) -> None:
         taken, onward = run.taken, run.next
-        assert taken is not None
-        if onward is None:
+        if taken is None:  # without optimisation, runs are not linked
+            is_filled = False
+        elif onward is None:
             is_filled = run.instrs[-1].op.flags & STOPS != 0 and self._from_target(run, taken, None)
         elif onward.block.glued:  # an LL/SC loop takes in nothing from its exit
             is_filled = self._from_onward(run, onward, ~taken.live)
