@@ -155,18 +155,28 @@ def _reach(reach: list[int], reached: list[int], index: int, end: int) -> None:
 
 
 def copy_tied_sources(function: Function) -> None:
-    """Gives each tied source its own copy, which the instruction may overwrite. Most coalesce again."""
+    """Gives each tied source its own copy, which the instruction may overwrite. Most coalesce again.
+
+    A value that two sources need in different registers is copied too.
+    """
     for block in function.blocks:
-        if not any(instr.op.has_ties for instr in block.instrs):
+        if not any(instr.op.has_ties or instr.op.has_rival_sources for instr in block.instrs):
             continue
         instrs: list[Instr] = []
         for instr in block.instrs:
             for index, field in enumerate(instr.op.args):
-                if field.tied >= 0:
-                    own = function.new_value(instr.defs[field.tied].type)
+                if field.tied >= 0 or (instr.op.has_rival_sources and _is_needed_elsewhere(instr, index)):
+                    own = function.new_value((instr.defs[field.tied] if field.tied >= 0 else instr.args[index]).type)
                     own.definition = copy = Instr(G.COPY, [own], [instr.args[index]], instr.origin)
                     copy.block = block
                     instrs.append(copy)
                     instr.args[index] = own
             instrs.append(instr)
         block.instrs = instrs
+
+
+def _is_needed_elsewhere(instr: Instr, index: int) -> bool:
+    value, fields = instr.args[index], instr.op.args
+    return value.kind == VIRTUAL and any(
+        instr.args[other] is value and not fields[other].registers & fields[index].registers for other in range(index)
+    )
