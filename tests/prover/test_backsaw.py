@@ -25,7 +25,8 @@ def test_atomics(target, level, sweep):
     else:
         rng = random.Random(f"{target}{level}")
         cells = [rng.choice(matrix.cells(operation, matrix.WIDTHS[:-1])) for operation in matrix.OPERATIONS]
-        ir = "".join(cell.ir() for cell in rng.sample(cells, 10))
+        cells = [*rng.sample(cells, 8), matrix.Cell("xchg", 64, "acquire", "ones")]  # one value in both of a pair
+        ir = "".join(cell.ir() for cell in cells)
         by_name = {cell.name: cell for cell in cells}
         outcomes = [(by_name[each.function], each) for each in verify(ir, backsaw_object(target, ir, level))]
     assert not [str(cell) for cell, result in outcomes if result is None]

@@ -33,6 +33,13 @@ CASES = {
     "saved condition": ("powerpc", NOTHING, "cmpw 2,3,4; blr", "refuted", "cr2 is not preserved"),
     "stack pointer": ("riscv64", NOTHING, "addi sp,sp,-16; ret", "refuted", "sp is not preserved"),
     "return address": ("riscv64", NOTHING, "addi ra,ra,4; ret", "refuted", "wrong place"),
+    "conditional return": (
+        "arm",
+        NOTHING,
+        "push {lr}; push {r0}; cmp r0,r1; addeq sp,#4; popeq {pc}; pop {r0,pc}",
+        "proved",
+        "",
+    ),
     "no interworking": ("thumb", NOTHING, "mov pc,lr", "refuted", "wrong place"),
     "caller's frame": ("riscv64", NOTHING, "sd a0,0(sp); ret", "refuted", "caller's frame"),
     "no red zone": ("riscv64", NOTHING, "sd a0,-8(sp); ret", "refuted", "below the stack"),

@@ -143,6 +143,7 @@ class Explorer:
         if instruction.predicate:
             state.sources = set()
             condition = instruction.predicate(state)
+            condition = TRUE if condition in state.path else FALSE if ~condition in state.path else condition
             state.has_branched_on_read |= instruction.branches and not state.sources.isdisjoint(state.dependent)
             running = [] if condition is FALSE else [state.fork(condition)]
             if condition is not TRUE:

@@ -194,11 +194,12 @@ class State:
         return places if self.setting.image.byteorder == "little" else places[::-1]
 
     def can_merge(self, other: State) -> bool:
-        mine, theirs = ((s.events, s.link, s.intruder, s.rounds, bool(s.window)) for s in (self, other))
-        return mine == theirs and self._fences() == other._fences()
+        return self._outline() == other._outline()
 
-    def _fences(self) -> list[Instruction]:
-        return [instruction for instruction in self.window if instruction.role == "fence"]
+    def _outline(self) -> tuple[object, ...]:
+        fences = [instruction for instruction in self.window if instruction.role == "fence"]
+        stack_pointer = self.values[self.setting.isa.stack_pointer]
+        return self.events, self.link, self.intruder, self.rounds, bool(self.window), fences, stack_pointer
 
     def merge(self, other: State) -> None:
         is_mine, self.path = merge_paths(self.path, other.path)
