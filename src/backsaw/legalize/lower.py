@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from backsaw.legalize import bits, carries, divide, multiply
 from backsaw.legalize.rules import Rewrite
+from backsaw.mir import facts
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Value
 from backsaw.mir.ops import Op
@@ -31,7 +32,10 @@ def _absolute(b: Legalizer, instr: Instr) -> Value:
     if x.type.bits > b.word.bits:
         return b.select(b.binary(G.SLT, x, 0), b.negate(x), x)
     sign = b.sign_mask(x)
-    return b.sub(b.xor(x, sign), sign)
+    result = b.sub(b.xor(x, sign), sign)
+    if x.signed_bits < result.unsigned_bits:
+        facts.assume(result, x.signed_bits, result.signed_bits)
+    return result
 
 
 def _three_way(b: Legalizer, instr: Instr) -> Value:
