@@ -52,7 +52,9 @@ def is_well_typed(op, type, other):
     if op is G.BITCAST:
         return type is not other and type.bits == other.bits
     if op in ATOMICS:
-        return type.bits in (8, 16, 32, 64, 128) and (type is integer(type.bits) or op not in (G.CMPXCHG, G.CMPXCHG_FLAG))
+        return type.bits in (8, 16, 32, 64, 128) and (
+            type is integer(type.bits) or op not in (G.CMPXCHG, G.CMPXCHG_FLAG)
+        )
     if type.count != other.count or (type.kind == VECTOR and not op.flags & LANEWISE and op not in (G.LOAD, G.STORE)):
         return False
     if op in (G.ZEXT, G.SEXT, G.ANYEXT, G.FPEXT):

@@ -46,7 +46,18 @@ def _start(function: Function, needing: list[Block]) -> Block:
             if start.dominator is None:
                 return entry
             start = start.dominator
-    return start if start.frequency < 0.95 else entry
+    return start if start.frequency < 0.95 and _can_end(function, start) else entry
+
+
+def _can_end(function: Function, start: Block) -> bool:
+    """Every edge out of the framed region must take an epilogue, and none may lead back."""
+    for block in function.blocks:
+        for successor in block.successors:
+            if successor.index <= block.index and not successor.dominates(block):
+                return False
+            if successor.pinned and start.dominates(block) and not start.dominates(successor):
+                return False
+    return True
 
 
 def _can_begin(block: Block) -> bool:

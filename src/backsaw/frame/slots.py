@@ -34,6 +34,9 @@ def build_frame(function: Function) -> None:
     used: set[Slot] = set()
     needing: list[Block] = []
     written = -1 if frame.saves_everything else 0
+    allocated_saved = 0
+    for bank in target.banks:
+        allocated_saved |= bank.units & target.callee_saved.mask
     for block in function.blocks:
         changed = 0
         uses_frame = False
@@ -49,6 +52,8 @@ def build_frame(function: Function) -> None:
                 if isinstance(arg, StackAddress):
                     used.add(arg.slot)
                     uses_frame = uses_frame or arg.slot.area != INCOMING_AREA or arg.number < 0
+                elif isinstance(arg, Register) and arg.mask & allocated_saved and not instr.op.flags & RETURNS:
+                    uses_frame = True  # on this path the value may be undefined, and on another set within the frame
         written |= changed
         if uses_frame or changed & target.callee_saved.mask:
             needing.append(block)

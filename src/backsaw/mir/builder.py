@@ -41,7 +41,9 @@ class Builder:
                 value.definition = instr
         return instr
 
-    def build(self, op: Op, type: Type, args: list[Value], access: Access | None = None, detail: object = None) -> Value:
+    def build(
+        self, op: Op, type: Type, args: list[Value], access: Access | None = None, detail: object = None
+    ) -> Value:
         """One result, not simplified."""
         result = self.function.new_value(type)
         instr = self.make(op, [result], args)

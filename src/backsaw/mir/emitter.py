@@ -26,7 +26,11 @@ class Emitter:
     def emit(self, op: Op, *operands: Value | Block | int, access: Access | None = None) -> Instr:
         """Results come first among the `operands`."""
         values = [
-            immediate(operand) if isinstance(operand, int) else Label(operand) if isinstance(operand, Block) else operand
+            immediate(operand)
+            if isinstance(operand, int)
+            else Label(operand)
+            if isinstance(operand, Block)
+            else operand
             for operand in operands
         ]
         instr = Instr(op, values[: len(op.defs)], values[len(op.defs) :], self.origin)

@@ -301,9 +301,8 @@ def _truncate(b: Builder, x: Value, type: Type) -> Value | None:
     inner = x.definition
     if inner is not None and (inner.op is G.ZEXT or inner.op is G.SEXT or inner.op is G.ANYEXT):
         source = inner.args[0]
-        return b.convert(inner.op, source, type) if source.type.bits <= type.bits and x.type is not b.word else (
-            source if source.type is type else None
-        )
+        if source.type is type or (source.type.bits < type.bits and x.type is not b.word):
+            return b.convert(inner.op, source, type)
     return None
 
 

@@ -9,6 +9,7 @@ from backsaw.mir.code import CONSTANT, PHYSICAL, Block, Instr, Register, StackAd
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CHEAP, IMPURE, STOPS
 from backsaw.mir.units import find_live_units, live_out, units_read, units_written
+from backsaw.regalloc.occupancy import reserved_registers
 
 MOST_FACTS: Final = 12
 
@@ -19,6 +20,7 @@ def tidy_copies(function: Function) -> None:
     movable = 0
     for bank in function.target.banks:
         movable |= bank.units
+    movable &= ~reserved_registers(function)
     for block in function.blocks:
         _drop_and_sink(block, movable)
     for block in function.blocks:

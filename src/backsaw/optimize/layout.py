@@ -80,7 +80,9 @@ def _duplicate_tails(function: Function) -> None:
         limit = 1 if function.prefers_size or block.cold else 4 if block.frequency >= HOT else 2
         if last.op.flags & BRANCHES and not _is_conditional(last) and not function.prefers_size:
             limit = 8  # an interpreter's dispatch
-        code = [instr for instr in tail.instrs if instr.op is not G.LABEL] if len(tail.instrs) < 16 else tail.instrs
+        if len(tail.instrs) > 2 * limit + 2:
+            continue
+        code = [instr for instr in tail.instrs if instr.op is not G.LABEL]
         if len([instr for instr in code if instr.op is not G.DIRECTIVE]) > limit or not _can_copy(tail):
             continue
         block.instrs[-1:] = [instr.clone() for instr in code]

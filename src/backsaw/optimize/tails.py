@@ -65,8 +65,8 @@ def _key(block: Block, depth: int) -> object:
 def _merge(function: Function, sources: list[Block], are_jumps: bool, allowance: float) -> None:
     groups: dict[object, list[Block]] = {}
     for block in sources:
-        if (key := _key(block, 2)) is not None:
-            groups.setdefault((key, _key(block, 1)), []).append(block)
+        if (key := _key(block, 2)) is not None and (last := _key(block, 1)) is not None:
+            groups.setdefault((key, last), []).append(block)
     hottest = max([block.frequency for block in sources]) if sources else 0.0
     for group in groups.values():
         if len(group) < 2:
