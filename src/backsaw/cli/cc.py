@@ -103,12 +103,23 @@ class Build:
                 self._compile(item, words[-1])
             elif item != "-latomic" or not self.toolchain.zig:  # zig's runtime has those routines
                 words.append(item)
-        if not self.toolchain.zig and not {"-nostdlib", "-nodefaultlibs", "-r"} & set(words):
-            words += ["-pthread", "-Wl,--push-state,--as-needed", "-latomic", "-Wl,--pop-state"]
+        if not {"-nostdlib", "-nodefaultlibs", "-r"} & set(words):
+            words += self._threads_and_atomics()
         if not self.toolchain.zig and not {"-pie", "-shared", "-static-pie", "-r"} & set(words) and not self._is_pic():
             words.append("-no-pie")
         cxx = self.cxx or any(source.language.startswith("c++") for source in command.sources)
         return 1 if self.toolchain.link(cxx, [*words, "-o", command.output or "a.out"]) else 0
+
+    def _threads_and_atomics(self) -> list[str]:
+        if not self.toolchain.zig:
+            return ["-pthread", "-Wl,--push-state,--as-needed", "-latomic", "-Wl,--pop-state"]
+        if not self.toolchain.platform.zig_runtime:
+            return []
+        source, ir, obj = Path(__file__).with_name("atomic.c"), self.folder / "atomic.ll", self.folder / "atomic.o"
+        front_end = self.toolchain.for_runtime().front_end(False)
+        _run([*front_end, *_DEFAULTS, "-O2", "-fPIC", "-S", "-emit-llvm", str(source), "-o", str(ir)])
+        self._generate(read_module(str(ir)), Options(filetype="obj"), str(obj))
+        return [str(obj)]
 
     def _is_pic(self) -> bool:
         flags = [word for word in self.command.front_end if re.fullmatch(r"-f(no-)?(pic|pie|PIC|PIE)", word)]

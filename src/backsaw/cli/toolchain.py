@@ -5,11 +5,12 @@ from __future__ import annotations
 import shutil
 import subprocess
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 from backsaw.cli.files import Progress
 from backsaw.errors import CompileError
-from backsaw.targets.platforms import Platform
+from backsaw.targets.platforms import Platform, platform_for
 from backsaw.tools import INSTALL_ALL, find_versioned, find_zig
 
 # What zig would do otherwise than a C compiler. The user's own flags come later, and win.
@@ -25,15 +26,19 @@ class Toolchain(NamedTuple):
     def _zig(self, cxx: bool) -> list[str]:
         return [self.zig, "c++" if cxx else "cc", "-target", *self.platform.zig.split()]
 
+    def for_runtime(self) -> Toolchain:
+        return self._replace(platform=platform_for(self.platform.zig_runtime or self.platform.name))
+
     def front_end(self, cxx: bool) -> list[str]:
         if self.zig:
             return [*self._zig(cxx), *_ZIG_AS_CC, *self.platform.clang.split()]
         mode = ["--driver-mode=g++"] if cxx else []
-        return [self.clang, *mode, f"--target={self.platform.triple}", *self.platform.clang.split()]
+        headers = ["-isystem", str(Path(__file__).with_name("include"))]
+        return [self.clang, *mode, *headers, f"--target={self.platform.triple}", *self.platform.clang.split()]
 
     def linker(self, cxx: bool) -> list[str]:
         if self.zig:
-            return [*self._zig(cxx), "-O2"]  # each level would build the C library anew
+            return [*self.for_runtime()._zig(cxx), "-O2"]  # each level would build the C library anew
         if not cxx:
             return [self.gcc]
         program = shutil.which(f"{self.platform.gnu}-g++")

@@ -16,6 +16,7 @@ class Platform(NamedTuple):
     zig: str  # zig's flags for it
     qemu: str
     clang: str = ""  # front-end flags
+    zig_runtime: str = ""  # if zig lacks some atomic routines here: the platform whose libraries to link, with ours
 
 
 def _mips(name: str, architecture: str, matches: str, zig: str, cpu: str) -> Platform:
@@ -45,12 +46,13 @@ PLATFORMS = [
     Platform("powerpc64le", "powerpc64le-linux-gnu", r"(powerpc|ppc)64le(-.*)?", "powerpc64le-linux-gnu",
              "powerpc64le-linux-musl", "qemu-ppc64le"),
     Platform("arm", "armv7-linux-gnueabihf", r"arm(?!eb).*hf", "arm-linux-gnueabihf", "arm-linux-musleabihf",
-             "qemu-arm"),
+             "qemu-arm", zig_runtime="arm"),
     Platform("thumb", "thumbv7-linux-gnueabihf", r"thumb(?!eb).*hf", "arm-linux-gnueabihf", "thumb-linux-musleabihf",
-             "qemu-arm", "-mthumb"),
-    Platform("armel", "armv6-linux-gnueabi", r"arm(?!eb).*", "arm-linux-gnueabi", "arm-linux-musleabi", "qemu-arm"),
-    Platform("thumb1", "thumbv6-linux-gnueabi", r"thumb(?!eb).*", "arm-linux-gnueabi", "arm-linux-musleabi",
-             "qemu-arm", "-mthumb"),
+             "qemu-arm", "-mthumb", zig_runtime="arm"),
+    Platform("armel", "armv6-linux-gnueabi", r"arm(?!eb).*", "arm-linux-gnueabi",
+             "arm-linux-musleabi -mcpu=arm1176jz_s", "qemu-arm", zig_runtime="armel"),
+    Platform("thumb1", "thumbv6-linux-gnueabi", r"thumb(?!eb).*", "arm-linux-gnueabi",
+             "thumb-linux-musleabi -mcpu=arm1176jz_s", "qemu-arm", "-mthumb", zig_runtime="armel"),
 ]
 # fmt: on
 

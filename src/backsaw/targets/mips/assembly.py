@@ -79,7 +79,9 @@ class MipsAssembly(Assembly):
 
             write_abi_flags(out, variant)
             return
+        out.text(".ifdef\t.gasversion.")  # LLVM's assembler takes this only as a flag
         out.text(f".module\tarch={variant.architecture}")
+        out.text(".endif")
         if variant.floats == "soft":
             out.text(".module\tsoftfloat")
         else:
