@@ -179,6 +179,11 @@ def test_what_clang_does_not_write(build):
     build.run(build.link(build.compile(SAMPLES / "by-hand.ll")))
 
 
+@on("powerpc", "powerpc64le")
+def test_builtin_setjmp(build):
+    build.run(build.link(build.compile(PROGRAMS / "builtin-setjmp.c")))
+
+
 @on("powerpc", "powerpc64le", cases=["asm", "obj"])
 def test_thread_locals_in_a_library_and_after_relaxation(build, case):
     build.filetype = case

@@ -1,6 +1,8 @@
-; The va_arg instruction, calls to private functions, a direct musttail call, and assembly that clobbers cr2.
+; The va_arg instruction, calls to private functions, a direct musttail call, assembly that clobbers cr2, and a load
+; that overstates its alignment.
 
 @counted = private global i32 0
+@bytes = internal global [12 x i8] c"\00\01\01\01\01\01\01\01\01\00\00\00", align 4
 
 declare void @expect(i32, i64, i64)
 declare i32 @failures()
@@ -66,6 +68,9 @@ define i32 @main() {
   %kept = and i32 %fields, 16773120
   %wide = zext i32 %kept to i64
   call void @expect(i32 3, i64 %wide, i64 16773120)
+
+  %odd = load i64, ptr getelementptr (i8, ptr @bytes, i32 1), align 8
+  call void @expect(i32 4, i64 %odd, i64 72340172838076673)
 
   %status = call i32 @failures()
   ret i32 %status

@@ -10,7 +10,7 @@ from backsaw.optimize.counted import CountRegister
 from backsaw.optimize.indexing import Indexing
 from backsaw.target.machine import Bank, Target
 from backsaw.target.options import Options, apply_features
-from backsaw.targets.powerpc import conditions, legality, patterns, pseudos, registers
+from backsaw.targets.powerpc import conditions, legality, patterns, pseudos, registers, sjlj
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.abi import ElfV2, SystemV
 from backsaw.targets.powerpc.assembly import PowerPcAssembly
@@ -77,6 +77,7 @@ def build(options: Options) -> Target:
     target.index_shifts = [0]
     target.stack_guard = (registers.R[13], -0x7010) if target.word is I64 else (registers.R[2], -0x7008)
     target.steps_addresses = True
+    target.intrinsics.update(sjlj.INTRINSICS)
     _add_passes(target)
     return target
 
@@ -85,6 +86,7 @@ def _add_passes(target: Target) -> None:
     indexing = Indexing()
     indexing.steps = {P.ADDI: 1}
     indexing.before = {transfer.offset: transfer.updating for transfer in P.TRANSFERS if transfer.updating}
+    target.add_pass("translate", sjlj.notice_setjmp)
     target.add_pass("loops", CountRegister(registers.CTR, P.MTCTR, P.BDNZ).count_loops)
     if target.word is I64:
         target.add_pass("select", drop_extensions)

@@ -270,8 +270,10 @@ def _memory(p: Patterns, word: Type, direct: Hole | None) -> None:
 
 
 def _is_aligned(match: Match) -> bool:
-    """Doubleword instructions have no room for the two low bits of an offset."""
-    return match.instr.memory.align >= 4
+    """Doubleword instructions have no room for the two low bits of an offset, whatever the access claims."""
+    address = match[symbol]
+    assert isinstance(address, Symbol)
+    return address.number % 4 == 0 and address.source is not None and address.source.align >= 4
 
 
 def _reversals(p: Patterns, word: Type, features: frozenset[str]) -> None:

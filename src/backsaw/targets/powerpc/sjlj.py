@@ -1,0 +1,53 @@
+"""The intrinsics behind __builtin_setjmp and __builtin_longjmp. Only what the buffer holds survives a jump."""
+
+from backsaw.ir.types import I64
+from backsaw.mir.code import Instr, Register, RegisterSet, Symbol
+from backsaw.mir.emitter import Emitter
+from backsaw.mir.function import Function
+from backsaw.mir.ops import CALLS, EFFECTS, UNIQUE, Op
+from backsaw.targets.powerpc import instructions as P
+from backsaw.targets.powerpc.registers import BASE_POINTER, FRAME_POINTER, GOT_POINTER, LR, R12, SAVED, SP, TOC, F, R, V
+
+
+def _layout(e: Emitter) -> list[tuple[Register, int]]:
+    """The offset of each register in the buffer. r12 carries the address to resume at."""
+    size = e.function.word.bits // 8
+    held = [FRAME_POINTER, R12, SP, TOC if size == 8 else GOT_POINTER, BASE_POINTER]
+    return [(register, index * size) for index, register in enumerate(held)]
+
+
+def _expand_setjmp(e: Emitter, instr: Instr) -> None:
+    resumed, done = e.new_block(), e.new_block()
+    resumed.pinned = True
+    e.emit(P.READ_PC)
+    here = e.label("pc").name
+    e.emit(P.MFLR, R12)
+    e.emit(P.ADDI, R12, R12, Symbol(resumed.name, e.function.word, True).but("", 0, here))
+    for register, offset in _layout(e):
+        e.emit((P.STD if e.function.word is I64 else P.STW).offset, register, instr.args[0], offset)
+    e.emit(P.LI, instr.result, 0)
+    e.emit(P.B, done)
+    e.start(resumed)
+    e.emit(P.LI, instr.result, 1)
+    e.start(done)
+
+
+def _expand_longjmp(e: Emitter, instr: Instr) -> None:
+    for register, offset in _layout(e):
+        e.emit((P.LD if e.function.word is I64 else P.LWZ).offset, register, instr.args[0], offset)
+    e.emit(P.JUMP_REGISTER, R12)
+    e.start(e.new_block())
+
+
+_buffer = P.base.but("buffer", registers=1 << 3)
+_everything = RegisterSet([LR, *R[3:13], *SAVED, *F, *V])
+SETJMP = Op(
+    "setjmp {rt}, {buffer}", [P.rt], [_buffer], 0, CALLS | UNIQUE, size=48, clobbers=_everything, expand=_expand_setjmp
+)
+LONGJMP = Op("longjmp {buffer}", [], [_buffer], 0, EFFECTS, size=28, expand=_expand_longjmp)
+INTRINSICS = {"eh.sjlj.setjmp": SETJMP, "eh.sjlj.longjmp": LONGJMP}
+
+
+def notice_setjmp(function: Function) -> None:
+    if "llvm.eh.sjlj.setjmp" in function.unit.module.globals:
+        function.frame.returns_twice |= any(instr.op is SETJMP for block in function.blocks for instr in block.instrs)
