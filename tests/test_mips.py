@@ -144,7 +144,9 @@ int main(void) {
           : "=&d"(sum) : "r"(word), "I"(-1), "K"(48), "Jr"(0));
   __asm__("ll %0, %1" : "=r"(loaded) : "ZC"(word));
   __asm__("add.s %0, %0, %0" : "+f"(half));
-  if (sum != 52 || loaded != 5 || half != 3) return 1;
+  double wide = 0.25;
+  __asm__("add.d %0, %0, %0" : "+f"(wide));
+  if (sum != 52 || loaded != 5 || half != 3 || wide != 0.5) return 1;
   __asm__("blt %0, 0x12345, 1f\\n li %0, 0\\n1:" : "+r"(sum));  /* a macro that uses $at, and has a delay slot */
   register int named __asm__("$9") = 4;
   __asm__("addu %0, %0, $9" : "+r"(sum) : "r"(named) : "$8", "$f21", "$31");

@@ -8,7 +8,7 @@ from backsaw.mir.ops import BRANCHES, CHEAP, LOADS, STORES, Field, Op, opposites
 from backsaw.select.patterns import Patterns, w, x, y, z
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.instructions import declare, near, rd, rs, rt
-from backsaw.targets.mips.registers import FCC, ZERO
+from backsaw.targets.mips.registers import FCC, ZERO, show_float
 from backsaw.targets.mips.variant import Variant
 
 COP1, COP1X = 0x11 << 26, 0x13 << 26
@@ -19,7 +19,7 @@ _CHANGES_FCC = RegisterSet([FCC])
 
 
 def _field(name: str, type: Type) -> Field:
-    return Field(name, [(0, 5, {"fd": 6, "fs": 11, "ft": 16, "fr": 21}[name])], type=type)
+    return Field(name, [(0, 5, {"fd": 6, "fs": 11, "ft": 16, "fr": 21}[name])], type=type, show=show_float)
 
 
 def _op(name: str, bits: int, results: list[Field], sources: list[Field], needs: str = "") -> Op:

@@ -10,7 +10,7 @@ from backsaw.mir.code import CONSTANT, Register, Value
 from backsaw.mir.ops import Field
 from backsaw.target.hooks import InlineAssembly
 from backsaw.targets.mips.instructions import rs
-from backsaw.targets.mips.registers import AT, DOUBLES, FCC, HILO, SINGLES, T9, V1, R
+from backsaw.targets.mips.registers import AT, DOUBLES, FCC, HILO, SINGLES, T9, V1, R, show_float
 from backsaw.targets.mips.variant import Variant
 
 _FIRST_NAMES, _LAST_NAMES = "zero at v0 v1 a0 a1 a2 a3", "s0 s1 s2 s3 s4 s5 s6 s7 t8 t9 k0 k1 gp sp fp ra"
@@ -84,7 +84,7 @@ class MipsInlineAssembly(InlineAssembly):
         value = values[-1] if self._second_word(modifier) else values[0]
         if value.kind == CONSTANT and modifier in _CONSTANT_MODIFIERS:
             return _CONSTANT_MODIFIERS[modifier](value.number)
-        return show_operand(value)
+        return show_float(value) if value in DOUBLES else show_operand(value)
 
     def show_memory(self, base: Value, code: str, modifier: str) -> str:
         return f"{4 if self._second_word(modifier) else 0}({show_operand(base)})"

@@ -1,7 +1,7 @@
 """The registers, and their roles in o32 and n64. They go by number, since the two ABIs give them different names."""
 
 from backsaw.ir.types import F32, F64, I32
-from backsaw.mir.code import Register
+from backsaw.mir.code import Register, Value
 
 _NAMES = {0: "zero", 28: "gp", 29: "sp", 30: "fp", 31: "ra"}
 
@@ -16,7 +16,12 @@ FCC = Register("$fcc0", I32, 0, [33], -1)
 
 # Where a double takes a pair of registers, the odd one is never used alone. So one unit serves in every mode.
 SINGLES = [Register(f"$f{number}", F32, number, [34 + number], 32 + number) for number in range(32)]
-DOUBLES = [Register(f"$f{number}", F64, number, [34 + number], 32 + number) for number in range(32)]
+DOUBLES = [Register(f"$d{number}", F64, number, [34 + number], 32 + number) for number in range(32)]
 
 TEMPORARIES = [V0, V1, AT, *R[8:16], R[24], *R[7:3:-1], T9]
 SAVED = [*R[16:24], FP]
+
+
+def show_float(register: Value) -> str:
+    """Machine IR tells a double from a single by name; assembly does not."""
+    return f"$f{register.number}"
