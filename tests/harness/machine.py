@@ -35,7 +35,7 @@ class Machine:
         """Whether a program that declares `needs: ...` can run here."""
         available = {
             "c++": self.libc == "glibc" and self.main,
-            "glibc": self.libc == "glibc",
+            "shared-libc": self.libc == "glibc" and self.pic,
             "libc": self.libc != "bare",
             "fp128": True,
             "sjlj": self.isa == "arm",

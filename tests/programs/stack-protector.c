@@ -1,5 +1,5 @@
 /* Writing past a buffer must end in the failure routine, and staying within it must not.
-   needs: glibc
+   needs: shared-libc
    cflags: -fstack-protector-strong */
 #include "check.h"
 

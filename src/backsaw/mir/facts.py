@@ -36,6 +36,8 @@ def infer(instr: Instr) -> None:
         assume(result, a.unsigned_bits, a.signed_bits)
     elif op is G.SELECT:
         _either(result, instr.args[1], instr.args[2])
+    elif op is G.ABS:
+        assume(result, a.signed_bits, bits)
     elif op is G.CTLZ or op is G.CTTZ or op is G.CTPOP:
         assume(result, bits.bit_length(), bits)
     elif len(instr.args) == 2:
