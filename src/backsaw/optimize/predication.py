@@ -1,9 +1,9 @@
 """After expansion: executes a short block conditionally, in place of a branch around it.
 
-    beq skip; add a, a, 1; skip:          becomes    addne a, a, 1
-    beq other; mov a, 1; b join           becomes    movne a, 1; moveq a, 2
-    other: mov a, 2; join:
-    beq leave ... leave: pop {r4, pc}     becomes    popeq {r4, pc}
+beq skip; add a, a, 1; skip:          becomes    addne a, a, 1
+beq other; mov a, 1; b join           becomes    movne a, 1; moveq a, 2
+other: mov a, 2; join:
+beq leave ... leave: pop {r4, pc}     becomes    popeq {r4, pc}
 """
 
 from __future__ import annotations

@@ -63,10 +63,10 @@ def _architecture(options: Options, features: frozenset[str]) -> str:
     version, rest = max(found) if found else ("6", "kz") if _wants_hard_float(options) else ("5", "te")
     if version < "5":
         raise Unsupported("ARM cores before ARMv5TE are not supported")
+    if "m" in rest and (version == "6" or "base" in rest):
+        return "armv6-m"
     if "m" in rest:
-        return (
-            "armv6-m" if version == "6" or "base" in rest else "armv7-m" if version + rest[0] in "7m 7-" else "armv7e-m"
-        )
+        return "armv7e-m" if rest.startswith("e") else "armv7-m"
     if version == "6":
         return "armv6t2" if "t2" in rest else "armv6kz" if "z" in rest else "armv6k" if "k" in rest else "armv6"
     return "armv5te" if version == "5" else "armv8-a" if version > "7" else "armv7-r" if "r" in rest else "armv7-a"
@@ -86,7 +86,8 @@ def core_of(options: Options, features: frozenset[str]) -> Core:
     has_thumb2 = version >= 7 or architecture == "armv6t2"
     has_vfp = "vfp2sp" in features and "soft-float" not in features and (has_thumb2 or not thumb)
     if _wants_hard_float(options) and not has_vfp and "soft-float" not in features:
-        raise Unsupported("the hard-float ABI needs VFP, which Thumb-1 cannot use; try -float-abi=soft")
+        cause = "which the features turn off" if has_thumb2 or not thumb else "which Thumb-1 cannot use"
+        raise Unsupported(f"the hard-float ABI needs VFP, {cause}; try -float-abi=soft")
     always_divides = version > 7 or (thumb and version == 7 and architecture != "armv7-a")
     return Core(
         architecture,
