@@ -134,6 +134,7 @@ def powerpc(bits):
         f"b {skip} mcrf 1,0",
         "mflr 0; bcl 20,31,1f; 1: mflr 3; mtlr 0; addi 3,3,28; mtctr 3; bctr; li 3,0",
         "mtcrf 0x81,4",
+        *["mr 29,3; mr 30,4; mr 31,5; stmw 29,4(6)", "lmw 29,4(6); mr 3,29; mr 4,30; mr 5,31"] * (not wide),
     ]
     if wide:
         lines += [

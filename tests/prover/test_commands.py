@@ -117,7 +117,7 @@ def test_the_known_faults_of_llc_are_refuted(target, version, sweep):
 
 
 def test_a_c_compiler():
-    findings = audit("mips-linux-gnu-gcc", "mips", operations=["xchg", "min", "load"], widths=[8, 64])
+    findings = audit("mipsisa32r6el-linux-gnu-gcc", "mips32r6", operations=["xchg", "min", "load"], widths=[8, 64])
     assert {(each.cell.operation, each.cell.width, each.status) for each in findings} == {
         (operation, *outcome) for operation in ("xchg", "load") for outcome in [(8, "proved"), (64, "runtime")]
     }

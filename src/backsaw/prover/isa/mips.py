@@ -39,6 +39,7 @@ _WORD_OPERANDS = {
 
 _WORD, _JUMP, _HI16, _LO16, _GPREL16, _GOT16, _GPREL32, _DOUBLEWORD = 2, 4, 5, 6, 7, 9, 12, 18
 _GOT_DISP, _GOT_PAGE, _GOT_OFST, _SUB, _HIGHER, _HIGHEST, _PC32 = 19, 20, 21, 24, 28, 29, 248
+_BRANCH_BITS = {10: 16, 60: 21, 61: 26}  # for each relocation of a branch
 
 
 class Mips(Isa):
@@ -143,7 +144,8 @@ class Mips(Isa):
         return Instruction(address, 4, name, text, store, "store-conditional")
 
     def is_local_jump(self, image: Image, relocation: Relocation) -> bool:
-        return relocation.kind == _JUMP and relocation.symbol.is_local and image.read(relocation.place, 4) >> 26 == 2
+        is_j_or_bc = (relocation.kind, image.read(relocation.place, 4) >> 26) in [(_JUMP, 2), (61, 0x32)]
+        return is_j_or_bc and relocation.symbol.is_local
 
     def relocate(self, image: Image, relocation: Relocation, index: int) -> bool:
         kind, place, symbol, pointer = relocation.kind, relocation.place, relocation.symbol, image.table_pointer
@@ -163,6 +165,8 @@ class Mips(Isa):
         elif kind in (_HI16, _LO16, _GOT_OFST, _HIGHER, _HIGHEST):
             half = high_half(value) if kind == _HI16 else 0 if kind in (_HIGHER, _HIGHEST) else value
             image.patch(place, 4, half, 0xFFFF)
+        elif kind in _BRANCH_BITS:
+            image.patch(place, 4, value - place >> 2, (1 << _BRANCH_BITS[kind]) - 1)
         elif kind == _PC32:
             image.patch(place, 4, value - place)
         elif kind == _JUMP:
@@ -183,6 +187,8 @@ def _addend(image: Image, relocation: Relocation, index: int) -> int:
             if later.kind == _LO16 and later.symbol is relocation.symbol:
                 return (signed(word, 16) << 16) + signed(image.read(later.place, 4), 16)
         raise Undecided("a relocation of a high half has no low half")
+    if relocation.kind in _BRANCH_BITS:
+        return signed(word, _BRANCH_BITS[relocation.kind]) << 2
     if relocation.kind == _JUMP:
         return field_of(word, 0, 26) << 2
     return signed(word, 32 if relocation.kind in (_WORD, _GPREL32, _PC32) else 16)

@@ -55,13 +55,13 @@ class PowerPc(Isa):
         andis. b bctr beq beqlr bge bgelr bgt bgtlr bl ble blelr blr blt bltlr bne bnelr cmpb cmpd cmpdi cmpld cmpldi
         cmplw cmplwi cmpw cmpwi cntlzd cntlzd. cntlzw cntlzw. crand crandc creqv crnand crnor cror crorc crxor divd
         divdu divw divwu eieio eqv eqv. extsb extsb. extsh extsh. extsw extsw. iseleq iselgt isellt isync lbarx lbz lbzu
-        lbzx ld ldarx ldbrx ldu ldx lha lharx lhau lhax lhbrx lhz lhzu lhzx li lis lq lqarx lwa lwarx lwax lwbrx lwsync
-        lwz lwzu lwzx mcrf mfcr mfocrf mfspr mtcrf mtocrf mtspr mulhd mulhdu mulhw mulhwu mulld mulld. mulli mullw
-        mullw. nand nand. neg neg. nor nor. or or. orc orc. ori oris popcntd popcntw rldcl rldcr rldic rldic. rldicl
-        rldicl. rldicr rldicr. rldimi rlwimi rlwimi. rlwinm rlwinm. rlwnm rlwnm. sld sld. slw slw. srad srad. sradi
-        sradi. sraw sraw. srawi srawi. srd srd. srw srw. stb stbcx. stbu stbx std stdbrx stdcx. stdu stdx sth sthbrx
-        sthcx. sthu sthx stq stqcx. stw stwbrx stwcx. stwu stwx subf subf. subfc subfc. subfe subfe. subfic subfme
-        subfme. subfze subfze. subi subic subic. subis sync xor xor. xori xoris
+        lbzx ld ldarx ldbrx ldu ldx lha lharx lhau lhax lhbrx lhz lhzu lhzx li lis lmw lq lqarx lwa lwarx lwax lwbrx
+        lwsync lwz lwzu lwzx mcrf mfcr mfocrf mfspr mtcrf mtocrf mtspr mulhd mulhdu mulhw mulhwu mulld mulld. mulli
+        mullw mullw. nand nand. neg neg. nor nor. or or. orc orc. ori oris popcntd popcntw rldcl rldcr rldic rldic.
+        rldicl rldicl. rldicr rldicr. rldimi rlwimi rlwimi. rlwinm rlwinm. rlwnm rlwnm. sld sld. slw slw. srad srad.
+        sradi sradi. sraw sraw. srawi srawi. srd srd. srw srw. stb stbcx. stbu stbx std stdbrx stdcx. stdu stdx sth
+        sthbrx sthcx. sthu sthx stmw stq stqcx. stw stwbrx stwcx. stwu stwx subf subf. subfc subfc. subfe subfe. subfic
+        subfme subfme. subfze subfze. subi subic subic. subis sync xor xor. xori xoris
     """)
 
     def __init__(self, image: Image) -> None:
