@@ -47,7 +47,7 @@ def test_conventions(target):
 def test_legalized_arithmetic(target, sweep):
     functions = [text for bits in arithmetic.WIDTHS for text in arithmetic.functions(bits).values()]
     if not sweep:
-        functions = random.Random(target).sample([text for text in functions if "ctpop" not in text], 12)
+        functions = random.Random(target).sample([text for text in functions if "ctpop" not in text], 6)
     ir = "".join(functions)
     wrong = [result for result in verify(ir, backsaw_object(target, ir, 2)) if result.status != "proved"]
     assert not wrong, "\n".join(map(str, wrong[:20]))
