@@ -199,6 +199,9 @@ def _with_variable(b: Builder, op: Op, x: Value, y: Value) -> Value | None:
         negated = y.defined_by(G.SUB)
         if negated is not None and negated.args[0].equals(0):
             return b.binary(G.SUB if op is G.ADD else G.ADD, x, negated.args[1])
+        negated = x.defined_by(G.SUB)
+        if op is G.ADD and negated is not None and negated.args[0].equals(0):
+            return b.sub(y, negated.args[1])
     elif x.equals(0) and (op is G.SHL or op is G.LSHR or op is G.ASHR):
         return x
     return None
