@@ -264,6 +264,7 @@ class Block:
         self.end = 0
         self.mark = -1
         self.live_in = 0
+        self.last_replaced = 0  # among the predecessors
 
     @property
     def depth(self) -> int:

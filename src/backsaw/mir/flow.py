@@ -177,11 +177,23 @@ def add_predecessor_like(block: Block, new: Block, model: Block) -> None:
         phi.args.append(phi.args[index])
 
 
+def replace_predecessor(block: Block, old: Block, new: Block) -> None:
+    """Passes go through blocks in order, so the search starts where the last one ended."""
+    sources = block.predecessors
+    for step in range(len(sources)):
+        index = (block.last_replaced + step) % len(sources)
+        if sources[index] is old:
+            sources[index] = new
+            block.last_replaced = index
+            return
+    raise ValueError(f"{old} does not lead to {block}")
+
+
 def move_successors(source: Block, destination: Block) -> None:
     destination.successors, destination.chances = source.successors, source.chances
     source.successors, source.chances = [], []
     for successor in destination.successors:
-        successor.predecessors[position_of(successor.predecessors, source)] = destination
+        replace_predecessor(successor, source, destination)
 
 
 def new_jump_block(function: Function, to: Block, frequency: float) -> Block:
@@ -201,7 +213,7 @@ def split_edge(function: Function, source: Block, destination: Block) -> Block:
     middle = new_jump_block(function, destination, source.edge_frequency(destination) if source.chances else 1.0)
     middle.predecessors = [source]
     source.successors[position_of(source.successors, destination)] = middle
-    destination.predecessors[position_of(destination.predecessors, source)] = middle
+    replace_predecessor(destination, source, middle)
     return middle
 
 

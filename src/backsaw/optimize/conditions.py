@@ -4,8 +4,14 @@ from __future__ import annotations
 
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, VIRTUAL, Block, Instr, Value, position_of
-from backsaw.mir.flow import add_predecessor_like, move_successors, order_blocks, remove_predecessor
+from backsaw.mir.code import CONSTANT, VIRTUAL, Block, Instr, Value
+from backsaw.mir.flow import (
+    add_predecessor_like,
+    move_successors,
+    order_blocks,
+    remove_predecessor,
+    replace_predecessor,
+)
 from backsaw.mir.function import Function
 from backsaw.mir.ops import COMPARES
 
@@ -97,7 +103,7 @@ def _branch_twice(b: Builder, block: Block, test: Instr) -> None:
     second.successors = block.successors.copy()
     second.predecessors = [block]
     add_predecessor_like(shared, second, block)
-    last.predecessors[position_of(last.predecessors, block)] = second
+    replace_predecessor(last, block, second)
     block.successors[1 - deciding] = second
     block.instrs[-1].args[0] = test.args[0]
     if block.chances:
