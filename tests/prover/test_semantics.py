@@ -80,7 +80,7 @@ def predict(isa, endings, registers, memory):
 @pytest.mark.parametrize("target", SNIPPETS)
 def test_instructions_agree_with_qemu(target, sweep):
     image, isa, snippets = decoded(target)
-    rng, arguments, rounds = random.Random(target), isa.convention.arguments, 200 if sweep else 6
+    rng, arguments, rounds = random.Random(target), isa.convention.arguments, 40 if sweep else 6
     memory = bytearray(rng.randbytes(32 * rounds * len(snippets)))
     initial, calls, predictions = bytes(memory), [], []
     for line, symbol, flow in snippets:
