@@ -53,6 +53,7 @@ def instructions(body):
 
 
 SAVED = {
+    "CR": lambda text: text.replace("\n", "\r"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "BOM": lambda text: "\ufeff" + text,
     "tabs": lambda text: re.sub(r'("[^"\n]*")| +', lambda found: found[1] or "\t", text),

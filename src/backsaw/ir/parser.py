@@ -24,7 +24,7 @@ MACHINE_IR_MARK: Final = "\n--- machine IR after "
 def decode(data: bytes) -> str:
     """One character for each byte, so that names and strings keep their bytes whatever their encoding."""
     text = data.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
-    return text.replace("\r\n", "\n") if "\r" in text else text
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def parse_module(text: str, file: str) -> Module:
