@@ -32,6 +32,9 @@ def measure_target(args, machine, folder):
     ours, peer = benches(args, machine, folder)
     forms, table = ["{:,}", "{:,} B", "{:.2f} s", "{:.2f} s", "{:.0f} MiB"], []
     for source in args.workloads:
+        if not ours.is_comparable(source):
+            print_row(machine.name, source.stem, ["skipped: the front end or llc-22 fails"])
+            continue
         sides = [
             (execution.counts.total(), execution.code_bytes, *bench.cost(ours.front_end(source), args.rounds))
             for bench, execution in zip((ours, peer), ours.executions(source), strict=True)

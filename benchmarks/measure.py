@@ -62,10 +62,22 @@ class Bench(Build):
             costs.append(Cost(time.perf_counter() - start, children_cpu() - before, int(report.read_text()) / 1024))
         return min(costs)
 
-    def executions(self, source):
-        """Ours, then that of llc-22 -O2, whose object is compiled only once."""
+    def peer_object(self, source):
+        """That of llc-22 -O2, which is compiled only once."""
         peer = Bench(self.machine, 2, self.folder, "obj", PEER)
-        obj = peer.cached("llc-22", peer.compile_flags(), self.front_end(source), ".o")
+        return peer.cached("llc-22", peer.compile_flags(), self.front_end(source), ".o")
+
+    def is_comparable(self, source):
+        """Whether the front end and llc-22 can compile it."""
+        try:
+            self.peer_object(source)
+        except StepFailed:
+            return False
+        return True
+
+    def executions(self, source):
+        """Ours, then that of llc-22 -O2."""
+        obj = self.peer_object(source)
         # Names of one length, so that the C library starts both with the same work.
         ours, theirs = self.execute(source, self.compile(source), "ours"), self.execute(source, obj, "peer")
         if ours.output != theirs.output:
