@@ -42,8 +42,9 @@ def test_parser(seed, sweep, watchdog, tmp_path):
             parse(mutant)
         except CompileError as error:
             refused += 1
-            assert 1 <= error.line <= mutant.count(b"\n") + 1
-            assert 1 <= error.column <= len(mutant.split(b"\n")[error.line - 1]) + 1
+            lines = (mutant + b" ").splitlines()  # at LF, CRLF or CR
+            assert 1 <= error.line <= len(lines)
+            assert 1 <= error.column <= len(lines[error.line - 1]) + (error.line < len(lines))
             assert error.message.isprintable()
     assert count / 2 < refused < count
 
