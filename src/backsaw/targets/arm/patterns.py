@@ -29,6 +29,7 @@ from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS, foldable, is_vari
 from backsaw.targets.arm.fields import chunks
 from backsaw.targets.arm.instructions import Wide, bit_field
 from backsaw.targets.arm.isa import Isa
+from backsaw.targets.selection import runs_seldom
 
 # An address, the instruction for it, its operands, and when to use it.
 Addressing = tuple[object, Op, list[object], Callable[[Match], bool] | None]
@@ -105,7 +106,7 @@ def _immediates(p: Patterns, isa: Wide, pic: bool) -> None:
     p.select(imm, isa.mov_immediate(imm))
     for name, sign in [("add", 1), ("sub", -1)]:
         far, parts = _in_two_parts(sign)
-        p.select(G.ADD(x, far), alu(name, "imm")(alu(name, "imm")(x, parts[0]), parts[1]), _runs_seldom)
+        p.select(G.ADD(x, far), alu(name, "imm")(alu(name, "imm")(x, parts[0]), parts[1]), runs_seldom)
     p.select(G.AND(x, inverted), alu("bic", "imm")(x, complement))
     if isa.thumb:
         p.select(G.OR(x, inverted), alu("orn", "imm")(x, complement))
@@ -118,11 +119,6 @@ def _immediates(p: Patterns, isa: Wide, pic: bool) -> None:
     p.select(G.SUB(imm, x), alu("rsb", "imm")(x, imm))
     for generic, name in ARITHMETIC.items():
         p.select(generic(x, imm), alu(name, "imm")(x, imm))
-
-
-def _runs_seldom(match: Match) -> bool:
-    """In a busy loop, a constant is better made once, before the loop."""
-    return match.instr.block is None or match.instr.block.frequency < 2
 
 
 def _in_two_parts(sign: int) -> tuple[Field, list[Computed]]:

@@ -19,6 +19,7 @@ from backsaw.targets.mips.instructions import DOUBLEWORDS, WORDS, Integers, offs
 from backsaw.targets.mips.pseudos import through_hilo
 from backsaw.targets.mips.registers import GP, ZERO
 from backsaw.targets.mips.variant import Variant
+from backsaw.targets.selection import derived, runs_seldom
 
 LONGEST_CONSTANT = 3  # instructions; a load takes two
 
@@ -32,10 +33,6 @@ local_symbol = symbol.where(has_local_binding)
 _index = z.where(lambda value: value.kind == VIRTUAL)
 
 
-def _from(part: Field | Hole, compute: Callable[[int], int]) -> Computed:
-    return Computed(lambda match: compute(match[part].number))
-
-
 def _modified(modifier: str) -> Computed:
     def compute(match: Match) -> Value:
         found = match[symbol]
@@ -47,11 +44,6 @@ def _modified(modifier: str) -> Computed:
 
 def _trailing_zeros(number: int) -> int:
     return (number & -number).bit_length() - 1
-
-
-def _runs_seldom(match: Match) -> bool:
-    """In a busy loop, a constant or an address is better made once, before the loop."""
-    return match.instr.block is None or match.instr.block.frequency < 2
 
 
 def _whole_sources(type: Type) -> Callable[[Match], bool] | None:
@@ -140,7 +132,7 @@ def _arithmetic(p: Patterns, ops: Integers, type: Type, release: int) -> None:
         p.select(generic(x, ops.amount).of(type), by_constant(x, ops.amount))
     p.select(G.CTLZ(x).of(type), (ops.clz6 if release == 6 else ops.clz)(x))
     p.select(G.BSWAP(x).of(type), ops.rotr(M.WSBH(x), 16) if type is I32 else M.DSHD(M.DSBH(x)))
-    unused = _from(constant, lambda bits: type.bits - bits)
+    unused = derived(constant, lambda bits: type.bits - bits)
     p.select(G.SEXT_INREG(x, constant).of(type), ops.sra(ops.sll(x, unused), unused))
     for bits, op in [(8, M.SEB), (16, M.SEH)] if release > 1 else []:
         p.select(G.SEXT_INREG(x, bits).of(type), op(x if type is I32 else G.TRUNC(x).of(I32)))
@@ -162,26 +154,26 @@ def _products(p: Patterns, ops: Integers, type: Type, release: int) -> None:
         p.select(generic(x, y).of(type), op(x, y), _whole_sources(type) if generic is G.MUL else None)
     for step, op in [(1, ops.add), (-1, ops.sub)]:
         beside = Field("factor", low=3, accepts=partial(lambda step, number: is_power_of_two(number - step), step))
-        shift = _from(beside, partial(lambda step, number: _trailing_zeros(number - step), step))
+        shift = derived(beside, partial(lambda step, number: _trailing_zeros(number - step), step))
         if release == 6 and step == 1:
             small = Field("factor", low=3, high=17, accepts=beside.accepts)
-            shift = _from(small, lambda number: _trailing_zeros(number - 1))
+            shift = derived(small, lambda number: _trailing_zeros(number - 1))
             p.select(G.MUL(x, small).of(type), ops.lsa(x, x, shift), _whole_sources(type))
         elif release < 6:
-            when = _runs_seldom if type is I32 else None
+            when = runs_seldom if type is I32 else None
             p.select(G.MUL(x, beside).of(type), op(ops.sll(x, shift), x), when)
 
 
 def _bit_fields(p: Patterns, ops: Integers, type: Type) -> None:
-    start, size = ops.amount, _from(low_mask, int.bit_length)
+    start, size = ops.amount, derived(low_mask, int.bit_length)
 
     def is_inside(match: Match) -> bool:
         return match[start].number + match[low_mask].number.bit_length() <= type.bits
 
-    p.select(G.AND(x, long_mask).of(type), ops.extract(x, 0, _from(long_mask, int.bit_length)), _whole_sources(type))
+    p.select(G.AND(x, long_mask).of(type), ops.extract(x, 0, derived(long_mask, int.bit_length)), _whole_sources(type))
     for shift in (G.LSHR, G.ASHR):
         p.select(G.AND(shift(x, start).even_if_shared(), low_mask).of(type), ops.extract(x, start, size), is_inside)
-    gap_start, gap_size = _from(gap, lambda n: _trailing_zeros(~n)), _from(gap, lambda n: (~n).bit_count())
+    gap_start, gap_size = derived(gap, lambda n: _trailing_zeros(~n)), derived(gap, lambda n: (~n).bit_count())
     p.select(G.AND(x, gap).of(type), ops.insert(ZERO, gap_start, gap_size, x), lambda match: match[x].uses == 1)
 
 
@@ -206,7 +198,7 @@ def _words_in_doublewords(p: Patterns, release: int) -> None:
 
 
 def _comparisons(p: Patterns) -> None:
-    negated = _from(negative16, lambda number: -number)
+    negated = derived(negative16, lambda number: -number)
     for second, difference in [(y, G.XOR(x, y)), (negative16, G.ADD(x, negated)), (0, x)]:
         p.select(G.EQ(x, second), M.SLTIU(difference, 1))
         p.select(G.NE(x, second), M.SLTU(ZERO, difference))
@@ -234,7 +226,7 @@ def _branches(p: Patterns, variant: Variant) -> None:
     for generic, number, op in [(G.SLT, 0, M.BLTZ), (G.SGE, 0, M.BGEZ), (G.SLT, 1, M.BLEZ), (G.SGE, 1, M.BGTZ)]:
         branch(generic(x, number), op(x))
     ops = M.INTEGERS[variant.word.bits]
-    to_sign = ops.sll(x, _from(one_bit, lambda bit: ops.bits - bit.bit_length()))
+    to_sign = ops.sll(x, derived(one_bit, lambda bit: ops.bits - bit.bit_length()))
     branch(G.EQ(G.AND(x, one_bit), 0), M.BGEZ(to_sign))
     branch(G.NE(G.AND(x, one_bit), 0), M.BLTZ(to_sign))
 
@@ -274,7 +266,7 @@ def _true_side_is_spare(match: Match) -> bool:
 def _is_rare_access_to_variable(match: Match) -> bool:
     """A relative jump table needs its whole address anyway."""
     found = match[symbol]
-    return isinstance(found, Symbol) and found.source is not None and _runs_seldom(match)
+    return isinstance(found, Symbol) and found.source is not None and runs_seldom(match)
 
 
 def _memory(p: Patterns, variant: Variant) -> None:
@@ -282,7 +274,7 @@ def _memory(p: Patterns, variant: Variant) -> None:
     addresses: list[tuple[object, list[object], Callable[[Match], bool] | None]] = [(at(x, offset), [x, offset], None)]
 
     def is_worth_its_own_page(match: Match) -> bool:
-        return match[symbol].number == 0 or _runs_seldom(match)
+        return match[symbol].number == 0 or runs_seldom(match)
 
     if variant.uses_got or not variant.is_64:
         high, low = map(_modified, pseudos.PAGE_AND_OFFSET[ops.bits] if variant.uses_got else ["%hi({})", "%lo({})"])

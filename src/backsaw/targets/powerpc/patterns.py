@@ -27,6 +27,7 @@ from backsaw.select.patterns import (
 from backsaw.targets.powerpc import addresses, conditions, pseudos, rotates
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import simm16, uimm16
+from backsaw.targets.selection import derived, runs_seldom
 
 variable = Hole("y", None, VIRTUAL)
 addend = Field("addend", low=-0x80000000, high=0x7FFF7FFF)
@@ -35,15 +36,6 @@ upper = Field("upper", low=-0x80000000, high=0x7FFF0000, step=0x10000)
 positive = Field("positive", low=1, high=0x8000)
 negatable = Field("negatable", low=-0x7FFF, high=0x8000)
 LONGEST_CONSTANT = 3  # instructions; a load takes two
-
-
-def _from(part: Field | Hole, compute: Callable[[int], int]) -> Computed:
-    return Computed(lambda match: compute(match[part].number))
-
-
-def _runs_seldom(match: Match) -> bool:
-    """In a busy loop, a constant is better made once, before the loop."""
-    return match.instr.block is None or match.instr.block.frequency < 2
 
 
 def _not(operand: object) -> Tree:
@@ -100,10 +92,10 @@ def _leaves(p: Patterns, word: Type, direct: Hole | None) -> None:
 
 def _arithmetic(p: Patterns, word: Type) -> None:
     p.select(G.ADD(x, y), P.ADD(x, y))
-    high, low = _from(addend, lambda n: pseudos.split(n)[0]), _from(addend, lambda n: pseudos.split(n)[1])
+    high, low = derived(addend, lambda n: pseudos.split(n)[0]), derived(addend, lambda n: pseudos.split(n)[1])
     p.select(G.ADD(x, addend), P.ADDI(P.ADDIS(x, high), low), _needs_two_adds)
-    p.select(G.ADD(x, large), P.ADDI(x, _from(large, lambda n: signed(n, 16))), _adds_little)
-    p.select(G.ADD(x, upper), P.ADDIS(x, _from(upper, lambda n: n >> 16)))
+    p.select(G.ADD(x, large), P.ADDI(x, derived(large, lambda n: signed(n, 16))), _adds_little)
+    p.select(G.ADD(x, upper), P.ADDIS(x, derived(upper, lambda n: n >> 16)))
     p.select(G.ADD(x, simm16), P.ADDI(x, simm16))
     p.select(G.SUB(x, y), P.SUBF(y, x))
     p.select(G.SUB(simm16, x), P.SUBFIC(x, simm16))
@@ -159,7 +151,7 @@ def _adds_little(match: Match) -> bool:
 
 def _needs_two_adds(match: Match) -> bool:
     number = match[addend].number
-    return not simm16.fits(number) and number & 0xFFFF != 0 and _runs_seldom(match)
+    return not simm16.fits(number) and number & 0xFFFF != 0 and runs_seldom(match)
 
 
 def _logic(p: Patterns, word: Type) -> None:
@@ -167,9 +159,9 @@ def _logic(p: Patterns, word: Type) -> None:
     p.select(G.OR(x, y), rotates.insert_or_combine)
     p.select(G.XOR(x, y), P.XOR(x, y))
     halves = constant.where(lambda value: value.unsigned >> 32 == 0 and value.unsigned > 0xFFFF)
-    high, low = _from(constant, lambda n: n >> 16 & 0xFFFF), _from(constant, lambda n: n & 0xFFFF)
+    high, low = derived(constant, lambda n: n >> 16 & 0xFFFF), derived(constant, lambda n: n & 0xFFFF)
     for generic, on_low, on_high, negated in [(G.OR, P.ORI, P.ORIS, P.NOR), (G.XOR, P.XORI, P.XORIS, P.EQV)]:
-        p.select(generic(x, halves), on_low(on_high(x, high), low), _runs_seldom)
+        p.select(generic(x, halves), on_low(on_high(x, high), low), runs_seldom)
         p.select(generic(x, halves), on_high(x, high), lambda match: match[constant].number & 0xFFFF == 0)
         p.select(generic(x, uimm16), on_low(x, uimm16))
         p.select(_not(generic(x, variable)), negated(x, y))
@@ -193,7 +185,7 @@ def _carries(p: Patterns) -> None:
     p.select(G.ADD_PAIR(x, y, simm16, 0), pseudos.ADD_SMALL(x, simm16, y))
     p.select(G.SUB_PAIR(x, y, z, w), pseudos.SUBTRACT_PAIR(z, x, w, y))
     p.select(G.SUB_PAIR(x, y, z, 0), pseudos.SUBTRACT_WORD(z, x, y))
-    p.select(G.SUB_PAIR(x, y, positive, 0), pseudos.SUBTRACT_SMALL(x, _from(positive, lambda n: -n), y))
+    p.select(G.SUB_PAIR(x, y, positive, 0), pseudos.SUBTRACT_SMALL(x, derived(positive, lambda n: -n), y))
     p.select(G.SUB_PAIR(simm16, 0, z, w), pseudos.SUBTRACT_FROM_SMALL(z, simm16, w))
 
 
@@ -206,7 +198,7 @@ def _comparisons(p: Patterns, word: Type) -> None:
     widths = [(I32, P.CNTLZW, P.SRWI), (I64, P.CNTLZD, P.SRDI)]
     for type, count, shift in widths[: word.bits // 32]:
         value = x.of(type)
-        differences = [(variable, P.XOR(x, y)), (negatable, P.ADDI(x, _from(negatable, lambda n: -n))), (0, x)]
+        differences = [(variable, P.XOR(x, y)), (negatable, P.ADDI(x, derived(negatable, lambda n: -n))), (0, x)]
         for other, difference in differences:
             is_equal = shift(count(difference), type.bits.bit_length() - 1)
             p.select(G.EQ(value, other), is_equal)

@@ -25,6 +25,7 @@ from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv import pseudos
 from backsaw.targets.riscv.instructions import Floats, shamt5, shamt6, simm12
 from backsaw.targets.riscv.registers import ZERO
+from backsaw.targets.selection import derived, runs_seldom
 
 zero = Field("zero", low=0, high=0)
 two_adds = Field("two_adds", low=-4096, high=4094, accepts=lambda number: not simm12.fits(number))
@@ -34,17 +35,8 @@ one_bit = constant.where(lambda value: value.unsigned > 2047 and is_power_of_two
 LONGEST_CONSTANT = 4  # instructions; a load takes two
 
 
-def _from(part: Field, compute: Callable[[int], int]) -> Computed:
-    return Computed(lambda match: compute(match[part].number))
-
-
 def _from_constant(compute: Callable[[int], int]) -> Computed:
     return Computed(lambda match: compute(match[constant].number))
-
-
-def _runs_seldom(match: Match) -> bool:
-    """In a busy loop, a constant or an address is better made once, before the loop."""
-    return match.instr.block is None or match.instr.block.frequency < 2
 
 
 def declare(word: Type, floats: list[Floats], pic: bool) -> Patterns:
@@ -110,8 +102,8 @@ def _arithmetic(p: Patterns, word: Type) -> None:
         if word is I32:  # the hardware ignores the other bits of an amount
             p.select(generic(x, G.AND(y, 31).even_if_shared()), generic(x, y))
     p.select(G.ADD(x, simm12).of(word), R.ADDI(x, simm12))
-    halves = R.ADDI(R.ADDI(x, _from(two_adds, lambda n: n // 2)), _from(two_adds, lambda n: n - n // 2))
-    p.select(G.ADD(x, two_adds).of(word), halves, _runs_seldom)
+    halves = R.ADDI(R.ADDI(x, derived(two_adds, lambda n: n // 2)), derived(two_adds, lambda n: n - n // 2))
+    p.select(G.ADD(x, two_adds).of(word), halves, runs_seldom)
     unused = _from_constant(lambda bits: word.bits - bits)
     p.select(G.SEXT_INREG(x, constant), R.SRAI(R.SLLI(x, unused), unused))
     down = Computed(lambda match: word.bits - match[constant].number + match[other_constant].number)
@@ -126,7 +118,7 @@ def _masks(p: Patterns, word: Type) -> None:
     """Two shifts replace a mask that would itself take instructions to make."""
     above = _from_constant(lambda mask: word.bits - mask.bit_length())
     below = _from_constant(lambda mask: (-mask).bit_length() - 1)
-    p.select(G.AND(x, low_mask), R.SRLI(R.SLLI(x, above), above), _runs_seldom)
+    p.select(G.AND(x, low_mask), R.SRLI(R.SLLI(x, above), above), runs_seldom)
     p.select(G.AND(x, high_mask), R.SLLI(R.SRLI(x, below), below), lambda m: m[constant].signed_bits > 32)
 
     def field_end(match: Match) -> int:
@@ -186,12 +178,12 @@ def _memory(p: Patterns, word: Type, floats: list[Floats], pic: bool) -> None:
         for address, result in [(at(x, simm12), op(x, simm12)), (direct, pseudos.of_symbol(op)(symbol))]:
             source = generic(address).sized(size)
             source.type = type
-            p.select(source, result, _runs_seldom if address is direct else None)
+            p.select(source, result, runs_seldom if address is direct else None)
 
     def store(size: int, op: Op, type: Type | None = None) -> None:
         value = y if type is None else y.of(type)
         p.select(G.STORE(value, at(x, simm12)).sized(size), op(y, x, simm12))
-        p.select(G.STORE(value, direct).sized(size), pseudos.of_symbol(op)(y, symbol), _runs_seldom)
+        p.select(G.STORE(value, direct).sized(size), pseudos.of_symbol(op)(y, symbol), runs_seldom)
 
     for size, unsigned, signed, stored in [(1, R.LBU, R.LB, R.SB), (2, R.LHU, R.LH, R.SH), (4, R.LWU, R.LW, R.SW)]:
         load(G.ZEXTLOAD, size, unsigned)
@@ -225,10 +217,10 @@ def _words_in_doublewords(p: Patterns) -> None:
     p.select(G.SHL(G.ZEXT(x).even_if_shared(), 32), R.SLLI(x, 32))
     p.select(
         G.SHL(G.ZEXT(x).even_if_shared(), shamt5),
-        R.SRLI(R.SLLI(x, 32), _from(shamt5, lambda amount: 32 - amount)),
+        R.SRLI(R.SLLI(x, 32), derived(shamt5, lambda amount: 32 - amount)),
         lambda match: match[x].unsigned_bits == 32 and match.instr.args[0].uses == 1,
     )
-    p.select(G.AND(x, 0xFFFFFFFF), R.SRLI(R.SLLI(x, 32), 32), _runs_seldom)
+    p.select(G.AND(x, 0xFFFFFFFF), R.SRLI(R.SLLI(x, 32), 32), runs_seldom)
     p.select(G.SEXT_INREG(x, 32), R.ADDIW(x, 0))
     p.select(G.TRUNC(x), R.ADDIW(x, 0))
     for generic in (G.ADD, G.SUB, G.MUL):
