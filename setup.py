@@ -14,8 +14,8 @@ GROUPS = {
     "middle": ["legalize", "atomics", "select"],
     "back": ["optimize", "regalloc", "frame"],
 }
-# Targets and plug-ins subclass the hooks, which compiled classes would not allow. Machine IR is rarely parsed.
-INTERPRETED = {PACKAGE / "target/hooks.py", PACKAGE / "mir/parser.py"}
+# Machine IR is rarely parsed. Nor is target/hooks/ compiled: targets and plug-ins could not subclass it.
+INTERPRETED = {PACKAGE / "mir/parser.py"}
 
 
 def sources(parts: list[str]) -> list[str]:

@@ -1,0 +1,55 @@
+"""A target's part of inline assembly."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from backsaw.ir.types import Type
+    from backsaw.mir.code import Register, Value
+    from backsaw.mir.ops import Field
+
+
+class InlineAssembly(ABC):
+    """Constraints, register names and modifiers. The core knows i, n, g, X, ties, and the modifiers a, c, n and l."""
+
+    address_register: Field  # any register that may be a base; `set_number` must work on it too
+    set_number: str  # the syntax that puts a small number in a register, as in "li {0}, {1}"
+    jump: str  # as in "j {0}"
+    memory_codes: Sequence[str] = ("m", "o", "V", "g", "X")
+    symbol_codes: Sequence[str] = ("i", "s", "g", "X")
+    modifiers = ""
+    comment = "#"
+    opening: Sequence[str] = ()  # lines around each statement
+    closing: Sequence[str] = ()
+    always_clobbered: Sequence[Register] = ()
+    return_address_names: Sequence[str] = ()  # a clobber of one makes the function save it
+
+    @abstractmethod
+    def register_for(self, code: str, type: Type) -> Field | None:
+        """The registers that a code such as "r" allows, with a legal type. The core converts or splits the value."""
+
+    @abstractmethod
+    def register_named(self, name: str, type: Type) -> Register | None:
+        """For a constraint in braces. `name` is in lower case."""
+
+    @abstractmethod
+    def clobbered_by(self, name: str) -> Sequence[Register]:
+        """Nothing for "memory", or for a register that compiled code never uses."""
+
+    @abstractmethod
+    def accepts(self, code: str, number: int) -> bool:
+        """Whether a code such as "I" takes this constant."""
+
+    @abstractmethod
+    def show(self, values: list[Value], modifier: str) -> str:
+        """A constant, a symbol, or the registers of one operand in the order of memory."""
+
+    @abstractmethod
+    def show_memory(self, base: Value, code: str, modifier: str) -> str: ...
+
+    def size_of(self, statement: str) -> int:
+        """An upper bound, in bytes."""
+        return 8
