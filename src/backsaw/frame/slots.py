@@ -36,7 +36,7 @@ def build_frame(function: Function) -> None:
     written = -1 if frame.saves_everything else 0
     allocated_saved = 0
     for bank in target.banks:
-        allocated_saved |= bank.units & target.callee_saved.mask
+        allocated_saved |= bank.units & function.callee_saved.mask
     for block in function.blocks:
         changed = 0
         uses_frame = False
@@ -55,13 +55,13 @@ def build_frame(function: Function) -> None:
                 elif isinstance(arg, Register) and arg.mask & allocated_saved and not instr.op.flags & RETURNS:
                     uses_frame = True  # on this path the value may be undefined, and on another set within the frame
         written |= changed
-        if uses_frame or changed & target.callee_saved.mask:
+        if uses_frame or changed & function.callee_saved.mask:
             needing.append(block)
     if frame.needs_frame_pointer:
         written |= target.frames.frame_pointer.mask
     if frame.is_dynamic:
         written |= target.frames.base_pointer.mask
-    frame.saved = [register for register in target.callee_saved.registers if register.mask & written]
+    frame.saved = [register for register in function.callee_saved.registers if register.mask & written]
     _place_slots(function, [slot for slot in frame.slots if slot in used])
     if "naked" not in function.source.attributes:
         _add_prologue_and_epilogues(function, needing)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, final
 
 from backsaw.ir.module import Global
 from backsaw.ir.types import INTEGER, VOID, Type
-from backsaw.mir.calls import Assignment, Parameter, Signature
+from backsaw.mir.calls import Assignment, Call, Parameter, Signature
 from backsaw.mir.code import (
     CONSTANT,
     DYNAMIC_AREA,
@@ -16,7 +16,9 @@ from backsaw.mir.code import (
     UNDEFINED,
     VIRTUAL,
     Block,
+    Instr,
     Register,
+    RegisterSet,
     Slot,
     Symbol,
     Value,
@@ -74,6 +76,8 @@ class Frame:
         self.slots: list[Slot] = []
         self.guard: Slot | None = None  # the stack protector's, which lies above the others
         self.reserved_top = 0  # for register arguments that are stored next to those on the stack
+        self.popped = 0  # a return leaves the stack pointer so far above where it was at entry
+        self.tail_popped: dict[Call, int] = {}  # likewise for a tail call; below, it must stay within `reserved_top`
         self.has_calls = False
         self.is_dynamic = False  # the stack pointer moves in the body; locals are reached from the base pointer
         self.is_realigned = False
@@ -93,6 +97,10 @@ class Frame:
         self.align = max(self.align, align)
         return slot
 
+    def popped_by(self, leaving: Instr) -> int:
+        call = leaving.detail
+        return self.tail_popped.get(call, 0) if isinstance(call, Call) else self.popped
+
 
 @final
 class Function:
@@ -107,6 +115,7 @@ class Function:
         self.prefers_size = "optsize" in source.attributes or "minsize" in source.attributes
         self.signature = Signature([], Parameter(VOID, []), False, "")
         self.assignment: Assignment | None = None
+        self.callee_saved: RegisterSet = target.callee_saved  # a convention may replace it before allocation
         self.blocks: list[Block] = []
         self.frame = Frame()
         self.data: list[Datum] = []

@@ -114,7 +114,7 @@ class Allocator:
         if index < 0:
             index = choices.first_free(piece.allowed, busy)
             if index >= 0 and self._crosses_only_rare_calls(piece):
-                self._carve(Splitter(self.live, piece), choices, file.mask_of(self.function.target.callee_saved))
+                self._carve(Splitter(self.live, piece), choices, file.mask_of(self.function.callee_saved))
                 return True
         if index < 0:
             index = self._evict(piece, choices)

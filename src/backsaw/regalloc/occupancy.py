@@ -43,7 +43,7 @@ class File:
             _mark(self.fixed, start, end, self.mask_of(instr.clobbers))
         self.busy = self.fixed.copy()  # and assigned
         self.nearby: list[list[Piece]] = [[] for _ in range((live.size >> BUCKET_SHIFT) + 1)]
-        self.unsaved = self.mask_of(live.function.target.callee_saved)  # the first use of these costs a save
+        self.unsaved = self.mask_of(live.function.callee_saved)  # the first use of these costs a save
         self._queries = 0
         self._fixed_in_bucket: list[int] = []
 

@@ -17,6 +17,7 @@ from backsaw.targets.arm.vfp import Vfp
 
 LOW_SAVED, HIGH_SAVED = SAVED[:4], SAVED[4:]
 SCRATCH = R[4]  # for what Thumb cannot do to the stack pointer itself
+SHORT_STEP = 504  # of the stack pointer, in one instruction of any set
 NEAR_STACK = 3 * 508  # Thumb-1 moves the stack pointer further through a register
 NEAR_CODE = 400  # a longer Thumb-1 function may need `bl` to jump, once its constants and far offsets are added
 FAR = "far accesses"
@@ -85,7 +86,8 @@ class ArmFrames(Frames):
         has_table = any(block.instrs[-1].op is self.isa.table_jump for block in function.blocks)
         if has_table or function.target.assembly.size_of(function) > NEAR_CODE:
             needs.add(LR)
-        pops_lr = bool(saved or needs) and (function.frame.reserved_top > 0 or LEAVES_BY_JUMP in function.notes)
+        frame = function.frame
+        pops_lr = bool(saved or needs) and bool(frame.reserved_top or frame.popped or LEAVES_BY_JUMP in function.notes)
         return needs | {SCRATCH} if pops_lr or body_size > NEAR_STACK - 8 else needs
 
     def prologue(self, e: Emitter) -> None:
@@ -169,7 +171,7 @@ class ArmFrames(Frames):
             e.emit(self.vfp.pop, len(saves.doubles)).defs += [*saves.doubles, SP]
         if saves.second:
             self._pop(e, saves.second)
-        others, top = saves.first[:-1], frame.reserved_top
+        others, top = saves.first[:-1], frame.reserved_top + frame.popped_by(leaving)
         if leaving.op is G.JUMP and e.block.successors[0].instrs[0].op is isa.ret:  # then the pop can return itself
             onward = e.block.successors.pop()
             onward.predecessors.remove(e.block)
@@ -184,7 +186,8 @@ class ArmFrames(Frames):
             top += 4
         elif saves.first:
             self._pop(e, saves.first)
-        self._move_stack(e, top)
+        for done in range(0, top, SHORT_STEP):  # every register is back in the caller's hands
+            self._move_stack(e, min(top - done, SHORT_STEP))
         e.append(leaving)
 
     def far_access(self, e: Emitter, instr: Instr, index: int, base: Register, offset: int) -> None:

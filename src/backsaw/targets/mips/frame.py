@@ -54,7 +54,8 @@ class MipsFrames(Frames):
 
     def _first_step(self, function: Function) -> int:
         """A large frame is made in two steps, with the saves between them."""
-        return function.frame.size if function.frame.size <= NEAR else FIRST_STEP
+        frame = function.frame
+        return frame.size if frame.size <= NEAR else max(FIRST_STEP, round_up(frame.reserved_top + frame.save_size, 16))
 
     def _describe_save(self, e: Emitter, register: Register, offset: int) -> None:
         if register.type is I32 or self.variant.is_64:
@@ -102,9 +103,11 @@ class MipsFrames(Frames):
             e.directive(def_cfa(SP, first))
         for register, offset, load, _ in self._saves(e.function):
             e.emit(load, register, SP, first + offset)
-        if first:
-            e.emit(self.ops.addi, SP, SP, first)
-            e.directive(def_cfa_offset(0))
+        popped = frame.popped_by(leaving)
+        for done in range(0, first + popped, NEAR):  # no register is free to hold a larger step
+            step = min(first + popped - done, NEAR)
+            e.emit(self.ops.addi, SP, SP, step)
+            e.directive(def_cfa_offset(first - done - step))
         e.append(leaving)
 
     def far_access(self, e: Emitter, instr: Instr, index: int, base: Register, offset: int) -> None:

@@ -76,7 +76,7 @@ class PowerPcFrames(Frames):
             saved.add(LR)
         if self._saves_multiple(list(saved)):
             saved.update(R[min(register.number for register in saved if register in SAVED) :])
-        frame.saved = [register for register in function.target.callee_saved.registers if register in saved]
+        frame.saved = [register for register in function.callee_saved.registers if register in saved]
         saves = self._saves(function)
         frame.save_size = -saves[-1].offset - frame.reserved_top if saves else 0
         if not body_size and (saved or frame.reserved_top or frame.needs_frame_pointer):
@@ -171,6 +171,7 @@ class PowerPcFrames(Frames):
 
     def epilogue(self, e: Emitter, leaving: Instr) -> None:
         frame = e.function.frame
+        assert not frame.popped_by(leaving), "the linkage area cannot move"
         base, distance = (R12, 0) if _is_far(e.function) else (SP, frame.size)
         if base is R12:
             e.emit(self.load.offset, R12, SP, 0)

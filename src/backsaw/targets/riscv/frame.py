@@ -50,7 +50,10 @@ class RiscvFrames(Frames):
 
     def _first_step(self, function: Function) -> int:
         """A large frame is made in two steps, with the saves between them."""
-        return function.frame.size if function.frame.size <= NEAR else SHORT_REACH
+        frame = function.frame
+        return (
+            frame.size if frame.size <= NEAR else max(SHORT_REACH, round_up(frame.reserved_top + frame.save_size, 16))
+        )
 
     def prologue(self, e: Emitter) -> None:
         frame = e.function.frame
@@ -88,9 +91,11 @@ class RiscvFrames(Frames):
             e.directive(def_cfa(SP, first))
         for register, offset, load, _ in self._saves(e.function):
             e.emit(load, register, SP, first + offset)
-        if first:
-            e.emit(R.ADDI, SP, SP, first)
-            e.directive(def_cfa_offset(0))
+        popped = frame.popped_by(leaving)
+        for done in range(0, first + popped, NEAR):  # no register is free to hold a larger step
+            step = min(first + popped - done, NEAR)
+            e.emit(R.ADDI, SP, SP, step)
+            e.directive(def_cfa_offset(first - done - step))
         e.append(leaving)
 
     def far_access(self, e: Emitter, instr: Instr, index: int, base: Register, offset: int) -> None:
