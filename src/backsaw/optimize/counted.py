@@ -9,16 +9,20 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from backsaw.ir import values as ir
+from backsaw.ir.code import INBOUNDS, NSW, NUW
 from backsaw.ir.types import INTEGER
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, UNDEFINED, Block, Loop, Register, Value
+from backsaw.mir.code import CONSTANT, UNDEFINED, Block, Instr, Loop, Register, Value, immediate
 from backsaw.mir.flow import preheader_of
 from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.function import Function
-from backsaw.mir.ops import CALLS, COMPARES, Op
+from backsaw.mir.ops import CALLS, COMPARES, EFFECTS, Op
 
 FEWEST_ROUNDS: Final = 3
+DEEPEST: Final = 6  # operations searched for a value's low zeros
+COUNTED: Final = "counted loops"  # in a function's notes
 
 
 @final
@@ -31,16 +35,26 @@ class Exit:
         self.offset = offset  # to add to `first`
         self.step = step
         self.bound = bound
+        self.never_wraps = False  # the IR says so, and the loop has no other way to end
+
+
+@final
+class Counted:
+    def __init__(self, loop: Loop, load: Instr, branch: Instr) -> None:
+        self.loop = loop
+        self.load = load
+        self.branch = branch
 
 
 @final
 class CountRegister:
-    """`step` subtracts one, and branches unless that gives zero. It has an inverse."""
+    """`step` subtracts one, and branches unless that gives zero. It has an inverse. `add` takes a constant."""
 
-    def __init__(self, register: Register, load: Op, step: Op) -> None:
+    def __init__(self, register: Register, load: Op, step: Op, add: Op | None = None) -> None:
         self.register = register
         self.load = load
         self.step = step
+        self.add = add
 
     def count_loops(self, function: Function) -> None:
         """The pass. It runs after "loops"."""
@@ -52,14 +66,48 @@ class CountRegister:
             if loop in taken or self._is_used_in(loop) or self._count(function, loop):
                 taken.add(loop.parent)
 
+    def yield_to_calls(self, function: Function) -> None:
+        """A pass for just before allocation: a pattern or a plug-in's pass may have put a call in a counted loop."""
+        noted = function.notes.get(COUNTED)
+        for counted in noted if isinstance(noted, list) else []:
+            assert isinstance(counted, Counted)
+            if self._is_taken_late(counted):
+                self._count_elsewhere(function, counted)
+
+    def _is_taken_late(self, counted: Counted) -> bool:
+        assert counted.load.block is not None
+        before = counted.load.block.instrs
+        if self._is_used_by(before[before.index(counted.load) + 1 :]):
+            return True
+        return any([self._is_used_by(block.instrs) for block in counted.loop.blocks])
+
+    def _count_elsewhere(self, function: Function, counted: Counted) -> None:
+        """The count lives in an ordinary register, and visits the count register only for the branch."""
+        load, header, block = counted.load, counted.loop.header, counted.branch.block
+        assert self.add is not None and load.block is not None and block is not None
+        b = Builder(function, block)
+        b.rule, b.origin = "counted", counted.branch.origin
+        count = function.new_value(b.word)
+        block.instrs.pop()
+        following = b.machine(self.add, count, immediate(-1), type=b.word)
+        b.machine(self.load, count)
+        block.instrs.append(counted.branch)
+        load.block.instrs.remove(load)
+        sources = [following if counted.loop.contains(source) else load.args[0] for source in header.predecessors]
+        phi = b.make(G.PHI, [count], sources)
+        phi.block = header
+        header.instrs.insert(0, phi)
+
     def _is_used_in(self, loop: Loop) -> bool:
-        for block in loop.blocks:
-            for instr in block.instrs if block.loop is loop else []:
-                op = instr.op
-                if op.flags & CALLS or op is G.JUMP_INDIRECT or op is self.load:
-                    return True
-                if instr.clobbers is not None and instr.clobbers.overlaps(self.register):
-                    return True
+        return any([block.loop is loop and self._is_used_by(block.instrs) for block in loop.blocks])
+
+    def _is_used_by(self, instrs: list[Instr]) -> bool:
+        for instr in instrs:
+            op = instr.op
+            if op.flags & CALLS or op is G.JUMP_INDIRECT or op is self.load:
+                return True
+            if instr.clobbers is not None and instr.clobbers.overlaps(self.register):
+                return True
         return False
 
     def _count(self, function: Function, loop: Loop) -> bool:
@@ -76,18 +124,30 @@ class CountRegister:
                 or not block.dominates(header.predecessors[1 - entry])
             ):
                 continue
-            exit = _exit(loop, entry, block)
-            if exit is None or not _is_countable(exit, len(leaving) == 1):
+            exit = _exit(loop, entry, block, len(leaving) == 1)
+            if exit is None or not _is_countable(exit, len(leaving) == 1) or _may_repeat(loop, block):
                 continue
             b = Builder(function, preheader)
             b.rule, b.origin = "counted", branch.origin
             jump = preheader.instrs.pop()
             b.machine(self.load, _rounds(b, exit))
+            noted = function.notes.setdefault(COUNTED, [])
+            assert isinstance(noted, list)
+            noted.append(Counted(loop, preheader.instrs[-1], branch))
             preheader.instrs.append(jump)
             branch.op = self.step if loop.contains(block.successors[0]) else G.inverse(self.step)
             branch.args, branch.rule = [], b.rule
             return True
         return False
+
+
+def _may_repeat(loop: Loop, block: Block) -> bool:
+    """Whether it may run twice in a round. A cycle with two entries is no inner loop, but has an edge back over it."""
+    for later in loop.blocks[block.index - loop.header.index :]:
+        for successor in later.successors:
+            if loop.header.index < successor.index <= block.index:
+                return True
+    return False
 
 
 def _is_invariant(loop: Loop, value: Value) -> bool:
@@ -97,7 +157,7 @@ def _is_invariant(loop: Loop, value: Value) -> bool:
     return definition.block is not None and not loop.contains(definition.block)
 
 
-def _exit(loop: Loop, entry: int, block: Block) -> Exit | None:
+def _exit(loop: Loop, entry: int, block: Block, is_only_exit: bool) -> Exit | None:
     test = block.instrs[-1].args[0].definition
     if test is None or not test.op.flags & COMPARES or test.args[0].type.kind != INTEGER:
         return None
@@ -121,7 +181,59 @@ def _exit(loop: Loop, entry: int, block: Block) -> Exit | None:
         return None
     if truncated is not None and (relation is not G.NE or max(abs(offset), abs(step.args[1].number)) >> 16):
         return None
-    return Exit(relation, phi.args[entry], offset, step.args[1].number, bound)
+    exit = Exit(relation, phi.args[entry], offset, step.args[1].number, bound)
+    exit.never_wraps = is_only_exit and _wraps_to_poison(step, bound.type.bits) and not _may_be_stopped(loop)
+    return exit if exit.step else None
+
+
+def _wraps_to_poison(step: Instr, bits: int) -> bool:
+    origin = step.origin
+    if origin is None:
+        return False
+    if origin.opcode == "getelementptr":
+        return origin.flags & (INBOUNDS | NUW) != 0 and step.result.type.bits == bits
+    if origin.opcode != "add" or not origin.flags & (NSW | NUW) or origin.type.bits != bits:
+        return False
+    amount = origin.operands[1]
+    return amount.kind == ir.NUMBER and (amount.number - step.args[1].number) % (1 << bits) == 0
+
+
+def _may_be_stopped(loop: Loop) -> bool:
+    """Whether the world outside sees its rounds, and so might end it before its counter wraps."""
+    for block in loop.blocks:
+        for instr in block.instrs:
+            if instr.op.flags & EFFECTS or (instr.access is not None and not instr.access.is_plain):
+                return True
+    return False
+
+
+def _is_multiple(value: Value, step: int, depth: int = DEEPEST) -> bool:
+    """Of a power of two."""
+    if value.kind == CONSTANT:
+        return value.number % step == 0
+    definition = value.definition
+    if definition is None or not depth:
+        return False
+    op, args = definition.op, definition.args
+    if op is G.AND or op is G.MUL:
+        return _is_multiple(args[1], step, depth - 1) or _is_multiple(args[0], step, depth - 1)
+    if op is G.SHL and args[1].kind == CONSTANT and 0 <= args[1].number < value.type.bits:
+        return step >> args[1].number <= 1 or _is_multiple(args[0], step >> args[1].number, depth - 1)
+    if op is G.ADD or op is G.SUB or op is G.TRUNC or op is G.ZEXT or op is G.SEXT:
+        return all([_is_multiple(arg, step, depth - 1) for arg in args])
+    return False
+
+
+def _meets_bound(exit: Exit) -> bool:
+    """Whether the bound is a whole number of steps away."""
+    step, first, bound = abs(exit.step), exit.first, exit.bound
+    if exit.offset % step:
+        return False
+    for start, end in [(first, bound), (bound, first)]:
+        added = end.defined_by(G.ADD)
+        if added is not None and start in added.args:
+            return _is_multiple(added.args[1 if added.args[0] is start else 0], step)
+    return _is_multiple(first, step) and _is_multiple(bound, step)
 
 
 def _known_rounds(exit: Exit) -> int:
@@ -141,11 +253,13 @@ def _known_rounds(exit: Exit) -> int:
 
 
 def _is_countable(exit: Exit, is_only_exit: bool) -> bool:
-    """A longer step could miss the bound. With no other way out, such a loop would never end."""
+    """A longer step could miss the bound, and then the loop must go on."""
     known = _known_rounds(exit)
     if known:
         return known >= FEWEST_ROUNDS
-    return exit.relation is G.NE and (abs(exit.step) == 1 or (is_only_exit and is_power_of_two(abs(exit.step))))
+    if exit.relation is not G.NE or not is_power_of_two(abs(exit.step)):
+        return False
+    return abs(exit.step) == 1 or exit.never_wraps or (is_only_exit and _meets_bound(exit))
 
 
 def _rounds(b: Builder, exit: Exit) -> Value:
@@ -159,6 +273,7 @@ def _rounds(b: Builder, exit: Exit) -> Value:
     ahead = exit.offset if exit.step > 0 else -exit.offset
     if apart.type is b.word and step == 1:
         return b.add(apart, 1 - ahead)
-    if apart.type.bits == 64:  # no loop runs long enough to tell its counter's whole cycle from the register's
+    # This gives zero for the counter's whole cycle, which takes years if the steps are short.
+    if apart.type.bits == 64 and (step <= 16 or (exit.never_wraps and ahead == step)):
         return b.lshr(b.add(apart, step - ahead), step.bit_length() - 1)
     return b.add(b.zext(b.lshr(b.add(apart, -ahead), step.bit_length() - 1), b.word), 1)

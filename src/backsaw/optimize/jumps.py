@@ -8,7 +8,7 @@ from backsaw.mir.code import Block, Instr, position_of, remove_block
 from backsaw.mir.flow import move_successors, order_blocks
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import BRANCHES, IMPURE
-from backsaw.optimize.tails import are_twins, jump_allowance, merge_tails
+from backsaw.optimize.tails import are_twins, jump_allowance, merge_tails, stand_in
 
 
 def remove_jumps(function: Function) -> None:
@@ -30,12 +30,14 @@ def _merge_twins(function: Function) -> bool:
         shape: list[object] = [len(block.instrs), block.instrs[0].op]
         others = seen.setdefault(tuple(shape + list(block.successors)), [])
         is_worthwhile = block.frequency <= allowance * len(block.instrs) and not block.pinned
-        twin = next((other for other in others[-8:] if are_twins(other, block)), None) if is_worthwhile else None
+        candidates = others[-8:] if is_worthwhile else []
+        twin = next((other for other in candidates if are_twins(function, other, block)), None)
         if twin is None or tuple(twin.successors) != tuple(block.successors):
             others.append(block)
             continue
         for successor in block.successors:
             remove_block(successor.predecessors, block)
+        stand_in(twin.instrs, block.instrs)
         block.instrs = [Instr(G.JUMP, [], [], None)]
         block.successors, block.chances = [twin], [1.0]
         twin.predecessors.append(block)

@@ -21,6 +21,7 @@ from backsaw.optimize.affine import Affine, Counter, Induction, invariant
 from backsaw.optimize.motion import hoist
 
 MOST_NEW_COUNTERS: Final = 4
+MOST_LEVELS: Final = 12  # of a nest, from the inside; each takes a walk over the function
 PAGE: Final = 4096
 
 
@@ -29,10 +30,14 @@ def reduce_strength(function: Function) -> None:
     if not loops:
         return
     hoist(function)
-    for depth in range(max([loop.depth for loop in loops]), 0, -1):
+    heights = {loop: 0 for loop in loops}  # how many levels of loops each holds
+    for loop in reversed(loops):
+        if loop.parent is not None:
+            heights[loop.parent] = max(heights[loop.parent], heights[loop] + 1)
+    for height in range(min(max(heights.values()) + 1, MOST_LEVELS)):
         count_uses(function)
         for loop in loops:
-            if loop.depth == depth:
+            if heights[loop] == height:
                 _reduce(function, loop)
 
 
