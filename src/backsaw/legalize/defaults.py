@@ -75,6 +75,10 @@ def undeclared(b: Legalizer, op: Op, type: Type, source: Type | None, access: Ac
         and (source is None or b.is_legal(source))
     ):
         return LEGAL
+    if op is G.FREEZE or op is G.PIN:
+        from backsaw.legalize import opaque
+
+        return Action("narrow", opaque.by_part)
     if op in calls.REWRITES:
         return _from(calls.REWRITES, "calling convention", op)
     for rewrites in (control.REWRITES, transfers.REWRITES, bitcasts.REWRITES):

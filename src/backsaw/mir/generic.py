@@ -98,6 +98,10 @@ MERGE: Final = _op("merge")  # words, lowest first; legal, it makes a float regi
 UNMERGE: Final = _op("unmerge")
 SELECT: Final = _lanewise("select")
 
+# Copies that no pass looks past.
+FREEZE: Final = _op("freeze")  # gives one valid value of the type, whatever its source holds
+PIN: Final = _op("pin", EFFECTS)  # its source is made before this place, and its result used after
+
 # Against a constant, only EQ, NE and the LT and GE forms remain.
 EQ: Final = _comparison("eq", True)
 NE: Final = _comparison("ne", True)

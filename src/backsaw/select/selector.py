@@ -131,6 +131,8 @@ class Selector(Builder):
             self._copy(instr)
         elif op in _KEPT:
             self.append(instr)
+        elif op is G.FREEZE or op is G.PIN:
+            self._hide(instr)
         elif _changes_only_unread_bits(instr):
             self._replace(instr.result, instr.args[0])
         else:
@@ -141,6 +143,12 @@ class Selector(Builder):
                 raise self._error(f"the target has no pattern for `{op.name}` on {types}")
             self._apply(matcher, match, instr.defs, instr)
             self.spare_matches.append(match)
+
+    def _hide(self, instr: Instr) -> None:
+        from backsaw.select.opaque import pseudo_for
+
+        source = self.in_register(instr.args[0], NO_FIELD)
+        self.append(self.make(pseudo_for(instr.op, instr.result.type), instr.defs, [source]))
 
     def _open_match(self, instr: Instr) -> Match:
         if not self.spare_matches:

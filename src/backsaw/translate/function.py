@@ -12,12 +12,13 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Block
 from backsaw.mir.flow import order_blocks
 from backsaw.mir.function import Function
-from backsaw.translate import calls, inline_asm, memory, operations, switches
+from backsaw.translate import calls, freezing, inline_asm, memory, operations, switches
 from backsaw.translate.translator import Translator
 
 
 def translate(function: Function, body: Body) -> None:
     t = Translator(function, body)
+    has_freeze = False
     try:
         for source in body.reachable:
             t.current, t.cursor = source, 0
@@ -32,7 +33,10 @@ def translate(function: Function, body: Body) -> None:
                     t.define(instruction.result, operations.compute(t, instruction))
                 else:
                     handler(t, instruction)
+                    has_freeze = has_freeze or instruction.opcode == "freeze"
         _feed_phis(t)
+        if has_freeze and t.phis:
+            freezing.drop_needless(t)
     except Unsupported as error:
         raise function.unit.module.error_at((t.origin or function.source).position, str(error)) from None
     _label_remaining_blocks(t)
@@ -135,12 +139,6 @@ def _select(t: Translator, instruction: Instruction) -> None:
     t.define_leaves(instruction.result, [operations.select(t, condition, a, b) for a, b in pairs])
 
 
-def _freeze(t: Translator, instruction: Instruction) -> None:
-    source = instruction.operands[0]
-    leaves = t.leaves(source) if source.type.is_aggregate else [t.held(source)]
-    t.define_leaves(instruction.result, [operations.freeze(t, leaf) for leaf in leaves])
-
-
 def _member(t: Translator, instruction: Instruction) -> tuple[int, int]:
     """Which leaves of the first operand the indices name."""
     type = instruction.operands[0].type
@@ -173,7 +171,7 @@ _HANDLERS: Final[dict[str, Callable[[Translator, Instruction], None]]] = {
     "indirectbr": _indirect_branch,
     "unreachable": _unreachable,
     "select": _select,
-    "freeze": _freeze,
+    "freeze": freezing.freeze,
     "extractvalue": _extract,
     "insertvalue": _insert,
     "alloca": memory.alloca,

@@ -9,7 +9,7 @@ from backsaw.ir import values as ir
 from backsaw.ir.code import DISJOINT, EXACT, NNEG, Instruction
 from backsaw.ir.types import I1, I32, STRUCT, VECTOR, Type, shaped_like
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, UNDEFINED, Value
+from backsaw.mir.code import CONSTANT, Value
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Op
 
@@ -55,21 +55,6 @@ def select(t: Translator, condition: Value, if_true: Value, if_false: Value) -> 
     if if_true.type.kind == VECTOR and condition.type.kind != VECTOR:
         condition = t.splat(shaped_like(if_true.type, t.word), condition)
     return t.select(condition, if_true, if_false)
-
-
-def freeze(t: Translator, value: Value) -> Value:
-    if value.kind == UNDEFINED:
-        return t.constant(value.type, 0)
-    if value.type.kind == VECTOR:  # an undefined lane must get one value
-        return t.build(G.BUILD_VECTOR, value.type, [_frozen_lane(t, value, lane) for lane in range(value.type.count)])
-    return value
-
-
-def _frozen_lane(t: Translator, vector: Value, lane: int) -> Value:
-    built = vector.defined_by(G.BUILD_VECTOR)
-    if built is not None:
-        return freeze(t, built.args[lane])
-    return t.build(G.EXTRACT_LANE, vector.type.element, [vector, t.constant(t.word, lane)])
 
 
 def _binary(t: Translator, op: Op, instruction: Instruction) -> Value:
