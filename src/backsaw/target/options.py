@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from backsaw.requests.triple import parse_triple
+
 
 class Options(NamedTuple):
     """Empty text leaves a choice to the module or the target."""
@@ -33,6 +35,16 @@ class Options(NamedTuple):
     @property
     def pic(self) -> bool:
         return self.relocation_model == "pic"
+
+    @property
+    def system(self) -> str:
+        """The triple's, without a version: "linux", say. Bare metal is "none", "unknown" or empty."""
+        return parse_triple(self.triple).system
+
+    @property
+    def environment(self) -> str:
+        """Likewise: "gnueabihf", say."""
+        return parse_triple(self.triple).environment
 
 
 def apply_features(base: str, changes: str, implied: dict[str, str]) -> frozenset[str]:

@@ -22,7 +22,7 @@ ARCHITECTURES = {
     "riscv": r"riscv(32|64)",
     "mips": r"mips(64|isa32r6|isa64r6|r6|64r6)?(el|eb)?",
     "powerpc": r"(powerpc|ppc)(32|64|64le)?",
-    "arm": r"(arm|thumb)(eb)?(v[4-8][-.\w]*)?",
+    "arm": r"(arm|thumb)(eb)?(v[4-9][-.\w]*)?",
 }
 _OTHER_SYSTEMS = r"darwin|macos|ios|watchos|windows|aix"
 

@@ -53,7 +53,7 @@ def variant_of(options: Options) -> Variant:
     architecture = options.triple.partition("-")[0]
     is_64 = "64" in architecture
     abi = "n64" if is_64 else "o32"
-    wanted = "n32" if options.triple.endswith("abin32") else options.abi or abi
+    wanted = "n32" if options.environment.endswith("abin32") else options.abi or abi
     if wanted not in (abi, abi[1:]):
         raise Unsupported(f"the ABI {wanted!a} is not supported here; use {abi}")
     if re.fullmatch(r"mips[1-5]", options.cpu):

@@ -14,10 +14,21 @@ from backsaw.targets.riscv.atomics import RiscvAtomics
 from backsaw.targets.riscv.frame import RiscvFrames
 
 GENERAL = "m a f d c zifencei"
-CPUS = dict.fromkeys(["generic", "generic-rv32", "generic-rv64", "rocket-rv32", "rocket-rv64"], "")
-CPUS |= dict.fromkeys(["sifive-u54", "sifive-u74", "sifive-s54", "sifive-s76"], GENERAL)
-CPUS |= dict.fromkeys(["sifive-e21", "sifive-e31", "sifive-s21", "sifive-s51"], "m a c")
-CPUS |= dict.fromkeys(["sifive-e24", "sifive-e34", "sifive-e76"], "m a f c")
+_CPUS_BY_KIND = {
+    "": "generic generic-rv32 generic-rv64 rocket-rv32 rocket-rv64",
+    "c": "syntacore-scr1-base",
+    "m c": "sifive-e20 syntacore-scr1-max syntacore-scr3-rv32",
+    "m a c": "sifive-e21 sifive-e31 sifive-s21 sifive-s51 syntacore-scr3-rv64",
+    "m a c b": "rp2350-hazard3",
+    "m a f c": "sifive-e24 sifive-e34 sifive-e76",
+    "m f d c": "syntacore-scr4-rv32",
+    GENERAL: """sifive-u54 sifive-u74 sifive-s54 sifive-s76 andes-a25 andes-a45 andes-ax25 andes-ax45 andes-ax45mpv
+        andes-n45 andes-nx45 syntacore-scr4-rv64 syntacore-scr5-rv32 syntacore-scr5-rv64""",
+    f"{GENERAL} zba zbb": "mips-p8700 sifive-p550 sifive-x280",
+    f"{GENERAL} b": "sifive-p450 sifive-p470 sifive-p670 sifive-x390 syntacore-scr7 veyron-v1 xiangshan-nanhu",
+    f"{GENERAL} b zicond": "sifive-p870 spacemit-x60 tt-ascalon-d8 xiangshan-kunminghu",
+}
+CPUS = {name: features for features, names in _CPUS_BY_KIND.items() for name in names.split()}
 IMPLIED = {"m": "zmmul", "a": "zaamo zalrsc", "d": "f", "f": "zicsr", "b": "zba zbb zbs"}
 OPTIONAL = ["zba", "zbb", "zbs", "zicond", "zabha", "zacas"]  # in extensions.py
 FEATURES = ["m", "a", "f", "d", "c", "zmmul", "zalrsc", "zaamo", *OPTIONAL]
@@ -28,7 +39,7 @@ FLOAT_BITS = {"": 0, "f": 32, "d": 64}
 def _features(options: Options) -> frozenset[str]:
     """Unless told what the core has, take what Linux or the ABI requires. Names we do not know change nothing."""
     base = CPUS.get(options.cpu, "")
-    if not base and "linux" in options.triple and not re.search(r"\+[imafdc](,|$)", options.features):
+    if not base and options.system == "linux" and not re.search(r"\+[imafdc](,|$)", options.features):
         base = GENERAL
     needed = options.abi.lstrip("ilp3264")
     return apply_features(f"{base} {needed}", options.features, IMPLIED)
