@@ -197,7 +197,7 @@ def test_thread_locals_in_a_library(build, case):
     ("flags", "message"),
     [
         ("-mtriple=armeb-linux-gnueabi", "big-endian"),
-        ("-mtriple=armv4t-linux-gnueabi", "before ARMv5TE"),
+        ("-mtriple=armv4t-linux-gnueabi", "before ARMv5T"),
         ("-mtriple=thumbv6-linux-gnueabihf", "-float-abi=soft"),
         ("-mtriple=thumbv7m-none-eabi -mattr=+execute-only", "execute-only"),
     ],

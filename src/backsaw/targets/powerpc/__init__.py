@@ -27,15 +27,15 @@ CPUS = dict.fromkeys(["generic", "ppc", "ppc32", "601", "602", "603", "603e", "6
 CPUS |= dict.fromkeys(["7400", "7450", "g4", "g4+"], "altivec") | dict.fromkeys(["ppc64", "970", "g5", "pwr4"], POWER4)
 CPUS |= {"440": "isel msync", "450": "isel msync", "e500mc": "isel", "e5500": "isel mfocrf", "pwr5": POWER4}
 CPUS |= {"pwr6": POWER6, "pwr7": POWER7, "pwr8": POWER8, "ppc64le": POWER8}
-CPUS |= dict.fromkeys(["pwr9", "pwr10", "pwr11"], POWER9)
-IMPLIED = {"direct-move": "vsx", "vsx": "altivec"}
+CPUS |= dict.fromkeys(["pwr9", "pwr10", "pwr11", "future"], POWER9) | {"pwr5x": POWER4, "pwr6x": POWER6}
+CPUS |= {"620": "", "pwr3": "mfocrf", "a2": "isel mfocrf fsqrt", "e500": "isel msync spe"}
+IMPLIED = {"direct-move": "vsx", "vsx": "altivec", "hard-float": "fpu"}
+IMPLIED |= dict.fromkeys(["altivec", "fsqrt", "fprnd", "fcpsgn", "fpcvt"], "hard-float")
 FEATURES = [*POWER9.split(), "msync"]
 DATA_LAYOUTS = {I32: "m:e-p:32:32-Fn32-i64:64-n32", I64: "m:e-Fn32-i64:64-i128:128-n32:64-S128"}
 
 
-def _check_abi(options: Options, features: frozenset[str], word: Type, big_endian: bool) -> None:
-    if "hard-float" not in features or "spe" in features or options.float_abi == "soft":
-        raise Unsupported("PowerPC without the classic floating-point unit is not supported")
+def _check_abi(options: Options, word: Type, big_endian: bool) -> None:
     usual = "elfv1" if big_endian and not re.search("musl|bsd", options.triple) else "elfv2"
     if word is I64 and (options.abi or usual) != "elfv2":
         raise Unsupported(f"the ABI {options.abi or usual!a} is not supported; use -target-abi=elfv2")
@@ -46,15 +46,20 @@ def build(options: Options) -> Target:
     word, big_endian = I64 if "64" in architecture else I32, not architecture.endswith("le")
     base = CPUS.get(options.cpu, "") or ("" if word is I32 else POWER4 if big_endian else POWER8)
     features = apply_features(f"{base} hard-float", options.features, IMPLIED)
-    _check_abi(options, features, word, big_endian)
+    if "spe" in features:
+        raise Unsupported("PowerPC with SPE in place of the classic floating-point unit is not supported")
+    if options.float_abi == "soft" or "soft-float" in features:
+        features = apply_features(" ".join(features), "-hard-float", IMPLIED)
+    _check_abi(options, word, big_endian)
     has_vectors = "altivec" in features
     load, store = (P.LD, P.STD) if word is I64 else (P.LWZ, P.STW)
-    banks = [
-        Bank([word, I32], registers.VOLATILE + registers.SAVED, P.MR, load.offset, store.offset),
-        Bank([F32, F64], registers.FLOAT_VOLATILE + registers.FLOAT_SAVED, P.FMR, P.LFD.offset, P.STFD.offset),
-    ]
+    banks = [Bank([word, I32], registers.VOLATILE + registers.SAVED, P.MR, load.offset, store.offset)]
+    if "hard-float" in features:
+        floats = registers.FLOAT_VOLATILE + registers.FLOAT_SAVED
+        banks.append(Bank([F32, F64], floats, P.FMR, P.LFD.offset, P.STFD.offset))
     if has_vectors:  # for passing vectors and fp128, not for computing
         banks.append(Bank([F128], registers.V, P.VMR, pseudos.LOAD_VECTOR, pseudos.STORE_VECTOR))
+    saved_floats = registers.FLOAT_SAVED if "hard-float" in features else []
     target = Target(
         options,
         features,
@@ -64,7 +69,7 @@ def build(options: Options) -> Target:
         banks=banks,
         stack_pointer=registers.SP,
         stack_align=16,
-        callee_saved=[registers.LR, *registers.FLOAT_SAVED, *registers.SAVED, registers.KEPT_FIELDS],
+        callee_saved=[registers.LR, *saved_floats, *registers.SAVED, registers.KEPT_FIELDS],
         call_clobbers=[registers.LR, registers.CTR, *registers.VOLATILE, *registers.FLOAT_VOLATILE, *registers.V],
         rules=legality.declare(word, features, has_fp128=word is I64 and "vsx" in features),
         patterns=patterns.declare(word, features, options.pic),
@@ -75,7 +80,8 @@ def build(options: Options) -> Target:
     )
     target.offset_range = (P.simm16.low, P.simm16.high)
     target.index_shifts = [0]
-    target.stack_guard = (registers.R[13], -0x7010) if target.word is I64 else (registers.R[2], -0x7008)
+    if options.system == "linux":
+        target.stack_guard = (registers.R[13], -0x7010) if target.word is I64 else (registers.R[2], -0x7008)
     target.steps_addresses = True
     target.intrinsics.update(sjlj.INTRINSICS)
     _add_passes(target)
@@ -87,7 +93,9 @@ def _add_passes(target: Target) -> None:
     indexing.steps = {P.ADDI: 1}
     indexing.before = {transfer.offset: transfer.updating for transfer in P.TRANSFERS if transfer.updating}
     target.add_pass("translate", sjlj.notice_setjmp)
-    target.add_pass("loops", CountRegister(registers.CTR, P.MTCTR, P.BDNZ).count_loops)
+    counter = CountRegister(registers.CTR, P.MTCTR, P.BDNZ, P.ADDI)
+    target.add_pass("loops", counter.count_loops)
+    target.add_pass("sink", counter.yield_to_calls)
     if target.word is I64:
         target.add_pass("select", drop_extensions)
 
