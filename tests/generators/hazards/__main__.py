@@ -12,7 +12,7 @@ from tests.generators.hazards.runner import failures, reduce
 from tests.harness.build import Build
 from tests.harness.machines import MACHINES
 
-BATCH = 100
+BATCH = 50
 
 
 def seed_range(text):

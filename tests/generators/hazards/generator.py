@@ -39,7 +39,7 @@ class Generator(Writer):
         rng, program = self.rng, self.program
         program.attributes = rng.choice(ATTRIBUTES)
         program.parameters = [program.operand(type) for type in partners.signature(self.word, rng.random() < 0.25)]
-        self.pool = [self.variable(one) for one in program.parameters[:2] + program.parameters[2:][-3:]]
+        self.pool = [self.variable(one) for one in program.parameters[:3] + program.parameters[8:]]
         for at in range(rng.choice([0, 0, 1, 2, 2, 4, 10, 26])):
             type = self.any_type() if at < 4 else self.word
             source = self.load(self.word, self.address("cells", 8 * at), 8, "volatile") if at else self.pool[0]
