@@ -181,7 +181,7 @@ class _Filler:
         self.slots = slots
         target, frame = function.target, function.frame
         self.stack_pointer = target.stack_pointer.mask
-        self.callee_saved = target.callee_saved.mask
+        self.callee_saved = function.callee_saved.mask
         self.tracked = 0  # every other register counts as always live
         for bank in target.banks:
             self.tracked |= bank.units & ~self.callee_saved

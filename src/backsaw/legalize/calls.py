@@ -6,34 +6,49 @@ from typing import TYPE_CHECKING, Final
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import VOID, Type
+from backsaw.legalize import tail_calls
 from backsaw.legalize.pieces import cut, join
 from backsaw.legalize.rules import Rewrite
 from backsaw.mir import generic as G
-from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
-from backsaw.mir.code import Access, Instr, Slot, Value
+from backsaw.mir.builder import Builder
+from backsaw.mir.calls import Assignment, Call, Convention, Parameter, Piece, Placement, Signature
+from backsaw.mir.code import Access, Instr, RegisterSet, StackAddress, Symbol, Value
+from backsaw.mir.function import round_up
 from backsaw.mir.ops import Op
 
 if TYPE_CHECKING:
     from backsaw.legalize.legalizer import Legalizer
 
+MOST_CACHED: Final = 4096  # assignments; the cache lives as long as the target
 
-def assignment_of(b: Legalizer, signature: Signature) -> Assignment:
+
+def assignment_of(b: Builder, signature: Signature) -> Assignment:
     key = signature.key()
-    assignment = b.target.assignments.get(key)
+    known = b.target.assignments
+    assignment = known.get(key)
     if assignment is None:
-        assignment = b.target.abi.assign(signature)
-        if assignment is None:
-            parameters = [_hidden_pointer(b)] + signature.parameters
-            assignment = b.target.abi.assign(
-                Signature(parameters, Parameter(VOID, []), signature.variadic, signature.convention)
-            )
-            assert assignment is not None
-            assignment.hidden_result = True
-        b.target.assignments[key] = assignment
+        if len(known) >= MOST_CACHED:
+            known.clear()
+        assignment = known[key] = _assign(b, signature)
     return assignment
 
 
-def _hidden_pointer(b: Legalizer) -> Parameter:
+def _assign(b: Builder, signature: Signature) -> Assignment:
+    abi = b.target.abi
+    assignment = abi.assign(signature)
+    if assignment is None:
+        parameters = [_hidden_pointer(b)] + signature.parameters
+        assignment = abi.assign(Signature(parameters, Parameter(VOID, []), signature.variadic, signature.convention))
+        assert assignment is not None
+        assignment.hidden_result = True
+    convention = assignment.convention = abi.convention(b.target, signature.convention)
+    assignment.stack_size = max(assignment.stack_size, convention.least_stack)
+    if convention.pops and not signature.variadic:
+        assignment.popped = round_up(assignment.stack_size - abi.reserved_stack, b.target.stack_align)
+    return assignment
+
+
+def _hidden_pointer(b: Builder) -> Parameter:
     pointer = Parameter(b.word, [b.word])
     pointer.sret = True
     return pointer
@@ -86,11 +101,12 @@ def _arguments(b: Legalizer, instr: Instr) -> list[Value]:
     function = b.function
     assignment = function.assignment = assignment_of(b, function.signature)
     b.target.abi.enter(b, assignment)
+    _adopt_convention(b, assignment)
     carried: dict[Piece, Value] = {}
     for placement in assignment.parameters:
         _read_registers(b, placement.pieces, carried)
     on_stack = [piece for placement in assignment.parameters for piece in placement.pieces if piece.register is None]
-    stays_intact = bool(on_stack) and not _overwrites_arguments(b)
+    stays_intact = bool(on_stack) and not _certain_jumps(b)
     for piece in on_stack:
         access = _stack_access(b, piece)
         access.invariant = stays_intact
@@ -113,12 +129,27 @@ def _arguments(b: Legalizer, instr: Instr) -> list[Value]:
     return values[1:] if assignment.hidden_result else values
 
 
-def _overwrites_arguments(b: Legalizer) -> bool:
+def _adopt_convention(b: Legalizer, own: Assignment) -> None:
+    function, frame = b.function, b.function.frame
+    if own.convention.saved is not b.target.callee_saved:
+        results = RegisterSet([piece.register for piece in own.result.pieces if piece.register is not None])
+        function.callee_saved = RegisterSet(
+            [one for one in own.convention.saved.registers if not results.overlaps(one)]
+        )
+    frame.popped = own.popped
+    if own.convention.pops:  # arguments that grow reach below those that came
+        for call in _certain_jumps(b):
+            frame.reserved_top = max(frame.reserved_top, assignment_of(b, call.signature).popped - own.popped)
+
+
+def _certain_jumps(b: Legalizer) -> list[Call]:
+    """The tail calls that may overwrite our arguments."""
+    calls: list[Call] = []
     for instrs in b.input:
         for instr in instrs[-2:]:
             if isinstance(instr.detail, Call) and instr.detail.must_tail:
-                return True
-    return False
+                calls.append(instr.detail)
+    return calls
 
 
 def _receive_object(b: Legalizer, parameter: Parameter, placement: Placement, carried: dict[Piece, Value]) -> Value:
@@ -157,25 +188,39 @@ def _return(b: Legalizer, instr: Instr) -> None:
 
 
 def _call(b: Legalizer, instr: Instr) -> list[Value]:
-    assert isinstance(instr.detail, Call)
-    return emit_call(b, instr.args[0], instr.args[1:], instr.detail)
+    call, callee = instr.detail, instr.args[0]
+    assert isinstance(call, Call)
+    if call.profiles:
+        assert isinstance(callee, Symbol)
+        b.target.abi.profile(b, callee)
+        return []
+    return emit_call(b, callee, instr.args[1:], call)
 
 
 def emit_call(b: Legalizer, callee: Value, args: list[Value], call: Call) -> list[Value]:
     signature = call.signature
     frame = b.function.frame
     assignment = assignment_of(b, signature)
-    tail = call.tail and _can_leave_by(b, callee, call, assignment)
-    if call.must_tail and not tail:
-        raise Unsupported("this musttail call cannot be made a tail call on this target")
+    obstacle = tail_calls.obstacle(b, callee, call, assignment) if call.tail else "it is not in tail position"
+    tail = not obstacle
+    if call.must_tail and obstacle:
+        kind = "tailcc" if signature.convention == "tailcc" else "musttail"
+        raise Unsupported(f"this {kind} call cannot be made a tail call on this target: {obstacle}")
+    clobbers = _clobbers(b, callee, call, assignment.convention)
+    if isinstance(callee, Symbol) and not callee.local and b.function.unit.binds_eagerly(callee):
+        callee = b.build(G.COPY, b.word, [callee])
     if assignment.hidden_result:
         room = _copy_access(b, signature.result.type)
         args = [b.result_address if tail and b.result_address else b.temporary(room.size, room.align)] + args
-    carried = _pass(b, _parameters(b, signature, assignment), assignment, args, tail)
-    area = frame.incoming if tail else frame.outgoing
+    area = frame.outgoing.address(b.word)
+    if tail:
+        area = frame.incoming.address(b.word, frame.popped - assignment.popped)
+        if area.number:
+            frame.tail_popped[call] = area.number
+    carried = _pass(b, _parameters(b, signature, assignment), assignment, args, area, tail)
     for piece, value in carried.items():
         if piece.register is None:
-            b.store(value, area.address(b.word, piece.offset), _stack_access(b, piece))
+            b.store(value, area.slot.address(b.word, area.number + piece.offset), _stack_access(b, piece))
     calling = b.target.abi.call(b, callee, call, assignment, tail)
     _write_registers(b, carried, calling)
     calling.detail = call
@@ -186,7 +231,7 @@ def emit_call(b: Legalizer, callee: Value, args: list[Value], call: Call) -> lis
     frame.has_calls = True
     frame.returns_twice |= call.returns_twice
     frame.outgoing.size = max(frame.outgoing.size, assignment.stack_size)
-    calling.clobbers = calling.clobbers or b.target.call_clobbers
+    calling.clobbers = calling.clobbers or clobbers
     calling.defs.extend([piece.register for piece in assignment.result.pieces if piece.register is not None])
     b.insert(calling)
     block = b.block
@@ -197,27 +242,18 @@ def emit_call(b: Legalizer, callee: Value, args: list[Value], call: Call) -> lis
     return results
 
 
-def _can_leave_by(b: Legalizer, callee: Value, call: Call, assignment: Assignment) -> bool:
-    own = b.function.assignment
-    assert own is not None
-    if own.hidden_result != assignment.hidden_result or len(own.result.pieces) != len(assignment.result.pieces):
-        return False
-    for wanted, given in zip(own.result.pieces, assignment.result.pieces, strict=True):
-        if wanted.register is not given.register or wanted.shift != given.shift:
-            return False
-        if wanted.extension and wanted.extension != given.extension:
-            return False
-    if call.must_tail:
-        return not call.signature.variadic and assignment.stack_size <= own.stack_size
-    if assignment.stack_size > b.target.abi.reserved_stack or call.returns_twice:
-        return False
-    if any([bool(placement.indirect) for placement in assignment.parameters]):
-        return False
-    return not any([p.byval for p in call.signature.parameters]) and b.target.abi.allows_tail_call(b.function, callee)
+def _clobbers(b: Legalizer, callee: Value, call: Call, convention: Convention) -> RegisterSet:
+    usual = b.target.call_clobbers
+    if convention.clobbers is usual:
+        return usual
+    if call.landing is not None or call.returns_twice:  # unwinders and longjmp restore only what C saves
+        return RegisterSet(usual.registers + convention.foreign_clobbers.registers)
+    is_ours = isinstance(callee, Symbol) and b.function.unit.defines(callee)
+    return convention.clobbers if is_ours else convention.foreign_clobbers
 
 
 def _pass(
-    b: Legalizer, parameters: list[Parameter], assignment: Assignment, args: list[Value], tail: bool
+    b: Legalizer, parameters: list[Parameter], assignment: Assignment, args: list[Value], area: StackAddress, tail: bool
 ) -> dict[Piece, Value]:
     """Makes every copy that the call needs, and gives what each piece carries."""
     carried: dict[Piece, Value] = {}
@@ -249,7 +285,6 @@ def _pass(
             b.effect(G.MEMCPY, [address, value, b.constant(b.word, parameter.size)], Access(0, max(parameter.align, 1)))
         else:
             b.store(value, address, _copy_access(b, value.type))
-    area = b.function.frame.incoming if tail else b.function.frame.outgoing
     for parameter, placement, source in objects:
         _copy_to_stack(b, parameter, placement, source, area)
     for parameter, placement, source in objects:
@@ -258,12 +293,12 @@ def _pass(
     return carried
 
 
-def _copy_to_stack(b: Legalizer, parameter: Parameter, placement: Placement, source: Value, area: Slot) -> None:
+def _copy_to_stack(b: Legalizer, parameter: Parameter, placement: Placement, source: Value, area: StackAddress) -> None:
     start = sum([piece.type.bits // 8 for piece in placement.pieces])
     size = parameter.size - start
     if size > 0:
         access = Access(size, min(max(parameter.align, 1), b.target.stack_align)).part(start, size)
-        destination = area.address(b.word, placement.home + start)
+        destination = area.slot.address(b.word, area.number + placement.home + start)
         args = [destination, b.add(source, start), b.constant(b.word, size)]
         b.effect(G.COPY_BYVAL, args, access.part(placement.home + start, size))
 

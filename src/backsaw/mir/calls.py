@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from backsaw.ir.types import Type
-from backsaw.mir.code import Block, Register
+from backsaw.mir.code import Block, Register, RegisterSet
 
 
 @final
@@ -26,10 +26,12 @@ class Parameter:
         self.stack_align = 0
 
     def key(self) -> str:
-        if self.size or self.byval or self.sret or self.nest or self.inreg or self.stack_align or not self.named:
+        """Equal only for parameters that every ABI places alike."""
+        is_marked = self.byval or self.sret or self.nest or self.inreg or self.stack_align != 0 or not self.named
+        if is_marked or self.type.is_aggregate:
             traits = [self.named, self.sret, self.nest, self.inreg, self.byval, self.size, self.align, self.stack_align]
             return f"{self.type.kind}{self.leaves}{self.extension}{traits}"
-        return self.leaves[0].name + self.extension if self.leaves else ""
+        return self.leaves[0].name + self.extension if self.leaves else "void"
 
 
 @final
@@ -42,7 +44,26 @@ class Signature:
 
     def key(self) -> str:
         ending = "..." if self.variadic else "."
-        return self.convention + self.result.key() + "(" + ",".join([p.key() for p in self.parameters]) + ending
+        return ";".join([self.convention, self.result.key()] + [p.key() for p in self.parameters]) + ending
+
+
+@final
+class Convention:
+    """What a callee owes its caller, wherever the arguments go.
+
+    A callee keeps `saved`, and a caller counts on nothing in `clobbers`. A call that may leave the module loses
+    `foreign_clobbers`, since the linker's stubs do not know the convention.
+    """
+
+    def __init__(self, saved: RegisterSet, clobbers: RegisterSet, foreign_clobbers: RegisterSet | None = None) -> None:
+        self.saved = saved
+        self.clobbers = clobbers
+        self.foreign_clobbers = foreign_clobbers or clobbers
+        self.pops = False  # the callee removes its arguments from the stack
+        self.least_stack = 0  # bytes for arguments that every caller provides, so that tail calls can pass more
+
+
+_UNSET: Final = Convention(RegisterSet([]), RegisterSet([]))
 
 
 @final
@@ -94,7 +115,10 @@ class Assignment:
         self.result = result
         self.stack_size = stack_size
         self.state = state  # whatever the ABI wants to know again, for varargs say
+        # Set by the core.
         self.hidden_result = False  # the result goes through a pointer, added as the first parameter
+        self.convention = _UNSET
+        self.popped = 0  # bytes that the callee takes off the stack
 
 
 @final
@@ -113,7 +137,8 @@ class Call:
     def __init__(self, signature: Signature) -> None:
         self.signature = signature
         self.tail = False  # a return of its result follows
-        self.must_tail = False
+        self.must_tail = False  # by `musttail`, or by the guarantee of tailcc
+        self.profiles = False  # the callee is `mcount`, which each ABI calls in its own way
         self.may_throw = False
         self.returns_twice = False
         self.landing: LandingPad | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, final
 
 from backsaw.ir.layout import DataLayout
-from backsaw.ir.module import Global, Module
+from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.types import ARRAY, POINTER, STRUCT, VECTOR, VOID, Type, vector
 from backsaw.mir.code import Symbol
 
@@ -27,6 +27,7 @@ class Unit:
         self.target = target  # for the module's data; a function may have other features
         self.word = target.word
         self.layout = DataLayout(module.data_layout or target.data_layout)
+        self.is_shared = target.pic and "PIE Level" not in module.flags  # it may become part of a shared object
         self.retained: set[str] = set()  # the names in llvm.used
         self.section_flags: dict[str, str] = {}  # emit.sections' cache
         self._symbols: dict[str, Symbol] = {}
@@ -40,10 +41,33 @@ class Unit:
             if source is None:
                 symbol = Symbol(name, self.word, False)
             else:
-                local = source.dso_local and source.linkage != "extern_weak"
+                local = source.dso_local and source.linkage != "extern_weak" and not self._is_exported(source)
                 symbol = Symbol(assembly_name(source), self.word, local, source)
             self._symbols[name] = symbol
         return symbol
+
+    def _is_exported(self, source: Global) -> bool:
+        """Whatever the IR says of such a symbol, linkers take it for one that another module may replace."""
+        return self.is_shared and source.visibility == "default" and source.linkage not in ("internal", "private")
+
+    def local_alias(self, source: Global) -> str:
+        """The label, if any, by which calls reach a function that is exported and yet bound within the module."""
+        is_bound = source.dso_local and source.defined and source.linkage == "external" and not source.comdat
+        return f".Llocal{source.start}" if is_bound and source.kind == FUNCTION and self._is_exported(source) else ""
+
+    def defines(self, symbol: Symbol) -> bool:
+        """Whether it is a function whose code is certain to be this module's."""
+        source = symbol.source
+        if source is None or not symbol.local or not source.defined or source.kind != FUNCTION:
+            return False
+        return source.linkage in ("external", "internal", "private")
+
+    def binds_eagerly(self, callee: Symbol) -> bool:
+        """Whether calls must take its address from the global offset table, and not go through a stub."""
+        if not self.target.pic:
+            return False
+        source = callee.source
+        return bool(self.module.flags.get("RtLibUseGOT")) if source is None else "nonlazybind" in source.attributes
 
     def block_address(self, function: str, block: str) -> Symbol:
         position = self.module.globals[function].start
@@ -51,11 +75,12 @@ class Unit:
 
     def thread_model(self, symbol: Symbol) -> str:
         """The cheapest way to reach a thread-local variable that the code's kind and the variable allow."""
-        assert symbol.source is not None
+        source = symbol.source
+        assert source is not None
         models = ["generaldynamic", "localdynamic", "initialexec", "localexec"]
-        is_shared = self.target.pic and "PIE Level" not in self.module.flags
-        implied = (0 if is_shared else 2) + (symbol.local or (symbol.source.defined and not is_shared))
-        return models[max(implied, models.index(symbol.source.thread_local))]
+        is_here = source.defined and source.linkage != "available_externally"
+        implied = (0 if self.is_shared else 2) + (symbol.local or (is_here and not self.is_shared))
+        return models[max(implied, models.index(source.thread_local))]
 
     def machine_type(self, type: Type) -> Type:
         """A scalar or vector type, with words for pointers."""

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from backsaw.errors import Unsupported
 from backsaw.ir import values as ir
-from backsaw.ir.code import CLEANUP, MUST_TAIL, TAIL, Attributes, Instruction
+from backsaw.ir.code import CLEANUP, MUST_TAIL, PLAIN, TAIL, Attributes, Instruction
 from backsaw.ir.code import Block as SourceBlock
+from backsaw.ir.module import FUNCTION
 from backsaw.ir.types import ARRAY, I32, Type
+from backsaw.legalize.calls import assignment_of
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call, LandingPad, Parameter, Signature
 from backsaw.mir.code import Value
 from backsaw.translate import constants, inline_asm, intrinsics
 from backsaw.translate.translator import Translator
+
+# The attributes that name routines to call, in the order of the calls.
+_ENTRY_HOOKS: Final = ["instrument-function-entry-inlined", "instrument-function-entry"]
+_EXIT_HOOKS: Final = ["instrument-function-exit", "instrument-function-exit-inlined"]
 
 
 def _parameter(t: Translator, type: Type, attributes: Attributes) -> Parameter:
@@ -38,6 +46,19 @@ def arguments(t: Translator) -> None:
     for local, parameter in zip(t.body.parameters, parameters, strict=True):
         t.define_leaves(local, values[taken : taken + len(parameter.leaves)])
         taken += len(parameter.leaves)
+    _call_hooks(t, _hooks(t, _ENTRY_HOOKS))
+
+
+def _hooks(t: Translator, keys: list[str]) -> list[str]:
+    attributes = t.function.source.attributes
+    return [attributes[key] for key in keys if attributes.get(key) and "naked" not in attributes]
+
+
+def _call_hooks(t: Translator, names: list[str]) -> None:
+    for name in names:
+        from backsaw.translate.instrumentation import call_hook
+
+        call_hook(t, name)
 
 
 def _has_attribute(t: Translator, instruction: Instruction, name: str) -> bool:
@@ -48,27 +69,63 @@ def _has_attribute(t: Translator, instruction: Instruction, name: str) -> bool:
     return callee.kind == ir.GLOBAL and name in t.unit.module.globals[callee.name].attributes
 
 
-def _call(t: Translator, instruction: Instruction, landing: LandingPad | None, tail: bool) -> list[Value]:
-    site = instruction.call
+def _merged(said: Attributes, declared: Attributes) -> Attributes:
+    """A callee's attributes hold even where a call does not repeat them."""
+    if declared is PLAIN or said is PLAIN:
+        return declared if said is PLAIN else said
+    both = Attributes()
+    both.extension = said.extension or declared.extension
+    both.byval = said.byval or declared.byval
+    both.sret = said.sret or declared.sret
+    both.nest = said.nest or declared.nest
+    both.inreg = said.inreg or declared.inreg
+    both.align = said.align or declared.align
+    both.stack_align = said.stack_align or declared.stack_align
+    return both
+
+
+def _describe(t: Translator, instruction: Instruction) -> Call:
+    site, callee = instruction.call, instruction.operands[0]
     assert site is not None
-    args = [t.value(instruction.operands[0])]
+    source = t.unit.module.globals[callee.name] if callee.kind == ir.GLOBAL else None
+    declared = source if source is not None and source.kind == FUNCTION and source.type is site.type else None
     parameters: list[Parameter] = []
     for index, attributes in enumerate(site.arguments):
-        operand = instruction.operands[index + 1]
-        parameter = _parameter(t, operand.type, attributes)
-        parameter.named = index < len(site.type.fields)
+        is_named = index < len(site.type.fields)
+        if declared is not None and is_named:
+            attributes = _merged(attributes, declared.parameters[index])
+        parameter = _parameter(t, instruction.operands[index + 1].type, attributes)
+        parameter.named = is_named
         parameters.append(parameter)
-        args.extend(t.leaves(operand))
-    result = _parameter(t, instruction.type, site.result)
+    result = _parameter(t, instruction.type, site.result if declared is None else _merged(site.result, declared.result))
     call = Call(Signature(parameters, result, site.type.variadic, site.convention))
-    call.tail = tail
     call.must_tail = instruction.flags & MUST_TAIL != 0
     call.may_throw = not _has_attribute(t, instruction, "nounwind")
     call.returns_twice = _has_attribute(t, instruction, "returns_twice")
-    call.landing = landing
+    return call
+
+
+def _call(t: Translator, instruction: Instruction, call: Call) -> list[Value]:
+    args = [t.value(instruction.operands[0])]
+    for index in range(1, len(instruction.operands)):
+        args.extend(t.leaves(instruction.operands[index]))
     if _has_attribute(t, instruction, "cold"):
         t.block.cold = True
-    return t.build_many(G.CALL, result.leaves, args, None, call)
+    return t.build_many(G.CALL, call.signature.result.leaves, args, None, call)
+
+
+def _pops(t: Translator, call: Call) -> bool:
+    return call.signature.convention != "" and assignment_of(t, call.signature).popped > 0
+
+
+def _save_stack(t: Translator, call: Call) -> Value | None:
+    """After a callee that pops, the stack pointer is put back as after a dynamic allocation."""
+    return t.build(G.STACK_SAVE, t.word, []) if _pops(t, call) else None
+
+
+def _restore_stack(t: Translator, saved: Value | None) -> None:
+    if saved is not None:
+        t.effect(G.STACK_RESTORE, [saved])
 
 
 def _is_special(t: Translator, instruction: Instruction) -> bool:
@@ -76,6 +133,8 @@ def _is_special(t: Translator, instruction: Instruction) -> bool:
     callee = instruction.operands[0]
     if callee.kind == ir.INLINE_ASM:
         inline_asm.translate_asm(t, instruction)
+    elif callee.kind == ir.GLOBAL and callee.name == "llvm.arm.gnu.eabi.mcount":
+        _call_hooks(t, [callee.name])
     elif callee.kind == ir.GLOBAL and callee.name.startswith("llvm."):
         intrinsics.translate_intrinsic(t, instruction)
     else:
@@ -86,16 +145,26 @@ def _is_special(t: Translator, instruction: Instruction) -> bool:
 def call(t: Translator, instruction: Instruction) -> None:
     if _is_special(t, instruction):
         return
-    wanted = instruction.flags & MUST_TAIL or (
-        instruction.flags & TAIL
-        and t.function.level > 0
-        and t.function.source.attributes.get("disable-tail-calls") != "true"
-    )
-    if wanted and _is_returned(instruction.result, t.current, t.cursor):
-        t.effect(G.RETURN, _call(t, instruction, None, True))
+    made = _describe(t, instruction)
+    own = t.function.signature
+    wanted = instruction.flags & TAIL != 0 and t.function.source.attributes.get("disable-tail-calls") != "true"
+    is_guaranteed = own.convention == "tailcc" and made.signature.convention == "tailcc" and not made.signature.variadic
+    result = instruction.result
+    if made.must_tail or (wanted and is_guaranteed and not own.variadic):
+        result = result if own.result.leaves else None
+        made.tail = _is_returned(result, t.current, t.cursor)
+        made.must_tail |= made.tail
+    elif wanted and t.function.level > 0 and _is_returned(result, t.current, t.cursor):
+        made.tail = not _pops(t, made) and not _hooks(t, _EXIT_HOOKS)
+    if made.tail:
+        _call_hooks(t, _hooks(t, _EXIT_HOOKS))
+        results = _call(t, instruction, made)
+        t.effect(G.RETURN, [] if result is None else results)
         t.cursor = len(t.current.instructions)
     else:
-        t.define_leaves(instruction.result, _call(t, instruction, None, False))
+        saved = _save_stack(t, made)
+        t.define_leaves(instruction.result, _call(t, instruction, made))
+        _restore_stack(t, saved)
 
 
 def _is_returned(result: ir.Value | None, block: SourceBlock, index: int) -> bool:
@@ -122,6 +191,7 @@ def _do_nothing(block: SourceBlock, start: int) -> bool:
 
 
 def leave(t: Translator, instruction: Instruction) -> None:
+    _call_hooks(t, _hooks(t, _EXIT_HOOKS))
     t.effect(G.RETURN, t.leaves(instruction.operands[0]) if instruction.operands else [])
 
 
@@ -136,14 +206,19 @@ def invoke(t: Translator, instruction: Instruction) -> None:
     landing_pad = next(first for first in unwound.instructions if first.opcode != "phi")
     if landing_pad.opcode != "landingpad":
         raise Unsupported("an invoke must unwind to a landingpad")
-    results = _call(t, instruction, LandingPad(pad, _actions(t, landing_pad)), False)
+    made = _describe(t, instruction)
+    made.landing = LandingPad(pad, _actions(t, landing_pad))
+    saved = _save_stack(t, made)
+    results = _call(t, instruction, made)
     t.append(t.make(G.JUMP, [], []))
     t.link([normal, pad])
     t.start(normal)
+    _restore_stack(t, saved)
     t.define_leaves(instruction.result, results)
     t.jump(t.head(returned))
     t.start(pad)
     t.landings[pad] = t.build_many(G.LANDING, [t.word, I32], [])
+    _restore_stack(t, saved)
     t.jump(t.head(unwound))
 
 

@@ -5,12 +5,18 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
+from backsaw.ir.types import VOID
+from backsaw.mir.calls import Convention
+
 if TYPE_CHECKING:
     from backsaw.ir.types import Type
     from backsaw.legalize.legalizer import Legalizer
     from backsaw.mir.calls import Assignment, Call, Signature
-    from backsaw.mir.code import Instr, Register, Value
+    from backsaw.mir.code import Instr, Register, Symbol, Value
     from backsaw.mir.function import Function
+    from backsaw.target.machine import Target
+
+TAIL_ROOM = 256  # bytes
 
 
 class Abi(ABC):
@@ -19,6 +25,15 @@ class Abi(ABC):
     exception_registers: tuple[Register, Register]  # at a landing pad: the exception and the selector
     reserved_stack = 0  # bytes of `Assignment.stack_size` that every caller provides anyway
     va_list_size = 0  # if it is more than a pointer
+    can_pop = False  # the epilogue heeds `Frame.popped_by`
+
+    def convention(self, target: Target, name: str) -> Convention:
+        """For a name as the IR spells it; C's is empty."""
+        convention = Convention(target.callee_saved, target.call_clobbers)
+        if name == "tailcc":
+            convention.pops = self.can_pop
+            convention.least_stack = 0 if self.can_pop else self.reserved_stack + TAIL_ROOM
+        return convention
 
     @abstractmethod
     def assign(self, signature: Signature) -> Assignment | None:
@@ -34,6 +49,10 @@ class Abi(ABC):
     @abstractmethod
     def leave(self, b: Legalizer) -> Instr:
         """The return instruction, likewise."""
+
+    def profile(self, b: Legalizer, routine: Symbol) -> None:
+        """Calls `mcount`, which must learn our return address. The frame is already made."""
+        b.libcall(routine.name, VOID, [])
 
     def allows_tail_call(self, function: Function, callee: Value) -> bool:
         return True

@@ -4,16 +4,21 @@ from typing import NamedTuple
 
 from backsaw.ir.types import F32, F64, FLOAT, I32, VECTOR, Type
 from backsaw.legalize.legalizer import Legalizer
-from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
+from backsaw.mir import generic as G
+from backsaw.mir.calls import Assignment, Call, Convention, Parameter, Piece, Placement, Signature
 from backsaw.mir.code import Instr, RegisterSet, Symbol, Value
 from backsaw.mir.function import Function, round_up
 from backsaw.target.hooks import Abi
+from backsaw.target.machine import Target
+from backsaw.targets.arm import pseudos
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa
-from backsaw.targets.arm.registers import ARGUMENTS, IP, D, S
+from backsaw.targets.arm.registers import ARGUMENTS, IP, LR, D, S
 
 BASE_CONVENTION = "arm_aapcscc"  # which the __aeabi_ routines follow on every core
+THREAD_CONVENTION = "read_tp"  # of __aeabi_read_tp
+_WITHOUT_VFP = (BASE_CONVENTION, "preserve_mostcc", "preserve_allcc")  # LLVM's save no more than C here
 LEAVES_BY_JUMP = "leaves by a jump"
 
 
@@ -100,15 +105,21 @@ class _Places:
 
 class ArmAbi(Abi):
     exception_registers = (ARGUMENTS[0], ARGUMENTS[1])
+    can_pop = True
 
     def __init__(self, isa: Isa, everything: RegisterSet, has_long_calls: bool) -> None:
         self.isa = isa
         self.everything = everything
         self.has_long_calls = has_long_calls
 
+    def convention(self, target: Target, name: str) -> Convention:
+        if name == THREAD_CONVENTION:
+            return Convention(target.callee_saved, RegisterSet([IP, LR]))
+        return super().convention(target, name)
+
     def assign(self, signature: Signature) -> Assignment | None:
         core, convention = self.isa.core, signature.convention
-        wants_vfp = convention == "arm_aapcs_vfpcc" or (core.hard_float and convention != BASE_CONVENTION)
+        wants_vfp = convention == "arm_aapcs_vfpcc" or (core.hard_float and convention not in _WITHOUT_VFP)
         uses_vfp = wants_vfp and core.vfp > 0 and not signature.variadic
         returning = _Places(core, uses_vfp)
         result = returning.place(signature.result)
@@ -130,6 +141,8 @@ class ArmAbi(Abi):
     def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
         isa = self.isa
         is_direct = isinstance(callee, Symbol) and not self.has_long_calls
+        if tail and isinstance(callee, Symbol) and callee.source and callee.source.linkage == "extern_weak":
+            is_direct = False  # if it stays undefined, the branch would become a no-op
         if not tail:
             instr = b.make(isa.bl if is_direct else isa.blx, [], [callee])
             if call.landing is not None and b.target.options.exception_model == "sjlj":
@@ -143,6 +156,16 @@ class ArmAbi(Abi):
 
     def leave(self, b: Legalizer) -> Instr:
         return b.make(self.isa.ret, [], [])
+
+    def profile(self, b: Legalizer, routine: Symbol) -> None:
+        if routine.name != "__gnu_mcount_nc":
+            super().profile(b, routine)
+            return
+        caller = b.build(G.RETURN_ADDRESS, I32, [b.constant(I32, 0)])
+        instr = b.make(pseudos.counting_call(self.isa, self.has_long_calls), [], [caller, routine])
+        instr.clobbers = b.target.call_clobbers
+        b.function.frame.has_calls = True
+        b.insert(instr)
 
     def allows_tail_call(self, function: Function, callee: Value) -> bool:
         """Thumb-1 has no jump that reaches another function, and cannot pop lr."""

@@ -5,10 +5,11 @@ from functools import cache
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol
 from backsaw.mir.emitter import Emitter
-from backsaw.mir.ops import Field, Op
+from backsaw.mir.ops import CALLS, Field, Op
 from backsaw.targets.arm.fields import anything
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa, pseudo
+from backsaw.targets.arm.registers import SP
 
 # Literals that hold the distance from the pc, at the anchor, to an entry of the global offset table.
 GOT_ENTRY, THREAD_OFFSET_ENTRY, THREAD_INDEX_ENTRY = (
@@ -52,6 +53,22 @@ def two_halves(isa: Wide) -> Op:
             e.emit(isa.movt, result, result, value.number >> 16 & 0xFFFF)
 
     return pseudo("mov32", [isa.rd], [anything], expand)
+
+
+@cache
+def counting_call(isa: Isa, is_long: bool) -> Op:
+    """`__gnu_mcount_nc` pops the return address of its caller."""
+    call = isa.blx if is_long else isa.bl
+
+    def expand(e: Emitter, instr: Instr) -> None:
+        caller, routine = instr.args
+        if isinstance(isa, Wide):
+            e.emit(isa.indexing.before[isa.str_], SP, caller, SP, -4)
+        else:
+            e.emit(isa.push, 1 << caller.number, caller).defs.append(SP)
+        e.emit(call, routine).clobbers = instr.clobbers
+
+    return pseudo("call.mcount", [], [isa.rd.but("caller"), call.args[0]], expand, CALLS)
 
 
 @cache

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, INTEGER, VECTOR, Type
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.mir import generic as G
 from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
 from backsaw.mir.code import Instr, Register, Symbol, Value
 from backsaw.mir.function import Function, round_up
@@ -15,7 +16,7 @@ from backsaw.target.hooks import Abi
 from backsaw.targets.mips import got
 from backsaw.targets.mips.instructions import INTEGERS, JALR, jumps_of
 from backsaw.targets.mips.pseudos import LOCAL_ADDRESS
-from backsaw.targets.mips.registers import A0, A1, DOUBLES, GP, SINGLES, STATIC_CHAIN, T9, V0, V1, R
+from backsaw.targets.mips.registers import A0, A1, AT, DOUBLES, GP, SINGLES, STATIC_CHAIN, T9, V0, V1, R
 from backsaw.targets.mips.variant import Variant
 
 
@@ -114,6 +115,7 @@ def _place_result(variant: Variant, result: Parameter) -> Placement | None:
 
 class MipsAbi(Abi):
     exception_registers = (A0, A1)
+    can_pop = True
 
     def __init__(self, variant: Variant) -> None:
         self.variant = variant
@@ -156,26 +158,35 @@ class MipsAbi(Abi):
     def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
         jumps, variant = self.jumps, self.variant
         direct, indirect = (jumps.tail, jumps.tail_to) if tail else (jumps.call, jumps.call_to)
-        if isinstance(callee, Symbol) and not variant.uses_got and "long-calls" not in variant.features:
+        is_near = isinstance(callee, Symbol) and not self._is_far(callee)
+        if is_near and not variant.uses_got:
             return b.make(direct, [], [callee])
         if not isinstance(callee, Symbol) or not variant.uses_got:
             b.write(T9, callee)
             return b.make(indirect, [], [T9])
         is_private = got.is_private(b.function, callee)
-        if is_private and variant.release == 6:
+        if is_private and is_near and variant.release == 6:
             return b.make(direct, [], [callee, GP])
-        if is_private and not tail:
+        if is_private and not tail and variant.release < 6:
             return b.make(JALR, [], [callee, GP])
         is_lazy = self._load_callee(b, callee, tail)
         return b.make(indirect, [], [T9, GP] if is_lazy or is_private else [T9])
 
+    def _is_far(self, callee: Symbol) -> bool:
+        attributes = callee.source.attributes if callee.source else {}
+        return "long-call" in attributes or ("long-calls" in self.variant.features and "short-call" not in attributes)
+
     def _load_callee(self, b: Legalizer, callee: Symbol, tail: bool) -> bool:
         """Tells whether the entry may lead to the dynamic linker's stub, which needs $gp."""
         is_local, is_64 = got.has_local_binding(callee), self.variant.is_64
-        if is_local and not is_64:
+        is_large = "xgot" in self.variant.features
+        if is_local and (is_large or not is_64):
             b.insert(b.make(LOCAL_ADDRESS, [T9], [GP, callee]))
             return False
         is_lazy = not is_local and not (tail and is_64)
+        if is_large:
+            b.insert(b.make(got.FAR_CALLEE if is_lazy else got.FAR_ADDRESS, [T9], [GP, callee]))
+            return is_lazy
         entry = callee.but("%call16({})" if is_lazy else "%got_disp({})")
         b.insert(b.make(INTEGERS[b.word.bits].got_entry, [T9], [GP, entry]))
         return is_lazy
@@ -186,6 +197,18 @@ class MipsAbi(Abi):
             return b.make(self.jumps.back, [], [])
         b.write(V0, b.result_address)
         return b.make(self.jumps.back, [], [V0])
+
+    def profile(self, b: Legalizer, routine: Symbol) -> None:
+        """The return address goes in $1, which a lazy stub would not keep."""
+        caller = b.build(G.RETURN_ADDRESS, b.word, [b.constant(b.word, 0)])
+        b.write(T9, routine)
+        b.write(AT, caller)
+        instr = b.make(self.jumps.call_to if self.variant.is_64 else got.COUNTING_CALL, [], [T9, AT])
+        instr.clobbers = b.target.call_clobbers
+        frame = b.function.frame
+        frame.has_calls = True
+        frame.outgoing.size = max(frame.outgoing.size, self.reserved_stack)
+        b.insert(instr)
 
     def integer_extension(self, type: Type, signed: bool) -> str:
         return "signext" if signed or type is I32 else "zeroext"

@@ -18,23 +18,39 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import SPILL_AREA, Block, Instr, Register, Slot, Symbol, Value, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
-from backsaw.mir.ops import CALLS, RETURNS, UNIQUE, Op
-from backsaw.targets.mips.instructions import COMPACT_JUMPS, DELAYED_JUMPS, DOUBLEWORDS, GP_HIGH, GP_LOW, LUI, WORDS, rd
-from backsaw.targets.mips.registers import GP, T9, TEMPORARIES
+from backsaw.mir.ops import CALLS, CHEAP, RETURNS, UNIQUE, Field, Op
+from backsaw.select.patterns import Patterns, symbol
+from backsaw.targets.mips.instructions import (
+    COMPACT_JUMPS,
+    DELAYED_JUMPS,
+    DOUBLEWORDS,
+    GP_HIGH,
+    GP_LOW,
+    INTEGERS,
+    LUI,
+    WORDS,
+    rd,
+    rs,
+    rt,
+)
+from backsaw.targets.mips.pseudos import LOCAL_ADDRESS, address
+from backsaw.targets.mips.registers import GP, SP, T9, TEMPORARIES
 
 _NOT_A_CALL = re.compile(r'@(?=("[^"\n]*"|[-\w.$]++)(?!\())')
 
 
-def has_local_binding(symbol: Value) -> bool:
+def has_local_binding(value: Value) -> bool:
     """Such symbols share the table's entries by page. Any other, even a hidden one, has its own."""
-    assert isinstance(symbol, Symbol)
-    source = symbol.source
-    return symbol.name.startswith(".L") if source is None else source.linkage in ("internal", "private")
+    assert isinstance(value, Symbol)
+    source = value.source
+    return value.name.startswith(".L") if source is None else source.linkage in ("internal", "private")
 
 
 @lru_cache(maxsize=1)
 def _private_functions(module: Module) -> frozenset[str]:
-    if "musttail" in module.text:  # it could leave for any function, without restoring anything
+    if (
+        "musttail" in module.text or "tailcc" in module.text
+    ):  # it could leave for any function, without restoring anything
         return frozenset()
     names = {
         source.name
@@ -48,6 +64,43 @@ def _private_functions(module: Module) -> frozenset[str]:
 def is_private(function: Function, callee: Value) -> bool:
     source = callee.source if isinstance(callee, Symbol) else None
     return source is not None and source.name in _private_functions(function.unit.module)
+
+
+def _far_entry(kind: str, high: int, low: int) -> Op:
+    """Loads from a table that has outgrown sixteen-bit offsets."""
+    upper = Op(LUI.syntax, LUI.defs, [Field("imm", [(0, 16, 0)], relocations={f"%{kind}_hi({{}})": high})], LUI.bits)
+    offset = Field("imm", [(0, 16, 0)], relocations={f"%{kind}_lo({{}})": low})
+    loads = {bits: Op(ops.load.syntax, [rt], [rs, offset], ops.load.bits, CHEAP) for bits, ops in INTEGERS.items()}
+
+    def expand(e: Emitter, instr: Instr) -> None:
+        result, (table, wanted), bits = instr.result, instr.args, e.function.word.bits
+        assert isinstance(wanted, Symbol)
+        e.emit(upper, result, wanted.but(f"%{kind}_hi({{}})"))
+        e.emit(INTEGERS[bits].add, result, result, table)
+        e.emit(loads[bits], result, result, wanted.but(f"%{kind}_lo({{}})"))
+
+    return Op(f"la.{kind} {{rd}}, {{address}}({{rs}})", [rd], [rs, address], size=12, expand=expand)
+
+
+FAR_ADDRESS, FAR_CALLEE = _far_entry("got", 22, 23), _far_entry("call", 30, 31)
+
+
+def select_from_large_table(p: Patterns) -> None:
+    """For -mxgot. Local symbols keep their pages, which the linker puts first."""
+    p.select(symbol, FAR_ADDRESS(GP, symbol))
+    p.select(symbol.where(has_local_binding), LOCAL_ADDRESS(GP, symbol))
+
+
+def _expand_counting_call(e: Emitter, instr: Instr) -> None:
+    jumps = COMPACT_JUMPS if e.function.target.assembly.jump is COMPACT_JUMPS.jump else DELAYED_JUMPS
+    e.emit(WORDS.addi, SP, SP, -8)
+    e.emit(jumps.call_to, *instr.args).clobbers = instr.clobbers
+
+
+# Under o32, `_mcount` pops two words.
+COUNTING_CALL = Op(
+    "call.mcount {rs}", [], DELAYED_JUMPS.call_to.args, flags=CALLS, size=8, expand=_expand_counting_call
+)
 
 
 def _expand_setup(e: Emitter, instr: Instr) -> None:
@@ -95,7 +148,7 @@ def provide_n64(function: Function) -> None:
 
 
 def _destroys_gp(instr: Instr) -> bool:
-    if instr.op is DELAYED_JUMPS.call_to or instr.op is COMPACT_JUMPS.call_to:
+    if instr.op is DELAYED_JUMPS.call_to or instr.op is COMPACT_JUMPS.call_to or instr.op is COUNTING_CALL:
         return True
     return instr.clobbers is not None and instr.clobbers.overlaps(GP)  # inline assembly
 

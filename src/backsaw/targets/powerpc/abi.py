@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 from backsaw.errors import Unsupported
-from backsaw.ir.module import FUNCTION
 from backsaw.ir.types import ARRAY, DOUBLE_DOUBLE, F32, F64, F128, I32, I64, INTEGER, VECTOR, Type
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.mir import generic as G
 from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
 from backsaw.mir.code import Instr, Register, Symbol, Value
 from backsaw.mir.function import Function, round_up
 from backsaw.target.hooks import Abi
 from backsaw.targets.powerpc import instructions as P
-from backsaw.targets.powerpc import varargs
+from backsaw.targets.powerpc import pseudos, varargs
 from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, USES_TABLE, is_resolved_late
 from backsaw.targets.powerpc.registers import ARGUMENTS, FLOAT_ARGUMENTS, R11, R12, VECTOR_ARGUMENTS
 
@@ -28,6 +28,10 @@ def _is_vector(type: Type) -> bool:
 def _float_parts(type: Type) -> list[tuple[Type, int]]:
     """The type and the first bit of what goes in each float register."""
     return [(F64, 0), (F64, 64)] if type is DOUBLE_DOUBLE else [(type, 0)] if type is F32 or type is F64 else []
+
+
+def _is_direct(function: Function, callee: Value) -> bool:
+    return isinstance(callee, Symbol) and "longcall" not in function.target.features
 
 
 def _next(registers: list[Register]) -> Register | None:
@@ -106,13 +110,19 @@ class SystemV(_PowerPcAbi):
         if call.signature.variadic:
             assert isinstance(assignment.state, varargs.Used)
             b.machine(P.CREQV if assignment.state.floats else P.CRXOR, *[FLOATS_PASSED] * 3)
-        if not isinstance(callee, Symbol) or (tail and self._needs_stub(b.function, callee)):
+        if not _is_direct(b.function, callee) or (tail and self._needs_stub(b.function, callee)):
             b.machine(P.MTCTR, callee)
             return b.make(P.TAIL_CTR if tail else P.BCTRL, [], [])
-        if self._needs_stub(b.function, callee):
+        if isinstance(callee, Symbol) and self._needs_stub(b.function, callee):
             b.function.notes[USES_TABLE] = True
             callee = callee.but("{}@plt", GOT2_MIDDLE)
         return b.make(P.TAIL if tail else P.BL, [], [callee])
+
+    def profile(self, b: Legalizer, routine: Symbol) -> None:
+        """`_mcount` expects to run before the frame is made, and looks where our return address would then be."""
+        caller = b.build(G.RETURN_ADDRESS, I32, [b.constant(I32, 0)])
+        b.store_aligned(caller, b.function.frame.outgoing.address(I32, LINKAGE_32 // 2))
+        super().profile(b, routine)
 
     def _needs_stub(self, function: Function, callee: Value) -> bool:
         return function.target.pic and isinstance(callee, Symbol) and (not callee.local or is_resolved_late(callee))
@@ -224,11 +234,17 @@ class ElfV2(_PowerPcAbi):
     def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
         notes = b.function.notes
         notes[USES_TABLE] = True
-        if isinstance(callee, Symbol) and _shares_toc(callee):
+        # A tailcc function may leave for code with another TOC, so its callers always restore theirs.
+        may_wander = call.signature.convention == "tailcc"
+        is_direct = _is_direct(b.function, callee) and (tail or not may_wander)
+        if isinstance(callee, Symbol) and b.function.unit.defines(callee) and (is_direct or (tail and not may_wander)):
             return b.make(P.TAIL if tail else P.BL, [], [local_entry(callee)])
+        if tail and may_wander:
+            b.machine(P.MTCTR, callee)
+            return b.make(pseudos.TAIL_TO_GLOBAL_ENTRY, [], [])
         if tail:
             raise Unsupported("in ELFv2, a musttail call must name a function that is local to this module")
-        if isinstance(callee, Symbol):
+        if is_direct:
             return b.make(P.BL_NOP, [], [callee])
         notes[SAVES_TOC] = True
         b.write(R12, callee)
@@ -237,14 +253,7 @@ class ElfV2(_PowerPcAbi):
 
     def allows_tail_call(self, function: Function, callee: Value) -> bool:
         """Nothing would restore r2 afterwards."""
-        return isinstance(callee, Symbol) and _shares_toc(callee)
-
-
-def _shares_toc(callee: Symbol) -> bool:
-    source = callee.source
-    if source is None or not callee.local or not source.defined or source.kind != FUNCTION:
-        return False
-    return source.linkage in ("external", "internal", "private")
+        return isinstance(callee, Symbol) and _is_direct(function, callee) and function.unit.defines(callee)
 
 
 def local_entry(function: Symbol) -> Symbol:

@@ -110,6 +110,10 @@ def _expand_vector_transfer(e: Emitter, instr: Instr) -> None:
     e.emit(P.LVX if instr.defs else P.STVX, vector, address, R0, access=instr.access)
 
 
+# The callee finds its TOC through r12, which the epilogue may have used.
+_READ_CTR_INTO_R12 = P.MFLR.bits ^ 1 << 16 | 12 << 21
+TAIL_TO_GLOBAL_ENTRY = Op("mfctr %r12\nbctr", [], [], _READ_CTR_INTO_R12 << 32 | P.BCTR.bits, P.TAIL_CTR.flags, size=8)
+
 _offset = Field("imm", low=-(1 << 31), high=(1 << 31) - 1)
 LOAD_VECTOR = Op("lv {vt}, {imm}({ra})", [vt], [base, _offset], 0, LOADS, size=12, expand=_expand_vector_transfer)
 STORE_VECTOR = Op("stv {vt}, {imm}({ra})", [], [vt, base, _offset], 0, STORES, size=12, expand=_expand_vector_transfer)

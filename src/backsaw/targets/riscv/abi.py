@@ -2,14 +2,18 @@
 
 from typing import NamedTuple
 
-from backsaw.ir.types import F32, FLOAT, I32, Type
+from backsaw.ir.types import F32, FLOAT, I32, VOID, Type
 from backsaw.legalize.legalizer import Legalizer
-from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
-from backsaw.mir.code import Instr, Symbol, Value
+from backsaw.mir import generic as G
+from backsaw.mir.calls import Assignment, Call, Convention, Parameter, Piece, Placement, Signature
+from backsaw.mir.code import Instr, RegisterSet, Symbol, Value
 from backsaw.mir.function import round_up
 from backsaw.target.hooks import Abi
+from backsaw.target.machine import Target
 from backsaw.targets.riscv.instructions import CALL, JALR, RET, TAIL, TAIL_JR
-from backsaw.targets.riscv.registers import ARGUMENTS, FLOAT_ARGUMENTS, T2
+from backsaw.targets.riscv.registers import ARGUMENTS, FLOAT_ARGUMENTS, RA, T2, TEMPORARIES, F
+
+NEVER_PRESERVED = TEMPORARIES[1:4]  # t1 to t3
 
 
 class Used(NamedTuple):
@@ -60,10 +64,24 @@ class _Places:
 
 class RiscvAbi(Abi):
     exception_registers = (ARGUMENTS[0], ARGUMENTS[1])
+    can_pop = True
 
     def __init__(self, word: Type, float_bits: int) -> None:
         self.word = word
         self.float_bits = float_bits
+
+    def convention(self, target: Target, name: str) -> Convention:
+        if name not in ("preserve_mostcc", "preserve_allcc"):
+            return super().convention(target, name)
+        usual = target.callee_saved
+        floats = F if name == "preserve_allcc" and len(target.banks) > 1 else []
+        more = [
+            one for one in target.call_clobbers.registers if one.type is I32 and one not in NEVER_PRESERVED
+        ] + floats
+        saved = RegisterSet(usual.registers + [one for one in more if not usual.overlaps(one)])
+        # LLVM's preserve_most functions keep no float register, not even those that C's do. Ours keep those.
+        lost = [one for one in F if not saved.overlaps(one) or (not floats and target.call_clobbers.overlaps(one))]
+        return Convention(saved, RegisterSet([RA, *NEVER_PRESERVED, *lost]), RegisterSet([RA, *TEMPORARIES, *F]))
 
     def assign(self, signature: Signature) -> Assignment | None:
         returning = _Places(self.word, self.float_bits, 2)
@@ -90,6 +108,9 @@ class RiscvAbi(Abi):
 
     def leave(self, b: Legalizer) -> Instr:
         return b.make(RET, [], [])
+
+    def profile(self, b: Legalizer, routine: Symbol) -> None:
+        b.libcall(routine.name, VOID, [b.build(G.RETURN_ADDRESS, b.word, [b.constant(b.word, 0)])])
 
     def integer_extension(self, type: Type, signed: bool) -> str:
         return "signext" if signed or type is I32 else "zeroext"

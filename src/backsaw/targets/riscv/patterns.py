@@ -78,6 +78,13 @@ def _is_local(value: Value) -> bool:
     return isinstance(value, Symbol) and value.local
 
 
+def _is_in_reach(match: Match) -> bool:
+    """Static code in the medium model may lie anywhere, and so too far from the 0 of an undefined weak symbol."""
+    found = match[symbol]
+    is_weak = isinstance(found, Symbol) and found.source is not None and found.source.linkage == "extern_weak"
+    return not is_weak or match.function.target.options.code_model != "medium"
+
+
 def _leaves(p: Patterns, pic: bool) -> None:
     p.select(constant, _constant)
     p.select(simm12, R.LI(simm12))
@@ -85,7 +92,7 @@ def _leaves(p: Patterns, pic: bool) -> None:
     p.select(stack_address, R.STACK_ADDRESS(stack_address, 0))
     direct = symbol.where(_is_local) if pic else symbol
     p.select(symbol, pseudos.GOT_ADDRESS(symbol))
-    p.select(direct, pseudos.LOCAL_ADDRESS(symbol))
+    p.select(direct, pseudos.LOCAL_ADDRESS(symbol), None if pic else _is_in_reach)
 
 
 def _arithmetic(p: Patterns, word: Type) -> None:
@@ -174,16 +181,19 @@ def _comparisons(p: Patterns, word: Type) -> None:
 def _memory(p: Patterns, word: Type, floats: list[Floats], pic: bool) -> None:
     direct = symbol.where(_is_local) if pic else symbol
 
+    def is_worth_folding(match: Match) -> bool:
+        return runs_seldom(match) and _is_in_reach(match)
+
     def load(generic: Op, size: int, op: Op, type: Type | None = None) -> None:
         for address, result in [(at(x, simm12), op(x, simm12)), (direct, pseudos.of_symbol(op)(symbol))]:
             source = generic(address).sized(size)
             source.type = type
-            p.select(source, result, runs_seldom if address is direct else None)
+            p.select(source, result, is_worth_folding if address is direct else None)
 
     def store(size: int, op: Op, type: Type | None = None) -> None:
         value = y if type is None else y.of(type)
         p.select(G.STORE(value, at(x, simm12)).sized(size), op(y, x, simm12))
-        p.select(G.STORE(value, direct).sized(size), pseudos.of_symbol(op)(y, symbol), runs_seldom)
+        p.select(G.STORE(value, direct).sized(size), pseudos.of_symbol(op)(y, symbol), is_worth_folding)
 
     for size, unsigned, signed, stored in [(1, R.LBU, R.LB, R.SB), (2, R.LHU, R.LH, R.SH), (4, R.LWU, R.LW, R.SW)]:
         load(G.ZEXTLOAD, size, unsigned)
