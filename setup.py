@@ -9,8 +9,8 @@ PACKAGE = Path("src/backsaw")
 
 # Each group is one shared library. They build side by side, and calls between them stay native.
 GROUPS = {
-    "front": ["ir", "translate"],
-    "machine": ["mir", "target", "emit", "exceptions", "driver.py", "pipeline.py"],
+    "front": ["ir", "requests", "translate"],
+    "machine": ["mir", "target", "emit", "exceptions", "configure.py", "driver.py", "pipeline.py"],
     "middle": ["legalize", "atomics", "select"],
     "back": ["optimize", "regalloc", "frame"],
 }

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from backsaw.errors import CompileError
+from backsaw.errors import CompileError, CompileWarning
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "audit", "compile", "verify"]
+__all__ = ["CompileError", "CompileWarning", "audit", "compile", "verify"]
 
 if TYPE_CHECKING:
     from backsaw.library import audit, compile, verify

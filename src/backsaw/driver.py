@@ -6,15 +6,16 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, final
 
-from backsaw import targets
-from backsaw.emit.data import write_datum, write_global
+from backsaw.configure import Configuration
+from backsaw.emit.data import write_datum, write_global, write_string_lists
+from backsaw.emit.findings import forbids_calls, report_forbidden_calls, report_frame
 from backsaw.emit.function import write_function
 from backsaw.emit.output import TEXT, Output, Section
-from backsaw.emit.sections import declare, find_retained
+from backsaw.emit.sections import declare, find_retained, plain_groups
 from backsaw.emit.text import TextOutput, quote_string
 from backsaw.errors import CompileError, Unsupported
-from backsaw.ir.layout import DataLayout
 from backsaw.ir.module import FUNCTION, Global, Module
+from backsaw.ir.report import Findings
 from backsaw.mir.function import Function
 from backsaw.mir.unit import Unit
 from backsaw.pipeline import run_pipeline
@@ -25,20 +26,10 @@ if TYPE_CHECKING:
     from backsaw.emit.debug import DebugInfo
     from backsaw.target.hooks import ObjectFormat
 
-# Its own bytes, and by name those that other fragments may bring too.
-Fragment = tuple[bytes, dict[str, bytes]]
+# Its own bytes, by name those that other fragments may bring too, and what there is to report.
+Fragment = tuple[bytes, dict[str, bytes], Findings]
 
 _INLINE_ASSEMBLY: Final = r'asm(?<=\sasm)\s[\sa-z]*"[^"]+"\s*,\s*"'  # with a template that is not empty
-# Code that ignored one of these would not work as its author meant.
-_REFUSED_ATTRIBUTES: Final = [
-    "interrupt",
-    "instrument-function-entry-inlined",
-    "patchable-function-entry",
-    "safestack",
-    "shadowcallstack",
-    "split-stack",
-]
-_CODE_MODELS: Final = {"1": "small", "3": "medium", "4": "large"}  # as a module flag numbers them
 _VARIABLES_IN_A_TASK: Final = 20_000  # characters of IR
 _WORTH_FORKING: Final = 40_000
 
@@ -57,12 +48,14 @@ class Task:
 class Compilation:
     def __init__(self, module: Module, options: Options) -> None:
         self.module = module
-        self.options = _module_options(module, options)
-        self._targets: dict[Options, Target] = {}
-        self.unit = Unit(module, self._module_target())
+        configuration = Configuration(module, options)
+        self.options = configuration.options
+        self.unit = Unit(module, configuration.target)
+        self.plain_groups = plain_groups(self.unit)
+        self.watches_calls = any([forbids_calls(source) for source in module.globals.values()])
         self.unit.retained = find_retained(module)
         self.debug = _debug_info(module)
-        self.writes_elf = options.filetype == "obj" and not _has_assembly(module)
+        self.writes_elf = options.filetype == "obj" and not options.assembler_flags and not _has_assembly(module)
         self._formats: dict[Target, ObjectFormat] = {}
         self.run_pipeline: Callable[[Function], None] = run_pipeline
         self.tasks: list[Task] = []
@@ -72,7 +65,7 @@ class Compilation:
             if not source.defined or source.linkage == "available_externally":
                 continue
             if source.kind == FUNCTION:
-                self.tasks.append(Task(source, self.target_for(source)))
+                self.tasks.append(Task(source, configuration.target_for(source)))
             elif variables is None or variables.cost > _VARIABLES_IN_A_TASK:
                 variables = Task(source, self.unit.target)
                 data_tasks.append(variables)
@@ -81,40 +74,9 @@ class Compilation:
                 variables.cost += source.end - source.start
         self.tasks += data_tasks
 
-    def target_for(self, function: Global | None) -> Target:
-        options = self.options
-        if function is not None:
-            features = [function.attributes.get("target-features", ""), options.features]
-            cpu = function.attributes.get("target-cpu", "") or options.cpu
-            options = options._replace(cpu=cpu, features=",".join([part for part in features if part]))
-        target = self._targets.get(options)
-        if target is None:
-            try:
-                target = self._targets[options] = targets.build(options)
-            except Unsupported as error:
-                if function is not None and options != self.options:
-                    raise self.module.error_at(function.position, str(error)) from None
-                if self.module.triple and options.triple == self.module.triple:
-                    raise self.module.error_at(self.module.triple_position, str(error)) from None
-                raise CompileError(str(error), self.module.file) from None
-        return target
-
-    def _module_target(self) -> Target:
-        """That of most functions, since a file's ABI flags and attributes should describe its code."""
-        alike: dict[tuple[str, str], list[Global]] = {}
-        for source in self.module.globals.values():
-            key = (source.attributes.get("target-cpu", ""), source.attributes.get("target-features", ""))
-            if source.kind == FUNCTION and (source.defined or key != ("", "")):
-                alike.setdefault(key, []).append(source)
-        target = self.target_for(max(alike.values(), key=len)[0] if alike else None)
-        layout = DataLayout(self.module.data_layout)
-        if layout.pointer_bits != target.word.bits or layout.big_endian != target.big_endian:
-            self.module.data_layout = ""  # it was written for another target
-        return target
-
     def new_output(self, target: Target) -> Output:
         if not self.writes_elf:
-            return TextOutput(target)
+            return TextOutput(target, self.plain_groups)
         from backsaw.emit.elf_output import ElfOutput
 
         return ElfOutput(target, self._format(target))
@@ -138,7 +100,7 @@ class Compilation:
                     self._write_function(out, source, number, shared)
                 else:
                     write_global(out, self.unit, source)
-            return out.finish(), shared
+            return out.finish(), shared, self.module.report.take()
         except Unsupported as error:
             raise self.module.error_at(source.position, str(error)) from None
         except (Exception, SystemExit) as error:
@@ -149,11 +111,11 @@ class Compilation:
             raise
 
     def _write_function(self, out: Output, source: Global, number: int, shared: dict[str, bytes]) -> None:
-        for attribute in _REFUSED_ATTRIBUTES:
-            if source.attributes.get(attribute, "0") != "0":
-                raise Unsupported(f"functions with the attribute '{attribute}' are not supported")
         function = Function(self.unit, source, out.target, number)
         self.run_pipeline(function)
+        report_frame(function, self.debug)
+        if self.watches_calls:
+            report_forbidden_calls(function)
         if self.writes_elf:
             self._format(out.target).prepare(function)
         write_function(out, function, self.debug)
@@ -168,6 +130,7 @@ class Compilation:
         shared: dict[str, bytes] = {}
         for fragment in fragments:
             shared.update(fragment[1])
+            self.module.report.add(fragment[2])
         try:
             parts = [self._file_start()] + [fragment[0] for fragment in fragments]
             parts += list(shared.values()) + [self._file_end()]
@@ -181,6 +144,7 @@ class Compilation:
             from backsaw.emit.elf import ObjectFile
 
             file = ObjectFile(target, self._format(target), self.module.source_filename.replace("\0", ""))
+            file.plain_groups = self.plain_groups
             for part in parts:
                 file.add(part)
             return file.finish()
@@ -211,6 +175,7 @@ class Compilation:
                 declare(out, source, self.unit.symbol(source.name).name)
             if source.thread_local and self.writes_elf:  # an assembler infers this from the relocations
                 out.set_type(self.unit.symbol(source.name).name, "tls_object")
+        write_string_lists(out, self.module)
         out.target.assembly.end_file(out, self.unit)
         if self.debug is not None:
             self.debug.end_file(out)
@@ -230,29 +195,6 @@ def _debug_info(module: Module) -> DebugInfo | None:
     return read_debug_info(module)
 
 
-def _module_options(module: Module, options: Options) -> Options:
-    """The module makes each choice that `options` leave open."""
-    triple = options.triple or module.triple
-    if options.architecture:
-        triple = targets.with_architecture(triple, options.architecture)
-    if not triple or triple.startswith("unknown-"):
-        raise CompileError("the module names no target; give one with -mtriple", module.file)
-    if options.plugins:
-        from backsaw.plugins.loader import with_sources
-
-        options = with_sources(options)
-    same_architecture = not module.triple or triple.partition("-")[0] == module.triple.partition("-")[0]
-    code_model = options.code_model or _CODE_MODELS.get(str(module.flags.get("Code Model", "")), "")
-    if code_model == "large":
-        raise CompileError("the large code model is not supported", module.file)
-    return options._replace(
-        code_model=code_model,
-        triple=triple,
-        abi=options.abi or (str(module.flags.get("target-abi", "")) if same_architecture else ""),
-        relocation_model=options.relocation_model or ("pic" if module.flags.get("PIC Level") else ""),
-    )
-
-
 def is_partial(module: Module, options: Options) -> bool:
     """Whether machine IR is read or written."""
     return bool(module.machine_ir or options.start_after or options.stop_after or options.run_pass)
@@ -261,7 +203,10 @@ def is_partial(module: Module, options: Options) -> bool:
 def compile_module(
     module: Module, options: Options, jobs: int = 1, progress: Callable[[float], None] | None = None
 ) -> bytes:
-    """Assembly or an object. With several `jobs` it forks, so the caller must have no other threads."""
+    """Assembly or an object. With several `jobs` it forks, so the caller must have no other threads.
+
+    Warnings are left in `module.report`.
+    """
     if is_partial(module, options):
         from backsaw.partial import compile_partly
 

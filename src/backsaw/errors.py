@@ -1,8 +1,10 @@
 """The errors that Backsaw reports."""
 
 
-class CompileError(Exception):
-    """Input that cannot be compiled. `line` and `column` count from 1; 0 means no one place is at fault."""
+class _Located(Exception):
+    """`line` and `column` count from 1; 0 means no one place is at fault."""
+
+    severity = ""
 
     def __init__(self, message: str, file: str = "", line: int = 0, column: int = 0) -> None:
         super().__init__(message, file, line, column)
@@ -13,7 +15,19 @@ class CompileError(Exception):
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file or "backsaw"
-        return f"{place}: error: {self.message}"
+        return f"{place}: {self.severity}: {self.message}"
+
+
+class CompileError(_Located):
+    """Input that cannot be compiled."""
+
+    severity = "error"
+
+
+class CompileWarning(_Located, UserWarning):
+    """A request that has no effect, or a fact that the input asked to be told."""
+
+    severity = "warning"
 
 
 class Unsupported(Exception):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol, overload
 
@@ -79,7 +80,8 @@ def compile(
     """Compiles LLVM IR (text, bitcode, a path or an llvmlite module) to assembly text or the bytes of an ELF object.
 
     The arguments follow the flags of `backsaw llc`. Functions are compiled in the calling thread, or else on
-    `executor`, with the same result. Input that cannot be compiled raises `CompileError`.
+    `executor`, with the same result. Input that cannot be compiled raises `CompileError`, and a request
+    that has no effect issues a `CompileWarning`.
     """
     if opt not in (0, 1, 2, 3):
         raise CompileError(f"opt takes 0, 1, 2 or 3; not {opt!r}")
@@ -103,6 +105,8 @@ def compile(
         from backsaw.distribute import compile_on
 
         output = compile_on(executor, module, options)
+    for position, message, _ in module.report.warnings:
+        warnings.warn(module.warning_at(position, message), stacklevel=2)
     return output if filetype == "obj" else output.decode("utf-8", "surrogateescape")
 
 

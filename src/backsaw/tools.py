@@ -51,13 +51,15 @@ def _assembler(target: Target, file: str) -> list[str]:
 
 
 def assemble(text: bytes, target: Target, file: str) -> bytes:
-    command = _assembler(target, file)
+    options = target.options
+    command = [*_assembler(target, file), *(f"-I{path}" for path in options.include_paths), *options.assembler_flags]
     with tempfile.TemporaryDirectory(prefix="backsaw-") as folder:
-        Path(folder, "module.s").write_bytes(text)
-        done = subprocess.run([*command, "module.s", "-o", "module.o"], cwd=folder, capture_output=True)
+        source, obj = Path(folder, "module.s"), Path(folder, "module.o")
+        source.write_bytes(text)
+        done = subprocess.run([*command, source, "-o", obj], capture_output=True)
         if done.returncode:
-            complaints = done.stderr.decode(errors="replace").strip()
+            complaints = done.stderr.decode(errors="replace").strip().replace(str(source), source.name)
             raise CompileError(
                 f"{Path(command[0]).name} refused the assembly (-filetype=asm shows it)\n{complaints}", file
             )
-        return Path(folder, "module.o").read_bytes()
+        return obj.read_bytes()

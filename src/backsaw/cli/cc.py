@@ -15,6 +15,7 @@ TARGET is a triple or a name from `backsaw targets`. Flags are a C compiler's:
 from __future__ import annotations
 
 import gc
+import os
 import re
 import subprocess
 import sys
@@ -24,14 +25,17 @@ from pathlib import Path
 from backsaw import __version__
 from backsaw.cli.cc_arguments import Command, Source, parse_command
 from backsaw.cli.files import Progress, default_jobs, read_module, write_result
+from backsaw.cli.runtimes import profile_runtime
 from backsaw.cli.toolchain import Toolchain, find_toolchain, missing_toolchain
-from backsaw.errors import CompileError
+from backsaw.errors import CompileError, CompileWarning
 from backsaw.ir.module import Module
 from backsaw.target.options import Options
 from backsaw.targets.platforms import platform_for
 
 # Backsaw splits vectors into scalars, so making them is no gain. Position-independent code links either way.
-_DEFAULTS = ["-fno-vectorize", "-fno-slp-vectorize", "-fPIE", "-Wno-unused-command-line-argument"]
+_DEFAULTS = ["-fno-vectorize", "-fno-slp-vectorize", "-fPIE"]
+# clang warns of a flag that it ignores, which should hold for the user's flags alone.
+_QUIETLY = ["--start-no-unused-arguments", *_DEFAULTS, "--end-no-unused-arguments"]
 
 
 class ToolFailed(Exception):
@@ -41,6 +45,22 @@ class ToolFailed(Exception):
 def _run(command: list[str]) -> None:
     if subprocess.run(command).returncode:
         raise ToolFailed
+
+
+def _last(flags: list[str], pattern: str) -> str:
+    return next((flag for flag in reversed(flags) if re.fullmatch(pattern, flag)), "")
+
+
+def _past_the_driver(flags: list[str]) -> list[str]:
+    """clang's driver drops or refuses these wherever LLVM lacks them, though its front end would mark the IR."""
+    patterns = ["-f(no-)?stack-clash-protection", "-fzero-call-used-regs=.*"]
+    chosen = [flag for pattern in patterns if (flag := _last(flags, pattern)) and not flag.startswith("-fno-")]
+    kept = [
+        flag
+        for before, flag in zip(["", *flags], flags, strict=False)
+        if before == "-Xclang" or not re.fullmatch("|".join(patterns), flag)
+    ]
+    return kept + [word for flag in chosen for word in ("-Xclang", flag)]
 
 
 class Build:
@@ -59,6 +79,7 @@ class Build:
     def run(self) -> int:
         command = self.command
         try:
+            self._warn([(CompileWarning(message), "") for message in command.warnings])
             if command.stop == "front end":
                 self._only_front_end()
             elif command.stop == "link":
@@ -73,14 +94,30 @@ class Build:
             else:
                 suffix = ".s" if command.stop == "-S" else ".o"
                 for source in command.sources:
-                    self._compile(source, command.output or Path(source.path).stem + suffix)
+                    output = command.output or Path(source.path).stem + suffix
+                    self._compile(source, output, os.path.splitext(output)[0])
         except ToolFailed:
             return 1
         return 0
 
     def _front_end(self, languages: list[str]) -> list[str]:
         cxx = self.cxx or any(language.startswith("c++") for language in languages)
-        return [*self.toolchain.front_end(cxx), *_DEFAULTS, *self.command.front_end]
+        defaults = [*_DEFAULTS, "-Wno-unused-command-line-argument"] if self.toolchain.uses_zig_cc else _QUIETLY
+        return [*self.toolchain.front_end(cxx), *defaults, *_past_the_driver(self.command.front_end)]
+
+    def _warn(self, warnings: list[tuple[CompileWarning, str]]) -> None:
+        """Each comes with its name in the -W flags, if it has one."""
+        flags = self.command.front_end
+        failed = False
+        for warning, name in warnings:
+            if "-w" in flags or _last(flags, f"-W{name}(=.*)?|-Wno-{name}").startswith("-Wno-"):
+                continue
+            rule = _last(flags, f"-W(no-)?error={name}") or _last(flags, "-W(no-)?error")
+            is_error = rule.startswith("-Werror")
+            print(CompileError(*warning.args) if is_error else warning, file=sys.stderr)
+            failed = failed or is_error
+        if failed:
+            raise ToolFailed
 
     def _input(self, source: Source) -> list[str]:
         return ["-x", "c++" if self.cxx and source.language == "c" else source.language, source.path]
@@ -96,15 +133,19 @@ class Build:
         command = self.command
         if not command.link:
             raise CompileError("no input files")
+        if self.toolchain.is_front_end_only:
+            raise CompileError(
+                f"Backsaw cannot link for {self.toolchain.platform.triple}; compile with -c, and link apart"
+            )
         words: list[str] = []
         for number, item in enumerate(command.link):
             if isinstance(item, Source):
                 words.append(str(self.folder / f"{number}-{Path(item.path).stem}.o"))
-                self._compile(item, words[-1])
+                self._compile(item, words[-1], f"{command.output or 'a'}-{Path(item.path).stem}")
             elif item != "-latomic" or not self.toolchain.zig:  # zig's runtime has those routines
                 words.append(item)
         if not {"-nostdlib", "-nodefaultlibs", "-r"} & set(words):
-            words += self._threads_and_atomics()
+            words += profile_runtime(self.toolchain, command.front_end) + self._threads_and_atomics()
         if not self.toolchain.zig and not {"-pie", "-shared", "-static-pie", "-r"} & set(words) and not self._is_pic():
             words.append("-no-pie")
         cxx = self.cxx or any(source.language.startswith("c++") for source in command.sources)
@@ -122,8 +163,7 @@ class Build:
         return [str(obj)]
 
     def _is_pic(self) -> bool:
-        flags = [word for word in self.command.front_end if re.fullmatch(r"-f(no-)?(pic|pie|PIC|PIE)", word)]
-        return not flags or not flags[-1].startswith("-fno-")
+        return not _last(self.command.front_end, "-f(no-)?(pic|pie|PIC|PIE)").startswith("-fno-")
 
     def _dependency_flags(self, source: Source) -> list[str]:
         """Makes -MD name the user's files, not the temporary IR."""
@@ -138,29 +178,45 @@ class Build:
     def _run_front_end(self, source: Source, flags: list[str]) -> None:
         front_end = [*self._front_end([source.language]), *self._input(source)]
         dependencies = self._dependency_flags(source)
-        if dependencies and self.toolchain.zig:  # which writes no IR when it is asked for both
+        if dependencies and self.toolchain.uses_zig_cc:  # which writes no IR when it is asked for both
             _run([*front_end, *flags])
             _run([*front_end, "-w", *({"-MD": "-M", "-MMD": "-MM"}.get(word, word) for word in dependencies)])
         else:
             _run([*front_end, *dependencies, *flags])
 
-    def _compile(self, source: Source, output: str) -> None:
+    def _compile(self, source: Source, output: str, stem: str) -> None:
+        """Files made besides `output` are named after `stem`."""
         command = self.command
         options = command.options._replace(filetype="asm" if command.stop == "-S" else "obj")
         if source.language.startswith("assembler"):
-            self._run_front_end(source, ["-E" if command.stop == "-S" else "-c", "-o", output])
+            self._run_front_end(source, ["-E" if command.stop == "-S" else "-c", *command.assembler, "-o", output])
             return
         if source.language == "ir":
             module = read_module(source.path)
             options = options._replace(relocation_model="pic" if self._is_pic() else "static")
         else:
             ir = self.folder / "module.ll"
-            self._run_front_end(source, ["-S", "-emit-llvm", "-o", str(ir)])
+            self._run_front_end(source, [*self._coverage_flags(stem), "-S", "-emit-llvm", "-o", str(ir)])
             module = read_module(str(ir))
             module.file = f"{source.path} (as LLVM IR)"
         if not any(item.defined and "target-features" in item.attributes for item in module.globals.values()):
             options = self._front_end_choices(options)
         self._generate(module, options, output)
+        if options.stack_usage:
+            lines = [
+                f"{where}\t{size}\t{'dynamic' if grows else 'static'}\n" for where, size, grows in module.report.frames
+            ]
+            write_result(f"{stem}.su", "".join(lines).encode("latin-1"))
+
+    def _coverage_flags(self, stem: str) -> list[str]:
+        """Makes gcov's files lie beside the user's, not the temporary IR."""
+        flags = self.command.front_end
+        stem = os.path.abspath(stem)
+        directory = _last(flags, "-fprofile-dir=.*").partition("=")[2]
+        data = os.path.join(directory, os.path.relpath(stem)) if directory else stem
+        files = [f"-coverage-notes-file={stem}.gcno"] if _last(flags, "--?coverage|-ftest-coverage") else []
+        files += [f"-coverage-data-file={data}.gcda"] if _last(flags, "--?coverage|-fprofile-arcs") else []
+        return [word for flag in files for word in ("-Xclang", flag)]
 
     def _front_end_choices(self, options: Options) -> Options:
         """The CPU and features that the front end would give a function, for a module that has none to show them."""
@@ -173,6 +229,7 @@ class Build:
         return options._replace(
             triple=module.triple,
             cpu=attributes.get("target-cpu", ""),
+            float_abi="soft" if attributes.get("use-soft-float") == "true" else "",
             features=attributes.get("target-features", ""),
             abi=str(module.flags.get("target-abi", "")),
         )
@@ -182,8 +239,10 @@ class Build:
 
         gc.disable()
         with Progress(f"compiling {module.file}") as progress:
-            write_result(output, compile_module(module, options, default_jobs(), progress.fraction))
+            result = compile_module(module, options, default_jobs(), progress.fraction)
         gc.enable()
+        self._warn([(module.warning_at(position, message), name) for position, message, name in module.report.warnings])
+        write_result(output, result)
 
 
 def main(arguments: list[str], cxx: bool = False) -> int:
@@ -194,8 +253,5 @@ def main(arguments: list[str], cxx: bool = False) -> int:
     if "--version" in command.front_end or command.link == ["-v"]:
         print(f"backsaw {__version__}, with clang as its front end")
         return 0
-    for word in command.front_end:
-        if word == "-fstack-clash-protection":
-            print(f"backsaw: warning: {word} has no effect", file=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="backsaw-") as folder:
         return Build(command, cxx, Path(folder)).run()

@@ -7,9 +7,11 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from backsaw.cli.cc_flags import FLAG, ROWS
 from backsaw.errors import CompileError
+from backsaw.requests.table import REFUSED, WARNED, Table
 from backsaw.target.options import Options
 
 _LANGUAGES = {
@@ -24,16 +26,29 @@ _LANGUAGES = {
 _STOPS = ["-fsyntax-only", "-S", "-c"]  # the earliest wins
 _TAKES_VALUE = re.compile(
     r"-([oxDUILlTuez]|M[FTQ]|i(nclude|macros|system|quote|dirafter|sysroot)|X(linker|clang|preprocessor|assembler)"
-    r"|-?target|-plugin|-sysroot|-param|mllvm)"
+    r"|-?target|-plugin|-sysroot|-param|mllvm|meabi|mthread-model|[BG])"
 )
 _FOR_LINKER = re.compile(
     r"-([lLT].*|[uez]|Wl,.*|Xlinker|static.*|shared.*|(no-)?pie|rdynamic|no(stdlib|startfiles|defaultlibs)|[sr]"
-    r"|fuse-ld=.*)"
+    r"|fuse-ld=.*|-?specs=.*|nolibc|nostdlib\+\+)"
 )
-_FOR_BOTH = re.compile(r"-(pthread|-sysroot(=.*)?|v|mabi=.*)")
+_FOR_BOTH = re.compile(r"-(pthread|-sysroot(=.*)?|v|mabi=.*|pg?|B.*)")
 _FRONT_END_ONLY = re.compile(r"-(E|M|MM|emit-llvm|dumpmachine|dumpversion|-?print-.*|###)")
 # With link-time optimisation, the linker's own code generator would do Backsaw's work.
-_IGNORED = re.compile(r"-(flto.*|fno-lto|ffat-lto-objects|pipe)")
+_IGNORED = re.compile(r"-(flto.*|fno-lto|ffat-lto-objects|pipe|-?save-temps.*)")
+# What a link without sources may be given and need not hear of.
+_FOR_COMPILING = re.compile(
+    r"-([OgIDUWwfmiQXG]|std|pedantic|ansi|nostd(lib)?inc|-param|-?coverage|no(profile|-canon)).*"
+)
+_SWITCHES = {
+    "function-sections": "function_sections",
+    "data-sections": "data_sections",
+    "stack-size-section": "stack_size_section",
+    "stack-usage": "stack_usage",
+}
+# Our objects say this anyway.
+_NEEDLESS_FOR_ASSEMBLER = {"--noexecstack"}
+_FLAGS = Table(ROWS)
 
 
 class Source(NamedTuple):
@@ -49,6 +64,8 @@ class Command:
     front_end: list[str] = field(default_factory=list)
     dependencies: list[str] = field(default_factory=list)  # -MD and the flags that go with it
     link: list[str | Source] = field(default_factory=list)  # in their order, which matters
+    assembler: list[str] = field(default_factory=list)  # -Wa and its kin, as they were given
+    warnings: list[str] = field(default_factory=list)
     options: Options = field(default_factory=lambda: Options(level=0))
 
     @property
@@ -64,20 +81,49 @@ def _words(arguments: list[str]) -> Iterator[str]:
             yield word
 
 
-def _option(options: Options, word: str) -> Options:
+def _option(options: Options, flag: list[str]) -> Options:
+    word = flag[-1] if flag[0] == "-Xclang" else "".join(flag)
     if word.startswith("-O"):
         return options._replace(level={"0": 0, "": 1, "1": 1, "g": 1, "3": 3, "fast": 3}.get(word[2:], 2))
-    if found := re.fullmatch(r"-f(no-)?(function|data)-sections", word):
-        if found[2] == "function":
-            return options._replace(function_sections=not found[1])
-        return options._replace(data_sections=not found[1])
-    return options._replace(exception_model="sjlj") if word == "-fsjlj-exceptions" else options
+    if word.startswith("-I"):
+        return options._replace(include_paths=(*options.include_paths, word[2:]))
+    name, is_on = word.removeprefix("-f").removeprefix("no-"), not word.startswith("-fno-")
+    if name in _SWITCHES:
+        choice: dict[str, Any] = {_SWITCHES[name]: is_on}
+        return options._replace(**choice)
+    if name == "zero-initialized-in-bss":
+        return options._replace(zeros_in_data=not is_on)
+    if name in ("sjlj-exceptions", "dwarf-exceptions"):
+        return options._replace(exception_model=name.removesuffix("-exceptions"))
+    return options
+
+
+def _for_assembler(command: Command, flag: list[str]) -> None:
+    command.assembler += flag
+    words = flag[0].split(",")[1:] if flag[0].startswith("-Wa,") else flag[-1:]
+    needed = [word for word in words if word not in _NEEDLESS_FOR_ASSEMBLER]
+    command.options = command.options._replace(assembler_flags=(*command.options.assembler_flags, *needed))
+
+
+def _judge(command: Command, flags: list[list[str]]) -> None:
+    """A later -fno-x takes back an -fx, and the other way round."""
+    only_links = command.stop == "link" and not command.sources
+    words = [flag[-1] if flag[0] == "-Xclang" else flag[0] for flag in flags]
+    for word in {re.sub(r"^(-[fmg])no-", r"\1", word).partition("=")[0]: word for word in words}.values():
+        row = _FLAGS.find(FLAG, word)
+        if row is not None and row.verdict == REFUSED:
+            raise CompileError(row.complaint(word))
+        if row is not None and row.verdict == WARNED:
+            command.warnings.append(row.complaint(word))
+        elif row is None and only_links and not _FOR_COMPILING.fullmatch(word) and not _FOR_BOTH.fullmatch(word):
+            command.warnings.append(f"{word} has no effect on linking; -Wl, hands a flag to the linker")
 
 
 def parse_command(arguments: list[str]) -> Command:
     command = Command()
     language = "none"
     stops: set[str] = set()
+    others: list[list[str]] = []
     words = _words(arguments)
     for word in words:
         flag = [word]
@@ -104,12 +150,17 @@ def parse_command(arguments: list[str]) -> Command:
             command.dependencies += flag
         elif _FOR_LINKER.fullmatch(word):
             command.link += flag
-        elif not _IGNORED.fullmatch(word):
-            command.front_end += flag
+        elif re.fullmatch(r"-(Wa,.*|Xassembler|mimplicit-it=.*)", word):
+            _for_assembler(command, flag)
+        else:
+            others.append(flag)
+            command.front_end += [] if _IGNORED.fullmatch(word) else flag
             command.link += flag if _FOR_BOTH.fullmatch(word) else []
-            command.options = _option(command.options, word)
+            command.options = _option(command.options, flag)
     command.stop = next((stop for stop in _STOPS if stop in stops), "link")
     if any(_FRONT_END_ONLY.fullmatch(word) for word in command.front_end):
         command.front_end += sorted(stops) + command.dependencies
         command.stop = "front end"
+    elif command.stop != "-fsyntax-only":
+        _judge(command, others)
     return command

@@ -13,7 +13,7 @@ from __future__ import annotations
 import os
 
 from backsaw.cli import llc
-from backsaw.cli.files import Progress, read_module, write_result
+from backsaw.cli.files import Progress, read_module, show_warnings, write_result
 from backsaw.driver import is_partial
 from backsaw.errors import CompileError
 from backsaw.explain.page import explain
@@ -43,5 +43,6 @@ def main(arguments: list[str]) -> int:
         raise CompileError("explain runs every pass, from LLVM IR, in this process")
     with Progress(f"explaining {module.file}") as progress:
         page = explain(module, options, names, progress.fraction)
+    show_warnings(module)
     write_result(request.output, page.encode())
     return 0

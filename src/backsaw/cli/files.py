@@ -31,6 +31,11 @@ def module_from(data: bytes, name: str) -> Module:
     return parse_module(decode(data), name)
 
 
+def show_warnings(module: Module) -> None:
+    for position, message, _ in module.report.warnings:
+        print(module.warning_at(position, message), file=sys.stderr)
+
+
 def write_result(path: str, data: bytes) -> None:
     """An existing file is replaced whole or not at all; "-" is standard output."""
     try:

@@ -17,6 +17,10 @@ Compiles LLVM IR, as text or bitcode, to assembly or an object. Flags take one d
   -frame-pointer=all|non-leaf|none
   -function-sections, -data-sections
                            a section for each function or variable
+  -nozero-initialized-in-bss
+                           put variables that start as zero in .data
+  -stack-size-section      list each function's frame size in .stack_sizes
+  -I DIRECTORY             where inline assembly's .include and .incbin look
   -j N                     how many processes; the output is the same for any N
   --scheduler ADDRESS      compile on the Dask cluster there, with the same output
   --plugin FILE|NAME       load a plug-in, from a file or an installed package; may be repeated
@@ -29,11 +33,10 @@ Compiles LLVM IR, as text or bitcode, to assembly or an object. Flags take one d
 from __future__ import annotations
 
 import os
-import sys
 from typing import Any, NamedTuple
 
-from backsaw import __version__, targets
-from backsaw.cli.files import Progress, default_jobs, read_module, write_result
+from backsaw import __version__
+from backsaw.cli.files import Progress, default_jobs, read_module, show_warnings, write_result
 from backsaw.errors import CompileError
 from backsaw.target.options import Options
 
@@ -56,6 +59,7 @@ _VALUES = {
     "j": ("jobs", ""),
     "mattr": ("features", ""),
     "plugin": ("plugins", ""),
+    "I": ("include_paths", ""),
     "scheduler": ("scheduler", ""),
     "code-model": ("code_model", "default small medium"),
     "thread-model": ("", "posix single"),
@@ -63,6 +67,8 @@ _VALUES = {
 _SWITCHES = {
     "function-sections": "function_sections",
     "data-sections": "data_sections",
+    "nozero-initialized-in-bss": "zeros_in_data",
+    "stack-size-section": "stack_size_section",
     "verify-machineinstrs": "verify",
     "print-after-all": "print_after_all",
     # These choose among ways to the same result.
@@ -92,6 +98,8 @@ def parse_arguments(arguments: list[str]) -> Request:
             name, equals, value = word[1:].removeprefix("-").partition("=")
             if name[:1] in ("O", "j") and name[1:].isdecimal():
                 name, equals, value = name[0], "=", name[1:]
+            elif word.startswith("-I") and name != "I":
+                name, equals, value = "I", "=", word[2:]
             if name in _SWITCHES and value.lower() in _TRUTH:
                 chosen[_SWITCHES[name]] = _TRUTH[value.lower()]
             elif name in _VALUES:
@@ -118,7 +126,7 @@ def _choose(chosen: dict[str, Any], flag: str, value: str | None) -> None:
         if not value.isdecimal():
             raise CompileError(f"-{flag} takes a number, not {value!r}")
         chosen[field] = int(value)
-    elif field == "plugins":
+    elif field == "plugins" or field == "include_paths":
         chosen[field] = (*chosen.get(field, ()), value)
     elif field == "features" and chosen.get(field):
         chosen[field] += "," + value
@@ -133,13 +141,6 @@ def _default_output(source: str, chosen: dict[str, Any]) -> str:
     if chosen.get("stop_after") or chosen.get("run_pass"):
         return (stem if suffix in (".ll", ".bc") else source) + ".mir"
     return (stem if suffix in (".ll", ".bc", ".mir") else source) + (".o" if chosen.get("filetype") == "obj" else ".s")
-
-
-def _check_cpu(options: Options, module_triple: str) -> None:
-    triple = options.triple or module_triple
-    triple = targets.with_architecture(triple, options.architecture) if options.architecture else triple
-    if options.cpu and not options.plugins and options.cpu not in targets.load(triple).CPUS:
-        print(f"backsaw: warning: unknown CPU {options.cpu!r}; `backsaw targets` lists the known ones", file=sys.stderr)
 
 
 def main(arguments: list[str]) -> int:
@@ -162,7 +163,7 @@ def main(arguments: list[str]) -> int:
                 result = compile_on(executor, module, request.options, progress.fraction)
         else:
             result = compile_module(module, request.options, jobs, progress.fraction)
-    _check_cpu(request.options, module.triple)
+    show_warnings(module)
     if request.options.filetype != "null":
         write_result(request.output, result)
     return 0

@@ -73,7 +73,18 @@ def _run(arguments: list[str]) -> int:
     return 1
 
 
+def _replace_closed_streams() -> None:
+    """Input and output are opened the wrong way round, so that using one is an error like any other."""
+    if sys.stdin is None:
+        sys.stdin = open(os.open(os.devnull, os.O_WRONLY))  # noqa: SIM115
+    if sys.stdout is None:
+        sys.stdout = open(os.open(os.devnull, os.O_RDONLY), "w")  # noqa: SIM115
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+
+
 def main() -> NoReturn:
+    _replace_closed_streams()
     if sys.argv[1:2] == ["llc"]:
         gc.disable()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

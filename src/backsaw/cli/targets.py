@@ -1,16 +1,20 @@
-"""usage: backsaw targets
+"""usage: backsaw targets [--requests [ISA]]
 
 Lists the targets, what is installed or missing for each, and the CPUs and features that -mcpu and -mattr take.
+
+  --requests [ISA]   lists all that IR or a flag can ask for, and whether it is honoured, harmless, warned of or refused
 """
 
 from __future__ import annotations
 
-import textwrap
 from importlib import import_module
 from pathlib import Path
 
+from backsaw.cli.listing import list_requests, wrap
 from backsaw.cli.toolchain import find_emulator, find_toolchain, missing_toolchain
 from backsaw.errors import CompileError
+from backsaw.requests.core import FEATURE
+from backsaw.requests.table import HONOURED, REFUSED
 from backsaw.targets import ARCHITECTURES, package_for
 from backsaw.targets.platforms import PLATFORMS, Platform
 
@@ -31,15 +35,20 @@ def main(arguments: list[str]) -> int:
     if {"-h", "--help"} & set(arguments):
         print(__doc__, end="")
         return 0
+    if arguments[:1] == ["--requests"] and set(arguments[1:]) <= set(ARCHITECTURES):
+        print(list_requests(arguments[1:] or list(ARCHITECTURES)))
+        return 0
     if arguments:
-        raise CompileError("`backsaw targets` takes no arguments")
+        raise CompileError(f"`backsaw targets` takes only --requests, alone or with one of {', '.join(ARCHITECTURES)}")
     for name in ARCHITECTURES:
         package = import_module(f"backsaw.targets.{name}")
         print(name)
         for platform in PLATFORMS:
             if package_for(platform.triple) == name:
                 print(_describe(platform))
-        for title, names in (("CPUs", package.CPUS), ("features", package.FEATURES)):
-            listed = f"{title}: {' '.join(filter(None, names))}"
-            print(textwrap.fill(listed, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False))
+        print(wrap(f"CPUs: {' '.join(package.CPUS)}", "  ", "    "))
+        for verdict in (HONOURED, REFUSED):
+            rows = [row for row in package.ROWS if row.kind == FEATURE and row.verdict == verdict]
+            print(wrap(f"{verdict} features: {' '.join(name for row in rows for name in row.names)}", "  ", "    "))
+    print("`backsaw targets --requests` lists all that is honoured, harmless, warned of or refused.")
     return 0

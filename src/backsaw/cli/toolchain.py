@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from backsaw.cli.files import Progress
 from backsaw.errors import CompileError
-from backsaw.targets.platforms import Platform, platform_for
+from backsaw.requests.triple import parse_triple
+from backsaw.targets.platforms import Platform
 from backsaw.tools import INSTALL_ALL, find_versioned, find_zig
 
 # What zig would do otherwise than a C compiler. The user's own flags come later, and win.
@@ -23,18 +24,30 @@ class Toolchain(NamedTuple):
     gcc: str = ""
     zig: str = ""
 
+    @property
+    def is_front_end_only(self) -> bool:
+        """zig's libraries are for Linux, so another system without a cross GCC gets only clang."""
+        return not self.gcc and parse_triple(self.platform.triple).system != "linux"
+
+    @property
+    def uses_zig_cc(self) -> bool:
+        return bool(self.zig) and not self.is_front_end_only
+
     def _zig(self, cxx: bool) -> list[str]:
         return [self.zig, "c++" if cxx else "cc", "-target", *self.platform.zig.split()]
 
     def for_runtime(self) -> Toolchain:
-        return self._replace(platform=platform_for(self.platform.zig_runtime or self.platform.name))
+        return self._replace(platform=self.platform.for_zig_runtime())
 
     def front_end(self, cxx: bool) -> list[str]:
-        if self.zig:
+        if self.uses_zig_cc:
             return [*self._zig(cxx), *_ZIG_AS_CC, *self.platform.clang.split()]
         mode = ["--driver-mode=g++"] if cxx else []
         headers = ["-isystem", str(Path(__file__).with_name("include"))]
-        return [self.clang, *mode, *headers, f"--target={self.platform.triple}", *self.platform.clang.split()]
+        program = (
+            [self.clang] if self.clang else [self.zig, "clang", "-isystem", f"{Path(self.zig).parent}/lib/include"]
+        )
+        return [*program, *mode, *headers, f"--target={self.platform.triple}", *self.platform.clang.split()]
 
     def linker(self, cxx: bool) -> list[str]:
         if self.zig:
@@ -65,8 +78,8 @@ class Toolchain(NamedTuple):
 def find_toolchain(platform: Platform) -> Toolchain | None:
     """A triple that names musl always gets zig."""
     gcc = shutil.which(f"{platform.gnu}-gcc") if platform.gnu and "musl" not in platform.triple else None
-    if gcc and (clang := find_versioned("clang")):
-        return Toolchain(platform, clang, gcc)
+    if (gcc or parse_triple(platform.triple).system != "linux") and (clang := find_versioned("clang")):
+        return Toolchain(platform, clang, gcc or "")
     zig = find_zig()
     return Toolchain(platform, zig=zig) if zig else None
 

@@ -2,31 +2,48 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from backsaw.emit.output import Output, Section
-from backsaw.emit.sections import chosen_section, declare, group_of, section_for, section_named
+from backsaw.emit.sections import chosen_section, declare, group_of, pragma_section, section_for, section_named
 from backsaw.errors import Unsupported
-from backsaw.ir.module import ALIAS, FUNCTION, IFUNC, VARIABLE, Global
-from backsaw.ir.parser import parse_initializer
+from backsaw.ir.module import ALIAS, FUNCTION, IFUNC, VARIABLE, Global, Module
+from backsaw.ir.parser import parse_initializer, parse_named_strings
 from backsaw.ir.types import ARRAY, DOUBLE_DOUBLE, INTEGER, STRUCT, VECTOR, Type
 from backsaw.ir.values import AGGREGATE, BYTES, GLOBAL, NUMBER, UNDEF, ZERO, Value
 from backsaw.mir.function import Datum, signed
 from backsaw.mir.unit import Unit
 from backsaw.translate.constants import evaluate
 
+# Named metadata whose strings go to a section.
+_STRING_LISTS: Final = {
+    "llvm.commandline": Section(".GCC.command.line", "MS", entry_size=1),
+    "llvm.dependent-libraries": Section(".deplibs", "MS", "0x6fff4c04", entry_size=1),
+}
+
 
 def write_global(out: Output, unit: Unit, source: Global) -> None:
     """Anything defined but a function."""
     if source.section == "llvm.metadata" or source.name == "llvm.used" or source.name == "llvm.compiler.used":
         return
-    value = parse_initializer(unit.module, source)
     if source.kind != VARIABLE:
-        _write_alias(out, unit, source, value)
-    elif source.name == "llvm.global_ctors" or source.name == "llvm.global_dtors":
+        _write_alias(out, unit, source)
+        return
+    value = parse_initializer(unit.module, source)
+    if source.name == "llvm.global_ctors" or source.name == "llvm.global_dtors":
         _write_constructors(out, unit, ".init_array" if source.name == "llvm.global_ctors" else ".fini_array", value)
     elif source.linkage == "appending":
         raise Unsupported("appending linkage is supported only for LLVM's own lists")
     else:
         _write_variable(out, unit, source, value)
+
+
+def write_string_lists(out: Output, module: Module) -> None:
+    for name, section in _STRING_LISTS.items():
+        if name in module.named_nodes:
+            out.switch(section)
+            for text in parse_named_strings(module, name):
+                out.raw(text.encode("latin-1") + b"\0")
 
 
 def write_datum(out: Output, datum: Datum) -> None:
@@ -59,7 +76,9 @@ def _write_variable(out: Output, unit: Unit, source: Global, value: Value) -> No
         return
     if source.linkage == "common":
         out.declare(name, "weak")
-    section = chosen_section(unit, source) if source.section else _usual_section(unit, source, value, align)
+    section = (
+        chosen_section(unit, source, source.section) if source.section else _usual_section(unit, source, value, align)
+    )
     out.switch(section)
     out.align(align)
     out.label(name)
@@ -76,14 +95,18 @@ def _write_variable(out: Output, unit: Unit, source: Global, value: Value) -> No
 
 
 def _usual_section(unit: Unit, source: Global, value: Value, align: int) -> Section:
+    is_zero = _is_zero(value) and not unit.target.options.zeros_in_data
     if source.thread_local:
-        prefix = ".tbss" if _is_zero(value) else ".tdata"
+        prefix = ".tbss" if is_zero else ".tdata"
     elif not source.constant:
-        prefix = ".bss" if _is_zero(value) else ".data"
-    elif source.unnamed_addr and source.linkage == "private" and not source.comdat and align == 1 and _is_string(value):
-        return Section(".rodata.str1.1", "aMS", entry_size=1)
+        prefix = ".bss" if is_zero else ".data"
     else:
         prefix = ".data.rel.ro" if unit.target.pic and _holds_address(value) else ".rodata"
+    if source.attributes and (section := pragma_section(unit, source, prefix)) is not None:
+        return section
+    is_mergeable = source.unnamed_addr and source.linkage == "private" and not source.comdat and source.associated < 0
+    if prefix == ".rodata" and is_mergeable and align == 1 and _is_string(value) and source.name not in unit.retained:
+        return Section(".rodata.str1.1", "aMS", entry_size=1)
     return section_for(unit, source, prefix)
 
 
@@ -177,26 +200,33 @@ def _write_number(out: Output, type: Type, number: int, size: int) -> None:
         out.wide_integer(number, size)
 
 
-def _write_alias(out: Output, unit: Unit, source: Global, value: Value) -> None:
-    plus, minus, offset = evaluate(unit, value)
-    base = None if plus is None or minus is not None else plus.source
-    seen = {source.name}
-    while base is not None and base.kind == ALIAS:
-        if base.name in seen:
+def _aliasee(unit: Unit, source: Global) -> tuple[Global, int]:
+    """The definition and offset at the end of a chain of aliases. Each link remembers them, so chains stay linear."""
+    links: dict[Global, int] = {}
+    base: Global | None = source
+    while base is not None and base.aliasee is None and (base is source or base.kind == ALIAS):
+        if base in links:
             raise Unsupported("aliases form a cycle")
-        seen.add(base.name)
-        plus, minus, further = evaluate(unit, parse_initializer(unit.module, base))
+        plus, minus, links[base] = evaluate(unit, parse_initializer(unit.module, base))
         base = None if plus is None or minus is not None else plus.source
-        offset += further
-    if plus is None or base is None or not base.defined or base.linkage in ("available_externally", "common"):
+    if base is None or not base.defined or base.linkage in ("available_externally", "common"):
         raise Unsupported("an alias or ifunc must refer to a definition in this module")
+    end, offset = base.aliasee if base.aliasee is not None and (base is source or base.kind == ALIAS) else (base, 0)
+    for link in list(links)[::-1]:
+        offset += links[link]
+        link.aliasee = (end, offset)
+    return end, offset
+
+
+def _write_alias(out: Output, unit: Unit, source: Global) -> None:
+    base, offset = _aliasee(unit, source)
     name = unit.symbol(source.name).name
     declare(out, source, name)
     if source.kind == IFUNC or base.kind == IFUNC:
         out.set_type(name, "gnu_indirect_function")
     else:
         out.set_type(name, "function" if base.kind == FUNCTION else "tls_object" if base.thread_local else "object")
-    out.alias(name, plus.but("", signed(offset, unit.word.bits)))
+    out.alias(name, unit.symbol(base.name).but("", signed(offset, unit.word.bits)))
     if base.kind == VARIABLE and source.type.sized:
         out.set_size(name, unit.layout.size_of(source.type))
 

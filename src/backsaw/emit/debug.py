@@ -11,7 +11,7 @@ from backsaw.emit.output import Output, Section
 from backsaw.emit.text import quote_string
 from backsaw.exceptions.tables import begin_name, end_name
 from backsaw.ir.lexer import unescape
-from backsaw.ir.module import Module
+from backsaw.ir.module import Global, Module
 from backsaw.mir.code import Instr
 from backsaw.mir.function import Function
 
@@ -91,6 +91,15 @@ class DebugInfo:
 
     def file_of(self, scope: dict[str, str]) -> int:
         return self.file_numbers.get(_number(scope.get("file", "")), 1)
+
+    def place_of(self, function: Global) -> str:
+        """Its file and line, if they are known."""
+        subprogram = self.node(function.debug_location)
+        return (
+            f"{self.paths[self.file_of(subprogram) - 1]}:{subprogram['line']}"
+            if "line" in subprogram and self.paths
+            else ""
+        )
 
     def locator(self, out: Output, function: Function) -> Locator:
         return Locator(out, self, function)

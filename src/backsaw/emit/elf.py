@@ -22,10 +22,11 @@ _NOBITS: Final = 8
 _REL: Final = 9
 _GROUP: Final = 17
 _SYMTAB_SHNDX: Final = 18
-_SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "T": 0x400, "R": 0x200000}
+_SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "T": 0x400, "R": 0x200000, "e": 1 << 31}
 _INFO_LINK: Final = 0x40
 _LINK_ORDER: Final = 0x80
 _IN_GROUP: Final = 0x200
+_COMDAT: Final = 1
 _SYMBOL_TYPES: Final = {"object": 1, "function": 2, "file": 4, "tls_object": 6, "gnu_indirect_function": 10}
 _BINDINGS: Final = {"globl": 1, "weak": 2}
 _VISIBILITIES: Final = {"hidden": 2, "protected": 3}
@@ -98,7 +99,8 @@ class ObjectFile:
         self.is_64 = target.word.bits == 64
         self.word = target.word.bits // 8
         self.order = ">" if target.big_endian else "<"
-        self.sections: dict[tuple[str, str], _Section] = {}
+        self.sections: dict[tuple[str, str, str], _Section] = {}
+        self.plain_groups: set[str] = set()  # the linker keeps every copy of these
         self.labels: dict[str, tuple[_Section, int]] = {}
         self.symbols: dict[str, _Symbol] = {}
         self.locals = [_Symbol("")]  # those that share a name: the file's, and mapping symbols
@@ -112,26 +114,26 @@ class ObjectFile:
     def add(self, fragment: bytes) -> None:
         pieces, facts = marshal.loads(fragment)
         for header, contents, relocations, differences in pieces:
-            name, flags, type, entry_size, group, link = header
+            name, flags, type, entry_size, group, link, apart = header
             once, align, size, data, labels, marks = contents
             if once not in self.seen:
                 if once:
                     self.seen.add(once)
-                section = self._section(Section(name, flags, type, entry_size=entry_size, group=group, link=link))
+                wanted = Section(name, flags, type, entry_size=entry_size, group=group, link=link, apart=apart)
+                section = self._section(wanted)
                 start = self._add_bytes(section, align, size, data)
                 self._add_labels(section, start, labels, marks)
                 self._add_fixups(section, start, relocations, differences)
         self._add_facts(facts)
 
     def _section(self, wanted: Section) -> _Section:
-        section = self.sections.get((wanted.name, wanted.group))
+        key = (wanted.name, wanted.group, wanted.apart)
+        section = self.sections.get(key)
         if section is None:
             type = _SECTION_TYPES.get(wanted.type) or int(wanted.type, 0)
             flags = sum([_SECTION_FLAGS[flag] for flag in wanted.flags])
             flags |= (_LINK_ORDER if wanted.link else 0) | (_IN_GROUP if wanted.group else 0)
-            section = self.sections[wanted.name, wanted.group] = _Section(
-                wanted.name, type, flags, 1, wanted.entry_size
-            )
+            section = self.sections[key] = _Section(wanted.name, type, flags, 1, wanted.entry_size)
             section.group = wanted.group
             section.linked_label = wanted.link
         if "R" in wanted.flags:
@@ -219,6 +221,10 @@ class ObjectFile:
                 section.relocations.append((offset, kind, name, number))
                 if self.format.has_addends:
                     continue
+            elif size in self.format.difference_relocations:
+                add, subtract = self.format.difference_relocations[size]
+                section.relocations += [(offset, add, name, addend), (offset, subtract, anchor_name, 0)]
+                continue
             else:
                 raise Unsupported(f"no relocation can express the distance from {anchor_name!a} to {name!a}")
             data[offset : offset + size] = pack(number, size, self.big_endian)
@@ -233,7 +239,7 @@ class ObjectFile:
                 self._resolve_differences(section)
             if section.group and section.group not in groups:
                 group = groups[section.group] = _enter(table, _Section(".group", _GROUP, 0, 4, 4))
-                group.append(pack(1, 4, self.big_endian))
+                group.append(pack(0 if section.group in self.plain_groups else _COMDAT, 4, self.big_endian))
                 if section.group not in self.labels and section.group not in self.symbols:
                     self.labels[section.group] = (group, 0)
                 self._symbol(section.group).is_used = True

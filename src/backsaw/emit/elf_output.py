@@ -98,7 +98,7 @@ class ElfOutput(Output):
         self.parcel: int = format.parcel
         self.code_mark: str = format.code_mark
         self.data_mark: str = format.data_mark
-        self.pieces: dict[tuple[str, str], Piece] = {}
+        self.pieces: dict[tuple[str, str, str], Piece] = {}
         self.piece = Piece(TEXT)
         self.places: dict[str, tuple[Piece, int]] = {}
         self.fixups: list[Fixup] = []
@@ -110,7 +110,7 @@ class ElfOutput(Output):
 
     def switch(self, section: Section) -> None:
         self.section = section
-        key = (section.name, section.group)
+        key = (section.name, section.group, section.apart)
         if key not in self.pieces:
             self.pieces[key] = Piece(section)
         self.piece = self.pieces[key]
@@ -201,6 +201,10 @@ class ElfOutput(Output):
         self._mark(self.code_mark)
         self._append(self._pack_instruction(bits, op.size))
 
+    def nops(self, count: int) -> None:
+        self._mark(self.code_mark)
+        self._append(self.format.nop * count)
+
     def _pack_instruction(self, bits: int, size: int) -> bytes:
         parcel = self.parcel
         if size <= parcel or parcel == 0 or self.big_endian:
@@ -220,7 +224,7 @@ class ElfOutput(Output):
         self.frame = None
         for_unwinding: bool = self.target.assembly.uses_cfi
         self.section = dwarf.EH_FRAME if for_unwinding else dwarf.DEBUG_FRAME
-        self.piece = self.pieces[frame.common_name, ""] = Piece(self.section)
+        self.piece = self.pieces[frame.common_name, "", ""] = Piece(self.section)
         self.piece.once = frame.common_name
         frame.write_common(self, self.format.return_column, for_unwinding)
         self.switch(self.section)
@@ -254,7 +258,9 @@ class ElfOutput(Output):
             self._patch(fixup, self.format.apply(symbol.modifier, number) if symbol.modifier else number, True)
         elif target is not None and is_settled and not key and op is not None and target[0] is piece:
             self._patch(fixup, self.format.distance(op, fixup.offset, target[1] + symbol.number), True)
-        elif key == "-" and field is None and (anchor is None or anchor[0] is not piece):
+        elif key == "-" and field is None and (anchor is None or anchor[0] is not piece or kind is None):
+            if symbol.anchor == HERE:
+                raise Unsupported(f"no relocation can put the distance to {symbol.name} in {fixup.size} bytes")
             piece.differences.append((fixup.offset, fixup.size, symbol.name, symbol.anchor, symbol.number))
         elif key == "-" and field is not None and list(field.place) == [(0, 16, 0)] and anchor is None:
             halfword = fixup.offset + (fixup.size - 2 if self.big_endian else 0)
@@ -292,7 +298,15 @@ class ElfOutput(Output):
             if section is TEXT and not piece.size and not piece.labels:
                 continue
             piece.relocations.sort(key=lambda relocation: relocation[0])
-            header = (section.name, section.flags, section.type, section.entry_size, section.group, section.link)
+            header = (
+                section.name,
+                section.flags,
+                section.type,
+                section.entry_size,
+                section.group,
+                section.link,
+                section.apart,
+            )
             contents = (piece.once, piece.align, piece.size, b"".join(piece.chunks), piece.labels, piece.marks)
             pieces.append((header, contents, self.format.order(piece.relocations), piece.differences))
         return marshal.dumps((pieces, self.facts))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from backsaw.emit import patchable
 from backsaw.emit.data import write_datum
 from backsaw.emit.directives import Directive
+from backsaw.emit.findings import write_frame_size
 from backsaw.emit.output import Output
 from backsaw.emit.sections import code_section, declare, section_for
 from backsaw.exceptions import tables
@@ -31,11 +33,15 @@ def write_function(out: Output, function: Function, debug: DebugInfo | None = No
     if has_table:
         tables.mark_call_sites(function)
 
-    out.switch(code_section(function.unit, source))
+    is_patchable = "patchable-function-entry" in source.attributes or "patchable-function-prefix" in source.attributes
+    code = code_section(function.unit, source)
+    out.switch(code)
     declare(out, source, name)
     out.align(max(source.align, assembly.function_align))
     out.set_type(name, "function")
     assembly.begin_function(out, function)
+    if is_patchable:
+        patchable.write_prefix(out, function)
     out.label(name)
     out.label(tables.begin_name(function))
     locator = None if debug is None or source.debug_location < 0 else debug.locator(out, function)
@@ -43,6 +49,8 @@ def write_function(out: Output, function: Function, debug: DebugInfo | None = No
         personality = tables.pointer_to(function, function.unit.symbol(source.personality)) if owns_table else ""
         out.begin_frame(tables.begin_name(function), personality, tables.table_name(function) if owns_table else "")
     assembly.enter_function(out, function)
+    if is_patchable:
+        patchable.write_entry(out, function)
     _write_code(out, function, locator)
     out.label(tables.end_name(function))
     out.set_size(name)
@@ -53,6 +61,10 @@ def write_function(out: Output, function: Function, debug: DebugInfo | None = No
 
     if debug is not None and locator is not None:
         debug.describe(out, function)
+    if is_patchable:
+        patchable.write_record(out, function, code)
+    if function.target.options.stack_size_section:
+        write_frame_size(out, function, code)
     if owns_table:
         out.switch(section_for(function.unit, source, ".gcc_except_table"))
         tables.write_table(out, function)

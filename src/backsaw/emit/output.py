@@ -19,7 +19,15 @@ class Section:
     """`flags` and `type` are spelled as for `.section`; a type without a name is a number, such as "0x70000001"."""
 
     def __init__(
-        self, name: str, flags: str, type: str = "progbits", *, entry_size: int = 0, group: str = "", link: str = ""
+        self,
+        name: str,
+        flags: str,
+        type: str = "progbits",
+        *,
+        entry_size: int = 0,
+        group: str = "",
+        link: str = "",
+        apart: str = "",
     ) -> None:
         self.name = name
         self.flags = flags
@@ -27,6 +35,7 @@ class Section:
         self.entry_size = entry_size
         self.group = group  # the signature of its comdat
         self.link = link  # a label in the section whose order it follows
+        self.apart = apart  # tells it from others of its name and group that follow other sections
 
 
 TEXT: Final = Section(".text", "ax")
@@ -90,6 +99,10 @@ class Output(ABC):
 
     @abstractmethod
     def instruction(self, instr: Instr) -> None: ...
+
+    @abstractmethod
+    def nops(self, count: int) -> None:
+        """The shortest instruction that does nothing."""
 
     @abstractmethod
     def begin_frame(self, start: str, personality: str, table: str) -> None:

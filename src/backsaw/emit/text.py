@@ -103,8 +103,9 @@ def show_instruction(instr: Instr) -> str:
 
 @final
 class TextOutput(Output):
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, plain_groups: set[str]) -> None:
         super().__init__(target, True)
+        self.plain_groups = plain_groups
         self.parts: list[str] = []
         self.sigil: str = target.assembly.type_sigil
         self.in_frame = False
@@ -114,7 +115,7 @@ class TextOutput(Output):
 
     def switch(self, section: Section) -> None:
         self.section = section
-        if section.name == ".text" and not section.group:
+        if section.name == ".text" and not section.group and not section.link:
             self.parts.append("\t.text\n")
             return
         flags = section.flags + ("o" if section.link else "") + ("G" if section.group else "")
@@ -125,7 +126,9 @@ class TextOutput(Output):
         if section.link:
             words.append(quote_name(section.link))
         if section.group:
-            words += [section.group if _PLAIN_NAME.fullmatch(section.group) else quote_string(section.group), "comdat"]
+            words.append(section.group if _PLAIN_NAME.fullmatch(section.group) else quote_string(section.group))
+            if section.group not in self.plain_groups:
+                words.append("comdat")
         self.parts.append(f"\t.section\t{','.join(words)}\n")
 
     def align(self, size: int) -> None:
@@ -172,6 +175,9 @@ class TextOutput(Output):
 
     def instruction(self, instr: Instr) -> None:
         _print(instr, self.parts)
+
+    def nops(self, count: int) -> None:
+        self.parts.append("\tnop\n" * count)
 
     def begin_frame(self, start: str, personality: str, table: str) -> None:
         self.in_frame = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from backsaw.ir.requests import Requests
 from backsaw.ir.types import VOID, Type
 from backsaw.ir.values import Value
 
@@ -121,3 +122,4 @@ class Body:
         self.blocks = blocks  # as written
         self.reachable = reachable  # in reverse postorder
         self.local_count = local_count
+        self.requests: Requests = {}

@@ -9,11 +9,13 @@ from typing import Final
 from backsaw.ir.code import NO_NUMBERS
 from backsaw.ir.lexer import is_number
 from backsaw.ir.module import Module
-from backsaw.ir.read_constants import read_constant
+from backsaw.ir.read_constants import read_constant, read_typed_constant
 from backsaw.ir.read_types import read_type
 from backsaw.ir.reader import Reader
+from backsaw.ir.requests import MODULE_FLAG, spelled
 from backsaw.ir.spans import entity_end
 from backsaw.ir.types import INTEGER
+from backsaw.ir.values import GLOBAL
 
 _NODE_LINE: Final = re.compile(r"\n!([0-9]{1,20}) =")
 
@@ -124,9 +126,30 @@ def read_module_flags(reader: Reader) -> None:
             raise flag.error("a module flag must be a list")
         _read_integer(flag)
         flag.expect(",")
+        key_index = flag.at
         key = flag.string("!")
         flag.expect(",")
         if flag.peek().startswith('!"'):
             reader.module.flags[key] = flag.string("!")
         elif flag.starts_with(ord("i")):
             reader.module.flags[key] = _read_integer(flag)
+        flag.note(MODULE_FLAG, spelled(key, str(reader.module.flags.get(key, ""))), key_index)
+
+
+def read_strings(module: Module, number: int) -> list[str]:
+    """Those that a node lists."""
+    contents = open_node(module, number)
+    strings: list[str] = []
+    if contents is not None and _enter_tuple(contents):
+        while contents.more("}", not strings):
+            strings.append(contents.string("!"))
+    return strings
+
+
+def read_global(module: Module, number: int) -> str:
+    """The name of the global that a node holds; empty if it holds null."""
+    contents = open_node(module, number)
+    if contents is None or not _enter_tuple(contents) or contents.peek() in ("null", "}"):
+        return ""
+    value = read_typed_constant(contents)
+    return value.name if value.kind == GLOBAL else ""

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from backsaw.errors import CompileError
+from backsaw.errors import CompileError, CompileWarning
 from backsaw.ir.code import PLAIN, Attributes
 from backsaw.ir.lexer import Locator
+from backsaw.ir.report import Report
+from backsaw.ir.requests import Requests
 from backsaw.ir.types import Type
 from backsaw.ir.values import Value
 
@@ -43,7 +45,10 @@ class Global:
         self.attributes: dict[str, str] = {}  # groups resolved; `uwtable(sync)` is {"uwtable": "sync"}; read only
         self.personality = ""
         self.debug_location = -1
+        self.associated = -1  # the number of its !associated node
+        self.excluded = False  # by !exclude, from what the linker writes
         self.parameter_names: list[str] = []  # as tokens; empty for an unnamed one
+        self.aliasee: tuple[Global, int] | None = None  # once known: the definition that it stands for, and an offset
         self.first_token = 0  # of the initialiser or aliasee, counted from `start`
 
 
@@ -75,18 +80,29 @@ class Module:
         self.triple = ""
         self.triple_position = 0
         self.data_layout = ""
+        self.data_layout_position = 0
         self.assembly: list[str] = []  # `module asm` lines
         self.globals: dict[str, Global] = {}  # in source order
         self.comdats: dict[str, str] = {}  # name to selection kind
         self.flags: dict[str, int | str] = {}  # !llvm.module.flags whose value is a number or a string
         self.address_taken: dict[str, set[str]] = {}  # for a function, the blocks that a blockaddress names
+        self.named_nodes: dict[str, list[int]] = {}  # as in `!llvm.ident = !{!0}`
+        self.requests: Requests = {}  # those that neither a body nor a `Global` holds
+        self.report = Report()
         self.tables = Tables()
         self._locator = Locator(text)
 
     def error_at(self, position: int, message: str) -> CompileError:
-        """An error at the `position` of a global or an instruction."""
-        line, column = self._locator.line_and_column(position)
+        """An error at the `position` of a global or an instruction; at -1, of the whole file."""
+        line, column = self._line_and_column(position)
         return CompileError(message, self.file, line, column)
+
+    def warning_at(self, position: int, message: str) -> CompileWarning:
+        line, column = self._line_and_column(position)
+        return CompileWarning(message, self.file, line, column)
+
+    def _line_and_column(self, position: int) -> tuple[int, int]:
+        return self._locator.line_and_column(position) if position >= 0 else (0, 0)
 
     def line_of(self, position: int) -> int:
         return self._locator.line_and_column(position)[0]

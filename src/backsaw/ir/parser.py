@@ -9,6 +9,7 @@ from typing import Final
 
 from backsaw.ir.code import Body
 from backsaw.ir.lexer import ParseError
+from backsaw.ir.metadata import read_global, read_strings
 from backsaw.ir.module import VARIABLE, Global, Module
 from backsaw.ir.read_constants import read_constant
 from backsaw.ir.read_instructions import read_body
@@ -55,6 +56,22 @@ def parse_initializer(module: Module, variable: Global) -> Value:
     except ParseError as error:
         raise module.error_at(error.position, error.message) from None
     return value
+
+
+def parse_named_strings(module: Module, name: str) -> list[str]:
+    """All that the nodes of named metadata, such as !llvm.commandline, list."""
+    try:
+        return [text for number in module.named_nodes.get(name, []) for text in read_strings(module, number)]
+    except ParseError as error:
+        raise module.error_at(error.position, error.message) from None
+
+
+def parse_associated(module: Module, source: Global) -> Global | None:
+    """The global whose section the linker must keep or drop together with that of `source`."""
+    try:
+        return module.globals.get(read_global(module, source.associated))
+    except ParseError as error:
+        raise module.error_at(error.position, error.message) from None
 
 
 def _read_aliasee(reader: Reader) -> Value:

@@ -8,6 +8,7 @@ from backsaw.ir.code import PLAIN, Attributes
 from backsaw.ir.lexer import is_number
 from backsaw.ir.read_types import read_sized_type, read_type
 from backsaw.ir.reader import Reader
+from backsaw.ir.requests import ATTRIBUTE, spelled
 
 
 def _words(text: str) -> set[str]:
@@ -16,10 +17,10 @@ def _words(text: str) -> set[str]:
 
 _HINTS: Final = _words("""
     allocalign allocptr dead_on_return dead_on_unwind immarg noalias nocapture noext nofree nonnull noundef
-    readnone readonly returned swiftasync swiftself writable writeonly
+    readnone readonly returned writable writeonly
     byref captures dereferenceable dereferenceable_or_null initializes nofpclass range
 """)
-_REFUSED: Final = _words("inalloca preallocated swifterror")
+_REFUSED: Final = _words("inalloca preallocated swiftasync swifterror swiftself")
 _PASSING: Final = _words("align alignstack byval elementtype inreg nest signext sret zeroext")
 _PARAMETER_WORDS: Final = _HINTS | _REFUSED | _PASSING
 _FUNCTION_WORDS: Final = _words("""
@@ -34,6 +35,9 @@ _FUNCTION_WORDS: Final = _words("""
     shadowcallstack skipprofile speculatable speculative_load_hardening ssp sspreq sspstrong strictfp uwtable
     vscale_range willreturn writeonly
 """)
+# By the other spellings of each.
+_CONVENTIONS: Final = {"ccc": "", "cc0": "", "cc8": "fastcc", "cc9": "coldcc", "cc14": "preserve_mostcc"}
+_CONVENTIONS.update({"cc15": "preserve_allcc", "cc18": "tailcc", "cc67": "arm_aapcscc", "cc68": "arm_aapcs_vfpcc"})
 _NO_ATTRIBUTES: Final[dict[str, str]] = {}
 
 
@@ -46,7 +50,7 @@ def read_convention(reader: Reader) -> str:
         reader.at += 1
     else:
         return ""
-    return "" if token == "ccc" or token == "cc0" else token
+    return _CONVENTIONS.get(token, token)
 
 
 def read_parameter_attributes(reader: Reader, keep_align: bool) -> Attributes:
@@ -57,7 +61,11 @@ def read_parameter_attributes(reader: Reader, keep_align: bool) -> Attributes:
         if word not in _PARAMETER_WORDS:
             if not reader.starts_with(ord('"')):
                 break
-            _read_pair(reader, {})
+            start = reader.at
+            pair: dict[str, str] = {}
+            _read_pair(reader, pair)
+            for name, value in pair.items():
+                reader.note(ATTRIBUTE, spelled(name, value), start)
         elif word in _HINTS:
             reader.at += 1
             if reader.peek() == "(":

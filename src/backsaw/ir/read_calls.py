@@ -13,6 +13,7 @@ from backsaw.ir.operations import FLOAT_FLAGS, read_flags
 from backsaw.ir.read_attributes import read_convention, read_function_attributes, read_parameter_attributes
 from backsaw.ir.read_types import function_type, read_type, read_value_type, skip_address_space
 from backsaw.ir.reader import Reader
+from backsaw.ir.requests import ATTRIBUTE, BUNDLE, CONVENTION, KEYWORD, spelled
 from backsaw.ir.scope import Scope
 from backsaw.ir.types import FUNCTION, METADATA, PTR, TOKEN, VOID, Type
 from backsaw.ir.values import GLOBAL, INLINE_ASM, NUMBER, Value
@@ -24,6 +25,8 @@ def read_call(scope: Scope, opcode: str, position: int) -> Instruction:
     reader = scope.reader
     flags = read_flags(reader, FLOAT_FLAGS)
     convention = read_convention(reader)
+    if convention:
+        reader.note(CONVENTION, convention, reader.at - 1)
     result = read_parameter_attributes(reader, False)
     skip_address_space(reader)
     type = read_type(reader)
@@ -54,14 +57,35 @@ def read_call(scope: Scope, opcode: str, position: int) -> Instruction:
     if not returned.sized and returned is not VOID and returned is not TOKEN:
         raise ParseError(position, f"a call cannot return {returned.name}, which has no size")
     instruction.flags = flags
-    instruction.call = CallSite(type, convention, passing, result, read_function_attributes(reader))
+    instruction.call = CallSite(type, convention, passing, result, _read_attributes(scope))
     if intrinsic:
         _check_intrinsic(reader, type, operands, position)
     if reader.peek() == "[":
-        reader.skip_group()  # operand bundles
+        _read_bundles(reader, callee.name == "llvm.assume")
     if opcode != "call":
         _read_destinations(scope, instruction)
     return instruction
+
+
+def _read_attributes(scope: Scope) -> dict[str, str]:
+    reader = scope.reader
+    start = reader.at
+    attributes = read_function_attributes(reader)
+    if attributes and id(attributes) not in scope.noted:
+        scope.noted[id(attributes)] = attributes
+        for name, value in attributes.items():
+            reader.note(ATTRIBUTE, spelled(name, value), start)
+    return attributes
+
+
+def _read_bundles(reader: Reader, are_assumptions: bool) -> None:
+    reader.expect("[")
+    start = reader.at
+    while reader.more("]", reader.at == start):
+        name = reader.string()
+        if not are_assumptions:
+            reader.note(BUNDLE, name, reader.at - 1)
+        reader.skip_group()
 
 
 def _read_destinations(scope: Scope, instruction: Instruction) -> None:
@@ -80,7 +104,11 @@ def _read_destinations(scope: Scope, instruction: Instruction) -> None:
 
 
 def _read_assembly(reader: Reader) -> Value:
+    start = reader.at
     value = Value(INLINE_ASM, PTR, read_flags(reader, _ASSEMBLY_FLAGS))
+    for index in range(start, reader.at):
+        if reader.tokens[index] == "inteldialect" or reader.tokens[index] == "unwind":
+            reader.note(KEYWORD, reader.tokens[index], index)
     value.text = reader.string()
     reader.expect(",")
     value.name = reader.string()

@@ -15,6 +15,7 @@ from backsaw.ir.read_calls import read_call
 from backsaw.ir.read_constants import read_constant, read_typed_constant
 from backsaw.ir.read_types import read_sized_type, read_type, read_value_type
 from backsaw.ir.reader import Reader
+from backsaw.ir.requests import METADATA
 from backsaw.ir.scope import Scope
 from backsaw.ir.types import ARRAY, FLOAT, I1, INTEGER, PTR, VOID, Type
 from backsaw.ir.values import NUMBER, Value
@@ -78,6 +79,7 @@ _WINDOWS_PADS: Final = {"catchswitch", "catchpad", "catchret", "cleanuppad", "cl
 
 def read_body(module: Module, function: Global) -> Body:
     reader = Reader(module, function.start, function.end)
+    reader.requests = {}
     scope = Scope(reader)
     parameters = [
         scope.define(function.parameter_names[index], type, function.position)
@@ -98,7 +100,9 @@ def read_body(module: Module, function: Global) -> Body:
         reader.skip_group()
     reader.finish()
     scope.finish()
-    return Body(parameters, blocks, check_function(module, function, blocks, scope.local_count), scope.local_count)
+    body = Body(parameters, blocks, check_function(module, function, blocks, scope.local_count), scope.local_count)
+    body.requests = reader.requests
+    return body
 
 
 def _read_block(scope: Scope, block: Block, returned: Type) -> None:
@@ -156,6 +160,7 @@ def _read_attachment(reader: Reader, instruction: Instruction) -> None:
         if len(weights) == len(instruction.targets):
             instruction.weights = weights
     else:
+        reader.note(METADATA, kind, reader.at - 1)
         read_node(reader)
 
 

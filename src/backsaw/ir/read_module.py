@@ -8,7 +8,7 @@ from typing import Final, final
 from backsaw.errors import CompileError
 from backsaw.ir import spans, types
 from backsaw.ir.layout import DataLayout
-from backsaw.ir.lexer import ParseError, canonical, describe, name_of, position_of
+from backsaw.ir.lexer import ParseError, canonical, describe, is_number, name_of, position_of
 from backsaw.ir.metadata import read_module_flags, read_node
 from backsaw.ir.module import ALIAS, FUNCTION, IFUNC, VARIABLE, Global, Module
 from backsaw.ir.read_attributes import (
@@ -29,6 +29,7 @@ from backsaw.ir.read_types import (
     starts_struct,
 )
 from backsaw.ir.reader import Reader
+from backsaw.ir.requests import COMDAT, KEYWORD, METADATA, spelled
 from backsaw.ir.types import OPAQUE, PTR, STRUCT, VOID, Type
 from backsaw.ir.values import GLOBAL, Value
 
@@ -144,7 +145,15 @@ class ModuleReader:
                     raise reader.expected("metadata")
                 reader.at += 1
                 reader.skip_group()
+                if not is_number(word[1:]):
+                    self._note_named(reader, word)
         reader.finish()
+
+    def _note_named(self, reader: Reader, name: str) -> None:
+        nodes = [int(token[1:]) for token in reader.tokens[2 : reader.count] if is_number(token[1:])]
+        if nodes:
+            self.module.named_nodes[name[1:]] = nodes
+            reader.note(METADATA, name, 0)
 
     def _read_target(self, reader: Reader) -> None:
         is_triple = reader.accept("triple")
@@ -157,6 +166,7 @@ class ModuleReader:
             self.module.triple = reader.string()
             return
         self.module.data_layout = reader.string()
+        self.module.data_layout_position = position
         try:
             DataLayout(self.module.data_layout)
         except CompileError as error:
@@ -168,6 +178,7 @@ class ModuleReader:
             raise reader.expected("a comdat's selection kind")
         if name_of(token) in self.module.comdats:
             raise reader.error_at(0, f"comdat {describe(token)} is defined twice")
+        reader.note(COMDAT, reader.peek(), reader.at)
         self.module.comdats[name_of(token)] = reader.take()
 
     def _define_types(self) -> None:
@@ -277,6 +288,8 @@ class ModuleReader:
                 _skip_constant(reader)
             elif not self._read_property(reader, function) and reader.at == before:
                 reader.finish()
+        if "align" in function.attributes:
+            function.align = max(function.align, int(function.attributes["align"]))
 
     def _read_property(self, reader: Reader, symbol: Global) -> bool:
         word = reader.peek()
@@ -292,16 +305,26 @@ class ModuleReader:
             if symbol.comdat not in self.module.comdats:
                 raise reader.error_at(reader.at - 1, f"comdat {describe(symbol.comdat)} is not defined")
         elif reader.starts_with(ord("!")):
+            if word != "!dbg":
+                reader.note(METADATA, word, reader.at)
             reader.at += 1
             number = read_node(reader)
             if word == "!dbg":
                 symbol.debug_location = number
+            elif word == "!associated":
+                if number < 0:
+                    raise reader.error_at(reader.at - 1, "!associated needs a numbered node")
+                symbol.associated = number
+            elif word == "!exclude":
+                symbol.excluded = True
         elif reader.accept("partition") or reader.accept("code_model"):
-            reader.string()
+            reader.note(KEYWORD, spelled(word, reader.string()), reader.at - 2)
         elif word in _SANITIZER_WORDS:
+            reader.note(KEYWORD, word, reader.at)
             reader.at += 1
         elif word == "gc" or word == "prefix" or word == "prologue":
-            raise reader.error(f"functions with '{word}' are not supported")
+            source = " (-fsanitize=function)" if word == "prologue" else ""
+            raise reader.error(f"functions with '{word}'{source} are not supported")
         else:
             return False
         return True

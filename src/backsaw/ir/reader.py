@@ -17,6 +17,7 @@ class Reader:
     def __init__(self, module: Module, start: int, end: int) -> None:
         self.module = module
         self.tables = module.tables
+        self.requests = module.requests
         self.base = position_of(start)
         self.tokens = tokenize(module.text[start:end])
         self.count = len(self.tokens)
@@ -28,6 +29,7 @@ class Reader:
         """Another cursor over the same tokens."""
         other = Reader(self.module, 0, 0)
         other.base, other.tokens, other.count, other.at = self.base, self.tokens, self.count, at
+        other.requests = self.requests
         return other
 
     def peek(self) -> str:
@@ -109,6 +111,12 @@ class Reader:
                 elif token == END or token in ")]}>":
                     raise self.expected(f"'{closers[-1]}'")
             self.at += 1
+
+    def note(self, kind: str, request: str, index: int) -> None:
+        """Of the token at `index`."""
+        key = (kind, request)
+        if key not in self.requests:
+            self.requests[key] = self.base + index
 
     def descend(self) -> None:
         self.depth += 1

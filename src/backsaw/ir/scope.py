@@ -22,6 +22,7 @@ class Scope:
         self.values: dict[str, Value] = {}
         self.blocks: dict[str, Block] = {}
         self.awaited: dict[str, int] = {}  # names used but not yet defined, and where first
+        self.noted: dict[int, dict[str, str]] = {}  # the attributes of calls so far, by identity
         self.local_count = 0
         self.last_numbered = ""
 

@@ -12,7 +12,7 @@ _WORD: Final = r"[-\w$.@%!]"
 
 def _keyword(word: str) -> str:
     """Starting with a literal lets the regex engine skip ahead quickly."""
-    return f"{word}(?<!{_WORD}{word})(?![-\\w$.])"
+    return f"{word}(?<!{_WORD}{word})(?![-\\w$.:])"
 
 
 _KEYWORDS: Final = ["define", "declare", "attributes", "source_filename", "module", "uselistorder", "uselistorder_bb"]

@@ -38,14 +38,23 @@ class Table:
 
     def __init__(self, rows: Iterable[Row]) -> None:
         self._rows: dict[str, dict[str, Row]] = {}
-        for row in rows:
-            known = self._rows.setdefault(row.kind, {})
-            for name in row.names:
-                known[name] = row
         self._prefixes: dict[str, list[str]] = {}
+        for row in rows:
+            self.add(row)
+
+    def add(self, row: Row) -> None:
+        known = self._rows.setdefault(row.kind, {})
+        for name in row.names:
+            known[name] = row
+        self._prefixes.pop(row.kind, None)
 
     def covers(self, kind: str) -> bool:
         return kind in self._rows
+
+    def knows_name(self, kind: str, request: str) -> bool:
+        """Whether some other value of this "name=value" has a row."""
+        start = request.partition("=")[0] + "="
+        return any([name.startswith(start) for name in self._rows.get(kind, {})])
 
     def find(self, kind: str, request: str) -> Row | None:
         """The row of "name=value" itself, or else that of "name", or else that of the longest prefix."""

@@ -9,6 +9,8 @@ from backsaw.ir.types import Type
 from backsaw.mir.calls import Assignment
 from backsaw.mir.code import Register, RegisterSet, Value
 from backsaw.mir.ops import Op, announce
+from backsaw.requests.core import ROWS
+from backsaw.requests.table import HONOURED, Row, Table
 from backsaw.target.options import Options
 
 if TYPE_CHECKING:
@@ -80,6 +82,7 @@ class Target:
         self.frames = frames
         self.atomics = atomics
         self.assembly = assembly
+        self.requests = Table(ROWS)
         self.assignments: dict[str, Assignment] = {}  # a cache of the ABI's answers
         self.intrinsics: dict[str, Op] = {}  # the target's own, by name without "llvm." and types
         self.passes: dict[str, list[Callable[[Function], None]]] = {}  # to run after the pass of that name
@@ -104,6 +107,10 @@ class Target:
 
             for op in ops:
                 op.show = show_encoded(self.assembly.spell) if op.expand is None else None
+
+    def honour(self, kind: str, names: str) -> None:
+        """Says that a plug-in acts on these requests, as in `honour("feature", "+xmix")`."""
+        self.requests.add(Row(kind, HONOURED, names))
 
     def is_constant(self, register: Value) -> bool:
         return register in self.constant_registers

@@ -24,6 +24,11 @@ class Options(NamedTuple):
     function_sections: bool = False
     data_sections: bool = False
     frame_pointer: str = ""
+    zeros_in_data: bool = False  # and not in .bss
+    stack_size_section: bool = False
+    stack_usage: bool = False  # the report lists each function's frame
+    include_paths: tuple[str, ...] = ()  # for .include and .incbin
+    assembler_flags: tuple[str, ...] = ()  # with any, an assembler makes the object
     verify: bool = False
     print_after_all: bool = False
     start_after: str = ""

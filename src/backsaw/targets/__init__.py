@@ -1,6 +1,6 @@
 """The targets. Only the package in use is imported.
 
-Each has `build(options) -> Target`, and the names that `backsaw targets` lists in `CPUS` and `FEATURES`.
+Each has `build(options) -> Target`, its `CPUS`, and its `ROWS` of the table of requests.
 """
 
 from __future__ import annotations
@@ -12,6 +12,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from backsaw.errors import Unsupported
+from backsaw.requests.core import BUILT_IN_ROWS, CPU
+from backsaw.requests.table import HONOURED, Row
 
 if TYPE_CHECKING:
     from backsaw.target.machine import Target
@@ -24,15 +26,12 @@ ARCHITECTURES = {
     "powerpc": r"(powerpc|ppc)(32|64|64le)?",
     "arm": r"(arm|thumb)(eb)?(v[4-9][-.\w]*)?",
 }
-_OTHER_SYSTEMS = r"darwin|macos|ios|watchos|windows|aix"
 
 
 def package_for(triple: str) -> str:
-    architecture, _, system = triple.partition("-")
+    architecture = triple.partition("-")[0]
     for package, pattern in ARCHITECTURES.items():
         if re.fullmatch(pattern, architecture):
-            if re.search(_OTHER_SYSTEMS, system):
-                raise Unsupported(f"target {triple!a} does not use ELF")
             return package
     raise Unsupported(f"unknown target {triple!a}; `backsaw targets` lists the known ones")
 
@@ -62,5 +61,8 @@ def load(triple: str) -> ModuleType:
 
 
 def build_own(options: Options) -> Target:
-    target: Target = load(options.triple).build(options)
+    package = load(options.triple)
+    target: Target = package.build(options)
+    for row in [Row(CPU, HONOURED, " ".join(package.CPUS)), *BUILT_IN_ROWS, *package.ROWS]:
+        target.requests.add(row)
     return target

@@ -18,6 +18,13 @@ class Platform(NamedTuple):
     clang: str = ""  # front-end flags
     zig_runtime: str = ""  # if zig lacks some atomic routines here: the platform whose libraries to link, with ours
 
+    def for_zig_runtime(self) -> Platform:
+        """Those libraries are A32 code for the same core, if it has A32."""
+        if not self.zig_runtime:
+            return self
+        usual = platform_for(self.zig_runtime)
+        return usual if re.match(r"\w+v[\d.]+e?m", self.triple) else _with_triple(usual, self.triple)
+
 
 def _mips(name: str, architecture: str, matches: str, zig: str, cpu: str) -> Platform:
     gnu, musl = ("gnuabi64", "muslabi64") if "64" in zig else ("gnu", "musleabihf")
@@ -25,6 +32,7 @@ def _mips(name: str, architecture: str, matches: str, zig: str, cpu: str) -> Pla
     return Platform(name, triple, f"({matches})(-.*)?", triple, f"{zig}-linux-{musl} -mcpu={cpu}", f"qemu-{zig}")
 
 
+_HARD_FLOAT = r"(?!eb).*hf(t64)?[.\d]*"
 # The first that matches a triple serves it.
 # fmt: off
 PLATFORMS = [
@@ -45,16 +53,30 @@ PLATFORMS = [
     Platform("powerpc64", "powerpc64-linux-musl", r"(powerpc|ppc)64(-.*)?", "", "powerpc64-linux-musl", "qemu-ppc64"),
     Platform("powerpc64le", "powerpc64le-linux-gnu", r"(powerpc|ppc)64le(-.*)?", "powerpc64le-linux-gnu",
              "powerpc64le-linux-musl", "qemu-ppc64le"),
-    Platform("arm", "armv7-linux-gnueabihf", r"arm(?!eb).*hf", "arm-linux-gnueabihf", "arm-linux-musleabihf",
+    Platform("arm", "armv7-linux-gnueabihf", f"arm{_HARD_FLOAT}", "arm-linux-gnueabihf", "arm-linux-musleabihf",
              "qemu-arm", zig_runtime="arm"),
-    Platform("thumb", "thumbv7-linux-gnueabihf", r"thumb(?!eb).*hf", "arm-linux-gnueabihf", "thumb-linux-musleabihf",
-             "qemu-arm", "-mthumb", zig_runtime="arm"),
+    Platform("thumb", "thumbv7-linux-gnueabihf", f"thumb{_HARD_FLOAT}", "arm-linux-gnueabihf",
+             "thumb-linux-musleabihf", "qemu-arm", "-mthumb", zig_runtime="arm"),
     Platform("armel", "armv6-linux-gnueabi", r"arm(?!eb).*", "arm-linux-gnueabi",
              "arm-linux-musleabi -mcpu=arm1176jz_s", "qemu-arm", zig_runtime="armel"),
     Platform("thumb1", "thumbv6-linux-gnueabi", r"thumb(?!eb).*", "arm-linux-gnueabi",
              "thumb-linux-musleabi -mcpu=arm1176jz_s", "qemu-arm", "-mthumb", zig_runtime="armel"),
 ]
 # fmt: on
+
+
+def _with_triple(platform: Platform, triple: str) -> Platform:
+    """zig is told an ARM core's version as a feature."""
+    version = re.match(r"(?:arm|thumb)(v\d[.\w]*)", triple)
+    if version is None or triple == platform.triple:
+        return platform._replace(triple=triple)
+    name = re.sub(r"(l|hl)$", "", version[1]).replace(".", "_")
+    name = {"v5": "v5t", "v5e": "v5te", "v7": "v7a", "v8": "v8a", "v9": "v9a", "v8m_base": "v8m"}.get(name, name)
+    system = platform.zig.split()[0]
+    if not system.endswith("hf"):
+        return platform._replace(triple=triple, zig=f"{system} -mcpu=generic+{name}")
+    unit = "vfp4d16sp" if "m" in name else "vfp2" if name < "v7" else "vfp3d16"
+    return platform._replace(triple=triple, zig=system if name == "v7a" else f"{system} -mcpu=generic+{name}+{unit}")
 
 
 def platform_for(target: str) -> Platform:
@@ -64,5 +86,5 @@ def platform_for(target: str) -> Platform:
             return platform
     for platform in PLATFORMS:
         if re.fullmatch(platform.matches, target):
-            return platform._replace(triple=target) if "-" in target else platform
+            return _with_triple(platform, target) if "-" in target else platform
     raise Unsupported(f"unknown target {target!a}; `backsaw targets` lists the known ones")

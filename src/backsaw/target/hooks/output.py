@@ -82,6 +82,7 @@ class ObjectFormat(ABC):
     return_column: int  # the DWARF number of the register that holds the return address
     nop: bytes
     data_relocations: Mapping[tuple[str, int], int]  # by modifier and size; ("-", 4) is needed for unwinding
+    difference_relocations: Mapping[int, tuple[int, int]] = {}  # by size: one that adds, and one that subtracts
     relocation_offsets: Mapping[int, int] = {}  # of the kinds whose place is not the start of the instruction
     has_addends = True  # RELA, not REL
     splits_info = False  # r_info is a 32-bit symbol, then the kind's four bytes, highest first in either byte order

@@ -13,15 +13,16 @@ from backsaw.targets.arm.abi import ArmAbi
 from backsaw.targets.arm.assembly import ArmAssembly
 from backsaw.targets.arm.atomics import ArmAtomics
 from backsaw.targets.arm.conditions import Conditions
-from backsaw.targets.arm.features import CPUS, FEATURES, core_of, features_of
+from backsaw.targets.arm.features import CPUS, core_of, features_of
 from backsaw.targets.arm.frame import ArmFrames
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa
 from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, SAVED, SP, D, R, S
+from backsaw.targets.arm.requests import ROWS
 from backsaw.targets.arm.sjlj import Sjlj
 from backsaw.targets.arm.vfp import Vfp
 
-__all__ = ["CPUS", "FEATURES", "build"]
+__all__ = ["CPUS", "ROWS", "build"]
 
 DATA_LAYOUT = "e-m:e-p:32:32-Fi8-i64:64-v128:64:128-a:0:32-n32-S64"
 

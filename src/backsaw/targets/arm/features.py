@@ -41,8 +41,6 @@ IMPLIED |= {"vfp3d16sp": "vfp2sp", "vfp2sp": "fpregs", "fp-armv8": "vfp4 fp-armv
 IMPLIED |= {"fp-armv8d16": "vfp4d16 fp-armv8d16sp", "fp-armv8d16sp": "vfp4d16sp", "mve.fp": "mve fp-armv8d16sp"}
 IMPLIED |= {"vfp3sp": "vfp3d16sp", "vfp4sp": "vfp4d16sp", "fp-armv8sp": "fp-armv8d16sp", "mve": "dsp"}
 IMPLIED |= {"armv7ve": "hwdiv hwdiv-arm mp trustzone virtualization", "crypto": "aes sha2"}
-FEATURES = ["thumb-mode", "soft-float", "vfp2", "vfp3", "vfp3d16", "vfp3d16sp", "vfp4", "vfp4d16", "vfp4d16sp", "neon"]
-FEATURES += ["hwdiv", "hwdiv-arm", "strict-align", "reserve-r9", "no-movt", "long-calls"]
 # Baseline v8-M is compiled as v6-M, and mainline as v7-M.
 _VERSIONS_USED = {"armv8-m.base": 6, "armv8-m.main": 7, "armv8.1-m.main": 7}
 
@@ -119,8 +117,6 @@ def core_of(options: Options, features: frozenset[str]) -> Core:
         raise Unsupported("big-endian ARM is not supported")
     if options.abi not in ("", "aapcs", "aapcs-linux"):
         raise Unsupported(f"the ABI {options.abi!a} is not supported here; use aapcs")
-    if "execute-only" in features:
-        raise Unsupported("execute-only code is not supported: constants and jump tables lie among the instructions")
     architecture = _architecture(options, features)
     version = _VERSIONS_USED.get(architecture) or min(int(architecture[4]), 8)
     is_microcontroller = "-m" in architecture

@@ -11,9 +11,10 @@ from backsaw.targets.mips.atomics import MipsAtomics
 from backsaw.targets.mips.floats import DOUBLE, SINGLE
 from backsaw.targets.mips.frame import MipsFrames
 from backsaw.targets.mips.registers import DOUBLES, FCC, GP, HILO, RA, SAVED, SINGLES, SP, TEMPORARIES, ZERO
-from backsaw.targets.mips.variant import CPUS, FEATURES, variant_of
+from backsaw.targets.mips.requests import ROWS
+from backsaw.targets.mips.variant import CPUS, variant_of
 
-__all__ = ["CPUS", "FEATURES", "build"]
+__all__ = ["CPUS", "ROWS", "build"]
 
 DATA_LAYOUTS = {
     32: "m:m-p:32:32-i8:8:32-i16:16:32-i64:64-n32-S64",

@@ -12,6 +12,7 @@ from backsaw.targets.mips.variant import Variant
 _NOREORDER, _PIC, _CALLS_PIC, _NAN2008, _O32 = 1, 2, 4, 0x400, 0x1000
 _ARCHITECTURES = {(32, 1): 5, (64, 1): 6, (32, 2): 7, (64, 2): 8, (32, 6): 9, (64, 6): 10}
 _FLOAT_ABI_TAG = 4
+_PC32 = 248
 
 
 class MipsObjectFormat(ObjectFormat):
@@ -22,7 +23,9 @@ class MipsObjectFormat(ObjectFormat):
     def __init__(self, variant: Variant) -> None:
         bits = variant.word.bits
         self.has_addends = self.splits_info = variant.is_64
-        self.data_relocations = {("", 2): 1, ("", 4): 2, ("", 8): 18, ("-", 4): 248}
+        self.data_relocations = {("", 2): 1, ("", 4): 2, ("", 8): 18, ("-", 4): _PC32}
+        if variant.is_64:  # a second relocation in the same record widens the distance
+            self.data_relocations = {**self.data_relocations, ("-", 8): 18 << 8 | _PC32}
         self.flags = _ARCHITECTURES[bits, variant.release if variant.release in (1, 6) else 2] << 28 | _NOREORDER
         self.flags |= (_CALLS_PIC if variant.has_abicalls else 0) | (_PIC if variant.uses_got else 0)
         self.flags |= _NAN2008 if variant.has_2008("nan2008") else 0

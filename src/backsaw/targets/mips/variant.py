@@ -11,9 +11,6 @@ RELEASES = {f"mips{bits}{suffix}": int(suffix[1:] or 1) for bits in (32, 64) for
 # The release that each implements.
 CPUS = {name: name for name in RELEASES} | {"generic": "", "p5600": "mips32r5", "octeon": "mips64r2"}
 CPUS |= {"octeon+": "mips64r2", "i6400": "mips64r6", "i6500": "mips64r6"}
-FEATURES = ["soft-float", "fp64", "fpxx", "nooddspreg", "nan2008", "abs2008", "nomadd4", "strict-align"]
-FEATURES += ["noabicalls", "long-calls"]
-_REFUSED = ["mips16", "micromips", "single-float", "use-indirect-jump-hazard"]
 _PASSED_ON = ["dsp", "dspr2", "msa", "mt", "virt", "eva", "crc", "ginv"]  # for inline assembly
 
 
@@ -61,9 +58,6 @@ def variant_of(options: Options) -> Variant:
     if options.cpu and options.cpu not in CPUS:
         raise Unsupported(f"unknown CPU {options.cpu!a}; `backsaw targets` lists the known ones")
     features = apply_features(CPUS.get(options.cpu, ""), options.features, {})
-    for name in _REFUSED:
-        if name in features:
-            raise Unsupported(f"the feature {name} is not supported")
     if options.pic and "noabicalls" in features:
         raise Unsupported("position-independent code cannot have the feature noabicalls")
     release = max((RELEASES[name] for name in features if name in RELEASES), default=0)

@@ -17,6 +17,9 @@ from backsaw.targets.powerpc.assembly import PowerPcAssembly
 from backsaw.targets.powerpc.atomics import PowerPcAtomics
 from backsaw.targets.powerpc.extensions import drop_extensions
 from backsaw.targets.powerpc.frame import PowerPcFrames
+from backsaw.targets.powerpc.requests import ROWS
+
+__all__ = ["CPUS", "ROWS", "build"]
 
 POWER4 = "altivec fsqrt mfocrf"
 POWER6 = f"{POWER4} fprnd fcpsgn"
@@ -28,10 +31,9 @@ CPUS |= dict.fromkeys(["7400", "7450", "g4", "g4+"], "altivec") | dict.fromkeys(
 CPUS |= {"440": "isel msync", "450": "isel msync", "e500mc": "isel", "e5500": "isel mfocrf", "pwr5": POWER4}
 CPUS |= {"pwr6": POWER6, "pwr7": POWER7, "pwr8": POWER8, "ppc64le": POWER8}
 CPUS |= dict.fromkeys(["pwr9", "pwr10", "pwr11", "future"], POWER9) | {"pwr5x": POWER4, "pwr6x": POWER6}
-CPUS |= {"620": "", "pwr3": "mfocrf", "a2": "isel mfocrf fsqrt", "e500": "isel msync spe"}
+CPUS |= {"620": "", "pwr3": "mfocrf", "a2": "isel mfocrf fsqrt", "e500": "isel msync soft-float"}
 IMPLIED = {"direct-move": "vsx", "vsx": "altivec", "hard-float": "fpu"}
 IMPLIED |= dict.fromkeys(["altivec", "fsqrt", "fprnd", "fcpsgn", "fpcvt"], "hard-float")
-FEATURES = [*POWER9.split(), "msync"]
 DATA_LAYOUTS = {I32: "m:e-p:32:32-Fn32-i64:64-n32", I64: "m:e-Fn32-i64:64-i128:128-n32:64-S128"}
 
 
@@ -46,8 +48,6 @@ def build(options: Options) -> Target:
     word, big_endian = I64 if "64" in architecture else I32, not architecture.endswith("le")
     base = CPUS.get(options.cpu, "") or ("" if word is I32 else POWER4 if big_endian else POWER8)
     features = apply_features(f"{base} hard-float", options.features, IMPLIED)
-    if "spe" in features:
-        raise Unsupported("PowerPC with SPE in place of the classic floating-point unit is not supported")
     if options.float_abi == "soft" or "soft-float" in features:
         features = apply_features(" ".join(features), "-hard-float", IMPLIED)
     _check_abi(options, word, big_endian)

@@ -12,6 +12,9 @@ from backsaw.targets.riscv.abi import RiscvAbi
 from backsaw.targets.riscv.assembly import RiscvAssembly
 from backsaw.targets.riscv.atomics import RiscvAtomics
 from backsaw.targets.riscv.frame import RiscvFrames
+from backsaw.targets.riscv.requests import ROWS
+
+__all__ = ["CPUS", "ROWS", "build"]
 
 GENERAL = "m a f d c zifencei"
 _CPUS_BY_KIND = {
@@ -31,7 +34,6 @@ _CPUS_BY_KIND = {
 CPUS = {name: features for features, names in _CPUS_BY_KIND.items() for name in names.split()}
 IMPLIED = {"m": "zmmul", "a": "zaamo zalrsc", "d": "f", "f": "zicsr", "b": "zba zbb zbs"}
 OPTIONAL = ["zba", "zbb", "zbs", "zicond", "zabha", "zacas"]  # in extensions.py
-FEATURES = ["m", "a", "f", "d", "c", "zmmul", "zalrsc", "zaamo", *OPTIONAL]
 DATA_LAYOUTS = {32: "e-m:e-p:32:32-i64:64-n32-S128", 64: "e-m:e-p:64:64-i64:64-i128:128-n32:64-S128"}
 FLOAT_BITS = {"": 0, "f": 32, "d": 64}
 
@@ -49,7 +51,7 @@ def abi_name(options: Options, features: frozenset[str]) -> str:
     base = "lp64" if options.triple.startswith("riscv64") else "ilp32"
     name = options.abi or base + ("d" if "d" in features and options.float_abi != "soft" else "")
     floats = name.removeprefix(base)
-    if floats not in FLOAT_BITS or "e" in features:
+    if floats not in FLOAT_BITS:
         raise Unsupported(f"the ABI {name!a} is not supported here; use {base}, {base}f or {base}d")
     if floats and floats not in features:
         raise Unsupported(f"the ABI {name} needs the {floats.upper()} extension")

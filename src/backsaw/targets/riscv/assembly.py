@@ -1,5 +1,7 @@
 """Jumps, and the directives that tell the assembler which extensions the code uses."""
 
+import re
+
 from backsaw.emit.output import Output, Section
 from backsaw.mir.code import Block, Symbol
 from backsaw.mir.emitter import Emitter
@@ -60,6 +62,8 @@ class RiscvAssembly(Assembly):
         out.text(f'.attribute\tarch, "{architecture(unit.target)}"')
         out.text(".attribute\tstack_align, 16")
         out.text(".option\tpic" if unit.target.pic else ".option\tnopic")
+        if re.findall(r"([-+])relax\b", unit.target.options.features)[-1:] == ["-"]:
+            out.text(".option\tnorelax")
         if not out.is_text:
             from backsaw.emit.attributes import write_attributes
 

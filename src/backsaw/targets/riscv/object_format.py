@@ -19,6 +19,7 @@ class RiscvObjectFormat(ObjectFormat):
         self.flags = _FLOAT_ABIS.get(abi[-1], 0) | (_COMPRESSED if self.compresses else 0)
         self.nop = b"\x01\0" if self.compresses else b"\x13\0\0\0"
         self.data_relocations = {("", 4): 1, ("", 8): 2, ("-", 4): 57}
+        self.difference_relocations = {1: (33, 37), 2: (34, 38), 4: (35, 39), 8: (36, 40)}
         self.assembler_flags = [f"-march=rv{32 if '32' in abi else 64}g", f"-mabi={abi}"]
 
     def prepare(self, function: Function) -> None:

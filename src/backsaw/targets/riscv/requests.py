@@ -1,0 +1,44 @@
+"""RISC-V's rows of the table of requests."""
+
+from backsaw.ir.requests import ATTRIBUTE, CONVENTION
+from backsaw.requests.core import FEATURE
+from backsaw.requests.table import HARMLESS, HONOURED, REFUSED, WARNED, Row
+
+ROWS = [
+    Row(ATTRIBUTE, HONOURED, "patchable-function-*", "-fpatchable-function-entry"),
+    Row(CONVENTION, REFUSED, "riscv_vector_cc", "__attribute__((riscv_vector_cc))"),
+    Row(FEATURE, HONOURED, "+m +a +f +d +c +zmmul +zalrsc +zaamo +b +zba +zbb +zbs +zicond +zabha +zacas"),
+    Row(FEATURE, HONOURED, "+reserve-x*", "-ffixed-xN"),
+    Row(FEATURE, HONOURED, "+forced-atomics"),
+    Row(FEATURE, HONOURED, "-relax", "-mno-relax"),
+    Row(FEATURE, HARMLESS, "+32bit +64bit +i +experimental +relax", note="objects are never relaxed"),
+    Row(
+        FEATURE,
+        HARMLESS,
+        """+h +p +q +v +rva2* +rvb2* +rvi2* +rvm2* +sdext +sdtrig +sha +shcounterenw +shgatpa +shlcofideleg +shtvala
+        +shvs* +sm* +ss* +supm +sv* +xandes* +xcv* +xmips* +xqc* +xrivos* +xsf* +xsifive* +xsmt* +xthead*
+        +xventanacondops +xwchc +za128rs +za64rs +zalasr +zama16b +zawrs +zbc +zbe +zbf +zbk* +zbm +zbp +zbr +zbt +zca
+        +zcb +zcd +zce +zcf +zclsd +zcmop +zcmp +zcmt +zdinx +zfa +zfbfmin +zfh +zfhmin +zfinx +zhinx +zhinxmin +zibi
+        +zic64b +zicbo* +zicc* +zicfilp +zicfiss +zicntr +zicsr +zifencei +zihint* +zihpm +zilsd* +zimop +zk* +ztso
+        +zv*""",
+        "-march",
+        "extensions that only inline assembly uses",
+    ),
+    Row(
+        FEATURE,
+        HARMLESS,
+        """+add-load-fusion +addi-load-fusion +andes45 +auipc-* +bfext-fusion +cmov-branch-opt +conditional-cmv-fusion
+        +disable-* +dlen-factor-2 +enable-vsetvli-sched-heuristic +fast-unaligned-access +ld-add-fusion +log-vrgather
+        +lui-* +mips-p8700 +no-default-unroll +no-optimized-zero-stride-load +no-rvc-hints +no-sink-splat-operands
+        +no-trailing-seq-cst-fence +optimized-* +permissive-zalrsc +predictable-select-expensive +prefer-*
+        +seq-cst-trailing-fence +shifted-zextw-fusion +short-forward-branch-* +shxadd-load-fusion +sifive7
+        +single-element-vec-fp64 +unaligned-* +use-postra-scheduler +ventana-veyron +vl-dependent-latency
+        +vxrm-pipeline-flush +zexth-fusion +zextw-fusion""",
+        "-mtune",
+        "tuning",
+    ),
+    Row(FEATURE, WARNED, "+save-restore", "-msave-restore"),
+    Row(FEATURE, WARNED, "+exact-asm"),
+    Row(FEATURE, REFUSED, "+e", "-march=rv32e"),
+    Row(FEATURE, REFUSED, "+tagged-globals", "-fsanitize=hwaddress"),
+]
