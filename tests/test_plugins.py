@@ -11,6 +11,7 @@ from elftools.elf.elffile import ELFFile
 
 import backsaw
 from backsaw import targets
+from backsaw.plugins.fields import field_fault
 from backsaw.plugins.validate import pattern_fault
 from tests.conftest import chosen_machines
 from tests.harness.build import BACKSAW, PROGRAMS, ROOT, Build
@@ -37,12 +38,13 @@ int main(void) {
 """
 IMPORTS = """from backsaw.ir.types import F64, I64
 from backsaw.mir import generic as G
-from backsaw.mir.ops import Op
+from backsaw.mir.ops import LOADS, STORES, Field, Op
 from backsaw.select.patterns import at, constant, x, y, z
 from backsaw.targets.riscv.instructions import ADD, ADDI, DOUBLE, SLLI, i_type, r_type, rd, rs1, simm12
 def extend(target):
     select = target.patterns.select
 """
+SHIFT = 'target.add_instructions(Op("mine {rd}, {rs1}, {n}", [rd], [rs1, '
 
 
 @pytest.mark.parametrize("filetype", ["asm", "obj"])
@@ -117,6 +119,16 @@ def test_a_builtin_and_a_legality_rule(tmp_path):
         ('target.add_instructions(i_type("mine", 0, 0x33))', "clashes with that of `add`"),
         ('target.add_instructions(r_type("mine", 0, 0, 0x8B))', "has bits in its fields"),
         ('target.add_instructions(Op("mine {rd}, {rs3}", [rd], [rs1], 0xB))', "no field named rs3"),
+        (f'{SHIFT}Field("n", low=0, high=63)], 0xB))', "the field n of `mine` has no place"),
+        (f'{SHIFT}Field("n", type=I64)], 0xB))', "the field n of `mine` has no place"),
+        (f'{SHIFT}Field("n", place=20, low=0, high=31)], 0xB))', "must be a list of (lowest bit"),
+        (f'{SHIFT}Field("n", (0, 5, 20), low=0, high=31)], 0xB))', "must be a list of (lowest bit"),
+        (f'{SHIFT}Field("n", [(0, 5, 20)], low=0, high=63)], 0xB))', "takes both 0 and 32"),
+        (f'{SHIFT}Field("n", [(1, 5, 20)], low=0, high=63)], 0xB))', "takes both 0 and 1"),
+        (f'{SHIFT}Field("n", [(0, 5, 20)])], 0xB))', "cannot tell them apart"),
+        (f'{SHIFT}Field("n", [(0, 4, 20)], type=I64)], 0xB))', "cannot tell them apart"),
+        ('target.intrinsics["mine"] = Op("mine {n}", [], [Field("n", low=0, high=1)], 0xB)', "has no place"),
+        ("select(G.ADD(G.LOAD(at(x, simm12)), y), ADD(x, y))", "needs the flag LOADS"),
         ("select(G.FADD(x, y), ADD(x, y))", "`x` is a float, but the field rs1 of `add` is i32"),
         ("select(G.MUL(x, y), DOUBLE.mul(x, y))", "`x` is an integer"),
         ("select(G.BITCAST(x.of(I64)).of(F64), ADDI(x, 0))", "the result is double"),
@@ -152,6 +164,59 @@ def test_the_built_in_patterns_pass_the_same_checks(pytestconfig):
     for target in map(targets.build, [*options, options_for(VENTANA, "-mattr=+zba,+zbb,+zbs,+zicond")]):
         patterns = [*target.patterns.leaves, *(each for group in target.patterns.by_op.values() for each in group)]
         assert {pattern_fault(target, pattern) for pattern in patterns} == {""}, target.options.triple
+        assert {field_fault(op, target) for op in target.assembly.instructions} <= {""}, target.options.triple
+
+
+ADD_TO_MEMORY = """
+    from backsaw.targets.riscv.instructions import rs2, store_offset as off
+    ADDM = Op("addm {rs2}, {imm}({rs1})", [], [rs2, rs1, off], 0x0B, LOADS | STORES)
+    target.add_instructions(ADDM, known_to_assembler=True)
+    select(G.STORE(G.ADD(G.LOAD(at(BASE, off)), y), at(x, off)).sized(4), ADDM(y, x, off), WHEN)
+    target.add_pass("select", lambda f: print([i.access.volatile for i in f.blocks[0].instrs if i.op.flags & STORES]))
+"""
+
+
+def add_to_memory(folder, source, destination, volatile="", base="x", when="None"):
+    (plugin := folder / "addm.py").write_text(IMPORTS + ADD_TO_MEMORY.replace("WHEN", when).replace("BASE", base))
+    ir = f"""define void @f(ptr %p, ptr %q, i32 %v) {{
+  %p4 = getelementptr i8, ptr %p, i32 4
+  %p8 = getelementptr i8, ptr %p, i32 8
+  %a = load i32, ptr {source}
+  %s = add i32 %a, %v
+  store {volatile} i32 %s, ptr {destination}
+  ret void
+}}"""
+    return "addm" in backsaw.compile(ir, triple="riscv32-linux-gnu", plugins=[plugin])
+
+
+@pytest.mark.parametrize("source", ["%p", "%q", "%p4"])
+@pytest.mark.parametrize("destination", ["%p", "%p4", "%p8"])
+def test_a_repeated_address_is_one_address(source, destination, tmp_path):
+    assert add_to_memory(tmp_path, source, destination) == (source == destination)
+
+
+def test_the_base_of_an_address_keeps_its_condition(tmp_path):
+    assert not add_to_memory(tmp_path, "%p4", "%p4", base="x.where(lambda value: False)")
+    assert add_to_memory(tmp_path, "%p4", "%p4", base="x.where(lambda value: True)")
+
+
+@pytest.mark.parametrize("matches", [False, True])
+def test_a_store_stays_volatile_beside_a_folded_load(matches, tmp_path, capsys):
+    assert add_to_memory(tmp_path, "%p", "%p", "volatile", when=f"lambda match: {matches}") == matches
+    assert capsys.readouterr().out == "[True]\n"
+
+
+@pytest.mark.parametrize("triple", ["armv7-linux-gnueabihf", "mips-linux-gnu", "powerpc64le-linux-gnu"])
+def test_a_plug_in_for_another_isa_is_refused(triple, tmp_path):
+    ir, plugin = "define void @f() {\n  ret void\n}\n", tmp_path / "plugin.py"
+    with pytest.raises(backsaw.CompileError, match=r"condops.py:8:1: .*`vt.maskc` is an instruction for riscv, not"):
+        backsaw.compile(ir, triple=triple, plugins=[CONDOPS])
+    for line in ["select(G.MUL(x, y), ADD(x, y))", 'target.intrinsics["m"] = Op("m", bits=0xB)']:
+        plugin.write_text(f"{IMPORTS}    {line}\n")
+        with pytest.raises(backsaw.CompileError, match="is an instruction for riscv, not"):
+            backsaw.compile(ir, triple=triple, plugins=[plugin])
+        plugin.write_text(f"{IMPORTS}    if 'riscv' in target.options.triple: {line}\n")
+        assert backsaw.compile(ir, triple=triple, plugins=[plugin]) == backsaw.compile(ir, triple=triple)
 
 
 TRACED = """

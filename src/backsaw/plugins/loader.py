@@ -19,6 +19,7 @@ from types import FrameType, ModuleType
 from backsaw import targets
 from backsaw.errors import CheckFailed, CompileError, Unsupported
 from backsaw.mir.ops import WITNESS
+from backsaw.plugins.foreign import foreign_instructions, isas_named_in, machine_ops
 from backsaw.plugins.validate import faults
 from backsaw.target.machine import Target
 from backsaw.target.options import Options
@@ -68,6 +69,7 @@ class Plugin:
                 self.module = sys.modules[module_name] = ModuleType(module_name)  # dataclasses look for it there
                 self.module.__file__ = name
                 exec(compile(source, name, "exec", dont_inherit=True), vars(self.module))
+        self.isas = isas_named_in(self.module, source)
         self.architecture: str = getattr(self.module, "ARCHITECTURE", "")
         if not hasattr(self.module, "build" if self.architecture else "extend"):
             raise CompileError("a plug-in defines extend(target), or ARCHITECTURE and build(options)", name)
@@ -132,12 +134,21 @@ def build(options: Options) -> Target:
     own_instructions = len(target.assembly.instructions)
     for plugin in plugins:
         if hasattr(plugin.module, "extend"):
-            with plugin.running(places):
-                plugin.module.extend(target)
+            _extend(target, plugin, places)
     for declared, fault in faults(target, places, own_instructions):
         file, line = places.get(declared, (plugins[-1].name, 0))
         raise CompileError(fault, file, line, 1)
     return target
+
+
+def _extend(target: Target, plugin: Plugin, places: Places) -> None:
+    before = machine_ops(target, places)
+    with plugin.running(places):
+        plugin.module.extend(target)
+    added = {op: user for op, user in machine_ops(target, places).items() if op not in before}
+    for op, fault in [] if plugin.architecture else foreign_instructions(target, added, plugin.isas):
+        file, line = places.get(op) or places.get(added[op]) or (plugin.name, 0)
+        raise CompileError(fault, file, line, 1)
 
 
 def blame(error: BaseException, options: Options) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import FLOAT, INTEGER, Type
@@ -11,6 +11,7 @@ from backsaw.mir.check_operands import SHAPES
 from backsaw.mir.code import CONSTANT
 from backsaw.mir.ops import BRANCHES, LOADS, STORES, Field, Op, Tree
 from backsaw.pipeline import PASS_NAMES
+from backsaw.plugins.fields import field_fault
 from backsaw.select.matcher import MOST_HOLES, Matcher
 from backsaw.select.patterns import ANY_KIND, Address, Hole, Pattern
 from backsaw.target.machine import Target
@@ -19,9 +20,13 @@ Expectation = Type | int | None  # a type, a kind of type, or anything
 _KINDS: dict[str, int] = {**dict.fromkeys("ijwb", INTEGER), **dict.fromkeys("fg", FLOAT)}
 
 
-def faults(target: Target, declared: Container[object], first_added: int) -> Iterator[tuple[object, str]]:
+def faults(target: Target, declared: Collection[object], first_added: int) -> Iterator[tuple[object, str]]:
     """Each faulty declaration with its fault. The target's instructions from `first_added` on are new."""
     instructions = list(target.assembly.instructions)
+    used = {*instructions[first_added:], *target.intrinsics.values()}
+    for op in dict.fromkeys([*declared, *instructions[first_added:]]):
+        if isinstance(op, Op) and (op.bits or op in used) and (fault := field_fault(op, target)):
+            yield op, fault
     for index in range(first_added, len(instructions)):
         if fault := _instruction_fault(instructions[index], instructions[:index]):
             yield instructions[index], fault
@@ -106,7 +111,7 @@ class _PatternChecker:
         if shape.index("=") > len(result.op.defs):
             raise Unsupported(f"`{result.op.name}` has fewer results than `{source.op.name}`")
         for flag, name in [(LOADS, "LOADS"), (STORES, "STORES"), (BRANCHES, "BRANCHES")]:
-            if source.op.flags & flag and not _flags_of(result) & flag:
+            if _flags_of(source) & flag and not _flags_of(result) & flag:
                 raise Unsupported(f"`{result.op.name}` needs the flag {name} to stand for `{source.op.name}`")
 
     def left(self, part: object, expected: Expectation) -> Expectation:

@@ -43,6 +43,7 @@ class Node:
         self.size = 0
         self.demanded = ALL_BITS
         self.shared = False
+        self.takes_any = True  # of an address
 
 
 @final
@@ -87,8 +88,11 @@ class Matcher:
             self.weight += 5
         elif isinstance(part, Address):
             node = Node(ADDRESS)
-            node.children = [self._bind(part.base.name, HOLE), self._bind(part.offset, IMMEDIATE)]
-            node.field = part.offset
+            base, offset = self._bind(part.base.name, HOLE), self._bind(part.offset, IMMEDIATE)
+            base.type, base.value_kind, base.accepts = part.base.type, part.base.kind, part.base.accepts
+            node.children, node.field = [base, offset], part.offset
+            is_any_base = base.type is None and base.value_kind == ANY_KIND and base.accepts is None
+            node.takes_any = is_any_base and base.kind == HOLE and offset.kind == IMMEDIATE
             self._bases.append(part.base.name)
         elif isinstance(part, Tree):
             node = _operation(part, [self._left(operand) for operand in part.operands])
@@ -202,6 +206,7 @@ class Match:
     def first(self, matchers: list[Matcher], leaf: Value | None) -> Matcher | None:
         """Matches `leaf`, or else the instruction."""
         for matcher in matchers:
+            self.access = self.instr.access
             if self._operation(matcher.source, self.instr) if leaf is None else self._value(matcher.source, leaf):
                 self.slots = matcher.slots
                 if matcher.when is None or matcher.when(self):
@@ -244,24 +249,40 @@ class Match:
         if kind == LITERAL:
             return value.equals(node.value.number)
         if kind == REPEATED:
-            return self.bound[node.slot] is value
+            if self.bound[node.slot] is not value or (node.type is not None and value.type is not node.type):
+                return False
+            is_of_kind = node.value_kind == ANY_KIND or value.kind == node.value_kind
+            return is_of_kind and (node.accepts is None or node.accepts(value))
         offset = ZERO
         added = value.defined_by(G.ADD)
         if added is not None and added.args[1].kind == CONSTANT and node.field.fits(added.args[1].number):  # noqa: SIM102
             if not is_loop_step(added):
                 value, offset = added.args[0], added.args[1]
-        self.bound[node.children[0].slot] = value
-        self.bound[node.children[1].slot] = offset
+        base, distance = node.children[0], node.children[1]
+        if node.takes_any:
+            self.bound[base.slot] = value
+        elif not self._value(base, value) or (
+            distance.kind == REPEATED and self.bound[distance.slot].number != offset.number
+        ):
+            return False
+        self.bound[distance.slot] = offset
         return True
 
     def _can_fold(self, node: Node, inner: Instr) -> bool:
         block, inner_block = self.instr.block, inner.block
         assert block is not None and inner_block is not None
         if inner.op.flags & IMPURE:
-            self.access = inner.access
+            self.access = _joined(self.access, inner.access)
             is_unchanged = inner_block is block and inner.position == self.instr.position
             return is_unchanged and inner.is_removable and inner.defs[0].uses == 1
         return node.shared or (inner.defs[0].uses == 1 and inner_block.loop is block.loop)
+
+
+def _joined(outer: Access | None, folded: Access | None) -> Access | None:
+    """For one instruction that makes both accesses, of which the folded one is plain."""
+    if outer is None or folded is None:
+        return outer or folded
+    return Access(outer.size, min(outer.align, folded.align), outer.volatile, outer.ordering)
 
 
 def is_loop_step(added: Instr) -> bool:

@@ -1,0 +1,60 @@
+"""Finds instructions that a plug-in wrote for one ISA and gave to a target of another."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import sys
+from collections.abc import Container, Iterable, Iterator
+from types import ModuleType
+
+from backsaw.mir.ops import Field, Op, Tree
+from backsaw.target.machine import Target
+from backsaw.targets import ARCHITECTURES
+
+_PACKAGE = re.compile(rf"backsaw\.targets(?:\.| import )({'|'.join(ARCHITECTURES)})\b")
+
+
+def isas_named_in(module: ModuleType, source: bytes | None) -> set[str]:
+    """The text is read, since an import may stand in a function."""
+    try:
+        text = inspect.getsource(module) if source is None else source.decode(errors="replace")
+    except (OSError, TypeError):
+        return set()
+    return set(_PACKAGE.findall(text))
+
+
+def machine_ops(target: Target, declared: Container[object]) -> dict[Op, object]:
+    """Those that the target lists or that a plug-in's pattern makes, each with that pattern."""
+    ops: dict[Op, object] = dict.fromkeys([*target.assembly.instructions, *target.intrinsics.values()])
+    for pattern in [*target.patterns.leaves, *(p for group in target.patterns.by_op.values() for p in group)]:
+        pending = [pattern.result] if pattern in declared else []
+        while pending:
+            if isinstance(part := pending.pop(), Tree):
+                ops.setdefault(part.op, pattern)
+                pending += part.operands
+    return {op: user for op, user in ops.items() if isinstance(op, Op) and not op.generic}
+
+
+def foreign_instructions(target: Target, added: Iterable[Op], named: set[str]) -> Iterator[tuple[Op, str]]:
+    """An instruction belongs to the ISA whose fields it has, or else to those that its plug-in imports from."""
+    architecture = target.options.triple.partition("-")[0]
+    own = {isa for isa, pattern in ARCHITECTURES.items() if re.fullmatch(pattern, architecture)}
+    homes = _homes()
+    for op in added:
+        marks = [op, *(field.place for field in op.defs + op.args if isinstance(field, Field))]
+        isas = {isa for mark in marks for isa in homes.get(id(mark), ())} or named
+        if isas and not isas & own:
+            advice = "leave the plug-in out, or let its extend() test target.options.triple"
+            yield op, f"`{op.name}` is an instruction for {' or '.join(sorted(isas))}, not {architecture}; {advice}"
+
+
+def _homes() -> dict[int, set[str]]:
+    """For the built-in instructions, and for the places of the built-in fields, which copies of them share."""
+    homes: dict[int, set[str]] = {}
+    for name, module in list(sys.modules.items()):
+        if found := _PACKAGE.match(name):
+            for value in vars(module).values():
+                if isinstance(value, Op) or (isinstance(value, Field) and value.place):
+                    homes.setdefault(id(value if isinstance(value, Op) else value.place), set()).add(found[1])
+    return homes
