@@ -5,7 +5,7 @@ import random
 import pytest
 
 from backsaw.errors import CheckFailed
-from backsaw.frame.slots import choose_frame_registers
+from backsaw.frame.registers import choose_frame_registers
 from backsaw.ir.types import I8, I16
 from backsaw.mir import check
 from backsaw.mir import generic as G

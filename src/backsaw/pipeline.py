@@ -9,8 +9,11 @@ from typing import Final, final
 from backsaw.emit.expand import expand_pseudos
 from backsaw.emit.relax import relax_branches
 from backsaw.errors import Unsupported
+from backsaw.frame.callers import keep_inspected_frame
 from backsaw.frame.protector import protect_stack
-from backsaw.frame.slots import build_frame, choose_frame_registers
+from backsaw.frame.registers import choose_frame_registers
+from backsaw.frame.sharing import share_locals
+from backsaw.frame.slots import build_frame, drop_arguments
 from backsaw.frame.unwind import restate_frame_rules
 from backsaw.ir.module import Global
 from backsaw.ir.parser import parse_body
@@ -50,8 +53,15 @@ class Pass:
 
 
 def _translate(function: Function) -> None:
-    translate(function, parse_body(function.unit.module, function.source))
-    protect_stack(function)
+    body = parse_body(function.unit.module, function.source)
+    if function.level:
+        share_locals(function, body)
+    translate(function, body)
+    if "naked" in function.source.attributes:
+        drop_arguments(function)
+    else:
+        keep_inspected_frame(function)
+        protect_stack(function)
 
 
 def _find_loops(function: Function) -> None:
@@ -73,6 +83,11 @@ def _allocate(function: Function) -> None:
 
 
 def _lay_out(function: Function) -> None:
+    mode = function.source.attributes.get("zero-call-used-regs", "skip")
+    if mode != "skip" and "naked" not in function.source.attributes:
+        from backsaw.frame.zeroing import zero_registers
+
+        zero_registers(function, mode)
     lay_out(function)
     restate_frame_rules(function)
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import Block, remove_block
+from backsaw.mir.code import INCOMING_AREA, Block, Instr, StackAddress, remove_block
 from backsaw.mir.flow import analyze, new_jump_block
 from backsaw.mir.function import Function
-from backsaw.mir.ops import BRANCHES, STOPS
+from backsaw.mir.ops import BRANCHES, CALLS, EFFECTS, LOADS, STOPS, STORES
 
 
 def frame_only_where_needed(function: Function, needing: list[Block]) -> tuple[Block, list[Block]]:
@@ -41,12 +41,40 @@ def _start(function: Function, needing: list[Block]) -> Block:
         return entry
     analyze(function)
     start = needing[0]
-    for block in needing:
+    for block in needing + _later_accesses(needing):
         while not start.dominates(block) or start.loop is not None or not _can_begin(start):
             if start.dominator is None:
                 return entry
             start = start.dominator
     return start if start.frequency < 0.95 and _can_end(function, start) else entry
+
+
+def _later_accesses(needing: list[Block]) -> list[Block]:
+    """Once a local's address is in a register or in memory, any access through a pointer may be to the frame."""
+    pending = [block for block in needing if any(_takes_address(instr) for instr in block.instrs)]
+    reached = set(pending)
+    accessing: list[Block] = []
+    while pending:
+        for block in pending.pop().successors:
+            if block not in reached:
+                reached.add(block)
+                pending.append(block)
+                if any(_may_reach_frame(instr) for instr in block.instrs):
+                    accessing.append(block)
+    return accessing
+
+
+def _takes_address(instr: Instr) -> bool:
+    if instr.op.flags & (LOADS | STORES) and len(instr.defs) <= (1 if instr.op.flags & LOADS else 0):
+        return False
+    return any(isinstance(arg, StackAddress) and arg.slot.area != INCOMING_AREA for arg in instr.args)
+
+
+def _may_reach_frame(instr: Instr) -> bool:
+    """A tail call cannot: its callee is promised no pointer into the frame."""
+    if instr.op.generic or instr.op.flags & CALLS or (instr.access is not None and instr.access.invariant):
+        return False
+    return instr.op.flags & (LOADS | STORES | EFFECTS) != 0
 
 
 def _can_end(function: Function, start: Block) -> bool:

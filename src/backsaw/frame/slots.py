@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from backsaw.errors import Unsupported
+from backsaw.frame.borrowing import names_registers
+from backsaw.frame.probes import plan_probes
+from backsaw.frame.registers import fixed_registers, needs_fixed
 from backsaw.frame.shrink_wrap import frame_only_where_needed
+from backsaw.mir import generic as G
 from backsaw.mir.code import (
     DYNAMIC_AREA,
     INCOMING_AREA,
@@ -20,13 +25,17 @@ from backsaw.mir.function import Function, round_up
 from backsaw.mir.ops import CALLS, RETURNS
 
 
-def choose_frame_registers(function: Function) -> None:
-    """Before allocation, which must leave them alone."""
-    frame, target = function.frame, function.target
-    wanted = target.options.frame_pointer or function.source.attributes.get("frame-pointer", "none")
-    frame.is_realigned = frame.align > target.stack_align
-    if frame.is_realigned or frame.is_dynamic or wanted == "all" or (wanted.startswith("non-leaf") and frame.has_calls):
-        frame.needs_frame_pointer = True
+def drop_arguments(function: Function) -> None:
+    """Of a naked function, whose assembly finds them where the caller put them."""
+    for block in function.blocks:
+        for instr in block.instrs:
+            if instr.op is G.CALL or instr.op is G.VA_START:
+                raise Unsupported("a naked function has no frame to call from; it may hold only inline assembly")
+            for arg in instr.args:
+                if arg.defined_by(G.ARGUMENTS) is not None:
+                    raise Unsupported("a naked function cannot use its parameters")
+    entry = function.blocks[0]
+    entry.instrs = [instr for instr in entry.instrs if instr.op is not G.ARGUMENTS]
 
 
 def build_frame(function: Function) -> None:
@@ -60,11 +69,13 @@ def build_frame(function: Function) -> None:
     if frame.needs_frame_pointer:
         written |= target.frames.frame_pointer.mask
     if frame.is_dynamic:
-        written |= target.frames.base_pointer.mask
+        written |= function.base_pointer.mask
     frame.saved = [register for register in function.callee_saved.registers if register.mask & written]
     _place_slots(function, [slot for slot in frame.slots if slot in used])
     if "naked" not in function.source.attributes:
         _add_prologue_and_epilogues(function, needing)
+    elif used or frame.is_dynamic:
+        raise Unsupported("a naked function has no frame for locals; it may hold only inline assembly")
     _resolve_addresses(function)
 
 
@@ -76,11 +87,21 @@ def _place_slots(function: Function, slots: list[Slot]) -> None:
         top = max(top, target.frames.linkage_size)
     if frame.is_dynamic:
         top = frame.dynamic.offset = round_up(top, target.stack_align)
-    for slot in sorted(slots, key=lambda slot: (slot is frame.guard, 0 if slot.area == SPILL_AREA else slot.size)):
+    slots = sorted(slots, key=lambda slot: 0 if slot.area == SPILL_AREA else slot.size)
+    if frame.guard is not None:
+        slots.sort(key=lambda slot: (slot is frame.guard, slot.exposure))
+    for slot in slots:
         slot.offset = round_up(top, slot.align)
         top = slot.offset + slot.size
+    if top + frame.align >= (1 << (function.word.bits - 1)) - 0x10000:
+        raise Unsupported(f"the frame needs {top} bytes, which is half the address space or more")
+    plan_probes(function, top)
     target.frames.plan(function, top)
-    frame.size = round_up(top + frame.save_size + frame.reserved_top, target.stack_align)
+    frame.size = round_up(top + frame.save_size + frame.reserved_top, max(function.stack_align, target.stack_align))
+    fixed = fixed_registers(target)
+    for register in frame.saved if fixed.mask else []:
+        if fixed.overlaps(register):
+            raise needs_fixed(register, "its prologue")
 
 
 def _add_prologue_and_epilogues(function: Function, needing: list[Block]) -> None:
@@ -120,13 +141,19 @@ def _resolve(e: Emitter, instr: Instr, index: int, address: StackAddress, is_fra
     base = target.stack_pointer
     offset = address.slot.offset + address.number + instr.args[index + 1].number
     if area == INCOMING_AREA:
-        if is_framed and (frame.is_dynamic or frame.is_realigned):
+        is_lent = frame.lends_frame_pointer and names_registers(instr) and instr.rule != "epilogue"
+        if is_lent and frame.is_realigned:
+            raise Unsupported("inline assembly takes the frame pointer, which leads to this function's arguments")
+        if is_lent and frame.is_dynamic:
+            base = e.function.base_pointer
+            offset += frame.size
+        elif is_framed and (frame.is_dynamic or frame.is_realigned):
             base = target.frames.frame_pointer
             offset -= frame.frame_pointer_offset
         elif is_framed:
             offset += frame.size
     elif frame.is_dynamic and area != OUTGOING_AREA and area != DYNAMIC_AREA:
-        base = target.frames.base_pointer
+        base = e.function.base_pointer
     if instr.op.args[index + 1].fits(offset) and instr.op.args[index].registers >> base.number & 1:
         instr.args[index], instr.args[index + 1] = base, immediate(offset)
         e.append(instr)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from backsaw.emit.directives import FRAME_RULE, Directive, def_cfa
+from backsaw.emit.directives import FRAME_RULE, Directive, def_cfa, remember_state, restore_state
 from backsaw.mir import generic as G
-from backsaw.mir.code import Instr
+from backsaw.mir.code import Block, Instr
 from backsaw.mir.function import Function
 
 
@@ -18,18 +18,23 @@ def restate_frame_rules(function: Function) -> None:
         if isinstance(rule, Directive) and (rule.name == "offset" or rule.name == "register"):
             unframed.append(Directive(FRAME_RULE, "restore", rule.numbers[:1]))
     state = "unframed"
+    left: Block | None = None  # the block of the latest epilogue
     for block in function.blocks:
         own = _rules(block.instrs)
-        if block.framed and state != "prologue":
-            # Epilogues only move the frame's address; the saved registers' rules still stand after one.
-            needed = [instr for instr in prologue if state == "unframed" or _moves_address(instr)]
-            block.instrs[0:0] = [instr.clone() for instr in needed]
+        if block.framed and state == "epilogue":
+            assert left is not None
+            first = next(instr for instr in _rules(left.instrs) if instr.rule == "epilogue")
+            left.instrs.insert(left.instrs.index(first), _marker(remember_state()))
+            block.instrs.insert(0, _marker(restore_state()))
+            state = "prologue"
+        elif block.framed and state == "unframed":
+            block.instrs[0:0] = [instr.clone() for instr in prologue]
             state = "prologue"
         elif not block.framed and state != "unframed":
             block.instrs[0:0] = [_marker(rule) for rule in unframed]
             state = "unframed"
-        for instr in own:
-            state = "prologue" if instr.rule == "prologue" else "epilogue"
+        if own and (block.framed or own[0].rule == "prologue"):
+            state, left = "prologue" if own[-1].rule == "prologue" else "epilogue", block
 
 
 def _rules(instrs: list[Instr]) -> list[Instr]:
@@ -38,10 +43,6 @@ def _rules(instrs: list[Instr]) -> list[Instr]:
 
 def _is_rule(detail: object) -> bool:
     return isinstance(detail, Directive) and detail.kind == FRAME_RULE
-
-
-def _moves_address(instr: Instr) -> bool:
-    return isinstance(instr.detail, Directive) and instr.detail.name.startswith("def_cfa")
 
 
 def _marker(rule: Directive) -> Instr:

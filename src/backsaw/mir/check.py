@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final, NoReturn, final
 
 from backsaw.errors import CheckFailed
+from backsaw.frame.registers import fixed_registers
 from backsaw.ir.dominance import Dominance
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call
@@ -208,6 +209,7 @@ class Checker:
                 allocatable |= register.mask
         for register in [target.frames.frame_pointer, target.frames.base_pointer, *target.frames.reserved(function)]:
             allocatable &= ~register.mask
+        allocatable &= ~fixed_registers(target).mask
         holding = -1 if block is function.blocks[0] or block.pinned else ~allocatable
         for instr in block.predecessors[0].instrs if len(block.predecessors) == 1 else []:
             if isinstance(instr.detail, Call) and instr.detail.landing is not None:  # an invoke's results are read here

@@ -111,6 +111,11 @@ INCOMING_AREA: Final = 2  # `offset` counts from the stack pointer at entry
 OUTGOING_AREA: Final = 3  # from the stack pointer
 DYNAMIC_AREA: Final = 4  # from just above the outgoing arguments
 
+# How likely an overflow is to start in a slot. In a protected frame, the likelier lie nearer the guard.
+ADDRESS_TAKEN: Final = 1
+SMALL_ARRAY: Final = 2
+LARGE_ARRAY: Final = 3
+
 
 @final
 class Slot:
@@ -120,6 +125,7 @@ class Slot:
         self.align = align
         self.number = number
         self.offset = 0
+        self.exposure = 0
         self.addresses: dict[int, StackAddress] = {}
 
     def address(self, word: Type, offset: int = 0) -> StackAddress:

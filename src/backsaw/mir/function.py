@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, final
 
+from backsaw.ir.code import Instruction
 from backsaw.ir.module import Global
 from backsaw.ir.types import INTEGER, VOID, Type
 from backsaw.mir.calls import Assignment, Call, Parameter, Signature
@@ -74,6 +75,7 @@ class Frame:
         self.outgoing = Slot(OUTGOING_AREA, 0, 1, 1)
         self.dynamic = Slot(DYNAMIC_AREA, 0, 1, 2)
         self.slots: list[Slot] = []
+        self.homes: dict[Instruction, Slot] = {}  # of the allocas that share one
         self.guard: Slot | None = None  # the stack protector's, which lies above the others
         self.reserved_top = 0  # for register arguments that are stored next to those on the stack
         self.popped = 0  # a return leaves the stack pointer so far above where it was at entry
@@ -85,9 +87,13 @@ class Frame:
         self.saves_everything = False
         self.returns_twice = False
         self.align = 1
+        self.named = 0  # the units of registers that inline assembly names or clobbers
+        self.lends_frame_pointer = False  # to inline assembly, whose operands cannot depend on it
+        self.reserved = 0  # the units that the allocator leaves alone
         # Set when the frame is laid out.
         self.saved: list[Register] = []
         self.save_size = 0
+        self.probe_step = 0  # if the prologue must touch the stack on its way down
         self.size = 0  # how far the prologue lowers the stack pointer, realignment apart
         self.frame_pointer_offset = 0  # from the stack pointer at entry
 
@@ -116,6 +122,9 @@ class Function:
         self.signature = Signature([], Parameter(VOID, []), False, "")
         self.assignment: Assignment | None = None
         self.callee_saved: RegisterSet = target.callee_saved  # a convention may replace it before allocation
+        self.base_pointer: Register = target.frames.base_pointer  # or another, if inline assembly takes that
+        override = unit.module.flags.get("override-stack-alignment")
+        self.stack_align = override if isinstance(override, int) and override > 0 else target.stack_align  # at calls
         self.blocks: list[Block] = []
         self.frame = Frame()
         self.data: list[Datum] = []

@@ -95,10 +95,6 @@ class AllocationChecker:
         self.snapshot = snapshot
         self.entering: dict[Block, State] = {}
         self.pending: set[Block] = set()
-        frames = function.target.frames
-        self.reserved: list[Register] = list(frames.reserved(function))
-        if function.frame.needs_frame_pointer:
-            self.reserved.append(frames.frame_pointer)
 
     def fail(self, block: Block, instr: Instr, fault: str) -> NoReturn:
         place = f"{self.function.source.name}, {block.name}, `{print_instr(instr)}`"
@@ -164,7 +160,7 @@ class AllocationChecker:
             else:
                 allowed = isinstance(new, Register) and new in self.function.target.bank_of[old.type].registers
                 allowed = allowed and (index >= len(fields) or fields[index].registers >> new.number & 1 != 0)
-                allowed = allowed and not any([_overlap(new, register) for register in self.reserved])
+                allowed = allowed and isinstance(new, Register) and not new.mask & self.function.frame.reserved
             if not allowed:
                 self.fail(block, instr, f"{print_value(new)} cannot stand for {print_value(old)}")
 

@@ -16,13 +16,7 @@ BUCKET: Final = 1 << BUCKET_SHIFT
 
 
 def reserved_registers(function: Function) -> int:
-    frames, frame = function.target.frames, function.frame
-    mask = RegisterSet(frames.reserved(function)).mask
-    if frame.needs_frame_pointer:
-        mask |= frames.frame_pointer.mask
-    if frame.is_dynamic:
-        mask |= frames.base_pointer.mask
-    return mask
+    return function.frame.reserved
 
 
 @final

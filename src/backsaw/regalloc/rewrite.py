@@ -53,6 +53,7 @@ class Rewriter:
         self.edges: dict[tuple[Block, Block], list[Move]] = {}
         self.stored_early: set[Web] = set()
         self.slots: list[tuple[Slot, list[int]]] = []
+        self.last_tried = -1
         self.phi_of: dict[tuple[Block, Web], Instr] = {}
         for phi in live.phis:
             assert phi.block is not None
@@ -60,15 +61,31 @@ class Rewriter:
                 self.phi_of[phi.block, live.web(phi.result)] = phi
 
     def _slot(self, web: Web) -> Slot:
+        if web.slot is None and not self.function.frame.returns_twice:
+            web.slot = self._vacant_slot(web)
         if web.slot is None:
-            for slot, taken in [] if self.function.frame.returns_twice else self.slots[-SLOTS_TO_TRY:]:
-                if slot.size == web.bank.size and not overlap(taken, web.bounds):
-                    include(taken, web.bounds)
-                    web.slot = slot
-                    return slot
             web.slot = new_slot(self.function, web.bank)
             self.slots.append((web.slot, web.bounds.copy()))
         return web.slot
+
+    def _vacant_slot(self, web: Web) -> Slot | None:
+        """Tries the latest slots, then some older ones, going on from where the last search ended."""
+        older = max(len(self.slots) - SLOTS_TO_TRY, 0)
+        for index in range(older, len(self.slots)):
+            if self._joins(web, index):
+                return self.slots[index][0]
+        for _ in range(min(older, SLOTS_TO_TRY)):
+            self.last_tried = (self.last_tried + 1) % older
+            if self._joins(web, self.last_tried):
+                return self.slots[self.last_tried][0]
+        return None
+
+    def _joins(self, web: Web, index: int) -> bool:
+        slot, taken = self.slots[index]
+        if slot.size != web.bank.size or overlap(taken, web.bounds):
+            return False
+        include(taken, web.bounds)
+        return True
 
     def _home(self, web: Web) -> Source:
         return web.recipe or self._slot(web)

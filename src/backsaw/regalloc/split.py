@@ -58,15 +58,19 @@ class Splitter:
 
     def at_loops(self) -> bool:
         """Tells whether there was any loop to cut at."""
-        depth = self.piece.loop_depth + 1
-        while True:
-            used = {_loop_at(use.block, depth) for use in self.uses} - {None}
-            if not used:
-                return False
-            owners = [loop if (loop := _loop_at(span.block, depth)) in used else None for span in self.spans]
-            if len(set(owners)) > 1:
-                break
-            depth += 1
+        around = self.spans[0].block.loop  # the innermost loop that holds the whole piece
+        while around is not None and not around.contains(self.spans[-1].block):
+            around = around.parent
+        depth = max(self.piece.loop_depth, 0 if around is None else around.depth) + 1
+        used = {_loop_at(use.block, depth) for use in self.uses} - {None}
+        if not used:
+            return False
+        owners: list[Loop | None] = []
+        loop: Loop | None = None
+        for span in self.spans:
+            if loop is None or not loop.contains(span.block):
+                loop = _loop_at(span.block, depth)
+            owners.append(loop if loop in used else None)
         children: dict[Loop | None, Piece] = {}
         for span, owner in zip(self.spans, owners, strict=True):
             if owner not in children:

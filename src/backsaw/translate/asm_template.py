@@ -11,7 +11,7 @@ from backsaw.mir.code import CONSTANT, Instr, Register, Value
 if TYPE_CHECKING:
     from backsaw.target.hooks import InlineAssembly
 
-_ESCAPE: Final = r"\$(?:([0-9]{1,9})|\{([0-9]{0,9})(?::(\w+))?\}|(\$)|(\(|\)|\|(?:[^$]|\$[^)])*))?"
+_ESCAPE: Final = r"\$(?:([0-9]{1,9})|\{([0-9]{0,9})(?::(\w+))?\}|[$(|)])?"
 _REPEAT: Final = r"\.(rept|space|skip|zero|fill|balign|p2align|align)\s+(0x[0-9a-fA-F]{1,8}|[0-9]{1,9})"
 
 
@@ -38,10 +38,19 @@ class Template:
         self.texts = [""]
         self.uses: list[tuple[Operand, str]] = []  # each with its modifier; one stands between each two texts
         start = 0
+        dialect = -1  # between "$(" and "$)", which of those that "$|" separates; the first is ours
         for found in re.finditer(_ESCAPE, text):
-            self.texts[-1] += text[start : found.start()]
+            if dialect <= 0:
+                self.texts[-1] += text[start : found.start()]
             start = found.end()
-            self._escape(found[0], found[1] or found[2] or "", found[3] or "")
+            if found[0] == "$(" and dialect < 0:
+                dialect = 0
+            elif found[0] in ("$|", "$)") and dialect >= 0:
+                dialect = dialect + 1 if found[0] == "$|" else -1
+            elif dialect <= 0:
+                self._escape(found[0], found[1] or found[2] or "", found[3] or "")
+        if dialect >= 0:
+            raise Unsupported("the inline assembly has a '{' without its '}'")
         self.texts[-1] += text[start:]
         self.is_empty = not text.strip() and not exits
         self.size = 0 if self.is_empty else _size(text, hooks) + 16 * exits
@@ -58,9 +67,9 @@ class Template:
             self.texts[-1] += "".join([part.zfill(4) for part in re.findall("[0-9]+", self.name)]).lstrip("0")
         elif modifier == "private" or modifier == "comment":
             self.texts[-1] += ".L" if modifier == "private" else self.hooks.comment
-        elif whole == "$$":
-            self.texts[-1] += "$"
-        elif whole[1:2] not in ("(", "|", ")"):  # of the dialects between these, the first is ours
+        elif whole in ("$$", "$|", "$)"):
+            self.texts[-1] += "}" if whole == "$)" else whole[1]
+        else:
             raise Unsupported(f"the inline assembly has a stray {whole!a}")
 
     def show(self, instr: Instr) -> str:

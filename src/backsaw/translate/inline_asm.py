@@ -10,6 +10,8 @@ import re
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.errors import Unsupported
+from backsaw.frame.borrowing import reading, writing
+from backsaw.frame.registers import fixed_registers, variable_register
 from backsaw.ir import values as ir
 from backsaw.ir.code import Block as SourceBlock
 from backsaw.ir.code import Instruction
@@ -47,20 +49,19 @@ class _Constraint:
 
 
 def translate_asm(t: Translator, instruction: Instruction) -> None:
+    if instruction.opcode == "invoke":
+        raise Unsupported("inline assembly that unwinds is not supported")
     _Statement(t, instruction).translate()
 
 
 def access_register(t: Translator, instruction: Instruction) -> None:
     """llvm.read_register and llvm.write_register, for registers that the allocator leaves alone."""
     name, written = instruction.operands[1].text, instruction.operands[2:]
-    register = t.target.assembly.inline_assembly().register_named(name.lower(), t.word)
-    if register is None or _allocated(t).overlaps(register):
-        raise Unsupported(f"{name!a} is not a reserved register, so it cannot be a global variable")
+    register = variable_register(t.function, name)
     if written:
-        t.write(register, t.as_word(written[0]))
+        t.insert(t.make(writing(t.function), [register], [t.as_word(written[0])]))
     else:
-        t.effect(G.BARRIER, [])
-        t.define(instruction.result, t.zext(t.read(register, t.word), instruction.type))
+        t.define(instruction.result, t.zext(t.build(reading(t.function), t.word, [register]), instruction.type))
 
 
 def _allocated(t: Translator) -> RegisterSet:
@@ -75,7 +76,7 @@ class _Statement:
         self.hooks: InlineAssembly = t.target.assembly.inline_assembly()
         self.constraints: list[_Constraint] = []
         self.clobbers: list[Register] = list(self.hooks.always_clobbered)
-        self.taken = 0  # units of the registers that are clobbered or belong to one operand
+        self.taken = fixed_registers(t.target).mask  # and what is clobbered, or belongs to one operand
         self.exits: list[SourceBlock] = instruction.targets[1:] if instruction.opcode == "callbr" else []
 
     def translate(self) -> None:
@@ -88,6 +89,7 @@ class _Statement:
         for constraint in self.constraints:
             if len(constraint.fields) > 1 and not constraint.fixed and constraint.tie is None:
                 self._choose_neighbours(constraint)
+        t.function.frame.named |= self.taken
         for constraint in self.constraints:
             if constraint.fields and not constraint.is_output:
                 constraint.values = self._split(self._input(constraint), constraint.fields)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from backsaw.frame.probes import probe_step
+from backsaw.frame.protector import exposure_of
 from backsaw.ir import values as ir
 from backsaw.ir.code import (
     ACQ_REL,
@@ -14,7 +16,7 @@ from backsaw.ir.code import (
 )
 from backsaw.ir.types import Type
 from backsaw.mir import generic as G
-from backsaw.mir.code import Access
+from backsaw.mir.code import Access, Value
 from backsaw.translate.translator import Translator
 
 
@@ -23,11 +25,58 @@ def alloca(t: Translator, instruction: Instruction) -> None:
     align = instruction.align or t.layout.preferred_align(instruction.source_type)
     count = instruction.operands[0] if instruction.operands else None
     if t.current.index == 0 and (count is None or count.kind == ir.NUMBER):
-        t.define(instruction.result, t.temporary(max(size if count is None else size * count.number, 1), align))
-        return
+        address = _fixed(t, instruction, size if count is None else size * count.number, align)
+    else:
+        address = _dynamic(t, t.constant(t.word, size) if count is None else t.mul(t.as_word(count), size), align)
+    t.define(instruction.result, address)
+
+
+def _fixed(t: Translator, instruction: Instruction, size: int, align: int) -> Value:
+    function, frame = t.function, t.function.frame
+    slot = frame.homes.get(instruction) or frame.add(0, 1)
+    given = min(function.stack_align, t.target.stack_align)
+    slack = align - given if align > given and "no-realign-stack" in function.source.attributes else 0
+    slot.size = max(slot.size, size + slack, 1)
+    slot.align = max(slot.align, align - slack)
+    slot.exposure = max(slot.exposure, exposure_of(function, instruction, size))
+    frame.align = max(frame.align, slot.align)
+    return _aligned_up(t, slot.address(t.word), align) if slack else slot.address(t.word)
+
+
+def _aligned_up(t: Translator, value: Value, align: int) -> Value:
+    return t.and_(t.add(value, align - 1), -align)
+
+
+def _dynamic(t: Translator, size: Value, align: int) -> Value:
     t.function.frame.is_dynamic = True
-    total = t.constant(t.word, size) if count is None else t.mul(t.as_word(count), size)
-    t.define(instruction.result, t.build(G.ALLOCATE, t.word, [total, t.constant(t.word, align)]))
+    usual, kept, step = t.target.stack_align, t.function.stack_align, probe_step(t.function)
+    if not step and kept <= usual:
+        return t.build(G.ALLOCATE, t.word, [size, t.constant(t.word, align)])
+    size = _aligned_up(t, t.add(size, max(align - usual, 0)), max(kept, usual))
+    start = _probed(t, size, step) if step else t.build(G.ALLOCATE, t.word, [size, t.constant(t.word, 1)])
+    return _aligned_up(t, start, align) if align > usual else start
+
+
+def _probed(t: Translator, size: Value, step: int) -> Value:
+    """Allocates a step at a time, and reads at the stack pointer after each. The pieces adjoin."""
+    head, more, last = t.function.new_block(), t.function.new_block(), t.function.new_block()
+    t.jump(head)
+    t.start(head)
+    left = t.phi(t.word)
+    t.feed(left, size)
+    t.branch(t.binary(G.UGT, left, step), more, last, 0.3)
+    t.start(more)
+    _allocate_and_probe(t, t.constant(t.word, step))
+    t.feed(left, t.sub(left, step))
+    t.jump(head)
+    t.start(last)
+    return _allocate_and_probe(t, left)
+
+
+def _allocate_and_probe(t: Translator, size: Value) -> Value:
+    start = t.build(G.ALLOCATE, t.word, [size, t.constant(t.word, 1)])
+    t.load(t.word, t.build(G.STACK_SAVE, t.word, []), Access(t.word.bits // 8, t.word.bits // 8, True))
+    return start
 
 
 def _access(t: Translator, instruction: Instruction, type: Type) -> Access:

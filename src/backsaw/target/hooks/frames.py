@@ -6,8 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from backsaw.errors import Unsupported
+
 if TYPE_CHECKING:
-    from backsaw.mir.code import Instr, Register
+    from backsaw.mir.builder import Builder
+    from backsaw.mir.code import Instr, Register, RegisterSet, Value
     from backsaw.mir.emitter import Emitter
     from backsaw.mir.function import Function
 
@@ -17,11 +20,28 @@ class Frames(ABC):
 
     frame_pointer: Register
     base_pointer: Register  # holds the stack pointer as the prologue left it, if `frame.is_dynamic`
+    moves_base_pointer = False  # the prologue follows `function.base_pointer`, which may be another register
+    probes_stack = False  # the prologue follows `frame.probe_step`
+    arguments: Sequence[Register] = ()  # those that may carry one
+    scratch: Sequence[Register] = ()  # caller-saved registers that late code uses and no bank lists
+    fixed: RegisterSet | None = None  # the core's cache
     linkage_size = 0  # bytes at the stack pointer that belong to the ABI in every frame
 
     def reserved(self, function: Function) -> Sequence[Register]:
         """Registers to keep from the allocator here, besides the frame and base pointers."""
         return ()
+
+    def table_pointers(self, function: Function) -> Sequence[Register]:
+        """Registers through which the function finds addresses. They are restored after assembly that changes them."""
+        return self.reserved(function)
+
+    def thread_pointer(self, b: Builder) -> Value:
+        """For a stack guard in thread-local storage."""
+        raise Unsupported("-mstack-protector-guard=tls needs -mstack-protector-guard-reg on this target")
+
+    def clear(self, e: Emitter, registers: list[Register]) -> None:
+        """Sets them to zero, between an epilogue and its return."""
+        raise Unsupported("-fzero-call-used-regs is not supported on this target")
 
     def allows_shrink_wrapping(self, function: Function) -> bool:
         return True

@@ -2,25 +2,33 @@
 
 from typing import NamedTuple
 
-from backsaw.emit.directives import def_cfa, def_cfa_offset, saved_at
+from backsaw.emit.directives import Directive, def_cfa, def_cfa_offset, restore, saved_at
+from backsaw.errors import Unsupported
+from backsaw.frame.probes import probed_depth
+from backsaw.frame.registers import fixed_registers
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
-from backsaw.mir.code import Instr, Register, immediate
+from backsaw.mir.builder import Builder
+from backsaw.mir.code import CONSTANT, Instr, Register, Value, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
-from backsaw.mir.ops import LOADS, Op
+from backsaw.mir.ops import EFFECTS, LOADS, Op
 from backsaw.target.hooks import Frames
 from backsaw.targets.arm.abi import LEAVES_BY_JUMP
-from backsaw.targets.arm.isa import Isa
-from backsaw.targets.arm.registers import FLOAT_SAVED, LR, PC, SAVED, SP, R, mask_of
+from backsaw.targets.arm.fields import NE
+from backsaw.targets.arm.instructions import Wide
+from backsaw.targets.arm.isa import Isa, pseudo
+from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, PC, SAVED, SP, D, R, mask_of
 from backsaw.targets.arm.vfp import Vfp
 
 LOW_SAVED, HIGH_SAVED = SAVED[:4], SAVED[4:]
 SCRATCH = R[4]  # for what Thumb cannot do to the stack pointer itself
+PROBING = R[4:6]  # the limit of the probes, and a copy of the stack pointer
 SHORT_STEP = 504  # of the stack pointer, in one instruction of any set
 NEAR_STACK = 3 * 508  # Thumb-1 moves the stack pointer further through a register
 NEAR_CODE = 400  # a longer Thumb-1 function may need `bl` to jump, once its constants and far offsets are added
 FAR = "far accesses"
+_NO_THREAD_REGISTER = ("armv5t", "armv5te", "armv6", "armv6t2")
 
 
 class Saves(NamedTuple):
@@ -47,12 +55,44 @@ def body_size(function: Function) -> int:
 
 class ArmFrames(Frames):
     base_pointer = R[6]
+    moves_base_pointer = probes_stack = True
+    scratch = (IP,)
 
-    def __init__(self, isa: Isa, vfp: Vfp | None) -> None:
+    def __init__(self, isa: Isa, vfp: Vfp | None, features: frozenset[str] = frozenset()) -> None:
         self.isa = isa
         self.vfp = vfp
         self.is_thumb1 = isa.core.is_thumb1
-        self.frame_pointer = R[7] if isa.core.thumb else R[11]
+        if self.is_thumb1 and "aapcs-frame-chain" in features:
+            raise Unsupported("-mframe-chain=aapcs is not supported in Thumb-1")
+        self.frame_pointer = R[7] if isa.core.thumb and "aapcs-frame-chain" not in features else R[11]
+        self.arguments = ARGUMENTS + (D[:8] if isa.core.hard_float else [])
+        self.probe = pseudo("probe", [], [], self._expand_probe, EFFECTS, 20)
+
+    def thread_pointer(self, b: Builder) -> Value:
+        isa = self.isa
+        if not isinstance(isa, Wide) or isa.core.is_microcontroller or isa.core.architecture in _NO_THREAD_REGISTER:
+            raise Unsupported("-mstack-protector-guard=tls needs a thread register, which this core cannot read")
+        return b.machine(isa.read_thread_pointer)
+
+    def clear(self, e: Emitter, registers: list[Register]) -> None:
+        zero = next((register for register in registers if register in ARGUMENTS), None)
+        floats = [register for register in registers if register.type is not I32]
+        copies = floats + [IP] if self.is_thumb1 and IP in registers else floats
+        for register in registers:
+            if register not in copies:
+                e.emit(self.isa.mov_immediate, register, 0)
+        if copies and zero is None:  # the others hold results, or were not to be cleared
+            self._push(e, R[:2])
+            e.emit(self.isa.mov_immediate, R[0], 0)
+        for register in copies:
+            if self.vfp is None:
+                e.emit(self.isa.mov, register, zero or R[0])
+            elif register in D:
+                e.emit(self.vfp.to_double, register, zero or R[0], zero or R[0])
+            else:
+                e.emit(self.vfp.to_single, register, zero or R[0])
+        if copies and zero is None:
+            self._pop(e, R[:2])
 
     def allows_shrink_wrapping(self, function: Function) -> bool:
         return not self.is_thumb1
@@ -63,26 +103,32 @@ class ArmFrames(Frames):
         doubles = FLOAT_SAVED[: max([one.number - 7 for one in frame.saved if one.type is not I32], default=0)]
         if thumb and (frame.is_dynamic or frame.is_realigned):
             saved.add(SCRATCH)
+        if frame.probe_step:
+            saved.update(PROBING)
+        fixed = fixed_registers(function.target)
+        high = [register for register in HIGH_SAVED if not fixed.overlaps(register)]
+        if self.is_thumb1 and saved & set(high):
+            saved.update(LOW_SAVED + high)
         if self.is_thumb1:
             saved |= self._thumb1_needs(function, saved, body_size)
         if saved:
             saved.add(LR)
-        is_split = thumb and (self.is_thumb1 or frame.needs_frame_pointer)
+        is_split = self.is_thumb1 or (frame.needs_frame_pointer and self.frame_pointer is R[7])
         second = [register for register in HIGH_SAVED if is_split and register in saved]
         if len(second) == 1:
-            second = HIGH_SAVED[2:] if second[0] in HIGH_SAVED[2:] else HIGH_SAVED[:2]
+            second = high[-2:] if second[0] in high[-2:] else high[:2]
         saved -= set(second)
         # One more register costs less than aligning the stack apart, and a wide push needs two.
         is_odd = (len(saved) + len(second) + frame.reserved_top // 4) % 2 and not body_size
         if saved and (is_odd or (len(saved) == 1 and not self.is_thumb1)):
-            saved.update([one for one in (LOW_SAVED if is_split else SAVED) if one not in saved][:1])
+            saved.update([one for one in LOW_SAVED + ([] if is_split else high) if one not in saved][:1])
         saves = function.notes["saves"] = Saves([one for one in R if one in saved], second, doubles)
         frame.saved = [*saves.first, *second, *doubles]
         frame.save_size = saves.size
         frame.frame_pointer_offset = -frame.reserved_top - 8
 
     def _thumb1_needs(self, function: Function, saved: set[Register], body_size: int) -> set[Register]:
-        needs = set(SAVED) if saved & set(HIGH_SAVED) else set()
+        needs: set[Register] = set()
         has_table = any(block.instrs[-1].op is self.isa.table_jump for block in function.blocks)
         if has_table or function.target.assembly.size_of(function) > NEAR_CODE:
             needs.add(LR)
@@ -93,7 +139,7 @@ class ArmFrames(Frames):
     def prologue(self, e: Emitter) -> None:
         isa, frame, saves = self.isa, e.function.frame, saves_of(e.function)
         depth = frame.reserved_top
-        self._move_stack(e, -depth)
+        self._move_stack(e, -depth, 0)
         for group in (saves.first, saves.second):
             if group:
                 self._push(e, group)
@@ -104,10 +150,16 @@ class ArmFrames(Frames):
             depth = self._describe(e, saves.doubles, depth)
         if frame.needs_frame_pointer:
             isa.add_constant(e, self.frame_pointer, SP, depth + frame.frame_pointer_offset)
-        self._move_stack(e, -body_size(e.function))
-        if frame.size and e.function.source.debug_location >= 0:
-            rule = def_cfa(self.frame_pointer, -frame.frame_pointer_offset)
-            e.directive(rule if frame.needs_frame_pointer else def_cfa_offset(frame.size))
+            _tell_debugger(e, def_cfa(self.frame_pointer, -frame.frame_pointer_offset))
+        if probed := probed_depth(e.function, body_size(e.function)):
+            isa.add_constant(e, PROBING[0], SP, -probed)
+            depth += probed
+            if not frame.needs_frame_pointer:
+                _tell_debugger(e, def_cfa(PROBING[0], depth))
+            e.emit(self.probe).defs += [*PROBING, SP]
+            if not frame.needs_frame_pointer:
+                _tell_debugger(e, def_cfa(SP, depth))
+        self._move_stack(e, depth - frame.size, None if frame.needs_frame_pointer else depth)
         if frame.is_realigned and isa.core.thumb:
             e.emit(isa.mov, SCRATCH, SP)
             isa.align_down(e, SCRATCH, frame.align)
@@ -115,18 +167,28 @@ class ArmFrames(Frames):
         elif frame.is_realigned:
             isa.align_down(e, SP, frame.align)
         if frame.is_dynamic:
-            e.emit(isa.mov, self.base_pointer, SP)
+            e.emit(isa.mov, e.function.base_pointer, SP)
+
+    def _expand_probe(self, e: Emitter, instr: Instr) -> None:
+        isa, (limit, here) = self.isa, PROBING
+        loop = e.start(e.new_block())
+        isa.add_constant(e, SP, SP, -e.function.frame.probe_step)
+        e.emit(isa.mov, here, SP)
+        e.emit(isa.str_, here, here, 0)
+        e.emit(isa.cmp, here, limit)
+        e.emit(isa.branches[NE], loop)
+        e.start(e.new_block())
 
     def recompute_base_pointer(self, e: Emitter) -> None:
         """After a longjmp, which restores only the stack and frame pointers."""
-        frame = e.function.frame
+        frame, base_pointer = e.function.frame, e.function.base_pointer
         if frame.is_dynamic:
-            self.isa.add_constant(e, self.base_pointer, self.frame_pointer, -frame.size - frame.frame_pointer_offset)
+            self.isa.add_constant(e, base_pointer, self.frame_pointer, -frame.size - frame.frame_pointer_offset)
             if frame.is_realigned:
-                self.isa.align_down(e, self.base_pointer, frame.align)
+                self.isa.align_down(e, base_pointer, frame.align)
 
     def _describe(self, e: Emitter, pushed: list[Register], depth: int) -> int:
-        """Only debuggers read call frame information here. Gives the new depth."""
+        """Gives the new depth."""
         size = pushed[0].type.bits // 8
         depth += size * len(pushed)
         if e.function.source.debug_location >= 0:
@@ -136,27 +198,44 @@ class ArmFrames(Frames):
         return depth
 
     def _push(self, e: Emitter, registers: list[Register]) -> None:
-        if self.is_thumb1 and registers == HIGH_SAVED:
-            for low, high in zip(LOW_SAVED, HIGH_SAVED, strict=True):
+        if self.is_thumb1 and registers[0] in HIGH_SAVED:
+            for low, high in zip(LOW_SAVED, registers, strict=False):
                 e.emit(self.isa.mov, low, high)
-            registers = LOW_SAVED
+            registers = LOW_SAVED[: len(registers)]
         e.emit(self.isa.push, mask_of(registers), *registers).defs.append(SP)
 
     def _pop(self, e: Emitter, registers: list[Register], op: Op | None = None) -> Instr:
-        is_staged = self.is_thumb1 and registers == HIGH_SAVED
-        popped = LOW_SAVED if is_staged else registers
+        is_staged = self.is_thumb1 and registers[0] in HIGH_SAVED
+        popped = LOW_SAVED[: len(registers)] if is_staged else registers
         instr = e.emit(op or self.isa.pop, mask_of(popped))
         instr.defs += [*popped, SP]
-        for low, high in zip(LOW_SAVED, HIGH_SAVED, strict=True) if is_staged else []:
+        for low, high in zip(popped, registers, strict=True) if is_staged else []:
             e.emit(self.isa.mov, high, low)
         return instr
 
-    def _move_stack(self, e: Emitter, distance: int) -> None:
+    def _move_stack(self, e: Emitter, distance: int, depth: int | None) -> None:
+        """`depth` is how far the stack pointer is below its value at entry, if debuggers find the frame that way."""
+        start = len(e.block.instrs)
         if self.is_thumb1 and abs(distance) > NEAR_STACK:
             self.isa.add_constant(e, SCRATCH, SP, distance)
             e.emit(self.isa.mov, SP, SCRATCH)
         elif distance:
             self.isa.add_constant(e, SP, SP, distance)
+        if depth is None or e.function.source.debug_location < 0:
+            return
+        steps, e.block.instrs[start:] = e.block.instrs[start:], []
+        for step in steps:
+            e.append(step)
+            if SP in step.defs:
+                size = step.args[-1].number if step.args[-1].kind == CONSTANT else abs(distance)
+                depth += size if distance < 0 else -size
+                e.directive(def_cfa_offset(depth))
+
+    def _forget(self, e: Emitter, popped: list[Register], depth: int) -> int:
+        """Gives the new depth."""
+        depth -= popped[0].type.bits // 8 * len(popped)
+        _tell_debugger(e, def_cfa_offset(depth), *map(restore, popped))
+        return depth
 
     def epilogue(self, e: Emitter, leaving: Instr) -> None:
         isa, frame, saves = self.isa, e.function.frame, saves_of(e.function)
@@ -165,12 +244,17 @@ class ArmFrames(Frames):
             if isa.core.thumb:
                 e.emit(isa.mov, SP, SCRATCH)
         else:
-            self._move_stack(e, body_size(e.function))
+            self._move_stack(e, body_size(e.function), None if frame.needs_frame_pointer else frame.size)
+        depth = frame.reserved_top + saves.size
+        if frame.needs_frame_pointer:
+            _tell_debugger(e, def_cfa(SP, depth))
         if saves.doubles:
             assert self.vfp is not None
             e.emit(self.vfp.pop, len(saves.doubles)).defs += [*saves.doubles, SP]
+            depth = self._forget(e, saves.doubles, depth)
         if saves.second:
             self._pop(e, saves.second)
+            depth = self._forget(e, saves.second, depth)
         others, top = saves.first[:-1], frame.reserved_top + frame.popped_by(leaving)
         if leaving.op is G.JUMP and e.block.successors[0].instrs[0].op is isa.ret:  # then the pop can return itself
             onward = e.block.successors.pop()
@@ -183,11 +267,14 @@ class ArmFrames(Frames):
             e.emit(isa.stack_forms[isa.ldr][0], SCRATCH, SP, 4 * len(others))
             e.emit(isa.mov, LR, SCRATCH)
             self._pop(e, others)
+            depth = self._forget(e, others, depth)
+            _tell_debugger(e, restore(LR))
             top += 4
         elif saves.first:
             self._pop(e, saves.first)
+            depth = self._forget(e, saves.first, depth)
         for done in range(0, top, SHORT_STEP):  # every register is back in the caller's hands
-            self._move_stack(e, min(top - done, SHORT_STEP))
+            self._move_stack(e, min(top - done, SHORT_STEP), depth - done)
         e.append(leaving)
 
     def far_access(self, e: Emitter, instr: Instr, index: int, base: Register, offset: int) -> None:
@@ -222,9 +309,8 @@ class ArmFrames(Frames):
         waiting = function.notes.get(FAR)
         if not isinstance(waiting, dict):
             return
-        usable = [
-            one for one in function.target.banks[0].registers if one not in (self.frame_pointer, self.base_pointer)
-        ]
+        barred = function.frame.reserved | self.frame_pointer.mask
+        usable = [one for one in function.target.banks[0].registers if not one.mask & barred]
         for block in function.blocks:
             instrs, block.instrs = block.instrs, []
             e = Emitter(function, block)
@@ -243,6 +329,12 @@ class ArmFrames(Frames):
                 self._access_through(e, instr, scratch or borrowed[0], base, offset)
                 if borrowed:
                     self._pop(e, borrowed)
+
+
+def _tell_debugger(e: Emitter, *rules: Directive) -> None:
+    """No one else reads call frame information here."""
+    for rule in rules if e.function.source.debug_location >= 0 else ():
+        e.directive(rule)
 
 
 def _dead_units(instrs: list[Instr]) -> int:

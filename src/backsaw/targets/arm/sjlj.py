@@ -74,7 +74,7 @@ class Sjlj:
         e.start(function.new_block()).pinned = True
         e.emit(G.LABEL, context.dispatch)
         self.frames.recompute_base_pointer(e)
-        isa.add_constant(e, R[3], self.frames.base_pointer if function.frame.is_dynamic else SP, context.slot.offset)
+        isa.add_constant(e, R[3], function.base_pointer if function.frame.is_dynamic else SP, context.slot.offset)
         for register, offset in [(R[0], sjlj.EXCEPTION), (R[1], sjlj.SELECTOR), (R[2], sjlj.CALL_SITE)]:
             e.emit(isa.ldr, register, R[3], offset)
         e.emit(isa.literal, R[3], function.constant(I32, len(context.landings)))

@@ -2,20 +2,26 @@
 
 from typing import NamedTuple
 
-from backsaw.emit.directives import def_cfa, def_cfa_offset, saved_at
-from backsaw.ir.types import I32, I64, Type
+from backsaw.emit.directives import def_cfa, def_cfa_offset, frame_escape, restore, saved_at
+from backsaw.errors import Unsupported
+from backsaw.frame.probes import probed_depth
+from backsaw.ir.types import F128, I32, I64, Type
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.mir import generic as G
+from backsaw.mir.builder import Builder
 from backsaw.mir.code import Instr, Register, Symbol, Value, immediate
 from backsaw.mir.emitter import Emitter
-from backsaw.mir.function import Function, round_up
-from backsaw.mir.ops import Op
+from backsaw.mir.function import Function, round_up, signed
+from backsaw.mir.ops import EFFECTS, STORES, Field, Op
 from backsaw.target.hooks import Frames
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.abi import LINKAGE_32, LINKAGE_64, SAVES_TOC
 from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, GOT2_START, USES_TABLE, uses_got2
-from backsaw.targets.powerpc.pseudos import set_number, split
+from backsaw.targets.powerpc.pseudos import LOAD_VECTOR, STORE_VECTOR, set_number, split
 from backsaw.targets.powerpc.registers import (
+    ARGUMENTS,
     BASE_POINTER,
+    FLOAT_ARGUMENTS,
     FRAME_POINTER,
     GOT_POINTER,
     KEPT_FIELDS,
@@ -26,14 +32,19 @@ from backsaw.targets.powerpc.registers import (
     SAVED,
     SP,
     TOC,
+    VECTOR_ARGUMENTS,
     F,
     R,
+    V,
 )
 
 NEAR = 0x7FE0  # the largest frame that one instruction makes and undoes
 RED_ZONE = 288  # bytes below the stack pointer that a 64-bit function may use
 TOC_SLOT = 24
 WORTH_MULTIPLE = 4  # registers, for stmw and lmw
+
+# The CFA is the word at r1, wherever that has moved.
+FOLLOW_CHAIN = frame_escape(bytes([0x0F, 3, 0x71, 0, 0x06]))
 
 _INDEXED = {transfer.offset: transfer.indexed for transfer in P.TRANSFERS}
 
@@ -50,27 +61,57 @@ def _sets_got_pointer(function: Function) -> bool:
 def _is_far(function: Function) -> bool:
     """Such a frame is made and undone with the caller's stack pointer in r12."""
     frame = function.frame
-    return frame.size > NEAR or frame.is_realigned or frame.is_dynamic
+    return frame.size > NEAR or frame.is_realigned or frame.is_dynamic or frame.probe_step > 0
 
 
 class PowerPcFrames(Frames):
     frame_pointer = FRAME_POINTER
     base_pointer = BASE_POINTER
+    moves_base_pointer = probes_stack = True
+    scratch = (R0,)
 
     def __init__(self, word: Type) -> None:
         self.word = word
         self.size = word.bits // 8
         self.load, self.store = (P.LD, P.STD) if word is I64 else (P.LWZ, P.STW)
         self.linkage_size = LINKAGE_64 if word is I64 else LINKAGE_32
+        self.arguments = ARGUMENTS + FLOAT_ARGUMENTS[: 13 if word is I64 else 8] + VECTOR_ARGUMENTS
 
     def reserved(self, function: Function) -> list[Register]:
         return [GOT_POINTER] if _sets_got_pointer(function) else []
+
+    def table_pointers(self, function: Function) -> list[Register]:
+        return [TOC] if self.word is I64 else self.reserved(function)
+
+    def thread_pointer(self, b: Builder) -> Value:
+        return b.read(R[13] if self.word is I64 else R[2], self.word)
+
+    def clear(self, e: Emitter, registers: list[Register]) -> None:
+        """A float's zero comes from memory, in a frame of its own."""
+        floats = [register for register in registers if register in F]
+        for register in registers:
+            if register in V:
+                e.emit(CLEAR_VECTOR, register)
+            elif register in R:
+                e.emit(P.LI, register, 0)
+        if floats:
+            assert self.store.updating is not None
+            e.emit(self.store.updating, SP, SP, SP, -48)
+            e.directive(def_cfa_offset(48))
+            e.emit(P.LI, R0, 0)
+            e.emit(P.STW.offset, R0, SP, 32)
+            for register in floats:
+                e.emit(P.LFS.offset, register, SP, 32)
+            e.emit(P.ADDI, SP, SP, 48)
+            e.directive(def_cfa_offset(0))
 
     def allows_shrink_wrapping(self, function: Function) -> bool:
         return not _is_far(function)
 
     def plan(self, function: Function, body_size: int) -> None:
         frame = function.frame
+        if function.base_pointer is not BASE_POINTER and "builtin setjmp" in function.notes:
+            raise Unsupported("__builtin_setjmp beside a dynamic stack needs r29, which inline assembly takes")
         saved = {*frame.saved, *([GOT_POINTER, LR] if _sets_got_pointer(function) else [])}
         if frame.has_calls:
             saved.add(LR)
@@ -82,7 +123,7 @@ class PowerPcFrames(Frames):
         if not body_size and (saved or frame.reserved_top or frame.needs_frame_pointer):
             frame.save_size += self.linkage_size
         depth = round_up(body_size + frame.save_size, 16)
-        is_leaf = not frame.has_calls and not frame.needs_frame_pointer and not frame.reserved_top
+        is_leaf = not (frame.has_calls or frame.needs_frame_pointer or frame.reserved_top or frame.probe_step)
         if (
             self.word is I64
             and is_leaf
@@ -140,25 +181,34 @@ class PowerPcFrames(Frames):
         if LR in frame.saved:
             e.directive(saved_at(LR, self.linkage_size // 2))
         for register, offset in self._saves(function):
-            for named in [register, *OTHER_KEPT_FIELDS] if register is KEPT_FIELDS and self.word is I64 else [register]:
+            for named in self._described(register):
                 e.directive(saved_at(named, offset))
         if frame.needs_frame_pointer:
             e.emit(P.ADDI, FRAME_POINTER, base, distance)
             e.directive(def_cfa(FRAME_POINTER, 0))
-        elif base is R12:
-            e.directive(def_cfa(SP, frame.size))
         if frame.is_dynamic:
-            e.emit(P.MR, BASE_POINTER, SP)
+            e.emit(P.MR, function.base_pointer, SP)
         if SAVES_TOC in function.notes:
             e.emit(P.STD.offset, TOC, SP, TOC_SLOT)
         if _sets_got_pointer(function):
             e.emit(SET_GOT_POINTER, GOT_POINTER)
 
+    def _described(self, register: Register) -> list[Register]:
+        return [register, *OTHER_KEPT_FIELDS] if register is KEPT_FIELDS and self.word is I64 else [register]
+
     def _make_far_frame(self, e: Emitter) -> None:
         frame = e.function.frame
         e.emit(P.MR, R12, SP)
-        e.directive(def_cfa(R12, 0))
-        set_number(e, R0, -frame.size)
+        depth = probed_depth(e.function, frame.size)
+        if depth:
+            assert self.store.updating is not None
+            e.emit(self.store.updating, SP, SP, SP, -frame.probe_step)
+            e.directive(FOLLOW_CHAIN)
+        if depth > frame.probe_step:
+            set_number(e, R0, -depth)
+            e.emit(P.ADD, R0, R0, R12)
+            e.emit(PROBE, R0)
+        set_number(e, R0, depth - frame.size)
         if frame.is_realigned:
             zeros = frame.align.bit_length() - 1
             e.emit(P.ADD, R0, R0, SP)
@@ -167,7 +217,8 @@ class PowerPcFrames(Frames):
             else:
                 e.emit(P.RLWINM, R0, R0, 0, 0, 31 - zeros)
             e.emit(P.SUBF, R0, SP, R0)
-        e.emit(P.STDUX if self.word is I64 else P.STWUX, SP, SP, SP, R0)
+        e.emit(P.STDUX if self.word is I64 else P.STWUX, SP, R12 if depth else SP, SP, R0)
+        e.directive(FOLLOW_CHAIN if frame.is_realigned else def_cfa(SP, frame.size))
 
     def epilogue(self, e: Emitter, leaving: Instr) -> None:
         frame = e.function.frame
@@ -179,8 +230,11 @@ class PowerPcFrames(Frames):
             e.emit(self.load.offset, R0, base, distance + self.linkage_size // 2)
             e.emit(P.MTLR, R0)
         if frame.needs_frame_pointer:
-            e.directive(def_cfa(base, distance))
+            e.directive(FOLLOW_CHAIN if base is R12 else def_cfa(SP, distance))
         self._transfer(e, base, distance, loads=True)
+        for register in frame.saved:
+            for named in self._described(register):
+                e.directive(restore(named))
         if frame.size:
             e.emit(P.ADDI, SP, base, distance)
             e.directive(def_cfa(SP, 0))
@@ -191,6 +245,13 @@ class PowerPcFrames(Frames):
             set_number(e, R0, offset)
             instr.op = _INDEXED[instr.op]
             instr.args[index : index + 2] = [base, R0]
+        elif instr.op is LOAD_VECTOR or instr.op is STORE_VECTOR:
+            set_number(e, R0, offset)
+            instr.op = P.LVX if instr.defs else P.STVX
+            instr.args[index : index + 2] = [base, R0]
+        elif offset + 0x8000 != signed(offset + 0x8000, 32) or offset != signed(offset, 32):
+            set_number(e, R0, signed(offset, self.word.bits))
+            instr.op, instr.args = P.ADD, [base, R0]
         else:
             high, low = split(offset)
             e.emit(P.ADDIS, instr.result, base, high)
@@ -210,13 +271,44 @@ def _expand_got_pointer(e: Emitter, instr: Instr) -> None:
 SET_GOT_POINTER = Op("set.got {rt}", [P.rt], size=16, expand=_expand_got_pointer)
 
 
+def _expand_probe(e: Emitter, instr: Instr) -> None:
+    """Each probe is a link to the caller's frame."""
+    is_64 = e.function.word is I64
+    store = (P.STD if is_64 else P.STW).updating
+    assert store is not None
+    loop = e.start(e.new_block())
+    e.emit(store, SP, R12, SP, -e.function.frame.probe_step)
+    e.emit(P.CMPD if is_64 else P.CMPW, SP, instr.args[0])
+    e.emit(P.BRANCH_IF[P.EQ][0], loop)
+    e.start(e.new_block())
+
+
+def _expand_move(e: Emitter, instr: Instr) -> None:
+    e.emit(P.STDUX if e.function.word is I64 else P.STWUX, SP, FRAME_POINTER, SP, instr.args[0])
+
+
+PROBE = Op("probe {rb}", [], [P.rb], 0, EFFECTS, size=12, expand=_expand_probe)  # down to this limit
+MOVE_STACK = Op("move.stack {rb}", [], [P.rb], 0, STORES | EFFECTS, expand=_expand_move)
+_thrice = Field("vt", [(0, 5, 21), (0, 5, 16), (0, 5, 11)], type=F128)
+CLEAR_VECTOR = Op("vxor %{vt}, %{vt}, %{vt}", [_thrice], [], 4 << 26 | 1220)
+
+
 def move_stack_pointer(b: Legalizer, instr: Instr) -> list[Value]:
-    """Wherever it comes to stand, the link to the caller's frame and the saved TOC pointer must be."""
-    results = b.default(instr)
-    b.store_aligned(b.read(FRAME_POINTER, b.word), b.read(SP, b.word))
+    """One instruction moves it and links to the caller's frame, so that the chain is whole at every moment."""
+    b.function.frame.is_dynamic = True
+    if instr.op is G.ALLOCATE:
+        align = instr.args[1].number
+        slack = max(align - 16, 0)
+        distance = b.negate(b.and_(b.add(instr.args[0], slack + 15), -16))
+    else:
+        distance = b.sub(instr.args[0], b.read(SP, b.word))
+    b.insert(b.make(MOVE_STACK, [SP], [distance, SP]))
     if b.word is I64:
         b.store_aligned(b.read(TOC, I64), b.add(b.read(SP, I64), TOC_SLOT))
-    return results
+    if instr.op is not G.ALLOCATE:
+        return []
+    start = b.build(G.COPY, b.word, [b.function.frame.dynamic.address(b.word)])
+    return [b.and_(b.add(start, align - 1), -align) if slack else start]
 
 
 def _enclosing_frame(b: Legalizer, depth: int) -> Value:

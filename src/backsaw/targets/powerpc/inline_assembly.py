@@ -17,7 +17,7 @@ _NAMES |= {
     f"{prefix}{register.number}": register for prefix, bank in (("", R), ("x", R), ("vs", F)) for register in bank
 }
 _NAMES |= {f"vs{32 + register.number}": register for register in V}
-_SPECIAL = {"lr": LR, "lr8": LR, "ctr": CTR, "ctr8": CTR} | dict.fromkeys(["cr2", "cr3", "cr4"], KEPT_FIELDS)
+_SPECIAL = {"lr": LR, "lr8": LR, "ctr": CTR, "ctr8": CTR} | dict.fromkeys(["cr", "cr2", "cr3", "cr4"], KEPT_FIELDS)
 _KEPT_VECTORS = {name for number in range(20, 32) for name in (f"v{number}", f"vs{32 + number}")}
 _CONSTANTS: dict[str, Callable[[int], bool]] = {
     "I": lambda number: number == signed(number, 16),

@@ -49,5 +49,7 @@ INTRINSICS = {"eh.sjlj.setjmp": SETJMP, "eh.sjlj.longjmp": LONGJMP}
 
 
 def notice_setjmp(function: Function) -> None:
-    if "llvm.eh.sjlj.setjmp" in function.unit.module.globals:
-        function.frame.returns_twice |= any(instr.op is SETJMP for block in function.blocks for instr in block.instrs)
+    if "llvm.eh.sjlj.setjmp" not in function.unit.module.globals:
+        return
+    if any(instr.op is SETJMP for block in function.blocks for instr in block.instrs):
+        function.frame.returns_twice = function.notes["builtin setjmp"] = True
