@@ -16,7 +16,6 @@ from backsaw.frame.sharing import share_locals
 from backsaw.frame.slots import build_frame, drop_arguments
 from backsaw.frame.unwind import restate_frame_rules
 from backsaw.ir.module import Global
-from backsaw.ir.parser import parse_body
 from backsaw.legalize.legalizer import legalize
 from backsaw.mir.flow import add_preheaders, analyze
 from backsaw.mir.function import Function
@@ -31,6 +30,7 @@ from backsaw.optimize.motion import hoist, sink
 from backsaw.optimize.numbering import number_values
 from backsaw.optimize.strength import reduce_strength
 from backsaw.regalloc.allocator import allocate_registers
+from backsaw.requests.judge import parse_and_judge
 from backsaw.select.selector import select_instructions
 from backsaw.target.machine import Target
 from backsaw.translate.function import translate
@@ -53,7 +53,7 @@ class Pass:
 
 
 def _translate(function: Function) -> None:
-    body = parse_body(function.unit.module, function.source)
+    body = parse_and_judge(function.unit.module, function.target.requests, function.source)
     if function.level:
         share_locals(function, body)
     translate(function, body)
