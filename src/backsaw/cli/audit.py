@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import multiprocessing
 import os
 import signal
 from collections.abc import Iterator
@@ -88,6 +89,11 @@ def _executor(scheduler: str | None, jobs: int | None) -> Iterator[Executor | No
     else:
         try:
             with ProcessPoolExecutor(jobs, initializer=_restore_signals) as pool:
-                yield pool
+                try:
+                    yield pool
+                except BaseException:
+                    for worker in multiprocessing.active_children():  # or the pool would wait for their solvers
+                        worker.terminate()
+                    raise
         except BrokenExecutor:
             raise CompileError("a worker process died") from None

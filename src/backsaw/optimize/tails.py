@@ -84,7 +84,8 @@ def _key(function: Function, block: Block, depth: int) -> object:
         return None
     detail = instr.detail
     if isinstance(detail, Call):
-        detail = (detail.may_throw, detail.returns_twice, detail.landing, detail.signature.convention)
+        popped = function.frame.popped_by(instr)
+        detail = (popped, detail.may_throw, detail.returns_twice, detail.landing, detail.signature.convention)
     memory = instr.access
     access = None if memory is None else (memory.size, memory.align < memory.size, memory.ordering, memory.volatile)
     parts: list[object] = [instr.op, detail, access, instr.clobbers]

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, as_completed
@@ -39,6 +40,11 @@ class Finding:
         return "rejected" if self.result is None else "runtime" if self.result.calls else self.result.status
 
 
+def _located(words: Sequence[str]) -> list[str]:
+    """A bare `backsaw` is this one, which need not be on the PATH."""
+    return [sys.executable, "-P", "-m", *words] if words[0] == "backsaw" else list(words)
+
+
 @dataclass(frozen=True)
 class Compiler:
     words: tuple[str, ...]  # the command, with all but the files
@@ -51,7 +57,7 @@ class Compiler:
             words = shlex.split(command) if isinstance(command, str) else list(command)
         except ValueError as error:
             raise CompileError(f"cannot read the compiler's command: {error}") from None
-        if not words or not shutil.which(words[0]):
+        if not words or not shutil.which(_located(words)[0]):
             raise CompileError(f"cannot find the compiler {words[0] if words else ''!r}")
         triple, flags = TARGETS.get(target, (target, ""))
         if not re.fullmatch(r"(riscv|mips|powerpc|ppc|arm|thumb)[\w.]*(-[\w.]+)*", triple):
@@ -93,7 +99,7 @@ class Compiler:
             source.write_text(self.source(cells))
             try:
                 done = subprocess.run(
-                    [*self.words, source, "-o", output],
+                    [*_located(self.words), source, "-o", output],
                     stdin=subprocess.DEVNULL,
                     capture_output=True,
                     timeout=_COMPILE_SECONDS,

@@ -14,7 +14,7 @@ from backsaw.ir.layout import DataLayout
 from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.parser import parse_body
 from backsaw.prover.abi import Call
-from backsaw.prover.claims import Claim, Comparison
+from backsaw.prover.claims import REWRITES, Claim, Comparison
 from backsaw.prover.explore import UNROLLED_ROUNDS, Ending, Explorer, Method
 from backsaw.prover.flow import Flow
 from backsaw.prover.image import Image
@@ -26,9 +26,6 @@ from backsaw.prover.spec import Atomic, Interpreter, Run
 from backsaw.prover.state import Setting, State
 from backsaw.prover.terms import FALSE, Term, all_of
 from backsaw.prover.witness import counterexample
-
-# Promises that a compiler may use, and that the parser does not keep.
-_PROMISES = re.compile(r"!(range|align|nonnull)\b")
 
 
 def _read(path: str | os.PathLike[str]) -> bytes:
@@ -100,7 +97,9 @@ class _Proof:
         self._symbol = symbol
         self._seconds = verifier.seconds
         self._call = Call(flow.isa, function, body, verifier.layout)
-        self._runs = Interpreter(module, function, body, verifier.layout, image).run(self._call.arguments)
+        interpreter = Interpreter(module, function, body, verifier.layout, image)
+        self._runs = interpreter.run(self._call.arguments)
+        self._may_rewrite = interpreter.promises.allows_rewriting
         setting = Setting(flow.isa, image, verifier.seconds, frozenset(self._call.writable))
         self._entry = State(setting, flow.start, flow.isa.entry_registers(image, flow.start) | self._call.values)
         steps = [step for run in self._runs for step in run.steps]
@@ -109,7 +108,6 @@ class _Proof:
         )
         text = module.text[function.start : function.end]
         self._multiplies = "mul" in text
-        self._has_promises = _PROMISES.search(text) is not None
         self._notes: set[str] = set()
 
     def decide(self, proved: Result) -> Result:
@@ -154,7 +152,7 @@ class _Proof:
         claim = self._first_failed(claims, failure)
         if claim.property is None:
             return claim.message
-        return f"{claim.message}, unless the code relies on an undef, a frozen poison or a promise in metadata"
+        return f"{claim.message}, unless the code relies on an undef, a frozen poison or a promise in the IR"
 
     def _first_failed(self, claims: list[Claim], failure: Term) -> Claim:
         model = example_of(failure, self._seconds)
@@ -162,8 +160,9 @@ class _Proof:
         return next(claim for claim in claims if not model.value(claim.holds))
 
     def _refutation(self, comparison: Comparison, run: Run, ending: Ending, result: Result) -> Result | None:
-        claims = [c for c in comparison.claims if c.property and (c.property != "values" or not self._has_promises)]
-        premise = comparison.premise & ~run.has_chosen & all_of(claim.holds for claim in comparison.preconditions)
+        claims = [c for c in comparison.claims if c.property and not (c.message == REWRITES and self._may_rewrite)]
+        premise = comparison.premise & ~run.has_chosen & run.is_faithful
+        premise &= all_of(claim.holds for claim in comparison.preconditions)
         failure = premise & ~all_of(claim.holds for claim in claims)
         if not is_possible(failure, self._seconds):
             return None

@@ -18,6 +18,7 @@ from backsaw.prover.spec import Atomic, Plain, Run
 from backsaw.prover.state import Fault, Place, State
 from backsaw.prover.terms import FALSE, TRUE, Term, all_of, any_of, constant, join, variable
 
+REWRITES = "it rewrites a byte that the IR leaves alone"
 _STORES_TWICE = "it stores more than once"
 _ORDERINGS = ("plain", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 
@@ -147,12 +148,7 @@ class Comparison:
         right = wanted.is_poison(probe, 1) | actual.eq(expected)
         self.claims += [
             Claim(right, "a byte of memory is wrong", "values", stores, expected, actual, address=probe),
-            Claim(
-                made.is_written(probe).implies(wanted.is_written(probe)),
-                "it rewrites a byte that the IR leaves alone",
-                "values",
-                stores,
-            ),
+            Claim(made.is_written(probe).implies(wanted.is_written(probe)), REWRITES, "values", stores),
         ]
 
     def _fences(self, start: int, step: int) -> list[Fence]:

@@ -1,6 +1,10 @@
 """Puts terms to the SMT solver, Bitwuzla."""
 
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -28,6 +32,24 @@ _KINDS = {
 }
 _PREDICATES = {"eq": Kind.EQUAL, "ult": Kind.BV_ULT, "slt": Kind.BV_SLT}
 _CONNECTIVES = {"and": Kind.AND, "or": Kind.OR, "xor": Kind.XOR}
+_STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM)
+
+
+@contextmanager
+def _signals_held() -> Iterator[list[int]]:
+    """A handler would run inside the solver's callback, which swallows exceptions. So it runs afterwards."""
+    arrived: list[int] = []
+    numbers = _STOPPING_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
+    try:
+        for number in handlers:
+            signal.signal(number, lambda number, frame: arrived.append(number))
+        yield arrived
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for caught in arrived:
+            handlers[signal.Signals(caught)](caught, None)
 
 
 class Problem:
@@ -37,6 +59,7 @@ class Problem:
         options = bitwuzla.Options()
         options.set(bitwuzla.Option.PRODUCE_MODELS, True)
         self._seconds = seconds
+        self._is_interrupted = False
         self._manager = bitwuzla.TermManager()
         self._solver = bitwuzla.Bitwuzla(self._manager, options)
         self._converted: dict[Term, Any] = {}
@@ -46,11 +69,17 @@ class Problem:
     def solve(self, constraint: Term) -> bool:
         self._solver.assert_formula(self._convert(constraint))
         deadline = time.thread_time() + self._seconds  # CPU time, so that a busy machine gives the same verdicts
-        self._solver.configure_terminator(lambda: time.thread_time() > deadline)
-        answer = self._solver.check_sat()
-        if answer == bitwuzla.Result.UNKNOWN:
-            raise Undecided(f"the solver gave no answer in {self._seconds:g} s")
+        while (answer := self._search(deadline)) == bitwuzla.Result.UNKNOWN:
+            if not self._is_interrupted or time.thread_time() > deadline:
+                raise Undecided(f"the solver gave no answer in {self._seconds:g} s")
         return bool(answer == bitwuzla.Result.SAT)
+
+    def _search(self, deadline: float) -> Any:
+        with _signals_held() as arrived:
+            self._solver.configure_terminator(lambda: bool(arrived) or time.thread_time() > deadline)
+            answer = self._solver.check_sat()
+        self._is_interrupted = bool(arrived)  # by a signal whose handler returned
+        return answer
 
     def value(self, term: Term) -> int:
         self._convert(term)

@@ -17,6 +17,7 @@ from backsaw.ir.values import Value
 from backsaw.prover import operations
 from backsaw.prover.image import Image
 from backsaw.prover.memory import Memory, base_and_offset
+from backsaw.prover.promises import Promises, Touch, makes_poison, stays_in_range
 from backsaw.prover.results import Undecided
 from backsaw.prover.state import Path, merge_paths
 from backsaw.prover.terms import FALSE, TRUE, Term, all_of, any_of, choose, constant, variable
@@ -67,6 +68,8 @@ class Run:
         self.steps: tuple[Atomic | Plain, ...] = ()
         self.defined = TRUE  # its behaviour
         self.has_chosen = FALSE  # one value for an undef or a frozen poison, where the code may choose another
+        self.is_faithful = TRUE  # it surely breaks no promise, so a counterexample may take it
+        self.touches: tuple[Touch, ...] = ()
         self.result: Datum = ()
 
     def fork(self, condition: Term) -> Run:
@@ -79,6 +82,7 @@ class Run:
         self.locals = {n: _either(is_mine, d, other.locals[n]) for n, d in self.locals.items() if n in other.locals}
         self.defined = choose(is_mine, self.defined, other.defined)
         self.has_chosen = choose(is_mine, self.has_chosen, other.has_chosen)
+        self.is_faithful = choose(is_mine, self.is_faithful, other.is_faithful)
         self.result = _either(is_mine, self.result, other.result)
 
 
@@ -112,14 +116,14 @@ class Interpreter:
         self._image = image
         self._slots: dict[int, Type] = {}
         self._loose_globals: set[Term] = set()
-        # The parser keeps no promises about arguments, and reads undef as it reads poison.
-        self._parameters = _parameter_texts(module, function)
+        self.promises = Promises(module, function, body, layout, image)
+        # The parser reads undef as it reads poison.
         self._has_undef = re.search(r"\bundef\b", module.text[function.start : function.end]) is not None
 
     def run(self, arguments: list[Term]) -> list[Run]:
         start = Run(Memory(self._image.byteorder))
-        for number, (argument, text) in enumerate(zip(arguments, self._parameters, strict=False)):
-            start.locals[number] = (Scalar(argument, _breaks_promise(argument, text)),)
+        for number, (argument, notes) in enumerate(zip(arguments, self.promises.annotations.parameters, strict=True)):
+            start.locals[number] = (Scalar(argument, makes_poison(notes, argument)),)
         ranks = {block: rank for rank, block in enumerate(self._body.reachable)}
         waiting: dict[Block | None, list[Run]] = {self._body.reachable[0]: [start], None: []}
         for block in self._body.reachable:
@@ -131,6 +135,8 @@ class Interpreter:
                     if target and ranks[target] <= ranks[block]:
                         raise Undecided("the IR has a loop")
                     _add(waiting.setdefault(target, []), after)
+        for run in waiting[None]:
+            run.is_faithful &= self.promises.of_run(arguments, run.touches, list(run.result))
         return waiting[None]
 
     def _leave(self, run: Run, block: Block) -> list[tuple[Block | None, Run]]:
@@ -171,7 +177,7 @@ class Interpreter:
         if value.kind == values.GLOBAL:
             return (Scalar(self._address_of(self._module.globals[value.name])),)
         if value.name == "getelementptr" and value.source_type:
-            return (self._element_address(run, value.source_type, value.elements),)
+            return (self._element_address(run, value.source_type, value.elements, ["inbounds"]),)
         if value.name in _CASTS:
             return (Scalar(operations.cast(value.name, 0, self._scalar(run, value.elements[0]).term, widths[0])[0]),)
         raise Undecided("a constant expression is out of scope")
@@ -207,13 +213,15 @@ class Interpreter:
             datum = self._call(run, instruction)
         else:
             datum = self._compute(run, instruction)
+        run.is_faithful &= self.promises.of_instruction(instruction, list(datum))
         if instruction.result:
             run.locals[instruction.result.number] = datum
 
     def _compute(self, run: Run, instruction: Instruction) -> Datum:
         op, flags = instruction.opcode, instruction.flags
         if op == "getelementptr":
-            return (self._element_address(run, instruction.source_type, instruction.operands),)
+            words = self.promises.annotations.words(instruction)
+            return (self._element_address(run, instruction.source_type, instruction.operands, words),)
         widths = [bits for _, bits in scalars_of(instruction.type, self._layout)]
         data = [self._datum(run, operand) for operand in instruction.operands]
         if op in ("extractvalue", "insertvalue"):
@@ -250,15 +258,21 @@ class Interpreter:
             type = members[index]
         return start
 
-    def _element_address(self, run: Run, type: Type, operands: list[Value]) -> Scalar:
+    def _element_address(self, run: Run, type: Type, operands: list[Value], flags: list[str]) -> Scalar:
         address, poison = self._scalar(run, operands[0])
+        steps: list[tuple[Term, int]] = []
         for position, operand in enumerate(operands[1:]):
             if position and type.kind == types.STRUCT:
-                address, type = address + self._layout.offsets(type)[operand.number], type.fields[operand.number]
+                steps.append((constant(self._layout.offsets(type)[operand.number], address.bits), 1))
+                type = type.fields[operand.number]
             else:
                 index, type = self._scalar(run, operand), type.element if position else type
-                address += index.term.sext(address.bits) * self._layout.size_of(type)
+                steps.append((index.term, self._layout.size_of(type)))
                 poison |= index.poison
+        if {"inbounds", "nusw", "nuw"}.intersection(flags):
+            run.is_faithful &= stays_in_range(address, steps, "nuw" in flags)
+        for count, size in steps:
+            address += count.sext(address.bits) * size
         return Scalar(address, poison)
 
     def _call(self, run: Run, instruction: Instruction) -> Datum:
@@ -273,6 +287,7 @@ class Interpreter:
             run.defined &= condition
             return ()
         operands = [self._scalar(run, argument) for argument in arguments]
+        run.is_faithful &= self.promises.of_arguments(instruction, list(operands))
         outcome = operands and operations.intrinsic(name, [each.term for each in operands], instruction.type.bits)
         if not outcome:
             raise Undecided(f"llvm.{name} is out of scope")
@@ -298,6 +313,7 @@ class Interpreter:
         size = (bits + 7) // 8
         align = instruction.align or (self._layout.align_of(type) if op in ("load", "store") else size)
         run.defined &= (address & align - 1).eq(0)
+        run.touches += (Touch(instruction, pointer, address, size),)
         if not is_plain:
             if align < size or size & size - 1 or bits % 8 or (not instruction.ordering and bits > address.bits):
                 raise Undecided("an atomic or volatile access is not of one aligned unit")
@@ -333,23 +349,6 @@ class Interpreter:
             _append(run, Atomic("exchange", ordering, address, size, old, new, succeeds, on_failure, spurious))
             return (Scalar(old), Scalar(succeeds))
         return (Scalar(old),)
-
-
-def _parameter_texts(module: Module, function: Global) -> list[str]:
-    """Each parameter's text up to its name, where the text is plain enough to be sure of."""
-    header = module.text[module.text.rfind("\n", 0, function.start) + 1 : function.start]
-    texts = re.split(r"%[-\w$.]+(?=[,)])", header.partition("@")[2])[:-1]
-    is_plain = header.startswith("define ") and len(texts) == len(function.parameters) and '"' not in "".join(texts)
-    return texts if is_plain else [""] * len(function.parameters)
-
-
-def _breaks_promise(argument: Term, text: str) -> Term:
-    broken = argument.eq(0) if " nonnull " in text else FALSE
-    if found := re.search(r" align (\d+) ", text):
-        broken |= ~(argument & int(found[1]) - 1).eq(0)
-    if found := re.search(r" range\(i\d+ (-?\d+), (-?\d+)\)", text):
-        broken |= ~(argument - int(found[1])).ult(int(found[2]) - int(found[1]))
-    return broken
 
 
 def _append(run: Run, atomic: Atomic) -> None:

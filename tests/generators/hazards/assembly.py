@@ -8,6 +8,7 @@ class Dialect:
     integers: dict[str, str]  # for each register that may be clobbered, an instruction that ruins it
     others: dict[str, str]
     spare: list[str]  # operands need registers, so four of these stay out of each statement's clobbers
+    saved: list[str]  # a function with a dynamic alloca needs one of these for its base pointer
     move: str  # $0 = $1
     add: str  # $0 += $2
     load: str  # $0 = the word at $1
@@ -28,6 +29,7 @@ def _riscv(machine):
         {f"x{n}": f"li x{n}, -{n}" for n in [1, *range(5, 32)]},
         {f"f{n}": f"fmv.w.x f{n}, sp" for n in floats},
         [f"x{n}" for n in range(10, 32)],
+        [f"x{n}" for n in [9, *range(18, 28)]],
         "mv $0, $1",
         "add $0, $0, $2",
         f"l{suffix} $0, $1",
@@ -45,6 +47,7 @@ def _mips(machine):
         {f"${n}": f"li $${n}, -{n}" for n in [*range(2, 26), 30, 31]},
         others,
         [f"${n}" for n in range(2, 16)],
+        [f"${n}" for n in range(16, 24)],
         "move $0, $1",
         f"{wide}addu $0, $0, $2",
         f"l{suffix} $0, $1",
@@ -62,6 +65,7 @@ def _powerpc(machine):
         {f"r{n}": f"li {n}, -{n}" for n in [0, *range(3, 13), *range(14, 32)]} | {"ctr": "mtctr 1", "lr": "mtlr 1"},
         others,
         [f"r{n}" for n in range(3, 11)],
+        [f"r{n}" for n in range(14, 30)],
         "mr $0, $1",
         "add $0, $0, $2",
         f"{load}${{1:U}}${{1:X}} $0, $1",
@@ -78,6 +82,7 @@ def _arm(machine):
         {name: f"mov {name}, sp" for name in [*(f"r{n}" for n in range(13)), "lr"]},
         {f"d{n}": f"vmov.f64 d{n}, #1.0" for n in floats},
         [f"r{n}" for n in range(6)],
+        ["r4", "r5", "r6"] if is_thumb1 else ["r4", "r5", "r6", "r8", "r9", "r10"],
         "movs $0, $1",
         "adds $0, $0, $2",
         "ldr $0, $1",
@@ -92,9 +97,9 @@ def dialect_of(machine):
     return {"riscv": _riscv, "mips": _mips, "powerpc": _powerpc, "arm": _arm}[machine.isa](machine)
 
 
-def draw_clobbers(rng, machine, dialect):
+def draw_clobbers(rng, machine, dialect, kept):
     """Instructions that ruin some registers, and the constraints that admit it."""
-    spared = rng.sample(dialect.spare, 4)
+    spared = [*kept, *rng.sample([name for name in dialect.spare if name not in kept], 4)]
     ruins = {}
     for registers in (dialect.integers, dialect.others):
         names = [name for name in registers if name not in spared]

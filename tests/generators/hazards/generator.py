@@ -14,6 +14,8 @@ PLAIN = ["arithmetic", "arithmetic", "access", "choice"]
 HAZARDS = """freeze unused_poison unset_on_a_path counted_loop counted_loop pointer_loop tangle local local
     dynamic_local cold_escape assembly assembly_jump interrupt early_return set_jump call_out late_call""".split()  # noqa: SIM905
 ATTRIBUTES = ["", "", "", "nounwind", "nounwind", "uwtable", "optsize", "minsize optsize", '"frame-pointer"="all"']
+HARDENING = ['"probe-stack"="inline-asm"', '"probe-stack"="inline-asm" "stack-probe-size"="256"', "alignstack(32)"]
+HARDENING += ['"zero-call-used-regs"="used"', '"zero-call-used-regs"="all"', '"stackrealign"', "sspstrong"]
 
 
 def generate(machine, seed):
@@ -30,6 +32,7 @@ class Generator(Writer):
         super().__init__(rng, machine, name)
         self.dialect = dialect_of(machine)
         self.kinds = PLAIN + 2 * rng.sample(HAZARDS, rng.randint(2, 6))
+        self.kept = [rng.choice(self.dialect.saved)] if "dynamic_local" in self.kinds else []
         self.may_call = rng.random() < 0.6
         self.budget, self.depth, self.cells_taken = rng.choice([4, 7, 12]), 0, 0
         self.regions = [(self.address("cells", 8 * rng.randrange(24)), 64, 8)]  # pointer, size, alignment; all set
@@ -37,7 +40,8 @@ class Generator(Writer):
 
     def write(self):
         rng, program = self.rng, self.program
-        program.attributes = rng.choice(ATTRIBUTES)
+        hardening = rng.choices(HARDENING[: None if self.machine.libc == "glibc" else -1], k=rng.choice([0, 0, 1]))
+        program.attributes = " ".join([rng.choice(ATTRIBUTES), *hardening])
         program.parameters = [program.operand(type) for type in partners.signature(self.word, rng.random() < 0.25)]
         self.pool = [self.variable(one) for one in program.parameters[:3] + program.parameters[8:]]
         for at in range(rng.choice([0, 0, 1, 2, 2, 4, 10, 26])):
@@ -570,7 +574,7 @@ class Generator(Writer):
 
     def assembly(self):
         dialect, word, size = self.dialect, self.word, self.machine.bits // 8
-        ruins, clobbers = draw_clobbers(self.rng, self.machine, dialect)
+        ruins, clobbers = draw_clobbers(self.rng, self.machine, dialect, self.kept)
         kind, r = self.rng.choice(["bare", "tied", "early", "load", "store"]), dialect.register
         if kind == "bare":
             self.inline(None, ruins, clobbers, [], lambda run: None)
@@ -598,7 +602,7 @@ class Generator(Writer):
     def assembly_jump(self):
         if not self.dialect.branch:
             return
-        ruins, clobbers = draw_clobbers(self.rng, self.machine, self.dialect)
+        ruins, clobbers = draw_clobbers(self.rng, self.machine, self.dialect, self.kept)
         template = "\\0A".join([*ruins, self.dialect.branch]).replace(";", "\\0A")
         constraints, flag = ",".join(["r", "!i", *clobbers]), self.small(self.word, 1)
         onward, taken = self.new_block(), self.new_block()

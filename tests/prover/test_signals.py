@@ -1,0 +1,66 @@
+"""A signal stops the prover while the solver runs, and the audit finds its own compiler."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import backsaw
+from tests.prover.tools import BACKSAW, llc
+
+HARD = """target triple = "riscv64-linux-gnu"
+define i64 @easy(i64 %x) {
+  ret i64 %x
+}
+define i64 @hard(i64 %x) {
+  %r = urem i64 %x, 65521
+  ret i64 %r
+}"""
+
+
+def cpu_seconds(process):
+    return int(Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11]) / os.sysconf("SC_CLK_TCK")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_command(number, tmp_path):
+    (spec := tmp_path / "spec.ll").write_text(HARD)
+    (code := tmp_path / "code.o").write_bytes(llc("riscv64", HARD))
+    with subprocess.Popen(
+        [*BACKSAW, "verify", spec, code, "--timeout", "600"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert process.stdout.readline() == b"easy: proved\n"
+            started = cpu_seconds(process)
+            while cpu_seconds(process) < started + 0.5:
+                time.sleep(0.05)
+            process.send_signal(number)
+            assert (process.communicate(timeout=120), process.returncode) == ((b"", b""), -number)
+        finally:
+            process.kill()
+
+
+def test_the_solver_goes_on_after_a_handler_that_returns():
+    heard, code = [], llc("riscv64", HARD)
+    before = signal.signal(signal.SIGALRM, lambda *_: heard.append(1))
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
+        started = time.thread_time()
+        (result,) = backsaw.verify(HARD, code, functions=["hard"], timeout=1.5)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert heard and "no answer in 1.5 s" in result.reason and time.thread_time() - started >= 1.5
+
+
+def test_the_audit_needs_no_backsaw_on_the_path(tmp_path):
+    command = [sys.executable, "-m", "backsaw", "audit", "--target", "mips", "--operations", "fence", "-j1"]
+    done = subprocess.run(command, env={**os.environ, "PATH": str(tmp_path)}, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "4 cells: 4 proved"), done.stderr
