@@ -113,6 +113,7 @@ def test_each_refused_row_is_a_located_error_that_names_its_flag(isa):
         (calling(after='"new"'), "<ir>:2:19: warning: unknown attribute 'new'"),
         (calling(after=", !new !0") + "!0 = !{}", "<ir>:2:21: warning: unknown metadata '!new'"),
         (EMPTY + "!new = !{!0}\n!0 = !{}", "<ir>:4:1: warning: unknown metadata '!new'"),
+        ("declare fastcc void @g()", "<ir>:1:1: warning: a function with fastcc is external"),
         (with_flag("New Flag"), "<ir>:5:15: warning: unknown module flag 'New Flag'"),
         (with_attribute('"target-features"="+m,+znew,-zold"'), "<ir>:1:1: warning: unknown feature '+znew'"),
         (with_attribute('"target-cpu"="new"'), "<ir>:1:1: warning: unknown CPU 'new'"),

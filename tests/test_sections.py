@@ -113,9 +113,20 @@ def test_a_chain_of_aliases_adds_its_offsets():
 @pytest.mark.parametrize("assembler", ["arm-linux-gnueabi-as", "clang-22"])
 def test_inline_assembly_may_use_all_that_the_core_has(tmp_path, monkeypatch, cpu, statement, assembler):
     source = f'void f(void) {{ __asm volatile("{statement}"); }}'
-    command = ["clang-22", "--target=arm-none-eabihf", f"-mcpu={cpu}", "-w", "-S", "-emit-llvm", "-xc", "-", "-o", "-"]
+    command = [
+        "clang-22",
+        "--target=arm-none-eabi",
+        "-mfloat-abi=softfp",
+        f"-mcpu={cpu}",
+        "-w",
+        "-S",
+        "-emit-llvm",
+        "-xc",
+        "-",
+        "-o",
+        "-",
+    ]
     ir = subprocess.run(command, input=source.encode(), capture_output=True, check=True).stdout
     (tmp_path / assembler).symlink_to(shutil.which(assembler))
-    (tmp_path / "arm-linux-gnueabihf-as").symlink_to(tmp_path / "arm-linux-gnueabi-as")
     monkeypatch.setenv("PATH", str(tmp_path))
     assert backsaw.compile(ir, filetype="obj").startswith(b"\x7fELF")

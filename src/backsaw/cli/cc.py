@@ -103,6 +103,8 @@ class Build:
     def _front_end(self, languages: list[str]) -> list[str]:
         cxx = self.cxx or any(language.startswith("c++") for language in languages)
         defaults = [*_DEFAULTS, "-Wno-unused-command-line-argument"] if self.toolchain.uses_zig_cc else _QUIETLY
+        if "-pg" in self.command.front_end and "gnueabi" in self.toolchain.platform.triple:
+            defaults = [*defaults, "-meabi", "gnu"]  # glibc has only the newer of ARM's two profiling routines
         return [*self.toolchain.front_end(cxx), *defaults, *_past_the_driver(self.command.front_end)]
 
     def _warn(self, warnings: list[tuple[CompileWarning, str]]) -> None:

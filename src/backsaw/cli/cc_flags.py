@@ -22,7 +22,7 @@ ROWS = [
         -mcompact-branches=optimal""",
         note="they choose among ways to the same result",
     ),
-    Row(FLAG, WARNED, "-falign-loops -mrestrict-it -mcompact-branches -mcheck-zero-division -mtls-dialect"),
+    Row(FLAG, WARNED, "-falign-loops -mrestrict-it -mcompact-branches -mcheck-zero-division -mtls-dialect -mtls-size"),
     Row(
         FLAG,
         WARNED,

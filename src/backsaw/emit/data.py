@@ -182,7 +182,8 @@ def _write_scalar(out: Output, unit: Unit, value: Value, size: int) -> None:
     if plus is None or not (size == 1 or size == 2 or size == 4 or size == 8):
         _write_number(out, value.type, _number(unit, value), size)
         return
-    symbol = plus.but("", signed(number, 8 * min(size, word)), "" if minus is None else minus.name)
+    modifier: str = "" if minus is None else out.target.assembly.distance_modifier(out.section, size)
+    symbol = plus.but(modifier, signed(number, 8 * min(size, word)), "" if minus is None else minus.name)
     if size <= word:
         out.address(symbol, size)
     elif minus is None:

@@ -43,6 +43,8 @@ def write_function(out: Output, function: Function, debug: DebugInfo | None = No
     if is_patchable:
         patchable.write_prefix(out, function)
     out.label(name)
+    if alias := function.unit.local_alias(source):
+        out.label(alias)
     out.label(tables.begin_name(function))
     locator = None if debug is None or source.debug_location < 0 else debug.locator(out, function)
     if has_frame:

@@ -16,9 +16,11 @@ FEATURE: Final = "feature"
 PERSONALITY: Final = "personality"
 EXCEPTION_MODEL: Final = "exception model"
 
+OWN_CONVENTION: Final = "LLVM may place the arguments otherwise, so Backsaw must compile both sides"
 _HINTS: Final = "promises to the optimiser"
 _CONVENTIONS: Final = [
     Row(CONVENTION, HONOURED, "ccc fastcc coldcc"),
+    Row(CONVENTION, WARNED, "fastcc=external coldcc=external", note=OWN_CONVENTION),
     Row(CONVENTION, REFUSED, "preserve_mostcc", "__attribute__((preserve_most))"),
     Row(CONVENTION, REFUSED, "preserve_allcc", "__attribute__((preserve_all))"),
     Row(CONVENTION, REFUSED, "preserve_nonecc", "__attribute__((preserve_none))"),

@@ -43,6 +43,10 @@ def judge_global(module: Module, table: Table, source: Global, seen: set[tuple[i
     has_code = source.defined and source.linkage != "available_externally"
     if has_code and source.convention:
         judge(module, table, CONVENTION, source.convention, source.position)
+    if source.convention and source.linkage != "internal" and source.linkage != "private":
+        row = table.find(CONVENTION, spelled(source.convention, "external"))
+        if row is not None and row.verdict == WARNED:
+            module.report.warn(source.position, f"a function with {source.convention} is external: {row.note}")
     if has_code and source.personality:
         judge(module, table, PERSONALITY, source.personality, source.position)
     key = (id(source.attributes), has_code)

@@ -10,7 +10,7 @@ from backsaw.errors import Unsupported
 
 if TYPE_CHECKING:
     from backsaw.emit.elf_output import Relocation
-    from backsaw.emit.output import Output
+    from backsaw.emit.output import Output, Section
     from backsaw.mir.code import Block
     from backsaw.mir.emitter import Emitter
     from backsaw.mir.function import Function
@@ -50,6 +50,10 @@ class Assembly(ABC):
     def far_jump(self, e: Emitter, to: Block) -> None:
         """Replaces a `jump` that does not reach."""
         raise Unsupported("the function is too large for the target's jumps")
+
+    def distance_modifier(self, section: Section, size: int) -> str:
+        """The modifier, if any, for one address less another in a variable."""
+        return ""
 
     def begin_file(self, out: Output, unit: Unit) -> None:  # noqa: B027
         """Attributes, ABI flags and the like."""

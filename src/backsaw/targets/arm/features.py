@@ -6,7 +6,7 @@ from typing import NamedTuple
 from backsaw.errors import Unsupported
 from backsaw.target.options import Options, apply_features
 
-_V7_VIRTUAL = "armv7-a neon vfp4 hwdiv hwdiv-arm"
+_V7_VIRTUAL = "armv7-a neon vfp4 hwdiv hwdiv-arm mp trustzone virtualization"
 _CPUS_BY_KIND = {
     "": "generic",
     "armv4": "arm8 arm810 strongarm strongarm110 strongarm1100 strongarm1110",
@@ -15,9 +15,10 @@ _CPUS_BY_KIND = {
     "armv5te": "arm1020e arm1022e arm10e arm926ej-s arm946e-s arm966e-s arm968e-s arm9e iwmmxt xscale",
     "armv6": "arm1136j-s arm1136jf-s",
     "armv6k": "mpcore mpcorenovfp",
-    "armv6kz": "arm1176jz-s arm1176jzf-s",
+    "armv6kz trustzone": "arm1176jz-s arm1176jzf-s",
     "armv6t2": "arm1156t2-s arm1156t2f-s",
-    "armv7-a neon": "cortex-a5 cortex-a8 cortex-a9",
+    "armv7-a neon trustzone": "cortex-a8",
+    "armv7-a neon trustzone mp": "cortex-a5 cortex-a9",
     _V7_VIRTUAL: "cortex-a7 cortex-a12 cortex-a15 cortex-a17 krait swift",
     "armv7-r": "cortex-r4",
     "armv7-r vfp3d16": "cortex-r4f cortex-r5 cortex-r7 cortex-r8",

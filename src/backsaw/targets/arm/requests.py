@@ -13,7 +13,7 @@ ROWS = [
         FEATURE,
         HONOURED,
         """+armv* +v4t +v5* +v6* +v7* +v8* +v9* +thumb-mode +soft-float +vfp2* +vfp3* +vfp4* +fp-armv8* +fp64 +fpregs
-        +neon +dsp +hwdiv +hwdiv-arm +strict-align +no-movt""",
+        +neon +dsp +hwdiv +hwdiv-arm +strict-align +no-movt +acquire-release +atomics-32""",
     ),
     Row(FEATURE, HONOURED, "+reserve-r*", "-ffixed-r9"),
     Row(FEATURE, HONOURED, "+long-calls", "-mlong-calls"),
@@ -29,7 +29,7 @@ ROWS = [
     Row(
         FEATURE,
         HARMLESS,
-        "+aclass +acquire-release +atomics-32 +db +mclass +noarm +rclass +soft-float-abi +thumb2",
+        "+aclass +db +mclass +noarm +rclass +soft-float-abi +thumb2",
         note="the architecture and the triple say as much",
     ),
     Row(

@@ -1,7 +1,7 @@
 """Far jumps, the forms of release 6's branches, and the directives that describe the code."""
 
 from backsaw.emit.delay_slots import DelaySlots
-from backsaw.emit.output import Output
+from backsaw.emit.output import TEXT, Output, Section
 from backsaw.mir.code import Block, Instr, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
@@ -15,6 +15,16 @@ from backsaw.targets.mips.variant import Variant
 _READ_PC = Op("bal .+8\nnop", [], [], 0x04110001_00000000, EFFECTS | UNIQUE, size=8)
 _AGAINST_ZERO = {M.BEQ: M.BEQZC, M.BNE: M.BNEZC, M.BLEZ: M.BLEZC, M.BGTZ: M.BGTZC, M.BLTZ: M.BLTZC, M.BGEZ: M.BGEZC}
 _HOLDS_FOR_EQUALS = {M.BLTC: False, M.BLTUC: False, M.BGEC: True, M.BGEUC: True}
+# No one relocation gives a 64-bit distance, and GNU ld 2.40 zero-extends the pair that does. So the pair serves only
+# profile records, whose section comes first in the file to make each distance positive.
+_PROFILE_RECORDS = "__llvm_prf_data"
+WIDE_DISTANCE = """.ifdef\t.gasversion.
+\t.reloc\t., R_MIPS_PC32, {name}{addend}+(.-{anchor})
+\t.reloc\t., R_MIPS_64
+\t.8byte\t0
+\t.else
+\t.8byte\t{name}{addend}-{anchor}
+\t.endif"""
 
 
 def _choose_form(branch: Instr, transfer_follows: bool) -> None:
@@ -72,8 +82,14 @@ class MipsAssembly(Assembly):
         to.pinned = True
         e.block.successors, e.block.chances = [], []
 
+    def distance_modifier(self, section: Section, size: int) -> str:
+        return WIDE_DISTANCE if size == 8 and section.name == _PROFILE_RECORDS else ""
+
     def begin_file(self, out: Output, unit: Unit) -> None:
         variant = self.variant
+        if variant.is_64 and any(source.section == _PROFILE_RECORDS for source in unit.module.globals.values()):
+            out.switch(Section(_PROFILE_RECORDS, "aw"))
+            out.switch(TEXT)
         if not out.is_text:
             from backsaw.targets.mips.object_format import write_abi_flags
 

@@ -5,6 +5,7 @@ from backsaw.emit.elf_output import Relocation
 from backsaw.emit.output import Output, Section
 from backsaw.mir.ops import Op
 from backsaw.target.hooks import ObjectFormat
+from backsaw.targets.mips.assembly import WIDE_DISTANCE
 from backsaw.targets.mips.instructions import GOT16, HI16, LO16, PC26, TPREL_HI16
 from backsaw.targets.mips.registers import RA
 from backsaw.targets.mips.variant import Variant
@@ -12,7 +13,7 @@ from backsaw.targets.mips.variant import Variant
 _NOREORDER, _PIC, _CALLS_PIC, _NAN2008, _O32 = 1, 2, 4, 0x400, 0x1000
 _ARCHITECTURES = {(32, 1): 5, (64, 1): 6, (32, 2): 7, (64, 2): 8, (32, 6): 9, (64, 6): 10}
 _FLOAT_ABI_TAG = 4
-_PC32 = 248
+_64, _PC32 = 18, 248
 
 
 class MipsObjectFormat(ObjectFormat):
@@ -23,9 +24,13 @@ class MipsObjectFormat(ObjectFormat):
     def __init__(self, variant: Variant) -> None:
         bits = variant.word.bits
         self.has_addends = self.splits_info = variant.is_64
-        self.data_relocations = {("", 2): 1, ("", 4): 2, ("", 8): 18, ("-", 4): _PC32}
-        if variant.is_64:  # a second relocation in the same record widens the distance
-            self.data_relocations = {**self.data_relocations, ("-", 8): 18 << 8 | _PC32}
+        self.data_relocations = {
+            ("", 2): 1,
+            ("", 4): 2,
+            ("", 8): _64,
+            ("-", 4): _PC32,
+            (WIDE_DISTANCE + "-", 8): _64 << 8 | _PC32,
+        }
         self.flags = _ARCHITECTURES[bits, variant.release if variant.release in (1, 6) else 2] << 28 | _NOREORDER
         self.flags |= (_CALLS_PIC if variant.has_abicalls else 0) | (_PIC if variant.uses_got else 0)
         self.flags |= _NAN2008 if variant.has_2008("nan2008") else 0

@@ -1,10 +1,11 @@
 """MIPS's rows of the table of requests."""
 
-from backsaw.ir.requests import ATTRIBUTE
-from backsaw.requests.core import FEATURE
+from backsaw.ir.requests import ATTRIBUTE, CONVENTION
+from backsaw.requests.core import FEATURE, OWN_CONVENTION
 from backsaw.requests.table import HARMLESS, HONOURED, REFUSED, WARNED, Row
 
 ROWS = [
+    Row(CONVENTION, WARNED, "tailcc=external", note=OWN_CONVENTION),
     Row(ATTRIBUTE, HONOURED, "long-call short-call", "__attribute__((long_call))"),
     Row(ATTRIBUTE, HARMLESS, "nomicromips nomips16"),
     Row(ATTRIBUTE, REFUSED, "mips16", "__attribute__((mips16))"),

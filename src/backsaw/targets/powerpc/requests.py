@@ -1,10 +1,11 @@
 """PowerPC's rows of the table of requests."""
 
-from backsaw.ir.requests import ATTRIBUTE
-from backsaw.requests.core import FEATURE
-from backsaw.requests.table import HARMLESS, HONOURED, REFUSED, Row
+from backsaw.ir.requests import ATTRIBUTE, CONVENTION
+from backsaw.requests.core import FEATURE, OWN_CONVENTION
+from backsaw.requests.table import HARMLESS, HONOURED, REFUSED, WARNED, Row
 
 ROWS = [
+    Row(CONVENTION, WARNED, "tailcc=external", note=OWN_CONVENTION),
     Row(ATTRIBUTE, HONOURED, "patchable-function-*", "-fpatchable-function-entry"),
     Row(
         FEATURE,

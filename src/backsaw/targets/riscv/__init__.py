@@ -18,7 +18,7 @@ __all__ = ["CPUS", "ROWS", "build"]
 
 GENERAL = "m a f d c zifencei"
 _CPUS_BY_KIND = {
-    "": "generic generic-rv32 generic-rv64 rocket-rv32 rocket-rv64",
+    "": "generic generic-rv32 generic-rv64 rocket-rv32 rocket-rv64 generic-ooo rocket sifive-7-series andes-45-series",
     "c": "syntacore-scr1-base",
     "m c": "sifive-e20 syntacore-scr1-max syntacore-scr3-rv32",
     "m a c": "sifive-e21 sifive-e31 sifive-s21 sifive-s51 syntacore-scr3-rv64",
