@@ -135,3 +135,108 @@ def test_targets_says_what_is_missing(tmp_path):
     assert all(platform.triple in listing for platform in PLATFORMS)
     assert "riscv64-linux-gnu-gcc; run uses qemu-riscv64" in listing and " sifive-u74" in listing
     assert "run is missing qemu-riscv64" in backsaw(tmp_path, "targets", env={**os.environ, "PATH": "/absent"}).stdout
+
+
+FRAMES = "void use(char *);\nvoid big(void) { char b[4000]; use(b); }\nvoid grows(int n) { char b[n]; use(b); }\n"
+FORBIDDEN = """
+void never(void) __attribute__((error("buffer too small")));
+void seldom(void) __attribute__((warning("slow path")));
+void f(int x) { if (__builtin_constant_p(x) || sizeof x > SIZE) never(); if (x) seldom(); }
+"""
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_stack_usage(tmp_path, target):
+    (tmp_path / "x.c").write_text(FRAMES)
+    backsaw(tmp_path, "cc", f"--target={target}", "-O2", "-g", "-fstack-usage", "-c", "x.c", "-o", "y.o")
+    big, grows = (line.split("\t") for line in (tmp_path / "y.su").read_text().splitlines())
+    assert (big[0], big[2], grows[0], grows[2]) == ("x.c:2:big", "static", "x.c:3:grows", "dynamic")
+    assert 4000 < int(big[1]) < 4200
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "said"),
+    [
+        ("-Wframe-larger-than=5000", 0, ""),
+        ("-Wframe-larger-than=1000", 0, "warning: the frame of 'big' takes 40"),
+        ("-Wframe-larger-than=1000 -w", 0, ""),
+        ("-Wframe-larger-than=1000 -Werror", 1, "error: the frame of 'big'"),
+        ("-Wframe-larger-than=1000 -Werror -Wno-error=frame-larger-than", 0, "warning: the frame"),
+        ("-falign-loops=16", 0, "warning: -falign-loops=16 has no effect"),
+        ("-fprofile-dir=x", 0, "warning: argument unused"),
+        ("-femulated-tls", 1, "error: -femulated-tls is not supported"),
+        ("-femulated-tls -fno-emulated-tls", 0, ""),
+        ("-fxray-instrument", 1, "(-fxray-instrument) is not supported"),
+    ],
+)
+def test_what_is_said_of_flags(tmp_path, flags, status, said):
+    (tmp_path / "x.c").write_text(FRAMES)
+    errors = backsaw(tmp_path, "cc", TARGET, "-O2", *flags.split(), "-c", "x.c", status=status).stderr
+    assert said in errors if said else not errors
+    assert (tmp_path / "x.o").exists() == (status == 0)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("target", TARGETS)
+def test_calls_that_must_not_be_left(tmp_path, target, level):
+    (tmp_path / "x.c").write_text(FORBIDDEN)
+    command = ["cc", f"--target={target}", level, "-c", "x.c"]
+    errors = backsaw(tmp_path, *command, "-DSIZE=2", status=1).stderr
+    assert "error: 'f' calls 'never', which has the attribute error: 'buffer too small'" in errors
+    [warning] = backsaw(tmp_path, *command, "-DSIZE=8").stderr.splitlines()
+    assert "warning: 'f' calls 'seldom', which has the attribute warning: 'slow path'" in warning
+
+
+def test_incbin_looks_where_headers_are(tmp_path):
+    (tmp_path / "a dir").mkdir()
+    (tmp_path / "a dir/far.txt").write_text("far ")
+    (tmp_path / "near.txt").write_text("near")
+    (tmp_path / "x.c").write_text(
+        r"""__asm__(".section .rodata\ntext: .incbin \"far.txt\"\n.incbin \"near.txt\"\n.byte END\n.text");
+        extern const char text[]; int puts(const char *); int main(void) { puts(text); }"""
+    )
+    assert backsaw(tmp_path, "run", TARGET, "-I", "a dir", "-Wa,--defsym,END=0", "x.c").stdout == "far near\n"
+
+
+def test_inline_assembly_for_extensions_that_gnu_as_lacks(tmp_path):
+    (tmp_path / "x.c").write_text('void f(void) { __asm__("czero.eqz a0, a1, a2"); }')
+    backsaw(tmp_path, "cc", TARGET, "-march=rv64gc_zicond", "-c", "x.c")
+    assert (0x0EC5D533).to_bytes(4, "little") in (tmp_path / "x.o").read_bytes()
+
+
+def test_coverage_files_lie_beside_the_object(tmp_path):
+    (tmp_path / "x.c").write_text("int main(void) { return 0; }")
+    (tmp_path / "out").mkdir()
+    backsaw(tmp_path, "cc", TARGET, "--coverage", "-c", "x.c", "-o", "out/y.o")
+    assert (tmp_path / "out/y.gcno").exists()
+    assert f"{tmp_path}/out/y.gcda".encode() in (tmp_path / "out/y.o").read_bytes()
+
+
+def test_a_profile_is_never_linked_without_its_runtime(tmp_path):
+    (tmp_path / "x.c").write_text("int main(void) { return 0; }")
+    flags = ["-fprofile-instr-generate", f"-resource-dir={tmp_path}"]
+    assert "libclang_rt.profile" in backsaw(tmp_path, "cc", TARGET, *flags, "x.c", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("target", "macros", "absent"),
+    [
+        ("armv6-linux-musleabihf", ["__ARM_ARCH 6", "__ARM_PCS_VFP 1"], "__ARM_NEON "),
+        ("armv5te-linux-musleabi", ["__ARM_ARCH 5"], "__ARM_FP "),
+        ("armv7-linux-musleabi", ["__ARM_ARCH 7"], "__ARM_PCS_VFP "),
+        ("riscv32-unknown-elf", ["__riscv_float_abi_soft 1"], "__linux__"),
+    ],
+)
+def test_zig_is_told_the_triples_own_core(tmp_path, target, macros, absent):
+    arguments = ["cc", f"--target={target}", "-E", "-dM", "-"]
+    defined = backsaw(tmp_path, *arguments, input="", env={**os.environ, "PATH": "/absent"}).stdout
+    assert all(f"#define {macro}\n" in defined for macro in macros) and absent not in defined
+
+
+@pytest.mark.parametrize(("closing", "status"), [("<&-", 1), ("x.ll -o - >&-", 1), ("x.ll <&- >&- 2>&-", 0)])
+def test_closed_streams(tmp_path, closing, status):
+    (tmp_path / "x.ll").write_text("@v = global i32 1")
+    command = f"{sys.executable} -m backsaw llc -mtriple=riscv64 {closing}"
+    done = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == status
+    assert "Traceback" not in done.stderr and done.stderr.count("error:") == status

@@ -44,9 +44,10 @@ CHOSEN = """
 """.split()  # noqa: SIM905
 # Each may leave our code alone, since the program means the same and its author looks for nothing else.
 HARMLESS = {
-    "tuning, or instructions that Backsaw does not choose": r"""-O[1-4]|-mtune=.*|-m(no-)?(crbits|cmpb|popcntd|fprnd|mfocrf
-        |isel|htm|crypto|direct-move|vsx|altivec|power\d+-vector|mma|paired-vector-memops|pcrel|prefixed|float128)""",
-    "leave to be less exact": r"-f(fast-math|finite-math-only|no-honor-\w+|no-signed-zeros|approx-func|reciprocal-math)",
+    "tuning": r"-O[1-4]|-mtune=.*",
+    "instructions that Backsaw does not choose": r"""-m(no-)?(crbits|cmpb|popcntd|fprnd|mfocrf|isel|htm|crypto
+        |direct-move|vsx|altivec|power\d+-vector|mma|paired-vector-memops|pcrel|prefixed|float128)""",
+    "leave to be less exact": r"-f(fast-math|finite-math-only|no-honor-\w+|no-signed-zeros|approx-func|recip.*)",
     "another way to the same code": r"-f(global-isel|experimental-isel|no-integrated-as)|-m(relax-all|global-merge)",
     "hints for the linker": r"-fno-addrsig|-mno-relax-pic-calls",
     "a comment in the object": r"-fno-ident",

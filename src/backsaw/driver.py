@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, final
 
@@ -16,6 +15,7 @@ from backsaw.emit.text import TextOutput, quote_string
 from backsaw.errors import CompileError, Unsupported
 from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.report import Findings
+from backsaw.ir.summary import has_assembly
 from backsaw.mir.function import Function
 from backsaw.mir.unit import Unit
 from backsaw.pipeline import run_pipeline
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 # Its own bytes, by name those that other fragments may bring too, and what there is to report.
 Fragment = tuple[bytes, dict[str, bytes], Findings]
 
-_INLINE_ASSEMBLY: Final = r'asm(?<=\sasm)\s[\sa-z]*"[^"]+"\s*,\s*"'  # with a template that is not empty
 _VARIABLES_IN_A_TASK: Final = 20_000  # characters of IR
 _WORTH_FORKING: Final = 40_000
 
@@ -55,7 +54,7 @@ class Compilation:
         self.watches_calls = any([forbids_calls(source) for source in module.globals.values()])
         self.unit.retained = find_retained(module)
         self.debug = _debug_info(module)
-        self.writes_elf = options.filetype == "obj" and not options.assembler_flags and not _has_assembly(module)
+        self.writes_elf = options.filetype == "obj" and not options.assembler_flags and not has_assembly(module)
         self._formats: dict[Target, ObjectFormat] = {}
         self.run_pipeline: Callable[[Function], None] = run_pipeline
         self.tasks: list[Task] = []
@@ -181,10 +180,6 @@ class Compilation:
             self.debug.end_file(out)
         out.switch(Section(".note.GNU-stack", ""))
         return out.finish()
-
-
-def _has_assembly(module: Module) -> bool:
-    return any(line.strip() for line in module.assembly) or re.search(_INLINE_ASSEMBLY, module.text) is not None
 
 
 def _debug_info(module: Module) -> DebugInfo | None:

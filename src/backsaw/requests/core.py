@@ -34,7 +34,7 @@ _ATTRIBUTES: Final = [
     Row(ATTRIBUTE, HONOURED, "disable-tail-calls no-jump-tables stackrealign no-realign-stack"),
     Row(ATTRIBUTE, HONOURED, "frame-pointer=all frame-pointer=non-leaf frame-pointer=none frame-pointer=reserved"),
     Row(ATTRIBUTE, HONOURED, "frame-pointer=non-leaf-no-reserve"),
-    Row(ATTRIBUTE, HONOURED, "ssp sspreq sspstrong stack-protector-buffer-size", "-fstack-protector"),
+    Row(ATTRIBUTE, HONOURED, "nossp ssp sspreq sspstrong stack-protector-buffer-size", "-fstack-protector"),
     Row(ATTRIBUTE, HONOURED, "warn-stack-size", "-Wframe-larger-than"),
     Row(ATTRIBUTE, HONOURED, "trap-func-name", "-ftrap-function"),
     Row(ATTRIBUTE, HONOURED, "dontcall-error dontcall-warn", "__attribute__((error)), __attribute__((warning))"),
@@ -204,6 +204,6 @@ ROWS: Final = _CONVENTIONS + _ATTRIBUTES + _KEYWORDS + _BUNDLES + _MODULE_FLAGS 
 BUILT_IN_ROWS: Final = [
     Row(CONVENTION, HONOURED, "preserve_mostcc preserve_allcc tailcc"),
     Row(FEATURE, HARMLESS, "-*", note="turning off an honoured feature is honoured, and the others are never on"),
-    Row(ATTRIBUTE, HONOURED, "probe-stack=inline-asm stack-probe-size", "-fstack-clash-protection"),
+    Row(ATTRIBUTE, HONOURED, "probe-stack stack-probe-size", "-fstack-clash-protection"),
     Row(ATTRIBUTE, HONOURED, "zero-call-used-regs", "-fzero-call-used-regs"),
 ]

@@ -43,7 +43,7 @@ def build(options: Options) -> Target:
     vfp = Vfp(isa) if core.vfp else None
     if vfp is not None:
         vfp.add_patterns(selection)
-    conditions, atomics, frames = Conditions(isa, vfp), ArmAtomics(isa), ArmFrames(isa, vfp)
+    conditions, atomics, frames = Conditions(isa, vfp), ArmAtomics(isa), ArmFrames(isa, vfp, features)
     conditions.add_patterns(selection)
     rules = legality.declare(isa, conditions)
     atomics.add_rules(rules)

@@ -11,7 +11,7 @@ RELEASES = {f"mips{bits}{suffix}": int(suffix[1:] or 1) for bits in (32, 64) for
 # The release that each implements.
 CPUS = {name: name for name in RELEASES} | {"generic": "", "p5600": "mips32r5", "octeon": "mips64r2"}
 CPUS |= {"octeon+": "mips64r2", "i6400": "mips64r6", "i6500": "mips64r6"}
-_PASSED_ON = ["dsp", "dspr2", "msa", "mt", "virt", "eva", "crc", "ginv"]  # for inline assembly
+_PASSED_ON = ["dsp", "dspr2", "dspr3", "mips3d", "msa", "mt", "virt", "eva", "crc", "ginv"]  # for inline assembly
 
 
 class Variant(NamedTuple):

@@ -3,6 +3,7 @@
 import re
 
 from backsaw.emit.output import Output, Section
+from backsaw.ir.summary import has_assembly
 from backsaw.mir.code import Block, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
@@ -19,9 +20,15 @@ EXTENSIONS = dict.fromkeys(["m", "a", "f", "d", "c"], 2) | dict.fromkeys(["v", "
 EXTENSIONS |= dict.fromkeys(["zicsr", "zifencei", "zihintpause"], 2)
 EXTENSIONS |= dict.fromkeys(["zmmul", "zawrs", "zfh", "zfhmin", "zba", "zbb", "zbc", "zbkb", "zbkc", "zbkx", "zbs"], 1)
 EXTENSIONS |= dict.fromkeys(["zknd", "zkne", "zknh", "zkr", "zksed", "zksh", "svinval"], 1)
+_IMPLICIT = {*EXTENSIONS, "zaamo", "zalrsc", "zca", "zcd", "zcf"}
 _ATTRIBUTES = Section(".riscv.attributes", "", "0x70000003")
 _STACK_ALIGN_TAG, _ARCHITECTURE_TAG = 4, 5
 _JUMP_WITH_OFFSET = Op("jr {imm}({rs1})", [], [R.rs1, R.simm12], R.JR.bits, BRANCHES | STOPS)
+
+
+def _is_extension(feature: str) -> bool:
+    """LLVM's assembler is told of those that GNU as lacks, for inline assembly."""
+    return feature.isalnum() and feature.startswith(("z", "x", "sv", "sm", "ss"))
 
 
 def architecture(target: Target) -> str:
@@ -60,6 +67,9 @@ class RiscvAssembly(Assembly):
 
     def begin_file(self, out: Output, unit: Unit) -> None:
         out.text(f'.attribute\tarch, "{architecture(unit.target)}"')
+        others = sorted(name for name in unit.target.features - _IMPLICIT if _is_extension(name))
+        if others and has_assembly(unit.module):
+            out.text(f".ifndef\t.gasversion.\n\t.option\tarch, +{', +'.join(others)}\n\t.endif")
         out.text(".attribute\tstack_align, 16")
         out.text(".option\tpic" if unit.target.pic else ".option\tnopic")
         if re.findall(r"([-+])relax\b", unit.target.options.features)[-1:] == ["-"]:
