@@ -19,9 +19,9 @@ def directive(name, word):
 
 
 def suits(machine, name):
-    """`machines: ...` lists the prefixes of the only machines that a program is for."""
-    prefixes = tuple(directive(name, "machines").split()) or ("",)
-    return machine.name.startswith(prefixes) and all(map(machine.supports, directive(name, "needs").split()))
+    """`machines: ...` lists the only machines that a program is for."""
+    listed = directive(name, "machines").split() or [machine.name]
+    return machine.name in listed and all(map(machine.supports, directive(name, "needs").split()))
 
 
 def usual_machines(name):
@@ -30,7 +30,7 @@ def usual_machines(name):
 
 
 def programs(machine, sweep):
-    names = sorted(path.name for path in SAMPLES.iterdir() if suits(machine, path.name))
+    names = sorted(path.name for path in SAMPLES.iterdir() if path.suffix != ".h" and suits(machine, path.name))
     return [name for name in names if sweep or machine.name in usual_machines(name)]
 
 

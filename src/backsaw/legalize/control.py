@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
+from backsaw.errors import Unsupported
 from backsaw.ir.types import I32, VOID
 from backsaw.legalize import calls
 from backsaw.legalize.rules import Rewrite
@@ -62,6 +63,14 @@ def _restore_stack(b: Legalizer, instr: Instr) -> None:
     b.write(b.target.stack_pointer, instr.args[0])
 
 
+def _return_place(b: Legalizer, instr: Instr) -> Value:
+    """Wherever the target would load the return address from."""
+    load = b.build(G.RETURN_ADDRESS, b.word, [b.constant(I32, 0)]).defined_by(G.LOAD)
+    if load is None:
+        raise Unsupported("llvm.addressofreturnaddress is not supported: the return address has no fixed place here")
+    return load.args[0]
+
+
 def _copy_list(b: Legalizer, instr: Instr) -> None:
     align = b.word.bits // 8
     size = b.target.abi.va_list_size or align
@@ -89,6 +98,7 @@ REWRITES: Final[dict[Op, Rewrite]] = {
     G.ALLOCATE: _allocate,
     G.STACK_SAVE: _save_stack,
     G.STACK_RESTORE: _restore_stack,
+    G.RETURN_PLACE: _return_place,
     G.VA_COPY: _copy_list,
     G.VA_ARG: _next_argument,
 }

@@ -88,6 +88,14 @@ def undeclared(b: Legalizer, op: Op, type: Type, source: Type | None, access: Ac
         from backsaw.legalize import vectors
 
         return Action("scalarize", vectors.REWRITES.get(op, vectors.by_lane))
+    if op is G.STRICT or op is G.FPTRUNC_ROUND:
+        from backsaw.legalize import strict
+
+        return Action("strict", strict.perform if op is G.STRICT else strict.truncate_in_mode)
+    if op is G.READ_COUNTER or op is G.CLEAR_CACHE:
+        from backsaw.legalize import machine_state
+
+        return _from(machine_state.REWRITES, "lower", op)
     if op in _FLOAT_CONVERSIONS:
         from backsaw.legalize import conversions
 

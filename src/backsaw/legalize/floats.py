@@ -30,11 +30,31 @@ _MAXIMA: Final = [G.FMAXNUM, G.FMAXIMUM, G.FMAXIMUMNUM]
 
 def promote(b: Legalizer, instr: Instr) -> list[Value]:
     """Computes half and bfloat in a format with more than twice their precision, so rounding twice does no harm."""
-    wide = F64 if instr.op is G.FMA else F32
-    args = [b.convert(G.FPEXT, arg, wide) if is_short(arg.type) else arg for arg in instr.args]
-    types = [wide if is_short(result.type) else result.type for result in instr.defs]
+    if instr.op is G.FMULADD:
+        return [_multiply_add(b, instr)]
+    args = [b.convert(G.FPEXT, arg, F32) if is_short(arg.type) else arg for arg in instr.args]
+    if instr.op is G.FMA:
+        return [b.convert(G.FPTRUNC, short_multiply_add(b, args[0], args[1], args[2]), instr.result.type)]
+    types = [F32 if is_short(result.type) else result.type for result in instr.defs]
     results = b.build_many(instr.op, types, args, None, instr.detail)
     return [b.convert(G.FPTRUNC, new, old.type) for old, new in zip(instr.defs, results, strict=True)]
+
+
+def short_multiply_add(b: Legalizer, x: Value, y: Value, z: Value) -> Value:
+    """For floats that hold halves or bfloats: a double that rounds to either as x * y + z does, in any mode."""
+    x, y, z = [b.convert(G.FPEXT, each, F64) for each in (x, y, z)]
+    product = b.binary(G.FMUL, x, y)
+    return b.binary(G.FADD, _within_reach(b, product, z), _within_reach(b, z, product))
+
+
+def _within_reach(b: Legalizer, x: Value, other: Value) -> Value:
+    """A term of 22 bits that is far smaller than the other only breaks ties. It grows until their sum is exact."""
+    double = format_of(F64)
+    bits = b.as_integer(x)
+    magnitude = b.and_(bits, double.sign - 1)
+    least = b.sub(b.and_(b.as_integer(other), double.infinity), 28 << double.fraction_bits)
+    grows = b.and_(b.binary(G.NE, magnitude, 0), b.binary(G.SLT, magnitude, least))
+    return b.bitcast(b.select(grows, b.or_(b.and_(bits, double.sign), least), bits), F64)
 
 
 def _sign_of(b: Legalizer, value: Value) -> Value:

@@ -22,7 +22,7 @@ from backsaw.legalize.rules import BASIC, LEGAL, Action, Entry
 from backsaw.mir import facts, flow, fold
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, UNDEFINED, VIRTUAL, Block, Instr, Value
+from backsaw.mir.code import CONSTANT, UNDEFINED, VIRTUAL, Instr, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import IMPURE, TRAPS, Op
 from backsaw.mir.uses import resolve_args
@@ -297,13 +297,6 @@ class Legalizer(Builder):
         return self.parts(self.as_integer(value)) if type.kind == FLOAT else self.words(value)
 
     # Control
-
-    def split(self) -> Block:
-        """A new block that takes over this one's successors. An action that branches ends by starting it."""
-        rest = self.function.new_block()
-        rest.cold = self.block.cold
-        flow.move_successors(self.block, rest)
-        return rest
 
     def phi(self, type: Type) -> Value:
         if type in self.bank_of:

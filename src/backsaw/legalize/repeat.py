@@ -1,20 +1,18 @@
-"""Loops inside an action."""
+"""Loops inside an action or an intrinsic."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, final
+from typing import final
 
+from backsaw.mir.builder import Builder
 from backsaw.mir.code import Value
-
-if TYPE_CHECKING:
-    from backsaw.legalize.legalizer import Legalizer
 
 
 @final
 class Repeat:
     """Opens a loop that runs at least once. `values` begin as `initial`, and may have any type."""
 
-    def __init__(self, b: Legalizer, initial: list[Value]) -> None:
+    def __init__(self, b: Builder, initial: list[Value]) -> None:
         self.b = b
         self.rest = b.split()
         self.head = b.function.new_block()

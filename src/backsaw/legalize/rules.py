@@ -11,6 +11,7 @@ A rule names the type of the result; for a comparison, a store, FCLASS, FMATH an
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.types import F128, VOID, Type, integer
@@ -37,7 +38,7 @@ CONVERSIONS: Final = frozenset(
 )
 ATOMICS: Final = frozenset([G.ATOMIC_LOAD, G.ATOMIC_STORE, G.ATOMIC_RMW, G.CMPXCHG, G.CMPXCHG_FLAG])
 ACCESSES: Final = frozenset([G.LOAD, G.ZEXTLOAD, G.SEXTLOAD, G.STORE]) | ATOMICS
-_TYPED_BY_SOURCE: Final = frozenset([G.STORE, G.ATOMIC_STORE, G.FCLASS, G.FMATH, G.UNMERGE])
+_TYPED_BY_SOURCE: Final = frozenset([G.STORE, G.ATOMIC_STORE, G.FCLASS, G.FMATH, G.FSIGNAL, G.UNMERGE])
 
 
 @final
@@ -73,6 +74,27 @@ class Routine:
         self.convention = convention
         self.results = results
         self.position = position
+
+
+@final
+class FloatControl:
+    """The floating-point control and status register. `codes` are its rounding modes, in the order of FLT_ROUNDS."""
+
+    def __init__(self, shift: int, codes: list[int], status_mask: int) -> None:
+        self.shift = shift
+        self.codes = codes
+        self.rounding_mask = (1 << max(codes).bit_length()) - 1 << shift
+        self.status_mask = status_mask  # the bits that operations set; the others are modes
+
+
+def deferred(module: str) -> Rewrite:
+    """The rewrites in that module's `REWRITES`, which is imported when one is first needed."""
+
+    def rewrite(b: Legalizer, instr: Instr) -> Value | list[Value] | None:
+        rewrites: dict[Op, Rewrite] = import_module(module).REWRITES
+        return rewrites[instr.op](b, instr)
+
+    return rewrite
 
 
 @final
@@ -125,6 +147,8 @@ class Rules:
         self.routines: dict[str, Routine] = {}  # by the name that libgcc or libm usually has
         self.long_double: Type = F128  # the type of libm's routines that end in "l", if it is wider than double
         self.fp128_mode = "tf"  # as in __addtf3; empty if the runtime has no fp128
+        self.float_control: FloatControl | None = None
+        self.holds_floats_as_doubles = False  # so FPEXT is no instruction
 
     def of(self, *ops: Op) -> Declarer:
         return Declarer([self.entries[op] for op in ops])

@@ -13,14 +13,17 @@ if TYPE_CHECKING:
     from backsaw.legalize.legalizer import Legalizer
 
 
-def extend_half(b: Legalizer, x: Value) -> Value:
+def extend_half(b: Legalizer, x: Value, rounds_to_nearest: bool = True) -> Value:
     half, single = format_of(F16), format_of(F32)
     bits = b.anyext(b.as_integer(x), I32)
     magnitude = b.and_(bits, half.sign - 1)
     moved = b.shl(magnitude, single.fraction_bits - half.fraction_bits)
     normal = b.add(moved, (single.bias - half.bias) << single.fraction_bits)
     result = b.select(b.binary(G.ULT, magnitude, half.infinity), normal, b.or_(moved, single.infinity))
-    result = b.select(b.binary(G.ULT, magnitude, half.least_normal), _from_subnormal_half(b, magnitude), result)
+    subnormal = _from_subnormal_half(b, magnitude)
+    if not rounds_to_nearest:  # rounding downward, a difference of zero is negative
+        subnormal = b.and_(subnormal, single.sign - 1)
+    result = b.select(b.binary(G.ULT, magnitude, half.least_normal), subnormal, result)
     return b.bitcast(b.or_(result, b.shl(b.and_(bits, half.sign), 16)), F32)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from backsaw.ir.code import Instruction
 from backsaw.ir.types import INTEGER, VECTOR, Type, integer, shaped_like
-from backsaw.mir import facts, fold
+from backsaw.mir import facts, flow, fold
 from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Access, Block, Instr, Register, Value
 from backsaw.mir.function import Function
@@ -209,6 +209,13 @@ class Builder:
         """Continues in a new block."""
         self.function.blocks.append(block)
         self.block = block
+
+    def split(self) -> Block:
+        """A new block that takes over this one's successors. Code that branches ends by starting it."""
+        rest = self.function.new_block()
+        rest.cold = self.block.cold
+        flow.move_successors(self.block, rest)
+        return rest
 
     def link(self, successors: list[Block]) -> None:
         self.block.successors = successors

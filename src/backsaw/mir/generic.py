@@ -158,6 +158,11 @@ FPTOSI_SAT: Final = _lanewise("fptosi.sat")
 FPTOUI_SAT: Final = _lanewise("fptoui.sat")
 SITOFP: Final = _lanewise("sitofp")
 UITOFP: Final = _lanewise("uitofp")
+FPTRUNC_ROUND: Final = _lanewise("fptrunc.round")  # value, a rounding mode as in FLT_ROUNDS
+STRICT: Final = _op("strict", LANEWISE | EFFECTS)  # sees the floating-point environment; `detail` names the operation
+FSIGNAL: Final = _op("fsignal", EFFECTS)  # raises invalid for any NaN; only for targets whose comparisons are all quiet
+GET_FLOAT_CONTROL: Final = _op("get.fpenv", EFFECTS)  # an i32, as `Rules.float_control` describes it
+SET_FLOAT_CONTROL: Final = _op("set.fpenv", EFFECTS)
 
 BUILD_VECTOR: Final = _op("vector")
 EXTRACT_LANE: Final = _op("extractelement")
@@ -183,6 +188,9 @@ CMPXCHG: Final = _op("cmpxchg", LOADS | STORES | EFFECTS)  # address, expected, 
 CMPXCHG_FLAG: Final = _op("cmpxchg.flag", LOADS | STORES | EFFECTS)  # and whether it matched
 FENCE: Final = _op("fence", EFFECTS)
 TLS_ADDRESS: Final = _op("tls.address")
+THREAD_POINTER: Final = _op("thread.pointer")
+CLEAR_CACHE: Final = _op("clear_cache", EFFECTS)  # start, end
+READ_COUNTER: Final = _op("counter", EFFECTS)  # an i64; `detail` is "cycle" or "steady"
 
 # Control. A block's last instruction goes to its `successors`; BRANCH takes the first if its boolean is 1.
 BRANCH: Final = _op("branch", BRANCHES)
@@ -201,6 +209,7 @@ STACK_SAVE: Final = _op("stacksave", EFFECTS)
 STACK_RESTORE: Final = _op("stackrestore", EFFECTS)
 FRAME_ADDRESS: Final = _op("frameaddress", EFFECTS)  # depth
 RETURN_ADDRESS: Final = _op("returnaddress", EFFECTS)
+RETURN_PLACE: Final = _op("addressofreturnaddress", EFFECTS)
 VA_START: Final = _op("va_start", EFFECTS)
 VA_COPY: Final = _op("va_copy", EFFECTS)
 VA_ARG: Final = _op("va_arg", EFFECTS)

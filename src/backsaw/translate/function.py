@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Final
 
 from backsaw.errors import Unsupported
+from backsaw.ir.code import Block as SourceBlock
 from backsaw.ir.code import Body, Instruction
 from backsaw.ir.types import I1, STRUCT
 from backsaw.mir import generic as G
@@ -18,22 +19,18 @@ from backsaw.translate.translator import Translator
 
 def translate(function: Function, body: Body) -> None:
     t = Translator(function, body)
-    has_freeze = False
     try:
-        for source in body.reachable:
-            t.current, t.cursor = source, 0
-            t.start(t.head(source))
-            if source.index == 0:
-                calls.arguments(t)
-            while t.cursor < len(source.instructions):
-                instruction = t.origin = source.instructions[t.cursor]
-                t.cursor += 1
-                handler = _HANDLERS.get(instruction.opcode)
-                if handler is None:
-                    t.define(instruction.result, operations.compute(t, instruction))
+        has_freeze = False
+        waiting = body.reachable
+        while waiting:
+            # A block that only constant branches could reach is never translated: it may hold what cannot compile.
+            unreached: list[SourceBlock] = []
+            for source in waiting:
+                if source.index == 0 or t.head(source).predecessors:
+                    has_freeze = _translate_block(t, source) or has_freeze
                 else:
-                    handler(t, instruction)
-                    has_freeze = has_freeze or instruction.opcode == "freeze"
+                    unreached.append(source)
+            waiting = unreached if len(unreached) < len(waiting) else []
         _feed_phis(t)
         if has_freeze and t.phis:
             freezing.drop_needless(t)
@@ -41,6 +38,25 @@ def translate(function: Function, body: Body) -> None:
         raise function.unit.module.error_at((t.origin or function.source).position, str(error)) from None
     _label_remaining_blocks(t)
     order_blocks(function)
+
+
+def _translate_block(t: Translator, source: SourceBlock) -> bool:
+    """Tells whether it holds a freeze."""
+    t.current, t.cursor = source, 0
+    t.start(t.head(source))
+    if source.index == 0:
+        calls.arguments(t)
+    has_freeze = False
+    while t.cursor < len(source.instructions):
+        instruction = t.origin = source.instructions[t.cursor]
+        t.cursor += 1
+        handler = _HANDLERS.get(instruction.opcode)
+        if handler is None:
+            t.define(instruction.result, operations.compute(t, instruction))
+        else:
+            handler(t, instruction)
+            has_freeze = has_freeze or instruction.opcode == "freeze"
+    return has_freeze
 
 
 def _phi(t: Translator, instruction: Instruction) -> None:

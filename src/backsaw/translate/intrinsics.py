@@ -1,4 +1,4 @@
-"""LLVM's intrinsics, and those that a target or plug-in declares."""
+"""The intrinsics of everyday programs. translate.uncommon has the others."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from backsaw.errors import Unsupported
 from backsaw.ir import values as ir
 from backsaw.ir.code import Instruction
 from backsaw.ir.intrinsics import split_name
-from backsaw.ir.types import I1, I32, VECTOR, Type, integer, shaped_like
+from backsaw.ir.types import I1, I32, VECTOR, VOID, Type
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call, Parameter, Signature
 from backsaw.mir.code import Access, Symbol, Value
@@ -32,13 +32,24 @@ _DIRECT: Final = (
     | _with_counts(0, [G.STACK_SAVE])
 )
 _OVERFLOWS: Final = {op.name: op for op in [G.UADDO, G.SADDO, G.USUBO, G.SSUBO, G.UMULO, G.SMULO]}
-_EFFECTS: Final = {op.name: op for op in [G.VA_START, G.VA_COPY, G.STACK_RESTORE, G.TRAP, G.DEBUG_TRAP]}
-_TRANSFERS: Final = {op.name: op for op in [G.MEMCPY, G.MEMMOVE, G.MEMSET]}
-_REDUCTIONS: Final = {"fmax": G.FMAXNUM, "fmin": G.FMINNUM, "fmaximum": G.FMAXIMUM, "fminimum": G.FMINIMUM}
+_EFFECTS: Final = {op.name: op for op in [G.VA_START, G.VA_COPY, G.STACK_RESTORE]}
+_TRANSFERS: Final = {op.name: op for op in [G.MEMCPY, G.MEMMOVE, G.MEMSET]} | {
+    "memcpy.inline": G.MEMCPY,
+    "memset.inline": G.MEMSET,
+}
+_MASKED: Final = {f"masked.{name}" for name in ["load", "store", "gather", "scatter", "expandload", "compressstore"]}
+_REDUCTIONS: Final = {
+    f"vector.reduce.{name}": op
+    for name, op in (
+        {op.name: op for op in [G.ADD, G.MUL, G.AND, G.OR, G.XOR, G.SMAX, G.SMIN, G.UMAX, G.UMIN, G.FADD, G.FMUL]}
+        | {"fmax": G.FMAXNUM, "fmin": G.FMINNUM, "fmaximum": G.FMAXIMUM, "fminimum": G.FMINIMUM}
+    ).items()
+}
 _MATH: Final = frozenset(
     """floor ceil trunc rint nearbyint round roundeven sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 exp10
     log log2 log10 pow powi ldexp frexp modf sincos lround llround lrint llrint""".split()  # noqa: SIM905
 )
+# Hints, and markers for optimisers and debuggers.
 _IGNORED: Final = frozenset(
     """lifetime.start lifetime.end assume donothing sideeffect prefetch va_end invariant.end var.annotation fake.use
     experimental.noalias.scope.decl pseudoprobe codeview.annotation""".split()  # noqa: SIM905
@@ -47,7 +58,6 @@ _IDENTITIES: Final = frozenset(
     """expect expect.with.probability threadlocal.address launder.invariant.group strip.invariant.group ssa.copy
     arithmetic.fence annotation ptr.annotation""".split()  # noqa: SIM905
 )
-_ZEROS: Final = frozenset(["is.constant", "invariant.start", "readcyclecounter", "readsteadycounter"])
 
 
 def type_number(t: Translator, type_info: Symbol | None) -> int:
@@ -65,79 +75,77 @@ def translate_intrinsic(t: Translator, instruction: Instruction) -> None:
     if name in _IGNORED:
         return
     if (own := t.target.intrinsics.get(name)) is not None:
-        args = [leaf for operand in operands for leaf in t.leaves(operand)]
-        t.define_leaves(instruction.result, t.build_many(own, t.leaf_types(type), args))
+        from backsaw.translate.own_intrinsics import translate_own
+
+        translate_own(t, own, instruction)
     elif name in _DIRECT:
         op, count = _DIRECT[name]
         args = [t.value(operand) for operand in operands[:count]]
         if (op is G.FSHL or op is G.FSHR) and args[0] is args[1]:
             op, args = G.ROTL if op is G.FSHL else G.ROTR, args[1:]
         t.define(instruction.result, t.apply(op, type, args))
-    elif (transfer := _TRANSFERS.get(name.removesuffix(".inline"))) is not None:
+    elif (transfer := _TRANSFERS.get(name)) is not None:
         _transfer(t, transfer, instruction, name.endswith(".inline"))
     elif name in _OVERFLOWS:
         value, flag = t.with_flag(_OVERFLOWS[name], [t.value(operand) for operand in operands])
         t.define_leaves(instruction.result, [value, t.bit(flag)])
     elif name in _MATH:
         args = [t.value(operand) for operand in operands]
-        t.define_leaves(instruction.result, t.build_many(G.FMATH, t.leaf_types(type), args, None, name))
+        routine = math_routine(t, name, type)
+        t.define_leaves(instruction.result, t.build_many(G.FMATH, t.leaf_types(type), args, None, routine))
     elif name in _EFFECTS:
         t.effect(_EFFECTS[name], [t.value(operand) for operand in operands])
     elif name in _IDENTITIES:
         t.define_leaves(instruction.result, t.leaves(operands[0]))
-    elif name.startswith("masked."):
+    elif name in _MASKED:
         _masked(t, name.removeprefix("masked."), instruction)
     elif name in ("read_register", "read_volatile_register", "write_register"):
         inline_asm.access_register(t, instruction)
-    elif name == "ubsantrap":
-        t.effect(G.TRAP, [])
+    elif name == "trap" or name == "debugtrap" or name == "ubsantrap":
+        _trap(t, G.DEBUG_TRAP if name == "debugtrap" else G.TRAP, instruction)
     elif name == "eh.unwind.init":
         t.function.frame.saves_everything = True
-    elif name == "clear_cache":
-        pointer = Parameter(t.word, [t.word])
-        call = Call(
-            Signature([pointer, pointer], Parameter(type, []), False, ""),
-        )
-        t.effect(G.CALL, [t.unit.symbol("__clear_cache"), t.value(operands[0]), t.value(operands[1])], None, call)
+    elif (composed := _compose(t, name, type, operands)) is not None:
+        t.define(instruction.result, composed)
     else:
-        t.define(instruction.result, _compose(t, name, type, operands))
+        from backsaw.translate.uncommon import translate_uncommon
+
+        translate_uncommon(t, name, instruction)
 
 
-def _compose(t: Translator, name: str, type: Type, operands: list[ir.Value]) -> Value:
-    if name in _ZEROS:
-        return t.constant(type, 0)
-    if name == "objectsize":
-        return t.constant(type, 0 if operands[1].number else -1)
+def _compose(t: Translator, name: str, type: Type, operands: list[ir.Value]) -> Value | None:
     if name == "eh.typeid.for":
         return t.constant(I32, type_number(t, constants.evaluate(t.unit, operands[0])[0]))
-    if name == "eh.dwarf.cfa":
-        return t.add(t.function.frame.incoming.address(t.word), t.sext(t.value(operands[0]), t.word))
     if name == "is.fpclass":
         mask = t.constant(t.word, operands[1].number)
         return t.build(G.FCLASS, t.held_type(type), [t.value(operands[0]), mask])
     if name == "ptrmask":
         return t.and_(t.value(operands[0]), t.zext(t.value(operands[1]), type))
-    if name == "canonicalize":
-        one = t.convert(G.UITOFP, t.constant(shaped_like(type, I32), 1), type)
-        return t.binary(G.FMUL, t.value(operands[0]), one)
-    if name == "load.relative":
-        base = t.value(operands[0])
-        distance = t.load_aligned(I32, t.add(base, t.sext(t.value(operands[1]), t.word)))
-        return t.add(base, t.sext(distance, t.word))
-    if name == "vector.reverse":
-        vector = t.value(operands[0])
-        lanes = [t.constant(t.word, type.count - 1 - lane) for lane in range(type.count)]
-        return t.build(G.SHUFFLE, type, [vector, vector] + lanes)
-    if name.startswith("vector.reduce."):
-        operation = name.removeprefix("vector.reduce.")
-        op = _REDUCTIONS.get(operation) or G.BY_NAME[operation]
-        return t.build(G.REDUCE, type, [t.value(operand) for operand in operands], None, op)
-    if name.endswith("mul.fix"):
-        double = shaped_like(type, integer(2 * type.element.bits))
-        extension = G.SEXT if name.startswith("s") else G.ZEXT
-        a, b = [t.convert(extension, t.value(operand), double) for operand in operands[:2]]
-        return t.convert(G.TRUNC, t.lshr(t.mul(a, b), operands[2].number), type)
-    raise Unsupported(f"the intrinsic llvm.{name} is not supported on this target")
+    if name in _REDUCTIONS:
+        return t.build(G.REDUCE, type, [t.value(operand) for operand in operands], None, _REDUCTIONS[name])
+    return None
+
+
+def math_routine(t: Translator, name: str, result: Type) -> str:
+    """C's `long` is a word, so a wider result needs the routine for `long long`."""
+    return "l" + name if (name == "lrint" or name == "lround") and result.element.bits > t.word.bits else name
+
+
+def call_routine(t: Translator, name: str, result: Type, args: list[Value], may_throw: bool = False) -> list[Value]:
+    """With C's convention. A narrow argument is unsigned."""
+    parameters = [Parameter(arg.type, [arg.type], "zeroext" if arg.type.bits < 32 else "") for arg in args]
+    call = Call(Signature(parameters, Parameter(result, t.leaf_types(result)), False, ""))
+    call.may_throw = may_throw
+    return t.build_many(G.CALL, t.leaf_types(result), [t.unit.symbol(name), *args], None, call)
+
+
+def _trap(t: Translator, op: Op, instruction: Instruction) -> None:
+    assert instruction.call is not None
+    routine = instruction.call.attributes.get("trap-func-name") or t.function.source.attributes.get("trap-func-name")
+    if routine:
+        call_routine(t, routine, VOID, [t.value(operand) for operand in instruction.operands[1:]])
+    else:
+        t.effect(op, [])
 
 
 def _transfer(t: Translator, op: Op, instruction: Instruction, inline: bool) -> None:

@@ -4,11 +4,11 @@ from functools import partial
 
 from backsaw.ir.types import F32, F64, I16, I32, I64, VOID
 from backsaw.legalize.legalizer import Legalizer
-from backsaw.legalize.rules import Rules
+from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr, Symbol, Value
 from backsaw.mir.function import JumpTable
-from backsaw.targets.arm import abi, copies, pseudos
+from backsaw.targets.arm import abi, copies, pseudos, runtime
 from backsaw.targets.arm.conditions import FLOAT_CONDITIONS, SHIFTS, Conditions
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa
@@ -18,12 +18,14 @@ _ROUTINES = {"__muldi3": "lmul", "__divsi3": "idiv", "__udivsi3": "uidiv", "__di
 _ROUTINES |= {"__udivdi3": "uldivmod", "__extendsfdf2": "f2d", "__truncdfsf2": "d2f"}
 _REMAINDERS = {"__modsi3": "idivmod", "__umodsi3": "uidivmod", "__moddi3": "ldivmod", "__umoddi3": "uldivmod"}
 _CXX_PERSONALITY = "__gxx_personality_v0"
+_system = deferred("backsaw.targets.arm.system")
 
 
 def declare(isa: Isa, conditions: Conditions) -> Rules:
     core, rules = isa.core, Rules()
     rules.fp128_mode = ""
     _name_routines(rules)
+    runtime.declare(rules, isa)
     rules.of(G.MUL, G.ROTR, G.ADD_PAIR, G.SUB_PAIR).legal_for(I32)
     optional = [
         (G.BSWAP, core.version >= 6),
@@ -41,6 +43,9 @@ def declare(isa: Isa, conditions: Conditions) -> Rules:
         rules.of(G.ZEXTLOAD, G.SEXTLOAD, G.STORE).legal_for(I32, source=I16, align=1)
     if core.vfp:
         _floats(rules, isa)
+    if core.version >= 7 and not core.is_microcontroller:
+        rules.of(G.READ_COUNTER).custom(_system)
+    rules.of(G.THREAD_POINTER).custom(lambda b, instr: runtime.thread_pointer(isa, b))
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
     rules.of(G.VA_START).custom(abi.start_varargs)
     rules.of(G.COPY_BYVAL).custom(partial(copies.copy_by_value, isa))
@@ -58,6 +63,9 @@ def _floats(rules: Rules, isa: Isa) -> None:
     rules.of(G.FADD, G.FSUB, G.FMUL, G.FDIV, G.FSQRT, G.FNEG, G.FABS, G.SELECT, *FLOAT_CONDITIONS).legal_for(floats)
     rules.of(G.SITOFP, G.UITOFP, G.FPEXT, G.FPTRUNC).legal_for(floats)
     rules.of(G.FPTOSI, G.FPTOUI).legal_for(I32)
+    rules.of(G.FSIGNAL).custom_for(floats, _system)
+    rules.of(G.GET_FLOAT_CONTROL, G.SET_FLOAT_CONTROL).custom(_system)
+    rules.float_control = FloatControl(22, [3, 0, 1, 2], 0xF800009F)
     rules.of(G.BITCAST).legal_for(I32, source=F32).legal_for(F32, source=I32)
     if isa.core.vfp >= 4:
         rules.of(G.FMA).legal_for(floats)
@@ -73,8 +81,6 @@ def _name_routines(rules: Rules) -> None:
         for integer, kind in [("si", "i"), ("di", "l")]:
             names |= {f"__fix{mode}{integer}": f"{letter}2{kind}z", f"__fixuns{mode}{integer}": f"{letter}2u{kind}z"}
             names |= {f"__float{integer}{mode}": f"{kind}2{letter}", f"__floatun{integer}{mode}": f"u{kind}2{letter}"}
-        for stem in ("eq", "ne", "lt", "le", "gt", "ge", "unord"):
-            rules.rename(f"__{stem}{mode}2", f"__{stem}{mode}2", convention=abi.BASE_CONVENTION)
     for usual, name in names.items():
         rules.rename(usual, f"__aeabi_{name}", convention=abi.BASE_CONVENTION)
     for usual, name in _REMAINDERS.items():
@@ -127,9 +133,7 @@ def _thread_local(isa: Isa, b: Legalizer, instr: Instr) -> Value:
     else:
         entry = b.machine(pseudos.relative_address(isa, pseudos.THREAD_INDEX_ENTRY), variable)
         return b.libcall("__tls_get_addr", I32, [entry])
-    if isinstance(isa, Wide) and isa.core.version >= 7 and not isa.core.is_microcontroller:
-        return b.add(b.machine(isa.read_thread_pointer), offset)
-    return b.add(b.libcall("__aeabi_read_tp", I32, []), offset)
+    return b.add(runtime.thread_pointer(isa, b), offset)
 
 
 def _frame_address(b: Legalizer, instr: Instr) -> Value:

@@ -4,13 +4,15 @@ from functools import partial
 
 from backsaw.ir.types import F32, F64, I32, I64
 from backsaw.legalize.legalizer import Legalizer
-from backsaw.legalize.rules import Rules
+from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr, Symbol, Value
 from backsaw.targets.mips import abi, floats
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.registers import FP, GP
 from backsaw.targets.mips.variant import Variant
+
+_system = deferred("backsaw.targets.mips.system")
 
 
 def declare(variant: Variant) -> Rules:
@@ -26,6 +28,8 @@ def declare(variant: Variant) -> Rules:
     _misaligned_accesses(rules, variant)
     if variant.floats != "soft":
         _floats(rules, variant)
+    rules.of(G.READ_COUNTER, G.CLEAR_CACHE, G.GET_FLOAT_CONTROL, G.SET_FLOAT_CONTROL).custom(_system)
+    rules.of(G.THREAD_POINTER).custom(lambda b, instr: _thread_register(variant, b))
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
     rules.of(G.VA_START).custom(abi.start_varargs)
     rules.of(G.TLS_ADDRESS).custom(partial(_thread_local, variant))
@@ -41,6 +45,10 @@ def _floats(rules: Rules, variant: Variant) -> None:
     rules.of(G.FPTOSI).legal_for(I32, variant.word)
     if variant.has_2008("abs2008"):  # before, it left the sign of a NaN alone
         rules.of(G.FABS).legal_for(both)
+    else:
+        rules.of(G.FNEG).custom_for(both, _negate)
+    rules.of(G.FSIGNAL).custom_for(both, _system)
+    rules.float_control = FloatControl(0, [1, 0, 2, 3], 0xFE83F07C)
     if variant.release == 6:
         rules.of(G.FMA, G.FMULADD).legal_for(both)
     rules.of(G.BITCAST).legal_for(I32, source=F32).legal_for(F32, source=I32)
@@ -50,6 +58,11 @@ def _floats(rules: Rules, variant: Variant) -> None:
         rules.of(G.MERGE).legal_for(F64)
         rules.of(G.UNMERGE).custom_for(F64, _halves)
         rules.of(G.UITOFP).custom_for(both, _from_unsigned, source=I32)
+
+
+def _negate(b: Legalizer, instr: Instr) -> list[Value]:
+    """The old instruction is arithmetic, so a NaN raises an exception."""
+    return b.default(instr) if "strictfp" in b.function.source.attributes else b.keep(instr)
 
 
 def _from_unsigned(b: Legalizer, instr: Instr) -> Value:
@@ -104,6 +117,10 @@ def _store_in_two(b: Legalizer, instr: Instr) -> None:
     b.machine(ops.store_right, instr.args[0], base, right, access=access)
 
 
+def _thread_register(variant: Variant, b: Legalizer) -> Value:
+    return b.machine(M.RDHWR if variant.release > 1 else M.EMULATED_RDHWR, type=b.word)
+
+
 def _thread_local(variant: Variant, b: Legalizer, instr: Instr) -> Value:
     variable, word = instr.args[0], b.word
     assert isinstance(variable, Symbol)
@@ -112,7 +129,7 @@ def _thread_local(variant: Variant, b: Legalizer, instr: Instr) -> Value:
     if model.endswith("dynamic"):
         index = b.machine(ops.addi, GP, variable.but("%tlsgd({})"), type=word)
         return b.libcall("__tls_get_addr", word, [index])
-    thread = b.machine(M.RDHWR if variant.release > 1 else M.EMULATED_RDHWR, type=word)
+    thread = _thread_register(variant, b)
     if model == "localexec":
         high = b.add(thread, b.machine(M.LUI, variable.but("%tprel_hi({})"), type=word))
         return b.machine(ops.addi, high, variable.but("%tprel_lo({})"), type=word)

@@ -14,7 +14,7 @@ from backsaw.select.matcher import Match
 from backsaw.select.patterns import Computed, Hole, Patterns, at, constant, stack_address, symbol, w, x, y, z
 from backsaw.targets.mips import floats, pseudos
 from backsaw.targets.mips import instructions as M
-from backsaw.targets.mips.got import has_local_binding
+from backsaw.targets.mips.got import has_local_binding, select_from_large_table
 from backsaw.targets.mips.instructions import DOUBLEWORDS, WORDS, Integers, offset, shamt5, simm16, uimm16
 from backsaw.targets.mips.pseudos import through_hilo
 from backsaw.targets.mips.registers import GP, ZERO
@@ -110,6 +110,8 @@ def _leaves(p: Patterns, variant: Variant) -> None:
     if variant.uses_got:
         p.select(symbol, ops.got_entry(GP, _modified("%got_disp({})" if variant.is_64 else "%got({})")))
         p.select(symbol.where(_is_local_data) if variant.is_64 else local_symbol, pseudos.LOCAL_ADDRESS(GP, symbol))
+        if "xgot" in variant.features:
+            select_from_large_table(p)
     else:
         p.select(symbol, pseudos.ABSOLUTE_ADDRESS[ops.bits](symbol))
 

@@ -3,14 +3,16 @@
 from backsaw.ir.types import F32, F64, F128, I32, I64, Type, integer
 from backsaw.legalize import double_double
 from backsaw.legalize.legalizer import Legalizer
-from backsaw.legalize.rules import Rules
+from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Access, Instr, Value
 from backsaw.targets.powerpc import abi, addresses, frame, pseudos, varargs
 from backsaw.targets.powerpc import instructions as P
+from backsaw.targets.powerpc.registers import R
 
 FLOATS = [F32, F64]
 TWO_TO_THE_52 = 0x43300000 << 32  # a double whose low word then counts in ones
+_system = deferred("backsaw.targets.powerpc.system")
 
 
 def declare(word: Type, features: frozenset[str], has_fp128: bool) -> Rules:
@@ -28,12 +30,15 @@ def declare(word: Type, features: frozenset[str], has_fp128: bool) -> Rules:
             rules.of(*ops).legal_for(integers)
     rules.of(G.SHL, G.LSHR, G.ASHR).custom_for(integer(2 * word.bits), _shift_pair)
     rules.of(*G.INTEGER_COMPARISONS[2:]).custom_for(integer(2 * word.bits), _order_pairs)
-    _floats(rules, word, features)
+    if "hard-float" in features:
+        _floats(rules, word, features)
     rules.fp128_mode = "kf" if has_fp128 else ""
     double_double.declare(rules, "__gcc_q{}")
     if "altivec" in features:
         rules.of(G.MERGE).custom_for(F128, _merge_vector)
         rules.of(G.UNMERGE).custom_for(F128, _unmerge_vector)
+    rules.of(G.READ_COUNTER, G.CLEAR_CACHE, G.GET_FLOAT_CONTROL, G.SET_FLOAT_CONTROL).custom(_system)
+    rules.of(G.THREAD_POINTER).custom(lambda b, instr: b.read(R[13 if word is I64 else 2], word))
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
     rules.of(G.VA_START).custom(abi.start_varargs if word is I64 else varargs.start)
     if word is I32:
@@ -80,6 +85,9 @@ def _order_pairs(b: Legalizer, instr: Instr) -> Value | list[Value]:
 
 def _floats(rules: Rules, word: Type, features: frozenset[str]) -> None:
     rules.of(G.FADD, G.FSUB, G.FMUL, G.FDIV, G.FMA, G.FMULADD, G.FNEG, G.FABS, *G.FLOAT_COMPARISONS).legal_for(FLOATS)
+    rules.of(G.FSIGNAL).custom_for(FLOATS, _system)
+    rules.float_control = FloatControl(0, [1, 0, 2, 3], 0xFFFFFF00)
+    rules.holds_floats_as_doubles = True
     rules.of(G.FPEXT).legal_for(F64, source=F32)
     rules.of(G.FPTRUNC).legal_for(F32, source=F64)
     rules.of(G.LOAD, G.STORE).legal_for(FLOATS, align=1 if "allow-unaligned-fp-access" in features else 4)

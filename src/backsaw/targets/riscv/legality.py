@@ -2,12 +2,14 @@
 
 from backsaw.ir.types import F32, F64, I32, I64, Type
 from backsaw.legalize.legalizer import Legalizer
-from backsaw.legalize.rules import Rules
+from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol, Value
 from backsaw.targets.riscv import abi, pseudos
 from backsaw.targets.riscv.instructions import ADD, ADD_TP, ADDI, LUI
 from backsaw.targets.riscv.registers import S0, TP
+
+_system = deferred("backsaw.targets.riscv.system")
 
 
 def declare(word: Type, features: frozenset[str], floats: list[Type]) -> Rules:
@@ -25,6 +27,13 @@ def declare(word: Type, features: frozenset[str], floats: list[Type]) -> Rules:
     for integer, type in [(I32, F32), (I64, F64)]:
         if type in floats and integer in integers:
             rules.of(G.BITCAST).legal_for(integer, source=type).legal_for(type, source=integer)
+    if floats:
+        rules.float_control = FloatControl(5, [1, 0, 3, 2, 4], 0x1F)
+    if "unaligned-scalar-mem" in features or "fast-unaligned-access" in features:
+        rules.of(G.LOAD, G.ZEXTLOAD, G.SEXTLOAD, G.STORE).legal_for(integers, align=1)
+        rules.of(G.LOAD, G.STORE).legal_for(floats, align=1)
+    rules.of(G.READ_COUNTER, G.CLEAR_CACHE, G.GET_FLOAT_CONTROL, G.SET_FLOAT_CONTROL).custom(_system)
+    rules.of(G.THREAD_POINTER).custom(lambda b, instr: b.read(TP, b.word))
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
     rules.of(G.VA_START).custom(abi.start_varargs)
     rules.of(G.TLS_ADDRESS).custom(_thread_local)

@@ -1,0 +1,66 @@
+"""An intrinsic that a target or a plug-in declares is one instruction. A call must agree with its fields."""
+
+from __future__ import annotations
+
+from backsaw.errors import Unsupported
+from backsaw.ir.code import Instruction
+from backsaw.ir.types import INTEGER, Type
+from backsaw.mir import generic as G
+from backsaw.mir.code import CONSTANT, Symbol, Value, immediate
+from backsaw.mir.ops import Field, Op
+from backsaw.translate.translator import Translator
+
+
+def translate_own(t: Translator, op: Op, instruction: Instruction) -> None:
+    assert instruction.call is not None
+    name, types = instruction.operands[0].name, t.leaf_types(instruction.type)
+    given = [
+        (leaf, attributes.extension)
+        for operand, attributes in zip(instruction.operands[1:], instruction.call.arguments, strict=True)
+        for leaf in t.leaves(operand)
+    ]
+    if op.generic:
+        t.define_leaves(instruction.result, t.build_many(op, types, [leaf for leaf, _ in given]))
+        return
+    if len(given) != len(op.args):
+        raise Unsupported(f"{name} takes {_counted(len(op.args), 'argument')}, not {len(given)}")
+    if len(types) > len(op.defs):
+        raise Unsupported(f"{name} gives {_counted(len(op.defs), 'result')}, not {len(types)}")
+    args = [
+        _source(t, op.args[index], leaf, extension, f"argument {index + 1} of {name}")
+        for index, (leaf, extension) in enumerate(given)
+    ]
+    held = [_register_type(t, op.defs[index], type, f"the result of {name}") for index, type in enumerate(types)]
+    results = t.build_many(op, held + [field.type for field in op.defs[len(types) :]], args)
+    t.define_leaves(instruction.result, [t.convert(G.TRUNC, results[index], type) for index, type in enumerate(types)])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _register_type(t: Translator, field: Field, type: Type, what: str) -> Type:
+    """A narrow integer takes a whole word."""
+    held = t.word if type.kind == INTEGER and type.bits < t.word.bits else type
+    bank = t.target.bank_of.get(held)
+    if bank is None or bank is not t.target.bank_of.get(field.type):
+        raise Unsupported(f"{what} has type {type}, which the register `{field.name}` cannot hold")
+    return held
+
+
+def _source(t: Translator, field: Field, value: Value, extension: str, what: str) -> Value:
+    if field.is_register:
+        type = _register_type(t, field, value.type, what)
+        if extension:
+            return t.convert(G.SEXT if extension == "signext" else G.ZEXT, value, type)
+        if value.type in t.target.bank_of or field.reads <= value.type.bits:
+            return t.convert(G.ANYEXT, value, type)
+        raise Unsupported(f"{what} has type {value.type}, which needs signext or zeroext to fill a register")
+    if isinstance(value, Symbol) and value.modifier in field.relocations:
+        return value
+    if value.kind != CONSTANT:
+        raise Unsupported(f"{what} must be a constant")
+    for number in (value.number, value.unsigned):
+        if field.fits(number):
+            return immediate(number)
+    raise Unsupported(f"{what} is {value.number}, which does not fit the field `{field.name}`")
