@@ -7,12 +7,14 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
 
 from backsaw.cli.files import read_module
 from backsaw.errors import CompileError
 from backsaw.prover import require_packages
 from backsaw.prover.results import SECONDS, exit_status
+from backsaw.prover.signals import signals_held
 
 EXIT_STATUSES = "Exit status: 0 all proved, 1 one refuted, 2 bad input, 3 none refuted but one undecided."
 
@@ -33,6 +35,8 @@ def run(command: Callable[[argparse.Namespace], int], options: argparse.Namespac
     """Status 1 means a refutation here, so bad input has another."""
     try:
         require_packages()
+        with signals_held():
+            import_module("pypcode")
         return command(options)
     except CompileError as error:
         print(error, file=sys.stderr)

@@ -1,10 +1,6 @@
 """Puts terms to the SMT solver, Bitwuzla."""
 
-import signal
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +8,7 @@ import bitwuzla
 from bitwuzla import Kind
 
 from backsaw.prover.results import Undecided
+from backsaw.prover.signals import signals_held
 from backsaw.prover.terms import Term, postorder
 
 _KINDS = {
@@ -32,24 +29,6 @@ _KINDS = {
 }
 _PREDICATES = {"eq": Kind.EQUAL, "ult": Kind.BV_ULT, "slt": Kind.BV_SLT}
 _CONNECTIVES = {"and": Kind.AND, "or": Kind.OR, "xor": Kind.XOR}
-_STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM)
-
-
-@contextmanager
-def _signals_held() -> Iterator[list[int]]:
-    """A handler would run inside the solver's callback, which swallows exceptions. So it runs afterwards."""
-    arrived: list[int] = []
-    numbers = _STOPPING_SIGNALS if threading.current_thread() is threading.main_thread() else ()
-    handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
-    try:
-        for number in handlers:
-            signal.signal(number, lambda number, frame: arrived.append(number))
-        yield arrived
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for caught in arrived:
-            handlers[signal.Signals(caught)](caught, None)
 
 
 class Problem:
@@ -75,7 +54,7 @@ class Problem:
         return bool(answer == bitwuzla.Result.SAT)
 
     def _search(self, deadline: float) -> Any:
-        with _signals_held() as arrived:
+        with signals_held() as arrived:
             self._solver.configure_terminator(lambda: bool(arrived) or time.thread_time() > deadline)
             answer = self._solver.check_sat()
         self._is_interrupted = bool(arrived)  # by a signal whose handler returned

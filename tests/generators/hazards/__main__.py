@@ -13,6 +13,7 @@ from tests.harness.build import Build
 from tests.harness.machines import MACHINES
 
 BATCH = 50
+MOST_FAILURES = 5  # on one machine; more are seldom new
 
 
 def seed_range(text):
@@ -37,7 +38,11 @@ def hunt(build, seeds, options):
             options.keep.mkdir(parents=True, exist_ok=True)
             kept = options.keep / f"{build.machine}-O{build.level}-{program.name}.ll"
             kept.write_text(partners.module([program]))
-            print(kept, *report.partition("\nto repeat:")[0].splitlines()[:4], sep="\n    ", flush=True)
+            summary, *details = report.partition("\nto repeat:")[0].splitlines()
+            print(kept, summary, *details[-1:], sep="\n    ", flush=True)
+            if count == MOST_FAILURES:
+                print(f"{build.machine} -O{build.level}: stopped after {count} failures", flush=True)
+                return count
     print(f"{build.machine} -O{build.level}: {len(seeds) - count} of {len(seeds)} functions ran right", flush=True)
     return count
 

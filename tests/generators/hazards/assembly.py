@@ -1,109 +1,56 @@
-"""Snippets of inline assembly for each ISA."""
+"""Inline assembly that ruins whatever it says that it clobbers."""
 
-from dataclasses import dataclass
-
-
-@dataclass
-class Dialect:
-    integers: dict[str, str]  # for each register that may be clobbered, an instruction that ruins it
-    others: dict[str, str]
-    spare: list[str]  # operands need registers, so four of these stay out of each statement's clobbers
-    saved: list[str]  # a function with a dynamic alloca needs one of these for its base pointer
-    move: str  # $0 = $1
-    add: str  # $0 += $2
-    load: str  # $0 = the word at $1
-    store: str  # the word at $0 = $1
-    branch: str  # to label 1 unless $0 is zero; empty where it may not reach
-    interrupt: str  # overwrites the stack below the stack pointer and its red zone, as a signal would
-    register: str = "r"
+from tests.generators.hazards.dialects import draw_clobbers
+from tests.generators.hazards.program import defined
+from tests.generators.hazards.statements import Statements
+from tests.generators.values import wrap
 
 
-def _below_stack(store, size, red_zone=0):
-    return ";".join(store.format(-red_zone - size * at) for at in [*range(1, 13), 16, 20, 24, 32, 48, 64])
+class Assembly(Statements):
+    def inline(self, type, lines, constraints, arguments, meaning, effects="sideeffect"):
+        template = "\\0A".join(lines).replace(";", "\\0A")
+        text = f'call {type or "void"} asm {effects} "{template}", "{",".join(constraints)}"({", ".join(arguments)})'
+        return self.step(type, text, meaning)
 
+    def interrupt(self):
+        self.inline(None, [self.dialect.interrupt], ["~{memory}"] * self.chance(0.5), [], lambda run: None)
 
-def _riscv(machine):
-    suffix = "d" if machine.bits == 64 else "w"
-    floats = range(32) if machine.llc.endswith("d") else []
-    return Dialect(
-        {f"x{n}": f"li x{n}, -{n}" for n in [1, *range(5, 32)]},
-        {f"f{n}": f"fmv.w.x f{n}, sp" for n in floats},
-        [f"x{n}" for n in range(10, 32)],
-        [f"x{n}" for n in [9, *range(18, 28)]],
-        "mv $0, $1",
-        "add $0, $0, $2",
-        f"l{suffix} $0, $1",
-        f"s{suffix} $1, $0",
-        "beqz $0, 1f;j ${1:l};1:",
-        _below_stack(f"s{suffix} sp, {{}}(sp)", machine.bits // 8),
-    )
+    def assembly(self):
+        dialect, word, size = self.dialect, self.word, self.machine.bits // 8
+        ruins, clobbers = draw_clobbers(self.rng, self.machine, dialect, self.kept)
+        kind, r = self.rng.choice(["bare", "tied", "early", "load", "store"]), dialect.register
+        if kind == "bare":
+            self.inline(None, ruins, clobbers, [], lambda run: None)
+        elif kind in ("tied", "early"):
+            lines = [*[dialect.move] * (kind == "early"), *ruins, dialect.add]
+            constraints = [f"={r}", "0", r] if kind == "tied" else [f"=&{r}", r, r]
+            arguments = [f"{self.value(word):t}", f"{self.value(word):t}"]
 
+            def add(run, x, y):
+                return wrap(defined(x) + defined(y), 8 * size)
 
-def _mips(machine):
-    suffix, wide = ("d", "d") if machine.bits == 64 else ("w", "")
-    others = {} if "soft" in machine.name else {f"$f{n}": f"mtc1 $$sp, $$f{n}" for n in range(0, 32, 2)}
-    others |= {} if "r6" in machine.name else {"hi": "mthi $$sp", "lo": "mtlo $$sp"}
-    return Dialect(
-        {f"${n}": f"li $${n}, -{n}" for n in [*range(2, 26), 30, 31]},
-        others,
-        [f"${n}" for n in range(2, 16)],
-        [f"${n}" for n in range(16, 24)],
-        "move $0, $1",
-        f"{wide}addu $0, $0, $2",
-        f"l{suffix} $0, $1",
-        f"s{suffix} $1, $0",
-        "bnez $0, ${1:l}",
-        _below_stack(f"s{suffix} $$sp, {{}}($$sp)", machine.bits // 8),
-    )
+            self.absorb(
+                self.inline(word, lines, constraints + clobbers, arguments, add, "sideeffect" * self.chance(0.5))
+            )
+        else:
+            pointer, align = self.place(size)
+            memory = f"ptr elementtype({word}) {pointer if align == size else self.regions[0][0]}"
+            if kind == "load":
+                lines, constraints = [*ruins, dialect.load], [f"={r}", "*m", *clobbers]
+                self.absorb(self.inline(word, lines, constraints, [memory], lambda run, p: run.load(p, size)))
+            else:
+                lines, arguments = [*ruins, dialect.store], [memory, f"{self.value(word):t}"]
+                self.inline(None, lines, ["=*m", r, *clobbers], arguments, lambda run, p, x: run.store(p, size, x))
 
-
-def _powerpc(machine):
-    load, store, compare = ("ld", "std", "cmpdi") if machine.bits == 64 else ("lwz", "stw", "cmpwi")
-    others = {f"f{n}": f"fsub {n}, {n}, {n}" for n in range(32)}
-    others |= {f"cr{n}": f"crnot {4 * n + 2}, {4 * n + 2};crnot {4 * n}, {4 * n}" for n in range(8)}
-    return Dialect(
-        {f"r{n}": f"li {n}, -{n}" for n in [0, *range(3, 13), *range(14, 32)]} | {"ctr": "mtctr 1", "lr": "mtlr 1"},
-        others,
-        [f"r{n}" for n in range(3, 11)],
-        [f"r{n}" for n in range(14, 30)],
-        "mr $0, $1",
-        "add $0, $0, $2",
-        f"{load}${{1:U}}${{1:X}} $0, $1",
-        f"{store}${{0:U}}${{0:X}} $1, $0",
-        f"{compare} $0, 0;bne ${{1:l}}",
-        _below_stack(f"{store} 1, {{}}(1)", machine.bits // 8, 288 if machine.bits == 64 else 0),
-    )
-
-
-def _arm(machine):
-    is_thumb1 = machine.triple.startswith("thumbv6")
-    floats = range(16) if machine.triple.endswith("hf") else []
-    return Dialect(
-        {name: f"mov {name}, sp" for name in [*(f"r{n}" for n in range(13)), "lr"]},
-        {f"d{n}": f"vmov.f64 d{n}, #1.0" for n in floats},
-        [f"r{n}" for n in range(6)],
-        ["r4", "r5", "r6"] if is_thumb1 else ["r4", "r5", "r6", "r8", "r9", "r10"],
-        "movs $0, $1",
-        "adds $0, $0, $2",
-        "ldr $0, $1",
-        "str $1, $0",
-        "" if is_thumb1 else "cmp $0, #0;bne ${1:l}",
-        ";".join(["push {r0-r7}"] * 6 + ["add sp, #192"]),
-        "l" if is_thumb1 else "r",
-    )
-
-
-def dialect_of(machine):
-    return {"riscv": _riscv, "mips": _mips, "powerpc": _powerpc, "arm": _arm}[machine.isa](machine)
-
-
-def draw_clobbers(rng, machine, dialect, kept):
-    """Instructions that ruin some registers, and the constraints that admit it."""
-    spared = [*kept, *rng.sample([name for name in dialect.spare if name not in kept], 4)]
-    ruins = {}
-    for registers in (dialect.integers, dialect.others):
-        names = [name for name in registers if name not in spared]
-        count = min(rng.choice([0, 1, 3, 8, 99]), len(names))
-        ruins |= {name: registers[name] for name in rng.sample(names, count)}
-    flags = {"arm": ["cc"], "powerpc": ["cr0"], "mips": ["$1"]}.get(machine.isa, [])
-    return list(ruins.values()), [f"~{{{name}}}" for name in dict.fromkeys([*ruins, *flags])]
+    def assembly_jump(self):
+        if not self.dialect.branch:
+            return
+        ruins, clobbers = draw_clobbers(self.rng, self.machine, self.dialect, self.kept)
+        template = "\\0A".join([*ruins, self.dialect.branch]).replace(";", "\\0A")
+        constraints, flag = ",".join(["r", "!i", *clobbers]), self.small(self.word, 1)
+        onward, taken = self.new_block(), self.new_block()
+        text = f'callbr void asm sideeffect "{template}", "{constraints}"({flag:t}) to {onward} [{taken}]'
+        self.end(text, lambda run, x: defined(x), onward, taken)
+        self.block = onward
+        self.body(2)
+        self.enter(taken)

@@ -61,12 +61,20 @@ def results(program):
     return found
 
 
-def _forwarder(word, is_wide):
-    """In the same module, so that every target can reach it by a tail call."""
+def _forwarders(word, is_wide):
+    """In the same module, so that every target can reach the first by a tail call."""
     types = signature(word, is_wide)
     parameters = ", ".join(f"{type} %a{at}" for at, type in enumerate(types))
     return f"""declare {word} @blend{len(types)}({", ".join(types)})
 define internal {word} @near_blend{len(types)}({parameters}) noinline {{
+  %r = call {word} @blend{len(types)}({parameters})
+  ret {word} %r
+}}
+define internal preserve_mostcc {word} @keeping_blend{len(types)}({parameters}) noinline {{
+  %r = call {word} @blend{len(types)}({parameters})
+  ret {word} %r
+}}
+define internal tailcc {word} @popping_blend{len(types)}({parameters}) noinline {{
   %r = call {word} @blend{len(types)}({parameters})
   ret {word} %r
 }}"""
@@ -95,8 +103,8 @@ declare {word} @misalignment(ptr, {word})
 declare {word} @stir({word})
 declare void @leap(ptr, {word})
 declare i32 @setjmp(ptr) returns_twice
-{_forwarder(word, False)}
-{_forwarder(word, True)}
+{_forwarders(word, False)}
+{_forwarders(word, True)}
 !0 = !{{!"branch_weights", i32 1, i32 2000}}
 !1 = !{{!"branch_weights", i32 2000, i32 1}}
 """

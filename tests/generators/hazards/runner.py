@@ -1,5 +1,6 @@
 """Builds and runs generated functions, finds which of them fail, and shrinks those."""
 
+from itertools import chain
 from pathlib import Path
 
 from tests.generators.hazards import partners
@@ -17,21 +18,23 @@ def link(build, programs):
 
 
 def failures(build, programs):
-    """Each function that does not build or runs wrongly, with the harness's report."""
+    """Yields each function that does not build or runs wrongly, with the harness's report."""
     try:
         executable = link(build, programs)
     except StepFailed as failure:
-        if len(programs) == 1:
-            return [(programs[0], str(failure))]
-        middle = len(programs) // 2
-        halves = failures(build, programs[:middle]) + failures(build, programs[middle:])
-        return halves or [(programs[0], f"only with the functions after it: {failure}")]
-    if not (together := _complaint(build, executable)):
-        return []
+        together, middle = str(failure), len(programs) // 2
+        alone = chain(failures(build, programs[:middle]), failures(build, programs[middle:]))
+    else:
+        if not (together := _complaint(build, executable)):
+            return
+        reports = (_complaint(build, executable, number) for number in range(len(programs)))
+        alone = [found for found in zip(programs, reports, strict=True) if found[1]] if programs[1:] else []
     if len(programs) == 1:
-        return [(programs[0], together)]
-    alone = [(program, _complaint(build, executable, number)) for number, program in enumerate(programs)]
-    return [found for found in alone if found[1]] or [(programs[0], f"only with the functions after it: {together}")]
+        yield programs[0], together
+        return
+    alone = iter(alone)
+    yield next(alone, (programs[0], f"only with the functions after it: {together}"))
+    yield from alone
 
 
 def _complaint(build, executable, *arguments):
@@ -56,7 +59,7 @@ def reduce(build, program, report):
             block.steps = steps
         try:
             partners.results(program)
-            found = failures(build, [program])
+            found = list(failures(build, [program]))
         except Undefined:
             found = []
         if found and stage(found[0][1]) == stage(report):

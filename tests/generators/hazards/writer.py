@@ -97,14 +97,14 @@ class Writer:
         text = f"store {volatile} {value:t}, {pointer:t}, align {align}"
         self.step(None, text, lambda run, x, p: run.store(p, value.bits // 8, x))
 
-    def call(self, type, name, meaning, *arguments, marker=""):
+    def call(self, type, name, meaning, *arguments, call="call"):
         arguments = [self.literal(self.word, one) if isinstance(one, int) else one for one in arguments]
 
         def called(run, *values):
             result = meaning(run, *map(defined, values))
             return wrap(result, int(type[1:])) if type.startswith("i") else result
 
-        text = f"{marker} call {type} @{name}({', '.join(f'{one:t}' for one in arguments)})".strip()
+        text = f"{call} {type} @{name}({', '.join(f'{one:t}' for one in arguments)})"
         return self.step(None if type == "void" else type, text, called)
 
     def new_block(self):
