@@ -99,6 +99,11 @@ def test_a_debugger_finds_the_caller_from_any_instruction(build):
     assert len(views) > 100 and len(set(views)) == 1, transcript[-2000:]
 
 
+@on(has_glibc, ["powerpc", "powerpc64le"])
+def test_longjmp_over_an_alloca(build):
+    build.run(build.link(build.compile(SAMPLES / "longjmp-over-alloca.c")))
+
+
 @on()
 def test_assembly_takes_the_frames_registers(build):
     protector = "-fstack-protector-all" if build.machine.supports("shared-libc") else ""

@@ -124,7 +124,8 @@ def _keeps_address(instruction: Instruction) -> bool:
 
 
 def _returns_twice(function: Function, callee: ir.Value) -> bool:
-    return "returns_twice" in function.unit.module.globals[callee.name].attributes or "setjmp" in callee.name
+    source = function.unit.module.globals.get(callee.name)  # an intrinsic needs no declaration
+    return "setjmp" in callee.name or (source is not None and "returns_twice" in source.attributes)
 
 
 def _find_rivals(body: Body, markers: list[list[Marker]]) -> None:

@@ -1,7 +1,10 @@
 """The intrinsics behind __builtin_setjmp and __builtin_longjmp. Only what the buffer holds survives a jump."""
 
 from backsaw.ir.types import I64
-from backsaw.mir.code import Instr, Register, RegisterSet, Symbol
+from backsaw.mir import generic as G
+from backsaw.mir.builder import Builder
+from backsaw.mir.calls import Call
+from backsaw.mir.code import Block, Instr, Register, RegisterSet, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, EFFECTS, UNIQUE, Op
@@ -49,7 +52,27 @@ INTRINSICS = {"eh.sjlj.setjmp": SETJMP, "eh.sjlj.longjmp": LONGJMP}
 
 
 def notice_setjmp(function: Function) -> None:
+    if function.frame.is_dynamic:
+        _mend_chain_after_setjmp(function)
     if "llvm.eh.sjlj.setjmp" not in function.unit.module.globals:
         return
     if any(instr.op is SETJMP for block in function.blocks for instr in block.instrs):
         function.frame.returns_twice = function.notes["builtin setjmp"] = True
+
+
+def _mend_chain_after_setjmp(function: Function) -> None:
+    """A later alloca has overwritten the words at the stack pointer that longjmp restores. Setting it writes them."""
+    waiting: set[Block] = set()  # where an invoke of setjmp returns to
+    for block in function.blocks:
+        b = Builder(function, block)
+        instrs, block.instrs = block.instrs, []
+        is_stale = block in waiting
+        for instr in instrs:
+            if is_stale:
+                b.effect(G.STACK_RESTORE, [b.build(G.STACK_SAVE, b.word, [])])
+            block.instrs.append(instr)
+            call = instr.detail if isinstance(instr.detail, Call) else None
+            is_stale = instr.op is SETJMP or (call is not None and call.returns_twice and not call.tail)
+            if is_stale and call is not None and call.landing is not None:
+                waiting.add(block.successors[0])
+                is_stale = False
