@@ -61,14 +61,18 @@ def test_only_certain_rounds_are_counted(triple, name):
 LATE_CLOBBER = """
 from backsaw.mir import generic as G
 from backsaw.mir.code import RegisterSet
-from backsaw.mir.ops import Field, Op
+from backsaw.mir.ops import Op
 from backsaw.select.patterns import x, y
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.registers import CTR
 
 def extend(target):
-    syntax = "mtctr %{ra}\\nmullw %{rt}, %{ra}, %{rb}"
-    target.patterns.select(G.MUL(x, y), Op(syntax, [P.rt], [P.ra, P.rb], size=8, clobbers=RegisterSet([CTR]))(x, y))
+    def expand(e, instr):
+        e.emit(P.MTCTR, instr.args[0])
+        e.emit(P.MULLW, instr.result, *instr.args)
+
+    op = Op("late", [P.rt], [P.ra, P.rb], size=8, clobbers=RegisterSet([CTR]), expand=expand)
+    target.patterns.select(G.MUL(x, y), op(x, y))
 """
 
 
@@ -173,10 +177,20 @@ def test_a_deep_nest_costs_no_more_than_its_live_ranges():
 @pytest.mark.parametrize(("cpu", "is_paired"), [("cortex-m3", False), ("cortex-m4", True)])
 def test_cortex_m3_never_loads_a_pair_over_its_base(cpu, is_paired):
     """Erratum 602117: an interrupt leaves the base wrong if it is the first register loaded."""
-    ir = """define i64 @f(ptr %p) {
-  %q = getelementptr i8, ptr %p, i32 8
-  %v = load i64, ptr %q, align 8
-  ret i64 %v
+    ir = """define i32 @walk(ptr %first) {
+entry:
+  br label %loop
+loop:
+  %p = phi ptr [%first, %entry], [%next, %loop]
+  %sum = phi i32 [0, %entry], [%more, %loop]
+  %q = getelementptr i8, ptr %p, i32 4
+  %v = load i32, ptr %q
+  %next = load ptr, ptr %p
+  %more = add i32 %sum, %v
+  %done = icmp eq ptr %next, null
+  br i1 %done, label %out, label %loop
+out:
+  ret i32 %more
 }"""
     assembly = backsaw.compile(ir, triple="thumbv7m-none-eabi", cpu=cpu)
     assert bool(re.search(r"ldrd\s+(\w+), \w+, \[\1\b", assembly)) == is_paired
