@@ -189,13 +189,15 @@ def guard(kind, **parts):
         ("powerpc-linux-gnu", guard("tls", reg="r2", offset=-8), r"mr\t(%r\d+), %r2\n[^:]*-8\(\1\)"),
         ("armv7-linux-gnueabihf", guard("tls", offset=1096), r"mrc\tp15, 0, (\w+), c13, c0, 3[^:]*\[\1, #1096\]"),
         ("powerpc-linux-gnu", guard(""), r"mr\t(%r\d+), %r2\n[^:]*-28680\(\1\)"),
+        ("thumbv6-linux-gnueabi", guard("tls", offset=8), r"bl\t__aeabi_read_tp\n\tldr\t\w+, \[r0, #8\]"),
         ("powerpc-linux-gnu", guard("global"), "__stack_chk_guard"),
         ("powerpc-none-eabi", guard(""), "__stack_chk_guard"),
         ("mips-linux-gnu", guard("", symbol="canary"), "canary"),
     ],
 )
 def test_where_the_guard_lies(triple, flags, expected):
-    text = backsaw.compile(module(ESCAPING, "sspreq", flags), triple=triple)
+    features = "+read-tp-tpidruro" if triple.startswith("armv7") else ""
+    text = backsaw.compile(module(ESCAPING, "sspreq", flags), triple=triple, features=features)
     assert re.search(expected, text) and ("__stack_chk_guard" in text) == (expected == "__stack_chk_guard")
 
 
@@ -310,9 +312,7 @@ EVERY_SAVED = ",".join(f"~{{s{number}}}" for number in range(12))
         ("riscv64", "", module(ESCAPING, "naked"), "naked function"),
         ("riscv64", "", module("", '"zero-call-used-regs"="some"'), "zero-call-used-regs"),
         ("riscv64", "", module("", "sspreq", guard("tls", reg="a5")), "not a reserved register"),
-        ("mips", "", module("", "sspreq", guard("tls")), "needs -mstack-protector-guard-reg"),
         ("mips", "", module(ESCAPING.replace("64", "3000000000")), "half the address space"),
-        ("thumb1", "", module("", "sspreq", guard("tls")), "thread register"),
         ("thumb1", "+aapcs-frame-chain", module(""), "Thumb-1"),
         ("arm", "", module("", "sspreq", guard("sysreg")), "sysreg"),
     ],

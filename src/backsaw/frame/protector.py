@@ -113,7 +113,7 @@ def _guard_address(b: Builder) -> Value:
     if name:
         base = b.read(variable_register(b.function, name), b.word)
     else:
-        base = b.target.frames.thread_pointer(b) if usual is None else b.read(usual[0], b.word)
+        base = b.build(G.THREAD_POINTER, b.word, []) if usual is None else b.read(usual[0], b.word)
     return b.add(base, signed(offset, 32))
 
 

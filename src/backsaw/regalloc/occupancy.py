@@ -9,10 +9,11 @@ from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS
 from backsaw.regalloc.liveness import Liveness
 from backsaw.regalloc.ranges import STRIDE, Piece, overlap
+from backsaw.regalloc.unions import Unions
 from backsaw.target.machine import Bank
 
 BUCKET_SHIFT: Final = 6
-BUCKET: Final = 1 << BUCKET_SHIFT
+LONG: Final = 1024  # positions; a shorter stretch is simply walked
 
 
 def reserved_registers(function: Function) -> int:
@@ -39,7 +40,9 @@ class File:
         self.nearby: list[list[Piece]] = [[] for _ in range((live.size >> BUCKET_SHIFT) + 1)]
         self.unsaved = self.mask_of(live.function.callee_saved)  # the first use of these costs a save
         self._queries = 0
-        self._fixed_in_bucket: list[int] = []
+        self._fixed_unions: Unions | None = None
+        self._busy_unions: Unions | None = None
+        self._blockers: list[Piece] = []  # those that refused the last long piece
 
     def mask_of(self, registers: Register | RegisterSet) -> int:
         mask = self._masks.get(registers)
@@ -49,6 +52,10 @@ class File:
 
     def busy_between(self, start: int, end: int, enough: int) -> int:
         """It stops looking once all of `enough` is busy."""
+        if end - start > LONG:
+            if self._busy_unions is None:
+                self._busy_unions = Unions(self.busy)
+            return self._busy_unions.between(start, end)
         union = 0
         for position in range(start, end):
             union |= self.busy[position]
@@ -65,19 +72,12 @@ class File:
         return union
 
     def fixed_during(self, piece: Piece) -> int:
-        if not self._fixed_in_bucket:
-            ends = range(BUCKET, len(self.fixed) + 1, BUCKET)
-            self._fixed_in_bucket = [_union(self.fixed, end - BUCKET, end) for end in ends]
+        if self._fixed_unions is None:
+            self._fixed_unions = Unions(self.fixed)
         union = 0
         bounds = piece.bounds
         for index in range(0, len(bounds), 2):
-            start, end = bounds[index], bounds[index + 1]
-            first, last = (start + BUCKET - 1) >> BUCKET_SHIFT, end >> BUCKET_SHIFT
-            if first >= last:
-                union |= _union(self.fixed, start, end)
-                continue
-            union |= _union(self.fixed, start, first << BUCKET_SHIFT) | _union(self.fixed, last << BUCKET_SHIFT, end)
-            union |= _union(self._fixed_in_bucket, first, last)
+            union |= self._fixed_unions.between(bounds[index], bounds[index + 1])
         return union
 
     def take(self, piece: Piece, register: Register, mask: int) -> None:
@@ -87,6 +87,8 @@ class File:
         for index in range(0, len(bounds), 2):
             start, end = bounds[index], bounds[index + 1]
             _mark(self.busy, start, end, mask)
+            if self._busy_unions is not None:
+                self._busy_unions.forget(start, end)
             for bucket in range(start >> BUCKET_SHIFT, ((end - 1) >> BUCKET_SHIFT) + 1):
                 self.nearby[bucket].append(piece)
 
@@ -95,12 +97,17 @@ class File:
         for index in range(0, len(bounds), 2):
             for position in range(bounds[index], bounds[index + 1]):
                 busy[position] = busy[position] & kept
+            if self._busy_unions is not None:
+                self._busy_unions.forget(bounds[index], bounds[index + 1])
         piece.register, piece.mask = None, 0
 
     def find_rivals(self, piece: Piece, among: int, density: float, weaker: list[Piece]) -> int:
         """Gives those of the units `among` that no overlapping piece of at least this density holds."""
+        if piece.length > LONG and self._is_blocked_again(piece, among, density):
+            return 0
         self._queries += 1
         bounds = piece.bounds
+        blockers: list[Piece] = []
         for index in range(0, len(bounds), 2):
             for bucket in range(bounds[index] >> BUCKET_SHIFT, ((bounds[index + 1] - 1) >> BUCKET_SHIFT) + 1):
                 for other in self.nearby[bucket]:
@@ -112,22 +119,25 @@ class File:
                             weaker.append(other)
                         else:
                             among &= ~other.mask
+                            blockers.append(other)
                 if not among:
+                    if piece.length > LONG:
+                        self._blockers = blockers
                     return 0
         return among
+
+    def _is_blocked_again(self, piece: Piece, among: int, density: float) -> bool:
+        """Where thousands of long pieces overlap, the same few refuse them all, and need not be searched for."""
+        for other in self._blockers:
+            if other.density >= density and overlap(other.bounds, piece.bounds):
+                among &= ~other.mask
+        return among == 0
 
 
 def _mark(masks: list[int], start: int, end: int, mask: int) -> None:
     if mask:
         for position in range(start, end):
             masks[position] = masks[position] | mask
-
-
-def _union(masks: list[int], start: int, end: int) -> int:
-    union = 0
-    for position in range(start, end):
-        union |= masks[position]
-    return union
 
 
 @final

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from backsaw.errors import Unsupported
 
 if TYPE_CHECKING:
-    from backsaw.mir.builder import Builder
-    from backsaw.mir.code import Instr, Register, RegisterSet, Value
+    from backsaw.mir.code import Instr, Register, RegisterSet
     from backsaw.mir.emitter import Emitter
     from backsaw.mir.function import Function
 
@@ -34,10 +33,6 @@ class Frames(ABC):
     def table_pointers(self, function: Function) -> Sequence[Register]:
         """Registers through which the function finds addresses. They are restored after assembly that changes them."""
         return self.reserved(function)
-
-    def thread_pointer(self, b: Builder) -> Value:
-        """For a stack guard in thread-local storage."""
-        raise Unsupported("-mstack-protector-guard=tls needs -mstack-protector-guard-reg on this target")
 
     def clear(self, e: Emitter, registers: list[Register]) -> None:
         """Sets them to zero, between an epilogue and its return."""

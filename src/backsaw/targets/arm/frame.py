@@ -8,15 +8,13 @@ from backsaw.frame.probes import probed_depth
 from backsaw.frame.registers import fixed_registers
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
-from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, Instr, Register, Value, immediate
+from backsaw.mir.code import CONSTANT, Instr, Register, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import EFFECTS, LOADS, Op
 from backsaw.target.hooks import Frames
 from backsaw.targets.arm.abi import LEAVES_BY_JUMP
 from backsaw.targets.arm.fields import NE
-from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa, pseudo
 from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, PC, SAVED, SP, D, R, mask_of
 from backsaw.targets.arm.vfp import Vfp
@@ -28,7 +26,6 @@ SHORT_STEP = 504  # of the stack pointer, in one instruction of any set
 NEAR_STACK = 3 * 508  # Thumb-1 moves the stack pointer further through a register
 NEAR_CODE = 400  # a longer Thumb-1 function may need `bl` to jump, once its constants and far offsets are added
 FAR = "far accesses"
-_NO_THREAD_REGISTER = ("armv5t", "armv5te", "armv6", "armv6t2")
 
 
 class Saves(NamedTuple):
@@ -67,12 +64,6 @@ class ArmFrames(Frames):
         self.frame_pointer = R[7] if isa.core.thumb and "aapcs-frame-chain" not in features else R[11]
         self.arguments = ARGUMENTS + (D[:8] if isa.core.hard_float else [])
         self.probe = pseudo("probe", [], [], self._expand_probe, EFFECTS, 20)
-
-    def thread_pointer(self, b: Builder) -> Value:
-        isa = self.isa
-        if not isinstance(isa, Wide) or isa.core.is_microcontroller or isa.core.architecture in _NO_THREAD_REGISTER:
-            raise Unsupported("-mstack-protector-guard=tls needs a thread register, which this core cannot read")
-        return b.machine(isa.read_thread_pointer)
 
     def clear(self, e: Emitter, registers: list[Register]) -> None:
         zero = next((register for register in registers if register in ARGUMENTS), None)

@@ -8,7 +8,6 @@ from backsaw.frame.probes import probed_depth
 from backsaw.ir.types import F128, I32, I64, Type
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.mir import generic as G
-from backsaw.mir.builder import Builder
 from backsaw.mir.code import Instr, Register, Symbol, Value, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up, signed
@@ -82,9 +81,6 @@ class PowerPcFrames(Frames):
 
     def table_pointers(self, function: Function) -> list[Register]:
         return [TOC] if self.word is I64 else self.reserved(function)
-
-    def thread_pointer(self, b: Builder) -> Value:
-        return b.read(R[13] if self.word is I64 else R[2], self.word)
 
     def clear(self, e: Emitter, registers: list[Register]) -> None:
         """A float's zero comes from memory, in a frame of its own."""

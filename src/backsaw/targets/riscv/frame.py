@@ -4,15 +4,14 @@ from backsaw.emit.directives import def_cfa, def_cfa_offset, restore, saved_at
 from backsaw.frame.probes import probed_depth
 from backsaw.frame.registers import needs_fixed
 from backsaw.ir.types import I32, Type
-from backsaw.mir.builder import Builder
-from backsaw.mir.code import Instr, Register, Value, immediate
+from backsaw.mir.code import Instr, Register, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up
 from backsaw.mir.ops import EFFECTS, Op
 from backsaw.target.hooks import Frames
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.pseudos import LONG_CONSTANT, split
-from backsaw.targets.riscv.registers import ARGUMENTS, FLOAT_ARGUMENTS, RA, S0, S1, SP, TP, ZERO, X
+from backsaw.targets.riscv.registers import ARGUMENTS, FLOAT_ARGUMENTS, RA, S0, S1, SP, ZERO, X
 
 NEAR = 2032  # the largest frame that one instruction makes and undoes
 SHORT_REACH = 496  # of compressed saves
@@ -28,9 +27,6 @@ class RiscvFrames(Frames):
         self.integers = (word.bits // 8, *((R.LW, R.SW) if word is I32 else (R.LD, R.SD)))
         self.floats = (floats.type.bits // 8, floats.load, floats.store) if floats else self.integers
         self.to_float = (floats or R.SINGLE).from_integer["w"]
-
-    def thread_pointer(self, b: Builder) -> Value:
-        return b.read(TP, b.word)
 
     def clear(self, e: Emitter, registers: list[Register]) -> None:
         for register in registers:
