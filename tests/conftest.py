@@ -1,20 +1,20 @@
 """Options, and the `build` fixture that runs a test on every machine."""
 
 import importlib.util
-import os
 import resource
 import zlib
 from pathlib import Path
 
 import pytest
 
-from tests.harness.build import ROOT, Build
-from tests.harness.machines import BY_ISA, MACHINES
+from tests.harness.build import Build
+from tests.harness.machines import MACHINES
 
 
 def pytest_addoption(parser):
     parser.addoption("--machines", help=f"run only on these, separated by commas: {', '.join(MACHINES)}")
     parser.addoption("--filetype", choices=["asm", "obj"], default="asm", help="what the compiler writes")
+    parser.addoption("--update-budget", action="store_true", help="write what is measured to tests/budget/")
     parser.addoption("--sweep", action="store_true", help="every test at full size, on every machine, at -O0 and -O2")
 
 
@@ -33,12 +33,7 @@ def chosen_machines(config):
         if unknown := [name for name in names.split(",") if name not in MACHINES]:
             raise pytest.UsageError(f"unknown machine {unknown[0]}; choose from {', '.join(MACHINES)}")
         return [MACHINES[name] for name in names.split(",")]
-    return [
-        machine
-        for isa, machines in BY_ISA.items()
-        if "BACKSAW_LLC" in os.environ or (ROOT / "src/backsaw/targets" / isa / "instructions.py").exists()
-        for machine in machines
-    ]
+    return list(MACHINES.values())
 
 
 def pytest_generate_tests(metafunc):

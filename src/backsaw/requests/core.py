@@ -178,8 +178,9 @@ _METADATA: Final = [
         !callees !callsite !captures !coro.* !dereferenceable !dereferenceable_or_null !fpmath !guid !heapallocsite
         !inline_history !invariant.group !invariant.load !irr_loop !llvm.access.group !llvm.asan.globals
         !llvm.embedded.objects !llvm.errno.tbaa !llvm.gcov !llvm.ident !llvm.loop !llvm.mem.parallel_loop_access
-        !make.implicit !memprof !mmra !noalias !noalias.addrspace !nofree !nonnull !nosanitize !nontemporal !noundef
-        !range !section_prefix !srcloc !tbaa !tbaa.struct !type !unpredictable !vcall_visibility""",
+        !llvm.named.register.* !make.implicit !memprof !mmra !noalias !noalias.addrspace !nofree !nonnull !nosanitize
+        !nontemporal !noundef !range !section_prefix !srcloc !tbaa !tbaa.struct !type !unpredictable
+        !vcall_visibility""",
         note=_HINTS,
     ),
     Row(METADATA, WARNED, "!llvm.linker.options", "#pragma comment(linker)"),

@@ -9,7 +9,7 @@ ROWS = [
     Row(CONVENTION, REFUSED, "riscv_vector_cc", "__attribute__((riscv_vector_cc))"),
     Row(FEATURE, HONOURED, "+m +a +f +d +c +zmmul +zalrsc +zaamo +b +zba +zbb +zbs +zicond +zabha +zacas"),
     Row(FEATURE, HONOURED, "+reserve-x*", "-ffixed-xN"),
-    Row(FEATURE, HONOURED, "+forced-atomics"),
+    Row(FEATURE, HONOURED, "+forced-atomics +unaligned-scalar-mem +fast-unaligned-access"),
     Row(FEATURE, HONOURED, "-relax", "-mno-relax"),
     Row(FEATURE, HARMLESS, "+32bit +64bit +i +experimental +relax", note="objects are never relaxed"),
     Row(
@@ -28,11 +28,11 @@ ROWS = [
         FEATURE,
         HARMLESS,
         """+add-load-fusion +addi-load-fusion +andes45 +auipc-* +bfext-fusion +cmov-branch-opt +conditional-cmv-fusion
-        +disable-* +dlen-factor-2 +enable-vsetvli-sched-heuristic +fast-unaligned-access +ld-add-fusion +log-vrgather
+        +disable-* +dlen-factor-2 +enable-vsetvli-sched-heuristic +ld-add-fusion +log-vrgather
         +lui-* +mips-p8700 +no-default-unroll +no-optimized-zero-stride-load +no-rvc-hints +no-sink-splat-operands
         +no-trailing-seq-cst-fence +optimized-* +permissive-zalrsc +predictable-select-expensive +prefer-*
         +seq-cst-trailing-fence +shifted-zextw-fusion +short-forward-branch-* +shxadd-load-fusion +sifive7
-        +single-element-vec-fp64 +unaligned-* +use-postra-scheduler +ventana-veyron +vl-dependent-latency
+        +single-element-vec-fp64 +unaligned-vector-mem +use-postra-scheduler +ventana-veyron +vl-dependent-latency
         +vxrm-pipeline-flush +zexth-fusion +zextw-fusion""",
         "-mtune",
         "tuning",
