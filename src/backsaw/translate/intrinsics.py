@@ -78,6 +78,7 @@ def translate_intrinsic(t: Translator, instruction: Instruction) -> None:
         from backsaw.translate.own_intrinsics import translate_own
 
         translate_own(t, own, instruction)
+        t.function.frame.returns_twice |= name == "eh.sjlj.setjmp"
     elif name in _DIRECT:
         op, count = _DIRECT[name]
         args = [t.value(operand) for operand in operands[:count]]

@@ -20,7 +20,8 @@ def declare(word: Type, features: frozenset[str], has_fp128: bool) -> Rules:
     integers = [I32, word]
     rules.of(G.MUL, G.SMULH, G.UMULH, G.SDIV, G.UDIV, G.ROTL, G.CTLZ, G.BSWAP).legal_for(integers)
     rules.of(G.ADD_PAIR, G.SUB_PAIR).legal_for(word)
-    rules.of(G.LOAD, G.ZEXTLOAD, G.SEXTLOAD, G.STORE).legal_for(integers, align=1)
+    if "strict-align" not in features:
+        rules.of(G.LOAD, G.ZEXTLOAD, G.SEXTLOAD, G.STORE).legal_for(integers, align=1)
     for feature, ops in [
         ("isel", [G.SELECT]),
         ("popcntd", [G.CTPOP]),
@@ -90,7 +91,8 @@ def _floats(rules: Rules, word: Type, features: frozenset[str]) -> None:
     rules.holds_floats_as_doubles = True
     rules.of(G.FPEXT).legal_for(F64, source=F32)
     rules.of(G.FPTRUNC).legal_for(F32, source=F64)
-    rules.of(G.LOAD, G.STORE).legal_for(FLOATS, align=1 if "allow-unaligned-fp-access" in features else 4)
+    if "strict-align" not in features:
+        rules.of(G.LOAD, G.STORE).legal_for(FLOATS, align=1 if "allow-unaligned-fp-access" in features else 4)
     for feature, op in [("fsqrt", G.FSQRT), ("fcpsgn", G.FCOPYSIGN)]:
         if feature in features:
             rules.of(op).legal_for(FLOATS)
