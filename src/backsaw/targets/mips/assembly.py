@@ -9,22 +9,13 @@ from backsaw.mir.ops import EFFECTS, UNIQUE, Op
 from backsaw.mir.unit import Unit
 from backsaw.target.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.targets.mips import instructions as M
+from backsaw.targets.mips.distances import PROFILE_RECORDS, WIDE_DISTANCE
 from backsaw.targets.mips.registers import AT, RA, SP, ZERO
 from backsaw.targets.mips.variant import Variant
 
 _READ_PC = Op("bal .+8\nnop", [], [], 0x04110001_00000000, EFFECTS | UNIQUE, size=8)
 _AGAINST_ZERO = {M.BEQ: M.BEQZC, M.BNE: M.BNEZC, M.BLEZ: M.BLEZC, M.BGTZ: M.BGTZC, M.BLTZ: M.BLTZC, M.BGEZ: M.BGEZC}
 _HOLDS_FOR_EQUALS = {M.BLTC: False, M.BLTUC: False, M.BGEC: True, M.BGEUC: True}
-# No one relocation gives a 64-bit distance, and GNU ld 2.40 zero-extends the pair that does. So the pair serves only
-# profile records, whose section comes first in the file to make each distance positive.
-_PROFILE_RECORDS = "__llvm_prf_data"
-WIDE_DISTANCE = """.ifdef\t.gasversion.
-\t.reloc\t., R_MIPS_PC32, {name}{addend}+(.-{anchor})
-\t.reloc\t., R_MIPS_64
-\t.8byte\t0
-\t.else
-\t.8byte\t{name}{addend}-{anchor}
-\t.endif"""
 
 
 def _choose_form(branch: Instr, transfer_follows: bool) -> None:
@@ -83,12 +74,12 @@ class MipsAssembly(Assembly):
         e.block.successors, e.block.chances = [], []
 
     def distance_modifier(self, section: Section, size: int) -> str:
-        return WIDE_DISTANCE if size == 8 and section.name == _PROFILE_RECORDS else ""
+        return WIDE_DISTANCE if size == 8 and section.name == PROFILE_RECORDS else ""
 
     def begin_file(self, out: Output, unit: Unit) -> None:
         variant = self.variant
-        if variant.is_64 and any(source.section == _PROFILE_RECORDS for source in unit.module.globals.values()):
-            out.switch(Section(_PROFILE_RECORDS, "aw"))
+        if variant.is_64 and any(source.section == PROFILE_RECORDS for source in unit.module.globals.values()):
+            out.switch(Section(PROFILE_RECORDS, "aw"))
             out.switch(TEXT)
         if not out.is_text:
             from backsaw.targets.mips.object_format import write_abi_flags

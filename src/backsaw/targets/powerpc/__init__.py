@@ -73,7 +73,7 @@ def build(options: Options) -> Target:
         call_clobbers=[registers.LR, registers.CTR, *registers.VOLATILE, *registers.FLOAT_VOLATILE, *registers.V],
         rules=legality.declare(word, features, has_fp128=word is I64 and "vsx" in features),
         patterns=patterns.declare(word, features, options.pic),
-        abi=(ElfV2 if word is I64 else SystemV)(big_endian, has_vectors),
+        abi=(ElfV2 if word is I64 else SystemV)(big_endian, has_vectors, "hard-float" in features, "vsx" in features),
         frames=PowerPcFrames(word),
         atomics=PowerPcAtomics(word, features),
         assembly=PowerPcAssembly(word, big_endian, options.pic, features),
