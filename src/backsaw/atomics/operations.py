@@ -29,6 +29,10 @@ def _load(b: Legalizer, instr: Instr) -> Value | list[Value] | None:
         return runtime.call(b, instr)
     if type.bits > b.word.bits:
         return b.build(G.CMPXCHG, type, [address, b.constant(type, 0), b.constant(type, 0)], access)
+    word = b.target.atomics.ordered_load(b, address, access)
+    if word is not None:
+        facts.assume(word, access.size * 8, b.word.bits)
+        return b.convert(G.TRUNC, word, type)
     b.target.atomics.before(b, G.ATOMIC_LOAD, access.ordering)
     value = b.load(type, address, access)
     b.target.atomics.after(b, G.ATOMIC_LOAD, access.ordering)
@@ -43,7 +47,7 @@ def _store(b: Legalizer, instr: Instr) -> None:
         runtime.call(b, instr)
     elif value.type.bits > b.word.bits:
         b.build(G.ATOMIC_RMW, value.type, [address, value], access, "xchg")
-    else:
+    elif not b.target.atomics.ordered_store(b, value, address, access):
         b.target.atomics.before(b, G.ATOMIC_STORE, access.ordering)
         b.store(value, address, access)
         b.target.atomics.after(b, G.ATOMIC_STORE, access.ordering)
@@ -110,6 +114,8 @@ def _compare_exchange(b: Legalizer, instr: Instr) -> Value | list[Value] | None:
     (address, expected, new), access = instr.args, instr.memory
     primitives = b.target.atomics
     sizes = primitives.exclusive_sizes
+    if primitives.has_sync_routines and access.size >= 4 and not runtime.is_needed(b, access):
+        return b.libcall(f"__sync_val_compare_and_swap_{access.size}", expected.type, instr.args)
     if runtime.is_needed(b, access) or expected.type.bits > b.word.bits or (not sizes and access.size >= 4):
         return runtime.call(b, instr)
     if not sizes:

@@ -191,7 +191,7 @@ class _Filler:
         if frame.needs_frame_pointer:
             self.tracked &= ~target.frames.frame_pointer.mask
         if frame.is_dynamic:
-            self.tracked &= ~target.frames.base_pointer.mask
+            self.tracked &= ~function.base_pointer.mask
 
     def nop(self, beside: Instr) -> Instr:
         made = Instr(self.slots.nop, [], [], beside.origin)

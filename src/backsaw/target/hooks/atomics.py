@@ -21,6 +21,7 @@ class Atomics(ABC):
 
     widest = 0  # bytes; larger and misaligned objects go to the __atomic_* routines
     exclusive_sizes: Sequence[int] = ()  # smaller objects become a masked lane of a 32-bit word
+    has_sync_routines = False  # without `exclusive_sizes`: words go to __sync_val_compare_and_swap_*
     register: Field  # any register that the loops may use
     needs_status_register = False  # the store-conditional cannot report in the register it stores
     needs_scratch_to_choose = False
@@ -38,6 +39,14 @@ class Atomics(ABC):
     @abstractmethod
     def after(self, b: Legalizer, op: Op, ordering: int) -> None:
         """And the one after it."""
+
+    def ordered_load(self, b: Legalizer, address: Value, access: Access) -> Value | None:
+        """A load that needs no barriers, if there is one. It gives a zero-extended word."""
+        return None
+
+    def ordered_store(self, b: Legalizer, value: Value, address: Value, access: Access) -> bool:
+        """Likewise for a store, and tells whether it did."""
+        return False
 
     def single_instruction(
         self, b: Legalizer, operation: str, address: Value, operand: Value, access: Access

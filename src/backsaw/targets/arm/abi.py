@@ -28,7 +28,11 @@ class Used(NamedTuple):
 
 
 def _is_vfp_type(type: Type) -> bool:
-    return type.bits <= 64 if type.kind == FLOAT else type.kind == VECTOR and type.bits in (64, 128)
+    return type.bits <= 64 if type.kind == FLOAT else type.kind == VECTOR and _padded_bits(type) in (64, 128)
+
+
+def _padded_bits(type: Type) -> int:
+    return type.bits // 3 * 4 if type.kind == VECTOR and type.count == 3 else type.bits
 
 
 class _Places:
@@ -88,7 +92,7 @@ class _Places:
 
     def _floats(self, types: list[Type], first: int, stack_align: int) -> list[Piece]:
         """In consecutive registers, or all on the stack."""
-        each = max(types[0].bits // 32, 1)
+        each = max(_padded_bits(types[0]) // 32, 1)
         wanted = (1 << each * len(types)) - 1
         at = next((at for at in range(0, 16, each) if self.free_singles >> at & wanted == wanted), None)
         self.free_singles = 0 if at is None else self.free_singles & ~(wanted << at)
@@ -100,7 +104,7 @@ class _Places:
             register = None if at is None else S[at + index] if carrier is F32 else D[(at + index) // 2]
             pieces.append(Piece(carrier, register, self.stack, leaf=first + index // each, shift=index % each * 32))
             self.stack += 0 if register else carrier.bits // 8
-        return pieces
+        return [piece for piece in pieces if piece.shift < types[0].bits]
 
 
 class ArmAbi(Abi):

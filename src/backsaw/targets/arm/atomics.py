@@ -1,4 +1,7 @@
-"""Loops of `ldrex` and `strex` between barriers. Cores without them build on the runtime's compare-and-swap."""
+"""Loops of `ldrex` and `strex` between barriers. Cores without them build on the runtime's compare-and-swap.
+
+ARMv8 orders the accesses themselves. It must: other compilers put no barrier after `stl`, and only `lda` waits for it.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,6 +16,7 @@ from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Op
 from backsaw.target.hooks import Atomics
 from backsaw.targets.arm import fields as F
+from backsaw.targets.arm import ordered
 from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa, pseudo
@@ -20,6 +24,7 @@ from backsaw.targets.arm.isa import Isa, pseudo
 _REPLACES = {G.SMIN: F.GT, G.SMAX: F.LT, G.UMIN: F.HI, G.UMAX: F.LO}
 _PAIR_STEPS = {"add": ("add", "adc"), "sub": ("sub", "sbc"), "xchg": ()}
 _PAIR_STEPS |= {"and": ("and", "and"), "nand": ("and", "and"), "or": ("orr", "orr"), "xor": ("eor", "eor")}
+_ACQUIRING, _RELEASING = (ACQUIRE, ACQ_REL, SEQ_CST), (RELEASE, ACQ_REL, SEQ_CST)
 DMB_SYSTEM = Op("dmb sy", [], [], 0xF3BF8F5F, LOADS | STORES | EFFECTS)  # the only kind that the M profile has
 
 
@@ -34,7 +39,10 @@ class ArmAtomics(Atomics):
         has_all_sizes = has_exclusives and (core.version >= 7 or "k" in core.architecture)
         self.exclusive_sizes = [1, 2, 4] if has_all_sizes else [4] if has_exclusives else []
         self.widest = 8 if has_all_sizes and not core.is_microcontroller else 4
+        self.has_sync_routines = not has_exclusives
         self.pair_loop = cache(self._pair_loop)
+        if core.has_acquire_release:
+            ordered.declare(isa, [1, 2, 4, 8] if self.widest == 8 else self.exclusive_sizes)
 
     @property
     def wide(self) -> Wide:
@@ -42,9 +50,7 @@ class ArmAtomics(Atomics):
         return self.isa
 
     def add_rules(self, rules: Rules) -> None:
-        if not self.exclusive_sizes:
-            rules.of(G.CMPXCHG).custom_for(I32, _call_compare_and_swap)
-        elif self.widest == 8:
+        if self.widest == 8:
             rules.of(G.ATOMIC_LOAD, G.ATOMIC_RMW, G.CMPXCHG).custom_for(I64, self._on_pair)
 
     def fence(self, b: Legalizer, ordering: int) -> None:
@@ -59,15 +65,35 @@ class ArmAtomics(Atomics):
             b.libcall("__sync_synchronize", VOID, [])
 
     def before(self, b: Legalizer, op: Op, ordering: int) -> None:
-        if op is not G.ATOMIC_LOAD and ordering in (RELEASE, ACQ_REL, SEQ_CST):
+        if op is not G.ATOMIC_LOAD and ordering in _RELEASING and not self.isa.core.has_acquire_release:
             self.fence(b, ordering)
 
     def after(self, b: Legalizer, op: Op, ordering: int) -> None:
-        if ordering == SEQ_CST or (op is not G.ATOMIC_STORE and ordering in (ACQUIRE, ACQ_REL)):
+        is_needed = ordering == SEQ_CST or (op is not G.ATOMIC_STORE and ordering in _ACQUIRING)
+        if is_needed and not self.isa.core.has_acquire_release:
             self.fence(b, ordering)
 
+    def ordered_load(self, b: Legalizer, address: Value, access: Access) -> Value | None:
+        if not self.isa.core.has_acquire_release or access.ordering not in _ACQUIRING:
+            return None
+        return b.machine(ordered.load(self.isa, access.size, False), address, access=access)
+
+    def ordered_store(self, b: Legalizer, value: Value, address: Value, access: Access) -> bool:
+        if not self.isa.core.has_acquire_release or access.ordering not in _RELEASING:
+            return False
+        b.machine(ordered.store(self.isa, access.size, False), b.anyext(value, I32), address, access=access)
+        return True
+
+    def _load_exclusive(self, access: Access) -> Op:
+        is_ordered = self.isa.core.has_acquire_release and access.ordering in _ACQUIRING
+        return ordered.load(self.isa, access.size, True) if is_ordered else self.wide.ldrex[access.size]
+
+    def _store_exclusive(self, access: Access) -> Op:
+        is_ordered = self.isa.core.has_acquire_release and access.ordering in _RELEASING
+        return ordered.store(self.isa, access.size, True) if is_ordered else self.wide.strex[access.size]
+
     def load_linked(self, e: Emitter, result: Value, address: Value, access: Access) -> None:
-        e.emit(self.wide.ldrex[access.size], result, address, access=access)
+        e.emit(self._load_exclusive(access), result, address, access=access)
 
     def store_conditional(
         self, e: Emitter, value: Value, address: Value, status: Value, retry: Block, access: Access
@@ -77,7 +103,7 @@ class ArmAtomics(Atomics):
     def _store(
         self, e: Emitter, values: Sequence[Value], address: Value, status: Value, retry: Block, access: Access
     ) -> None:
-        e.emit(self.wide.strex[access.size], status, *values, address, access=access)
+        e.emit(self._store_exclusive(access), status, *values, address, access=access)
         e.emit(self.isa.cmp_immediate, status, 0)
         e.emit(self.isa.branches[F.NE], retry)
 
@@ -132,7 +158,7 @@ class ArmAtomics(Atomics):
 
         def expand(e: Emitter, instr: Instr) -> None:
             head, done = e.start(e.new_block()), e.new_block()
-            e.emit(isa.ldrex[8], *instr.defs[:2], instr.args[0], access=instr.access)
+            e.emit(self._load_exclusive(instr.memory), *instr.defs[:2], instr.args[0], access=instr.access)
             if operation == "load":
                 e.emit(isa.clrex)
             else:
@@ -159,7 +185,3 @@ class ArmAtomics(Atomics):
             if operation == "nand":
                 self.invert(e, new, new)
         return instr.defs[2:4]
-
-
-def _call_compare_and_swap(b: Legalizer, instr: Instr) -> Value:
-    return b.libcall("__sync_val_compare_and_swap_4", I32, instr.args)

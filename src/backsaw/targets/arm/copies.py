@@ -119,7 +119,8 @@ def join_accesses(isa: Wide, run: list[Instr]) -> Instr | None:
     registers = [instr.defs[0] if loads else instr.args[0] for instr in run]
     numbers = [register.number for register in registers]
     is_pair = len(run) == 2 and (isa.thumb or (numbers[0] % 2 == 0 and numbers[1] == numbers[0] + 1 < 13))
-    if loads and registers[0] is base and isa.core.architecture == "armv7-m":  # Cortex-M3 erratum 602117
+    is_erratum = loads and registers[0] is base and isa.core.architecture == "armv7-m"  # Cortex-M3's 602117
+    if is_erratum or not isa.core.has_v5te:
         is_pair = False
     modes = {4 - 4 * len(run): "da", -4 * len(run): "db", 4: "ib", 0: ""}
     multiple = isa.multiple.get(("ldm" if loads else "stm") + modes.get(offset.number, "?"))

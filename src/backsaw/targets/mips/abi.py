@@ -28,13 +28,14 @@ def _float_register(type: Type, number: int) -> Register:
     return (SINGLES if type is F32 else DOUBLES)[number]
 
 
-def _cut(variant: Variant, parameter: Parameter, leaf: int, carrier: Type) -> list[Piece]:
+def _cut(variant: Variant, parameter: Parameter, leaf: int, carrier: Type, is_result: bool = False) -> list[Piece]:
     """The pieces of a leaf in the order of memory, with no place yet."""
     type = parameter.leaves[leaf]
     shifts = list(range(0, type.bits, carrier.bits))
     if variant.big_endian and type.kind != VECTOR:
         shifts.reverse()
-        if parameter.inreg and type.kind == INTEGER and not parameter.extension:  # as a load would leave it
+        is_part = parameter.inreg and (variant.is_64 or not is_result)
+        if is_part and type.kind == INTEGER and not parameter.extension:  # as a load would leave it
             shifts = [shift - -type.bits % carrier.bits for shift in shifts]
     return [Piece(carrier, leaf=leaf, shift=shift, extension=parameter.extension) for shift in shifts]
 
@@ -70,7 +71,8 @@ class _Places:
 
     def _leaf(self, parameter: Parameter, leaf: int) -> list[Piece]:
         variant, type = self.variant, parameter.leaves[leaf]
-        self._align(type.bits // 8)
+        # Under n64 the front end pads before those integers that it wants aligned.
+        self._align(0 if variant.is_64 and type.kind == INTEGER else (type.bits + 7) // 8)
         is_float = variant.floats != "soft" and parameter.named and type in (F32, F64, F128)
         stays_whole = self.leading_floats or self.size >= self.in_registers
         if not variant.is_64 and is_float and type is not F128 and stays_whole:
@@ -100,7 +102,7 @@ def _place_result(variant: Variant, result: Parameter) -> Placement | None:
     for leaf, type in enumerate(result.leaves):
         is_float = not is_soft and (type in (F32, F64) or (type is F128 and variant.is_64))
         carrier = (F64 if type is F128 else type) if is_float else variant.word
-        for piece in _cut(variant, result, leaf, carrier):
+        for piece in _cut(variant, result, leaf, carrier, True):
             if not (floats if is_float else integers):
                 return None
             piece.register = _float_register(carrier, floats.pop(0)) if is_float else integers.pop(0)

@@ -1,9 +1,10 @@
 """The 32-bit System V and the 64-bit ELFv2 calling conventions."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from backsaw.errors import Unsupported
-from backsaw.ir.types import ARRAY, DOUBLE_DOUBLE, F32, F64, F128, I32, I64, INTEGER, VECTOR, Type
+from backsaw.ir.types import ARRAY, DOUBLE_DOUBLE, F32, F64, F128, I32, I64, INTEGER, VECTOR, Type, integer
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
@@ -25,11 +26,6 @@ def _is_vector(type: Type) -> bool:
     return type is F128 or (type.kind == VECTOR and type.bits == 128)
 
 
-def _float_parts(type: Type) -> list[tuple[Type, int]]:
-    """The type and the first bit of what goes in each float register."""
-    return [(F64, 0), (F64, 64)] if type is DOUBLE_DOUBLE else [(type, 0)] if type is F32 or type is F64 else []
-
-
 def _is_direct(function: Function, callee: Value) -> bool:
     return isinstance(callee, Symbol) and "longcall" not in function.target.features
 
@@ -41,26 +37,56 @@ def _next(registers: list[Register]) -> Register | None:
 class _PowerPcAbi(Abi):
     exception_registers = (ARGUMENTS[0], ARGUMENTS[1])
 
-    def __init__(self, big_endian: bool, has_vectors: bool) -> None:
+    def __init__(self, big_endian: bool, has_vectors: bool, has_floats: bool = True, has_vsx: bool = True) -> None:
         self.big_endian = big_endian
         self.has_vectors = has_vectors
+        self.has_floats = has_floats
+        self.lane_widths = (8, 16, 32, 64) if has_vsx else (8, 16, 32)
+
+    def members(self, parameter: Parameter) -> Iterator[tuple[int, Type, int]]:
+        """The leaf, type and first bit of each thing that is placed as an argument of its own.
+
+        No ABI has vectors without a vector unit. Like LLVM, we then pass the lanes, except where `va_arg` reads them.
+        """
+        for leaf, type in enumerate(parameter.leaves):
+            if type.kind == VECTOR and parameter.named and not self.vector_shifts(type):
+                yield from ((leaf, type.element, lane * type.element.bits) for lane in range(type.count))
+            else:
+                yield leaf, type, 0
+
+    def vector_shifts(self, type: Type) -> list[int]:
+        """Where each vector register's part begins, if the value goes in those. A short one fills the first bytes."""
+        is_vector = _is_vector(type)
+        if type.kind == VECTOR and type.count > 1:
+            is_regular = type.count & (type.count - 1) == 0 or 64 < type.bits < 128
+            is_vector = is_regular and type.element.bits in self.lane_widths
+        starts = range(0, type.bits, 128) if is_vector and self.has_vectors else range(0)
+        return [type.bits - 128 - start if self.big_endian else start for start in starts]
+
+    def float_parts(self, type: Type) -> list[tuple[Type, int]]:
+        """The type and the first bit of what goes in each float register."""
+        if not self.has_floats:
+            return []
+        return [(F64, 0), (F64, 64)] if type is DOUBLE_DOUBLE else [(type, 0)] if type is F32 or type is F64 else []
 
     def shifts(self, type: Type, step: int) -> list[int]:
         """Where each word of a value begins, in the order of memory."""
+        if type is DOUBLE_DOUBLE:
+            return [half + shift for half in (0, 64) for shift in self.shifts(F64, step)]
         shifts = list(range(0, type.bits, step))
         return shifts[::-1] if self.big_endian else shifts
 
     def result(self, result: Parameter, word: Type) -> Placement | None:
         integers, floats, vectors = ARGUMENTS.copy(), FLOAT_ARGUMENTS[:8], VECTOR_ARGUMENTS[:8]
         pieces: list[Piece] = []
-        for leaf, type in enumerate(result.leaves):
-            if self.has_vectors and _is_vector(type):
-                pieces.append(Piece(F128, _next(vectors), leaf=leaf, extension="memory"))
-            elif parts := _float_parts(type):
-                pieces += [Piece(part, _next(floats), leaf=leaf, shift=shift) for part, shift in parts]
+        for leaf, type, start in self.members(result):
+            if shifts := self.vector_shifts(type):
+                pieces += [Piece(F128, _next(vectors), leaf=leaf, shift=at, extension="memory") for at in shifts]
+            elif parts := self.float_parts(type):
+                pieces += [Piece(part, _next(floats), leaf=leaf, shift=start + at) for part, at in parts]
             else:
-                for shift in self.shifts(type, word.bits):
-                    pieces.append(Piece(word, _next(integers), leaf=leaf, shift=shift, extension=result.extension))
+                for at in self.shifts(type, word.bits):
+                    pieces.append(Piece(word, _next(integers), leaf=leaf, shift=start + at, extension=result.extension))
         return Placement(pieces) if all(piece.register for piece in pieces) else None
 
     def leave(self, b: Legalizer) -> Instr:
@@ -81,23 +107,26 @@ class SystemV(_PowerPcAbi):
         for parameter in signature.parameters:
             placement = Placement([], [0] if parameter.byval else [])
             placements.append(placement)
-            for leaf, type in enumerate(parameter.leaves):
-                registers, parts, extension = floats, _float_parts(type), parameter.extension
-                if self.has_vectors and _is_vector(type):
-                    registers, parts, extension = vectors if parameter.named else [], [(F128, 0)], "memory"
+            for leaf, type, start in self.members(parameter):
+                registers, parts, extension = floats, self.float_parts(type), parameter.extension
+                whole = parameter.leaves[leaf]
+                leads_lanes = whole is not type and whole.count > 1 and start == 0  # LLVM aligns it like a pair
+                if shifts := self.vector_shifts(type):
+                    registers, extension = vectors if parameter.named else [], "memory"
+                    parts = [(F128, at) for at in shifts]
                 elif not parts:
-                    registers, parts = (
-                        [R11] if parameter.nest else integers,
-                        [(I32, at) for at in self.shifts(type, 32)],
-                    )
-                    if len(parts) > 1 and len(integers) % 2:
+                    registers = [R11] if parameter.nest else integers
+                    parts = [(I32, at) for at in self.shifts(type, 32)]
+                    if (len(parts) > 1 or leads_lanes) and len(integers) % 2 and type is not DOUBLE_DOUBLE:
                         integers.pop(0)
-                is_split = type.kind == INTEGER and bool(registers)  # only one wider than any of C's, as LLVM has it
-                if len(registers) < len(parts) and not is_split:  # no value comes back for what another leaves
+                is_split = type.kind in (INTEGER, VECTOR) and bool(registers)  # none of C's is, but LLVM splits these
+                wanted = 2 if leads_lanes and type is F64 else len(parts)
+                if len(registers) < wanted and not is_split:  # no value comes back for what another leaves
                     registers.clear()
-                    stack = round_up(stack, 16 if parts[0][0] is F128 else 8 if type.bits > 32 else 4)
-                for part, shift in parts:
-                    piece = Piece(part, _next(registers), stack, leaf=leaf, shift=shift, extension=extension)
+                    stack = round_up(stack, 8 if type.bits > 32 or (leads_lanes and registers is integers) else 4)
+                for part, at in parts:
+                    stack = round_up(stack, 16) if part is F128 and not registers else stack
+                    piece = Piece(part, _next(registers), stack, leaf=leaf, shift=start + at, extension=extension)
                     placement.pieces.append(piece)
                     stack += 0 if piece.register else part.bits // 8
         return Assignment(placements, result, stack, varargs.Used(8 - len(integers), 8 - len(floats), stack))
@@ -107,7 +136,7 @@ class SystemV(_PowerPcAbi):
             varargs.save_registers(b, assignment)
 
     def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
-        if call.signature.variadic:
+        if call.signature.variadic and self.has_floats:
             assert isinstance(assignment.state, varargs.Used)
             b.machine(P.CREQV if assignment.state.floats else P.CRXOR, *[FLOATS_PASSED] * 3)
         if not _is_direct(b.function, callee) or (tail and self._needs_stub(b.function, callee)):
@@ -160,20 +189,25 @@ class _Doublewords:
             return self._object(parameter)
         pieces: list[Piece] = []
         is_array = parameter.type.kind == ARRAY
-        for leaf, type in enumerate(parameter.leaves):
-            if _is_vector(type) or (is_array and type.bits == 128 and type is not DOUBLE_DOUBLE):
+        for leaf, type, start in self.abi.members(parameter):
+            shifts = self.abi.vector_shifts(type)
+            if shifts or _is_vector(type) or (is_array and type.bits == 128 and type is not DOUBLE_DOUBLE):
                 self.offset = round_up(self.offset, 16)
-            if self.abi.has_vectors and _is_vector(type) and (parameter.named or not self._register()):
-                register = _next(self.vectors) if parameter.named else None
-                pieces.append(Piece(F128, register, self.offset, leaf=leaf, extension="memory"))
-                self.offset += 16
-            elif type is F32 and is_array:
+            if shifts and (parameter.named or not self._register()):
+                for at in shifts:
+                    register = _next(self.vectors) if parameter.named else None
+                    pieces.append(Piece(F128, register, self.offset, leaf=leaf, shift=at, extension="memory"))
+                    self.offset += 16
+            elif parameter.leaves[leaf] is F32 and is_array and self.abi.has_floats:
                 pieces += self._packed_float(parameter, leaf)
-            elif parts := _float_parts(type):
-                pieces += [self._float(parameter, part, leaf, shift) for part, shift in parts]
+            elif parts := self.abi.float_parts(type):
+                pieces += [self._float(parameter, part, leaf, start + at) for part, at in parts]
+            elif type.kind == VECTOR:
+                whole = round_up(type.bits, 128) if shifts else type.bits
+                below = whole - type.bits if self.abi.big_endian else 0
+                pieces += [self._doubleword(leaf, at - below, "memory") for at in self.abi.shifts(integer(whole), 64)]
             else:
-                extension = "memory" if type.kind == VECTOR else parameter.extension
-                pieces += [self._doubleword(leaf, shift, extension) for shift in self.abi.shifts(type, 64)]
+                pieces += [self._doubleword(leaf, start + at, parameter.extension) for at in self.abi.shifts(type, 64)]
         self.offset = round_up(self.offset, 8)
         return Placement(pieces)
 

@@ -24,10 +24,11 @@ class Used(NamedTuple):
 def save_registers(b: Legalizer, assignment: Assignment) -> None:
     used = assignment.state
     assert isinstance(used, Used)
-    area = b.function.notes[_SAVED] = b.temporary(SAVED_FLOATS + 8 * COUNT, 8)
+    floats = COUNT if b.is_legal(F64) else 0
+    area = b.function.notes[_SAVED] = b.temporary(SAVED_FLOATS + 8 * floats, 8)
     for index in range(used.integers, COUNT):
         b.store_aligned(b.read(ARGUMENTS[index], I32), b.add(area, 4 * index))
-    for index in range(used.floats, COUNT):
+    for index in range(used.floats, floats):
         b.store_aligned(b.read(FLOAT_ARGUMENTS[index], F64), b.add(area, SAVED_FLOATS + 8 * index))
 
 
@@ -46,13 +47,13 @@ def next_argument(b: Legalizer, instr: Instr) -> Value:
         return b.convert(G.FPTRUNC, b.build(G.VA_ARG, F64, [list]), F32)
     if type.bits < 32:
         return b.convert(G.TRUNC, b.build(G.VA_ARG, I32, [list]), type)
-    is_float = type is F64 or type is DOUBLE_DOUBLE
+    is_float = (type is F64 or type is DOUBLE_DOUBLE) and b.is_legal(F64)
     size, step = type.bits // 8, 8 if is_float else 4
     counter = b.add(list, int(is_float))
     index = b.load(I32, counter, Access(1, 1))
     stack = b.load_aligned(I32, b.add(list, STACK_POINTER))
     aligned = b.and_(b.add(stack, 7), -8) if size > 4 else stack
-    if size > 4 and not is_float:
+    if size > 4 and not is_float and type is not DOUBLE_DOUBLE:
         index = b.and_(b.add(index, 1), -2)
     following = b.add(index, size // step)
     fits = b.binary(G.ULE, following, COUNT)

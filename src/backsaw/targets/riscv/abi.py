@@ -7,7 +7,7 @@ from backsaw.legalize.legalizer import Legalizer
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Assignment, Call, Convention, Parameter, Piece, Placement, Signature
 from backsaw.mir.code import Instr, RegisterSet, Symbol, Value
-from backsaw.mir.function import round_up
+from backsaw.mir.function import Function, round_up
 from backsaw.target.hooks import Abi
 from backsaw.target.machine import Target
 from backsaw.targets.riscv.instructions import CALL, JALR, RET, TAIL, TAIL_JR
@@ -103,11 +103,17 @@ class RiscvAbi(Abi):
             b.store_aligned(value, b.function.frame.incoming.address(self.word, index * size))
 
     def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
+        alias = b.function.unit.local_alias(callee.source) if isinstance(callee, Symbol) and callee.source else ""
+        callee = Symbol(alias, b.word, True) if alias else callee
         direct, indirect = (TAIL, TAIL_JR) if tail else (CALL, JALR)
         return b.make(direct if isinstance(callee, Symbol) else indirect, [], [callee])
 
     def leave(self, b: Legalizer) -> Instr:
         return b.make(RET, [], [])
+
+    def allows_tail_call(self, function: Function, callee: Value) -> bool:
+        """`tail` builds the address in t1."""
+        return not isinstance(callee, Symbol) or "reserve-x6" not in function.target.features
 
     def profile(self, b: Legalizer, routine: Symbol) -> None:
         b.libcall(routine.name, VOID, [b.build(G.RETURN_ADDRESS, b.word, [b.constant(b.word, 0)])])

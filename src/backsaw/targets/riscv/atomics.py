@@ -28,8 +28,9 @@ class RiscvAtomics(Atomics):
 
     def __init__(self, word: Type, features: frozenset[str]) -> None:
         self.word = word
-        self.widest = word.bits // 8 if "zalrsc" in features else 0
-        self.exclusive_sizes = [4, 8] if word is I64 else [4]
+        self.has_sync_routines = "forced-atomics" in features and "zalrsc" not in features
+        self.widest = word.bits // 8 if "zalrsc" in features or self.has_sync_routines else 0
+        self.exclusive_sizes = [] if self.has_sync_routines else [4, 8] if word is I64 else [4]
         self.amo_sizes = list(self.exclusive_sizes) if "zaamo" in features else []
 
     def fence(self, b: Legalizer, ordering: int) -> None:
