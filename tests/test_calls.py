@@ -2,15 +2,14 @@
 
 import random
 import re
-from dataclasses import replace
 
 import pytest
 
 import backsaw
 from tests.generators import odd_signatures
 from tests.generators.signatures import program
-from tests.harness.build import Build
 from tests.harness.machines import MACHINES
+from tests.harness.peer import llc_build, on, varied
 
 ONCE_WRONG = {"mips": ["_BitInt(37)", "_BitInt(100)", "2 x char"], "powerpc": ["4 x float", "3 x float"]}
 
@@ -33,7 +32,7 @@ def run_odd_types(build, seed, names, peer):
     source = build.write("odd.c", odd_signatures.program(seed, build.machine, names))
     ours = build.compile(source, "-fno-strict-aliasing -DSELF=ours -DPEER=peer")
     flags = "-fno-strict-aliasing -DSELF=peer -DPEER=ours -DMAIN"
-    theirs = build.compile_with_gcc(source, f"-O1 {flags}") if peer == "gcc" else build.peer().compile(source, flags)
+    theirs = build.compile_with_gcc(source, f"-O1 {flags}") if peer == "gcc" else llc_build(build).compile(source, flags)
     build.run(build.link(ours, theirs))
 
 
@@ -60,11 +59,11 @@ def test_arm_vectors_follow_the_aapcs(build, case):
     run_odd_types(build, case, names, "gcc")
 
 
-@pytest.mark.cases(choose=lambda machine, sweep: ["altivec"] * (machine.name == "powerpc"))
+@pytest.mark.cases(choose=on("powerpc"))
 def test_vectors_with_altivec(build):
-    machine = replace(build.machine, clang="-msecure-plt -maltivec", llc="-mattr=+altivec", qemu="qemu-ppc -cpu g4")
-    names = [name for name in odd_signatures.odd_types(machine) if " x " in name]
-    run_odd_types(Build(machine, build.level, build.folder, build.filetype), 0, names, "llc")
+    build = varied(build, clang="-msecure-plt -maltivec", llc="-mattr=+altivec", qemu="qemu-ppc -cpu g4")
+    names = [name for name in odd_signatures.odd_types(build.machine) if " x " in name]
+    run_odd_types(build, 0, names, "llc")
 
 
 @pytest.mark.parametrize("triple", ["riscv64-linux-gnu", "mips-linux-gnu", "powerpc-linux-gnu", "armv7-linux-gnueabi"])

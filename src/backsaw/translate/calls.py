@@ -115,11 +115,14 @@ def _call(t: Translator, instruction: Instruction, call: Call) -> list[Value]:
 
 
 def _pops(t: Translator, call: Call) -> bool:
-    return call.signature.convention != "" and assignment_of(t, call.signature).popped > 0
+    return call.signature.convention != "" and assignment_of(t, call.signature).convention.pops
 
 
 def _save_stack(t: Translator, call: Call) -> Value | None:
-    """After a callee that pops, the stack pointer is put back as after a dynamic allocation."""
+    """After a callee that pops, the stack pointer is put back as after a dynamic allocation.
+
+    Even one with nothing to pop may jump to another, and then only a frame pointer leads an unwinder to our frame.
+    """
     return t.build(G.STACK_SAVE, t.word, []) if _pops(t, call) else None
 
 
