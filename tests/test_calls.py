@@ -32,7 +32,9 @@ def run_odd_types(build, seed, names, peer):
     source = build.write("odd.c", odd_signatures.program(seed, build.machine, names))
     ours = build.compile(source, "-fno-strict-aliasing -DSELF=ours -DPEER=peer")
     flags = "-fno-strict-aliasing -DSELF=peer -DPEER=ours -DMAIN"
-    theirs = build.compile_with_gcc(source, f"-O1 {flags}") if peer == "gcc" else llc_build(build).compile(source, flags)
+    theirs = (
+        build.compile_with_gcc(source, f"-O1 {flags}") if peer == "gcc" else llc_build(build).compile(source, flags)
+    )
     build.run(build.link(ours, theirs))
 
 

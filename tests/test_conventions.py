@@ -39,7 +39,7 @@ def ring(seed, convention, size=6, calls_out=True):
         for type, value in lists[following]:  # our own arguments move to other places
             own = [f"%a{index}" for index, (other, _) in enumerate(arguments) if other == type]
             passed.append((type, value, rng.choice(own) if own and following else None))
-        for index, (type, _, source) in enumerate(passed):
+        for index, (_, _, source) in enumerate(passed):
             if source:
                 lists[following][index] = arguments[int(source[2:])]
         sent = "".join(f", {type} {source or value}" for type, value, source in passed)

@@ -36,6 +36,7 @@ RICHER = {
     "arm": "-mcpu=cortex-a15 -mattr=+vfp4,+neon",
     "thumb": "-mcpu=cortex-a15 -mattr=+vfp4,+neon",
 }
+V8 = ["arm", "thumb"]
 
 
 def draw_number(field, rng):
@@ -151,6 +152,7 @@ def test_encodings_match_the_assembler(isa, tmp_path, pytestconfig, sweep):
     if not machines:
         pytest.skip("no machine of this ISA was chosen")
     machines += [replace(one, llc=f"{one.llc} {RICHER[one.name]}") for one in machines if one.name in RICHER]
+    machines += [replace(one, triple=one.triple.replace("v7", "v8a")) for one in machines if one.name in V8]
     declared, compared, wrong = set(), set(), []
     for machine in {(machine.triple, machine.llc): machine for machine in machines}.values():
         count = 40 if sweep else 8 if machine.main else 3
