@@ -10,17 +10,21 @@ PACKAGE = Path("src/backsaw")
 # Each group is one shared library. They build side by side, and calls between them stay native.
 GROUPS = {
     "front": ["ir", "requests", "translate"],
-    "machine": ["mir", "target", "emit", "exceptions", "configure.py", "driver.py", "pipeline.py"],
-    "middle": ["legalize", "atomics", "select"],
-    "back": ["optimize", "regalloc", "frame"],
+    "machine": ["mir", "machine", "emit", "driver", "pipeline.py"],
+    "middle": ["legalize", "select", "optimize"],
+    "back": ["tune", "regalloc", "frame", "late", "check"],
 }
-# Machine IR is rarely parsed. Nor is target/hooks/ compiled: targets and plug-ins could not subclass it.
-INTERPRETED = {PACKAGE / "mir/parser.py"}
+# Targets and plug-ins subclass the hooks, which compiled classes would not allow. The rest runs seldom or only waits.
+INTERPRETED = ["machine/hooks", "mir/parser.py", "ir/bitcode.py"]
+INTERPRETED += [f"driver/{name}.py" for name in ["assembler", "distribute", "partial", "workers"]]
+
+
+def files(parts: list[str]) -> set[Path]:
+    return {path for part in parts for path in PACKAGE.glob(part if part.endswith(".py") else f"{part}/**/*.py")}
 
 
 def sources(parts: list[str]) -> list[str]:
-    paths = [path for part in parts for path in PACKAGE.glob(part if part.endswith(".py") else f"{part}/*.py")]
-    return sorted(str(path) for path in paths if path.name != "__init__.py" and path not in INTERPRETED)
+    return sorted(str(path) for path in files(parts) - files(INTERPRETED) if path.name != "__init__.py")
 
 
 def extensions() -> list[Extension]:
@@ -31,8 +35,8 @@ def extensions() -> list[Extension]:
     groups: list[tuple[list[str], str | None]] = [
         (sources(parts), f"backsaw._{name}") for name, parts in GROUPS.items()
     ]
-    files = [file for members, _ in groups for file in members]
-    modules = mypycify(["--follow-imports=silent", *files], opt_level="2", debug_level="0", separate=groups)
+    every = [file for members, _ in groups for file in members]
+    modules = mypycify(["--follow-imports=silent", *every], opt_level="2", debug_level="0", separate=groups)
     for module in modules:  # calls within a library need not go through its symbol table
         module.extra_compile_args = [*module.extra_compile_args, "-fno-semantic-interposition"]
     return modules

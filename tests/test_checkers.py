@@ -4,15 +4,15 @@ import random
 
 import pytest
 
+from backsaw.check import function
+from backsaw.check.allocation import check_allocation, record
 from backsaw.errors import CheckFailed
 from backsaw.frame.registers import choose_frame_registers
 from backsaw.ir.types import I8, I16
-from backsaw.mir import check
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Register, StackAddress, immediate
 from backsaw.mir.printer import print_function
 from backsaw.regalloc.allocator import allocate_registers
-from backsaw.regalloc.check import check_allocation, record
 from tests.harness.machines import MACHINES
 from tests.harness.passes import functions_before, options_for
 
@@ -86,18 +86,23 @@ FAULTS = [
     ("allocate", read_stale_register, "holds no value"),
     ("frame", lambda f: find(f, "mul").args.__setitem__(0, f.new_value(f.word)), "has no register"),
 ]
-STAGES = {"legalize": check.GENERIC, "select": check.LEGAL, "allocate": check.SELECTED, "frame": check.ALLOCATED}
+STAGES = {
+    "legalize": function.GENERIC,
+    "select": function.LEGAL,
+    "allocate": function.SELECTED,
+    "frame": function.ALLOCATED,
+}
 
 
 @pytest.mark.parametrize(("before", "plant", "message"), FAULTS, ids=[fault[2] for fault in FAULTS])
 def test_a_fault_in_machine_ir_is_named(before, plant, message):
     [function] = functions_before(before, LOOP, RISCV)
     text = print_function(function)
-    check.check_function(function, STAGES[before])
+    function.check_function(function, STAGES[before])
     assert print_function(function) == text
     plant(function)
     with pytest.raises(CheckFailed, match=message):
-        check.check_function(function, STAGES[before])
+        function.check_function(function, STAGES[before])
 
 
 def crowded(count=30):

@@ -14,7 +14,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from backsaw.cli.llc import parse_arguments
-from backsaw.driver import Compilation
+from backsaw.driver.compilation import Compilation
 from backsaw.emit.function import write_function
 from backsaw.emit.text import show_instruction
 from backsaw.ir.parser import parse_module

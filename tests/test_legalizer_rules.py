@@ -2,8 +2,10 @@
 
 import pytest
 
-from backsaw import targets
+from backsaw.check.function import check_function
+from backsaw.check.operands import SHAPES
 from backsaw.cli.llc import parse_arguments
+from backsaw.driver.configure import build_target
 from backsaw.errors import CompileError
 from backsaw.ir.code import SEQ_CST
 from backsaw.ir.parser import parse_module
@@ -12,8 +14,6 @@ from backsaw.legalize import legalizer
 from backsaw.legalize.rules import ATOMICS
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.check import check_function
-from backsaw.mir.check_operands import SHAPES
 from backsaw.mir.code import Access
 from backsaw.mir.function import Function
 from backsaw.mir.ops import LANEWISE
@@ -113,7 +113,7 @@ def main_machines(machine, sweep):
 @pytest.mark.cases(choose=main_machines)
 def test_every_operation_is_selected(build, sweep, monkeypatch):
     monkeypatch.setattr(legalizer, "LONGEST_CHAIN", 20)
-    target = targets.build(options_for(build.machine, build.level))
+    target = build_target(options_for(build.machine, build.level))
     integers, floats = INTEGERS + MORE_INTEGERS * sweep, FLOATS + MORE_FLOATS * sweep
     faults = []
     for op in TYPED:
@@ -128,7 +128,7 @@ def test_every_operation_is_selected(build, sweep, monkeypatch):
 
 
 def riscv32():
-    return targets.build_own(parse_arguments(["-mtriple=riscv32-linux-gnu"]).options)
+    return build_target(parse_arguments(["-mtriple=riscv32-linux-gnu"]).options)
 
 
 def test_rules_that_loop_are_reported_with_their_chain():

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from backsaw.driver import compile_module
+from backsaw.driver.compile import compile_module
 from backsaw.errors import CompileError
 from backsaw.ir.parser import decode, parse_module
 from backsaw.pipeline import PASS_NAMES

@@ -230,7 +230,8 @@ CASES = [
         "pair-loads",
         THUMB,
         "i32 @f(ptr %p)",
-        "%q = getelementptr i32, ptr %p, i32 1\n%a = load HOLE i32, ptr %p, align 8\n%b = load HOLE i32, ptr %q, align 4\n%r = sub i32 %a, %b\nret i32 %r",
+        "%q = getelementptr i32, ptr %p, i32 1\n%a = load HOLE i32, ptr %p, align 8\n"
+        "%b = load HOLE i32, ptr %q, align 4\n%r = sub i32 %a, %b\nret i32 %r",
         "",
         "volatile",
         "ldrd|ldm",

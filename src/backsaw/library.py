@@ -7,12 +7,12 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol, overload
 
-from backsaw.cli.files import module_from, read_module
-from backsaw.driver import compile_module
+from backsaw.driver.compile import compile_module
 from backsaw.errors import CompileError
+from backsaw.ir.files import module_from, read_module
 from backsaw.ir.module import Module
+from backsaw.machine.options import Options
 from backsaw.prover import require_packages
-from backsaw.target.options import Options
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -102,7 +102,7 @@ def compile(
     if executor is None:
         output = compile_module(module, options)
     else:
-        from backsaw.distribute import compile_on
+        from backsaw.driver.distribute import compile_on
 
         output = compile_on(executor, module, options)
     for position, message, _ in module.report.warnings:

@@ -6,8 +6,6 @@ import sys
 from collections.abc import Callable
 from typing import Final, final
 
-from backsaw.emit.expand import expand_pseudos
-from backsaw.emit.relax import relax_branches
 from backsaw.errors import Unsupported
 from backsaw.frame.callers import keep_inspected_frame
 from backsaw.frame.protector import protect_stack
@@ -16,24 +14,26 @@ from backsaw.frame.sharing import share_locals
 from backsaw.frame.slots import build_frame, drop_arguments
 from backsaw.frame.unwind import restate_frame_rules
 from backsaw.ir.module import Global
+from backsaw.late.copies import tidy_copies
+from backsaw.late.expand import expand_pseudos
+from backsaw.late.jumps import remove_jumps
+from backsaw.late.layout import lay_out
+from backsaw.late.relax import relax_branches
 from backsaw.legalize.legalizer import legalize
+from backsaw.machine.target import Target
 from backsaw.mir.flow import add_preheaders, analyze
 from backsaw.mir.function import Function
 from backsaw.mir.unit import Unit
 from backsaw.mir.uses import count_uses
 from backsaw.optimize.combine import combine
 from backsaw.optimize.conditions import lower_conditions
-from backsaw.optimize.copies import tidy_copies
-from backsaw.optimize.jumps import remove_jumps
-from backsaw.optimize.layout import lay_out
-from backsaw.optimize.motion import hoist, sink
-from backsaw.optimize.numbering import number_values
 from backsaw.optimize.strength import reduce_strength
 from backsaw.regalloc.allocator import allocate_registers
 from backsaw.requests.judge import parse_and_judge
 from backsaw.select.selector import select_instructions
-from backsaw.target.machine import Target
 from backsaw.translate.function import translate
+from backsaw.tune.motion import hoist, sink
+from backsaw.tune.numbering import number_values
 
 # What holds after a pass.
 GENERIC: Final = 0
@@ -73,7 +73,7 @@ def _find_loops(function: Function) -> None:
 def _allocate(function: Function) -> None:
     choose_frame_registers(function)
     if function.target.options.verify:
-        from backsaw.regalloc.check import check_allocation, record
+        from backsaw.check.allocation import check_allocation, record
 
         snapshot = record(function)
         allocate_registers(function)
@@ -148,6 +148,6 @@ def _inspect(function: Function, name: str, stage: int, observe: Callable[[str, 
 
         sys.stderr.write(f"; after {name}\n{print_function(function)}\n")
     if options.verify:
-        from backsaw.mir.check import check_function
+        from backsaw.check.function import check_function
 
         check_function(function, stage)

@@ -1,21 +1,14 @@
-"""Finds other people's programs, and has an assembler make the object for a module with inline assembly."""
+"""Finds other people's programs."""
 
 from __future__ import annotations
 
 import shutil
-import subprocess
-import tempfile
-from collections.abc import Iterator
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from backsaw.errors import CompileError, Unsupported
-from backsaw.targets.platforms import platform_for
-
 if TYPE_CHECKING:
-    from backsaw.target.machine import Target
+    pass
 
 INSTALL_ALL = "pip install 'backsaw[all]'"
 _LLVM_VERSIONS = range(22, 13, -1)
@@ -30,39 +23,3 @@ def find_versioned(name: str) -> str | None:
 def find_zig() -> str | None:
     package = find_spec("ziglang")
     return None if package is None or package.origin is None else str(Path(package.origin).with_name("zig"))
-
-
-def _assemblers(target: Target) -> Iterator[list[str]]:
-    """GNU as comes first. LLVM's knows newer instructions, and inline assembly may have been written for either."""
-    options = target.options
-    if gnu := shutil.which(f"{options.triple}-as") or shutil.which(f"{_gnu_prefix(options.triple)}-as"):
-        yield [gnu, *target.assembly.object_format().assembler_flags]
-    if program := find_versioned("clang") or find_zig():
-        command = [program, "-cc1as", "-triple", options.triple, "-filetype", "obj"]
-        command += ["-mrelocation-model", "pic" if target.pic else "static"]
-        command += ["-target-cpu", options.cpu] if options.cpu else []
-        command += ["-target-abi", options.abi] if options.abi else []
-        yield command + [word for name in options.features.split(",") if name for word in ("-target-feature", name)]
-
-
-def _gnu_prefix(triple: str) -> str:
-    with suppress(Unsupported):
-        return platform_for(triple).gnu or triple
-    return triple
-
-
-def assemble(text: bytes, target: Target, file: str) -> bytes:
-    options = target.options
-    refusal = ""
-    with tempfile.TemporaryDirectory(prefix="backsaw-") as folder:
-        source, obj = Path(folder, "module.s"), Path(folder, "module.o")
-        source.write_bytes(text)
-        flags = [*(f"-I{path}" for path in options.include_paths), *options.assembler_flags]
-        for command in _assemblers(target):
-            done = subprocess.run([*command, *flags, source, "-o", obj], capture_output=True)
-            if done.returncode == 0:
-                return obj.read_bytes()
-            complaints = done.stderr.decode(errors="replace").strip().replace(str(source), source.name)
-            refusal = refusal or f"{Path(command[0]).name} refused the assembly (-filetype=asm shows it)\n{complaints}"
-    advice = f"install {_gnu_prefix(options.triple)}-as, or {INSTALL_ALL}"
-    raise CompileError(refusal or f"inline assembly in an object needs an assembler: {advice}", file)

@@ -1,7 +1,7 @@
 """Functions partway through the pipeline, for tests that look inside."""
 
 from backsaw.cli.llc import parse_arguments
-from backsaw.driver import Compilation
+from backsaw.driver.compilation import Compilation
 from backsaw.ir.module import FUNCTION
 from backsaw.ir.parser import parse_module
 from backsaw.mir.function import Function

@@ -80,7 +80,7 @@ def _restore_signals() -> None:
 @contextmanager
 def _executor(scheduler: str | None, jobs: int | None) -> Iterator[Executor | None]:
     if scheduler:
-        from backsaw.distribute import cluster_at
+        from backsaw.driver.distribute import cluster_at
 
         with cluster_at(scheduler) as executor:
             yield executor

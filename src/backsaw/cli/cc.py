@@ -24,12 +24,13 @@ from pathlib import Path
 
 from backsaw import __version__
 from backsaw.cli.cc_arguments import Command, Source, parse_command
-from backsaw.cli.files import Progress, default_jobs, read_module, write_result
+from backsaw.cli.files import Progress, default_jobs, write_result
 from backsaw.cli.runtimes import profile_runtime
 from backsaw.cli.toolchain import Toolchain, find_toolchain, missing_toolchain
 from backsaw.errors import CompileError, CompileWarning
+from backsaw.ir.files import read_module
 from backsaw.ir.module import Module
-from backsaw.target.options import Options
+from backsaw.machine.options import Options
 from backsaw.targets.platforms import platform_for
 
 # Backsaw splits vectors into scalars, so making them is no gain. Position-independent code links either way.
@@ -237,7 +238,7 @@ class Build:
         )
 
     def _generate(self, module: Module, options: Options, output: str) -> None:
-        from backsaw.driver import compile_module
+        from backsaw.driver.compile import compile_module
 
         gc.disable()
         with Progress(f"compiling {module.file}") as progress:

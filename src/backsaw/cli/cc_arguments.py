@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from backsaw.cli.cc_flags import FLAG, ROWS
 from backsaw.errors import CompileError
+from backsaw.machine.options import Options
 from backsaw.requests.table import REFUSED, WARNED, Table
-from backsaw.target.options import Options
 
 _LANGUAGES = {
     **dict.fromkeys([".cc", ".cpp", ".cxx", ".c++", ".C"], "c++"),

@@ -13,10 +13,11 @@ from __future__ import annotations
 import os
 
 from backsaw.cli import llc
-from backsaw.cli.files import Progress, read_module, show_warnings, write_result
-from backsaw.driver import is_partial
+from backsaw.cli.files import Progress, show_warnings, write_result
+from backsaw.driver.compile import is_partial
 from backsaw.errors import CompileError
 from backsaw.explain.page import explain
+from backsaw.ir.files import read_module
 
 
 def main(arguments: list[str]) -> int:

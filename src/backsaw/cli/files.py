@@ -1,4 +1,4 @@
-"""Reading modules, writing results and showing progress, for every command."""
+"""Writing results and showing progress, for every command."""
 
 from __future__ import annotations
 
@@ -9,26 +9,8 @@ from contextlib import suppress
 
 from backsaw.errors import CompileError
 from backsaw.ir.module import Module
-from backsaw.ir.parser import decode, parse_module
 
-_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _PATIENCE = 1.0  # seconds before progress shows
-
-
-def read_module(path: str) -> Module:
-    """From IR text or bitcode; "-" is standard input."""
-    if path == "-":
-        return module_from(sys.stdin.buffer.read(), "<stdin>")
-    with open(path, "rb") as file:
-        return module_from(file.read(), path)
-
-
-def module_from(data: bytes, name: str) -> Module:
-    if data.startswith(_BITCODE):
-        from backsaw.cli.bitcode import disassemble
-
-        data = disassemble(data, name)
-    return parse_module(decode(data), name)
 
 
 def show_warnings(module: Module) -> None:

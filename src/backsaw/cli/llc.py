@@ -36,9 +36,10 @@ import os
 from typing import Any, NamedTuple
 
 from backsaw import __version__
-from backsaw.cli.files import Progress, default_jobs, read_module, show_warnings, write_result
+from backsaw.cli.files import Progress, default_jobs, show_warnings, write_result
 from backsaw.errors import CompileError
-from backsaw.target.options import Options
+from backsaw.ir.files import read_module
+from backsaw.machine.options import Options
 
 # For each flag with a value: its field in Options, and the values that it allows if they are few.
 _VALUES = {
@@ -152,12 +153,12 @@ def main(arguments: list[str]) -> int:
         return 0
     request = parse_arguments(arguments)
     module = read_module(request.input)
-    from backsaw.driver import compile_module
+    from backsaw.driver.compile import compile_module
 
     with Progress(f"compiling {module.file}") as progress:
         jobs = 1 if request.options.print_after_all else request.jobs
         if request.scheduler:
-            from backsaw.distribute import cluster_at, compile_on
+            from backsaw.driver.distribute import cluster_at, compile_on
 
             with cluster_at(request.scheduler) as executor:
                 result = compile_on(executor, module, request.options, progress.fraction)

@@ -10,8 +10,8 @@ from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 
-from backsaw.cli.files import read_module
 from backsaw.errors import CompileError
+from backsaw.ir.files import read_module
 from backsaw.prover import require_packages
 from backsaw.prover.results import SECONDS, exit_status
 from backsaw.prover.signals import signals_held

@@ -8,12 +8,12 @@ from typing import Final, final
 
 from backsaw.emit.dwarf import DEBUG_LINE, write_line_header
 from backsaw.emit.output import Output, Section
-from backsaw.emit.text import quote_string
-from backsaw.exceptions.tables import begin_name, end_name
 from backsaw.ir.lexer import unescape
 from backsaw.ir.module import Global, Module
 from backsaw.mir.code import Instr
+from backsaw.mir.exceptions import begin_name, end_name
 from backsaw.mir.function import Function
+from backsaw.mir.syntax import quote_string
 
 _DEBUG_INFO: Final = Section(".debug_info", "")
 _DEBUG_ABBREV: Final = Section(".debug_abbrev", "")

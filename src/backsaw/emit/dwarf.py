@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from backsaw.emit.directives import Directive
 from backsaw.emit.output import HERE, Output, Section, sleb128, uleb128
 from backsaw.errors import CheckFailed
+from backsaw.mir.directives import Directive
 
 EH_FRAME: Final = Section(".eh_frame", "a")
 DEBUG_FRAME: Final = Section(".debug_frame", "")

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Final, final
 from backsaw.emit.elf_output import Difference, Fact, Relocation, pack, padding
 from backsaw.emit.output import Section
 from backsaw.errors import Unsupported
-from backsaw.target.machine import Target
+from backsaw.machine.target import Target
 
 if TYPE_CHECKING:
-    from backsaw.target.hooks import ObjectFormat
+    from backsaw.machine.hooks import ObjectFormat
 
 _SECTION_TYPES: Final = {"progbits": 1, "note": 7, "nobits": 8, "init_array": 14, "fini_array": 15, "preinit_array": 16}
 _SYMTAB: Final = 2

@@ -6,15 +6,16 @@ import marshal
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.emit import dwarf
-from backsaw.emit.directives import Directive
 from backsaw.emit.output import HERE, TEXT, Output, Section
 from backsaw.errors import CheckFailed, Unsupported
-from backsaw.mir.code import LABEL, SYMBOL, Instr, Label, Symbol
+from backsaw.machine.target import Target
+from backsaw.mir.code import Instr, Label, Symbol
+from backsaw.mir.directives import Directive
+from backsaw.mir.encoding import encode_plain, place
 from backsaw.mir.ops import Field, Op
-from backsaw.target.machine import Target
 
 if TYPE_CHECKING:
-    from backsaw.target.hooks import ObjectFormat
+    from backsaw.machine.hooks import ObjectFormat
 
 Relocation = tuple[int, int, str, int]  # offset, kind, symbol, addend
 Difference = tuple[int, int, str, str, int]  # offset, size, symbol, anchor, addend
@@ -51,33 +52,6 @@ class Fixup:
         self.symbol = symbol
         self.op = op
         self.field = field
-
-
-def place(field: Field, number: int) -> int:
-    """The bits that `number` sets in an instruction."""
-    if field.encode is not None:
-        number = field.encode(number)
-    bits = 0
-    for lowest, width, position in field.place:
-        bits |= (number >> lowest & ((1 << width) - 1)) << position
-    return bits
-
-
-def encode_plain(instr: Instr) -> tuple[int, bool]:
-    """An instruction's encoding without its labels and symbols, and whether it has none."""
-    op = instr.op
-    bits = op.bits if op.encode is None else op.encode(instr)
-    is_whole = True
-    for index, field in enumerate(op.defs):
-        if field.place:
-            bits |= place(field, instr.defs[index].number)
-    for index, field in enumerate(op.args):
-        value = instr.args[index]
-        if value.kind == SYMBOL or value.kind == LABEL:
-            is_whole = False
-        elif field.place:
-            bits |= place(field, value.number)
-    return bits, is_whole
 
 
 def pack(number: int, size: int, big_endian: bool) -> bytes:

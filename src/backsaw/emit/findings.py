@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from backsaw.emit.output import Output, Section, uleb128
-from backsaw.exceptions.tables import begin_name
 from backsaw.ir.module import Global, Module
 from backsaw.ir.values import GLOBAL
+from backsaw.mir.exceptions import begin_name
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from backsaw.emit import patchable
+from backsaw.emit import exceptions, patchable
 from backsaw.emit.data import write_datum
-from backsaw.emit.directives import Directive
 from backsaw.emit.findings import write_frame_size
 from backsaw.emit.output import Output
 from backsaw.emit.sections import code_section, declare, section_for
-from backsaw.exceptions import tables
+from backsaw.late.call_sites import mark_call_sites
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol
+from backsaw.mir.directives import ALIGNMENT, DATA, FRAME_RULE, Directive
+from backsaw.mir.exceptions import begin_name, end_name, has_landing_pads, table_name
 from backsaw.mir.function import Function, JumpTable
 
 if TYPE_CHECKING:
@@ -27,11 +28,11 @@ def needs_unwinding(function: Function) -> bool:
 def write_function(out: Output, function: Function, debug: DebugInfo | None = None) -> None:
     source, name = function.source, function.symbol.name
     assembly = function.target.assembly
-    has_table = function.target.options.exception_model != "sjlj" and tables.has_landing_pads(function)
+    has_table = function.target.options.exception_model != "sjlj" and has_landing_pads(function)
     has_frame = debug is not None or (assembly.uses_cfi and needs_unwinding(function))
     owns_table = has_table and assembly.uses_cfi
     if has_table:
-        tables.mark_call_sites(function)
+        mark_call_sites(function)
 
     is_patchable = "patchable-function-entry" in source.attributes or "patchable-function-prefix" in source.attributes
     code = code_section(function.unit, source)
@@ -45,18 +46,18 @@ def write_function(out: Output, function: Function, debug: DebugInfo | None = No
     out.label(name)
     if alias := function.unit.local_alias(source):
         out.label(alias)
-    out.label(tables.begin_name(function))
+    out.label(begin_name(function))
     locator = None if debug is None or source.debug_location < 0 else debug.locator(out, function)
     if has_frame:
-        personality = tables.pointer_to(function, function.unit.symbol(source.personality)) if owns_table else ""
-        out.begin_frame(tables.begin_name(function), personality, tables.table_name(function) if owns_table else "")
+        personality = exceptions.pointer_to(function, function.unit.symbol(source.personality)) if owns_table else ""
+        out.begin_frame(begin_name(function), personality, table_name(function) if owns_table else "")
     assembly.enter_function(out, function)
     if is_patchable:
         patchable.write_entry(out, function)
     _write_code(out, function, locator)
-    out.label(tables.end_name(function))
+    out.label(end_name(function))
     out.set_size(name)
-    out.end_lines(tables.begin_name(function))
+    out.end_lines(begin_name(function))
     if has_frame:
         out.end_frame()
     assembly.end_function(out, function)
@@ -69,7 +70,7 @@ def write_function(out: Output, function: Function, debug: DebugInfo | None = No
         write_frame_size(out, function, code)
     if owns_table:
         out.switch(section_for(function.unit, source, ".gcc_except_table"))
-        tables.write_table(out, function)
+        exceptions.write_table(out, function)
     for table in function.jump_tables:
         if table.targets and not table.inline:
             _write_jump_table(out, function, table)
@@ -93,13 +94,28 @@ def _write_code(out: Output, function: Function, locator: Locator | None) -> Non
 
 def _write_marker(out: Output, instr: Instr) -> None:
     if isinstance(instr.detail, Directive):
-        instr.detail.write(out)
+        _write_directive(out, instr.detail)
     elif instr.op is G.LABEL:
         symbol = instr.args[0]
         assert isinstance(symbol, Symbol)
         out.label(symbol.name)
     elif instr.op is not G.BARRIER and instr.op is not G.UNREACHABLE:
         out.instruction(instr)  # which reports it
+
+
+def _write_directive(out: Output, directive: Directive) -> None:
+    if directive.kind == FRAME_RULE:
+        out.frame_rule(directive)
+    elif directive.kind == DATA:
+        for item in directive.items:
+            out.item(item)
+    elif directive.kind == ALIGNMENT:
+        out.align(directive.numbers[0])
+    elif out.is_text:
+        if directive.name:
+            out.text(directive.name)
+    elif directive.effect is not None:
+        directive.effect(out)
 
 
 def _write_jump_table(out: Output, function: Function, table: JumpTable) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Final, final
 from backsaw.mir.code import CONSTANT, Instr, Symbol, Value
 
 if TYPE_CHECKING:
-    from backsaw.emit.directives import Directive
-    from backsaw.target.machine import Target
+    from backsaw.machine.target import Target
+    from backsaw.mir.directives import Directive
 
 HERE: Final = "."  # as a symbol's anchor: the address of the word or instruction that holds it
 

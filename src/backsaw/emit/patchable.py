@@ -6,7 +6,7 @@ from typing import Final
 
 from backsaw.emit.output import Output, Section
 from backsaw.errors import Unsupported
-from backsaw.exceptions.tables import begin_name
+from backsaw.mir.exceptions import begin_name
 from backsaw.mir.function import Function
 
 _MOST_NOPS: Final = 65535

@@ -5,57 +5,18 @@ from __future__ import annotations
 import re
 from typing import Final, final
 
-from backsaw.emit.directives import Directive
 from backsaw.emit.output import Output, Section
-from backsaw.errors import CheckFailed, Unsupported
-from backsaw.mir.code import CONSTANT, Instr, Label, Register, Symbol, Value
+from backsaw.errors import CheckFailed
+from backsaw.machine.target import Target
+from backsaw.mir.code import Instr, Symbol
+from backsaw.mir.directives import Directive
 from backsaw.mir.ops import Op
-from backsaw.target.machine import Target
+from backsaw.mir.syntax import PLAIN_NAME, quote_name, quote_string, show_operand, show_symbol
 
-_PLAIN_NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.$]*|\.[A-Za-z_.][A-Za-z0-9_.$]*")
 _FIELD: Final = re.compile(r"\{(\w+)\}")
-_ESCAPES: Final = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:03o}" for byte in range(256)]
 _DATA_DIRECTIVES: Final = {1: "\t.byte\t", 2: "\t.2byte\t", 4: "\t.4byte\t", 8: "\t.8byte\t"}
 _BYTES_IN_A_LINE: Final = 256
 _NUMBERS_IN_A_LINE: Final = 16
-
-
-def quote_name(name: str) -> str:
-    if _PLAIN_NAME.fullmatch(name):
-        return name
-    if "\n" in name:
-        raise Unsupported(f"assembly cannot spell the name {name!a}; use -filetype=obj")
-    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
-def quote_string(text: str) -> str:
-    return '"' + text.translate(_ESCAPES) + '"'
-
-
-def show_symbol(symbol: Symbol) -> str:
-    """In a modifier, {} is the whole sum; one that needs another order may use {name}, {addend} and {anchor}."""
-    name = quote_name(symbol.name)
-    addend = "" if symbol.number == 0 else f"+{symbol.number}" if symbol.number > 0 else str(symbol.number)
-    anchor = symbol.anchor if symbol.anchor == "" or symbol.anchor == "." else quote_name(symbol.anchor)
-    whole = f"{name}{addend}-{anchor}" if anchor else name + addend
-    modifier = symbol.modifier
-    if not modifier:
-        return whole
-    if "{}" in modifier:
-        return modifier.replace("{}", whole)
-    return modifier.format(name=name, addend=addend, anchor=anchor)
-
-
-def show_operand(value: Value) -> str:
-    if isinstance(value, Register):
-        return value.name
-    if value.kind == CONSTANT:
-        return str(value.number)
-    if isinstance(value, Label):
-        return value.block.name
-    if isinstance(value, Symbol):
-        return show_symbol(value)
-    raise CheckFailed("an operand reached the output without a register or an address")
 
 
 def _make_template(op: Op) -> list[tuple[str, int]]:
@@ -119,14 +80,14 @@ class TextOutput(Output):
             self.parts.append("\t.text\n")
             return
         flags = section.flags + ("o" if section.link else "") + ("G" if section.group else "")
-        name = section.name if _PLAIN_NAME.fullmatch(section.name) else quote_string(section.name)
+        name = section.name if PLAIN_NAME.fullmatch(section.name) else quote_string(section.name)
         words = [name, f'"{flags}"', self.sigil + section.type]
         if section.entry_size:
             words.append(str(section.entry_size))
         if section.link:
             words.append(quote_name(section.link))
         if section.group:
-            words.append(section.group if _PLAIN_NAME.fullmatch(section.group) else quote_string(section.group))
+            words.append(section.group if PLAIN_NAME.fullmatch(section.group) else quote_string(section.group))
             if section.group not in self.plain_groups:
                 words.append("comdat")
         self.parts.append(f"\t.section\t{','.join(words)}\n")

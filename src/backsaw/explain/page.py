@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection
 from importlib.resources import files
 from string import Template
 
-from backsaw.driver import Compilation
+from backsaw.driver.compilation import Compilation
 from backsaw.errors import CompileError
 from backsaw.explain.record import readable, record_function
 from backsaw.ir.module import FUNCTION, Module
+from backsaw.machine.options import Options
 from backsaw.mir.function import Function
 from backsaw.plugins.loader import blaming
-from backsaw.target.options import Options
 
 
 def explain(module: Module, options: Options, names: Collection[str], progress: Callable[[float], None]) -> str:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from backsaw.emit.directives import Directive
+from backsaw.check.function import ALLOCATED, LAID_OUT
 from backsaw.emit.text import show_instruction
 from backsaw.explain.lineage import Form, find_parents, form_of
 from backsaw.explain.ranges import live_ranges
 from backsaw.ir.lexer import position_of
 from backsaw.ir.module import Global, Module
 from backsaw.mir import generic as G
-from backsaw.mir.check import ALLOCATED, LAID_OUT
 from backsaw.mir.code import VIRTUAL, Block, Instr, Label, Symbol
+from backsaw.mir.directives import Directive
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, STOPS
 from backsaw.mir.printer import print_instr

@@ -12,7 +12,7 @@ from backsaw.mir.code import UNDEFINED, VIRTUAL, Block, Instr, Register
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import EFFECTS, Field, Op
-from backsaw.mir.units import units_read, units_written
+from backsaw.mir.physical import units_read, units_written
 
 
 def names_registers(instr: Instr) -> bool:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from backsaw.errors import Unsupported
 from backsaw.frame.borrowing import names_registers
 from backsaw.frame.probes import plan_probes
-from backsaw.frame.registers import fixed_registers, needs_fixed
+from backsaw.frame.registers import needs_fixed
 from backsaw.frame.shrink_wrap import frame_only_where_needed
+from backsaw.machine.fixed import fixed_registers
 from backsaw.mir import generic as G
 from backsaw.mir.code import (
     DYNAMIC_AREA,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from backsaw.emit.directives import FRAME_RULE, Directive, def_cfa, remember_state, restore_state
 from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr
+from backsaw.mir.directives import FRAME_RULE, Directive, def_cfa, remember_state, restore_state
 from backsaw.mir.function import Function
 
 

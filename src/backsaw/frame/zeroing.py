@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from backsaw.errors import Unsupported
-from backsaw.frame.registers import fixed_registers
+from backsaw.machine.fixed import fixed_registers
 from backsaw.mir.code import Register, RegisterSet
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, RETURNS
-from backsaw.mir.units import units_read, units_written
+from backsaw.mir.physical import units_read, units_written
 
 
 def zero_registers(function: Function, mode: str) -> None:

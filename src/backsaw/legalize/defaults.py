@@ -54,7 +54,7 @@ def _filled_in(b: Legalizer, action: Action, op: Op, type: Type) -> Action:
     if action is LIBCALL and op not in ATOMICS:
         return Action("libcall", libcalls.usual)
     if action is LIBCALL:
-        from backsaw.atomics import runtime
+        from backsaw.legalize.atomics import runtime
 
         return Action("libcall", runtime.call)
     if action is LOWER:
@@ -64,7 +64,7 @@ def _filled_in(b: Legalizer, action: Action, op: Op, type: Type) -> Action:
 
 def undeclared(b: Legalizer, op: Op, type: Type, source: Type | None, access: Access | None) -> Action:
     if op in ATOMICS or op is G.FENCE:
-        from backsaw.atomics import operations
+        from backsaw.legalize.atomics import operations
 
         return _from(operations.REWRITES, "atomic", op)
     if op in ACCESSES:

@@ -249,3 +249,9 @@ def add_preheaders(function: Function, loops: list[Loop]) -> bool:
         for source in preheader.predecessors:
             source.successors[position_of(source.successors, header)] = preheader
     return bool(lacking)
+
+
+def is_loop_step(added: Instr) -> bool:
+    """Whether the sum replaces its own source in the next round, so that using the source would keep both alive."""
+    phi = added.args[0].defined_by(G.PHI)
+    return phi is not None and added.defs[0] in phi.args

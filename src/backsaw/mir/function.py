@@ -26,8 +26,8 @@ from backsaw.mir.code import (
 )
 
 if TYPE_CHECKING:
+    from backsaw.machine.target import Target
     from backsaw.mir.unit import Unit
-    from backsaw.target.machine import Target
 
 
 def signed(number: int, bits: int) -> int:

@@ -10,7 +10,7 @@ from backsaw.ir.types import ARRAY, POINTER, STRUCT, VECTOR, VOID, Type, vector
 from backsaw.mir.code import Symbol
 
 if TYPE_CHECKING:
-    from backsaw.target.machine import Target
+    from backsaw.machine.target import Target
 
 
 def assembly_name(source: Global) -> str:

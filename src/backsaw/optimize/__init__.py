@@ -1,1 +1,1 @@
-"""Passes that only make code better."""
+"""Passes on generic operations in SSA form, which only make code better."""

@@ -7,9 +7,8 @@ from typing import Final, final
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import CONSTANT, UNDEFINED, Block, Instr, Loop, StackAddress, Value
-from backsaw.mir.flow import phis_of
+from backsaw.mir.flow import is_loop_step, phis_of
 from backsaw.mir.function import Function, signed
-from backsaw.select.matcher import is_loop_step
 
 MOST_TERMS: Final = 5
 DEEPEST: Final = 24  # operations from a counter

@@ -18,7 +18,7 @@ from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, COMPARES, LOADS, STORES
 from backsaw.mir.uses import count_uses
 from backsaw.optimize.affine import Affine, Counter, Induction, invariant
-from backsaw.optimize.motion import hoist
+from backsaw.tune.motion import hoist
 
 MOST_NEW_COUNTERS: Final = 4
 MOST_LEVELS: Final = 12  # of a nest, from the inside; each takes a walk over the function

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from backsaw.emit.elf_output import place
+from backsaw.machine.target import Target
+from backsaw.mir.encoding import place
 from backsaw.mir.ops import Field, Op
-from backsaw.target.machine import Target
 
 _PLACE = "a list of (lowest bit of the value, width, lowest bit in the instruction)"
 

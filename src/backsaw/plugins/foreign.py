@@ -8,8 +8,8 @@ import sys
 from collections.abc import Container, Iterable, Iterator
 from types import ModuleType
 
+from backsaw.machine.target import Target
 from backsaw.mir.ops import Field, Op, Tree
-from backsaw.target.machine import Target
 from backsaw.targets import ARCHITECTURES
 
 _PACKAGE = re.compile(rf"backsaw\.targets(?:\.| import )({'|'.join(ARCHITECTURES)})\b")

@@ -18,11 +18,11 @@ from types import FrameType, ModuleType
 
 from backsaw import targets
 from backsaw.errors import CheckFailed, CompileError, Unsupported
+from backsaw.machine.options import Options
+from backsaw.machine.target import Target
 from backsaw.mir.ops import WITNESS
 from backsaw.plugins.foreign import foreign_instructions, isas_named_in, machine_ops
 from backsaw.plugins.validate import faults
-from backsaw.target.machine import Target
-from backsaw.target.options import Options
 
 ENTRY_POINT_GROUP = "backsaw.plugins"
 Places = dict[object, tuple[str, int]]  # the file and line of each declaration
@@ -130,7 +130,7 @@ def build(options: Options) -> Target:
                     raise Unsupported("build(options) must return a Target")
             break
     else:
-        target = targets.build_own(options)
+        target = targets.build(options)
     own_instructions = len(target.assembly.instructions)
     for plugin in plugins:
         if hasattr(plugin.module, "extend"):

@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Container, Iterator
 
+from backsaw.check.operands import SHAPES
 from backsaw.errors import Unsupported
 from backsaw.ir.types import FLOAT, INTEGER, Type
-from backsaw.mir.check_operands import SHAPES
+from backsaw.machine.target import Target
 from backsaw.mir.code import CONSTANT
 from backsaw.mir.ops import BRANCHES, LOADS, STORES, Field, Op, Tree
 from backsaw.pipeline import PASS_NAMES
 from backsaw.plugins.fields import field_fault
 from backsaw.select.matcher import MOST_HOLES, Matcher
 from backsaw.select.patterns import ANY_KIND, Address, Hole, Pattern
-from backsaw.target.machine import Target
 
 Expectation = Type | int | None  # a type, a kind of type, or anything
 _KINDS: dict[str, int] = {**dict.fromkeys("ijwb", INTEGER), **dict.fromkeys("fg", FLOAT)}

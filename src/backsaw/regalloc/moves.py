@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import final
 
+from backsaw.machine.target import Bank
 from backsaw.mir import generic as G
 from backsaw.mir.code import SPILL_AREA, Access, Block, Instr, Register, Slot, immediate
 from backsaw.mir.function import Function
 from backsaw.regalloc.occupancy import Occupancy
-from backsaw.target.machine import Bank
 
 Place = Register | Slot
 Source = Register | Slot | Instr  # an instruction recomputes the value

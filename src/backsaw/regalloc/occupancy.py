@@ -4,20 +4,15 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from backsaw.machine.target import Bank
 from backsaw.mir.code import Register, RegisterSet
-from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS
 from backsaw.regalloc.liveness import Liveness
 from backsaw.regalloc.ranges import STRIDE, Piece, overlap
 from backsaw.regalloc.unions import Unions
-from backsaw.target.machine import Bank
 
 BUCKET_SHIFT: Final = 6
 LONG: Final = 1024  # positions; a shorter stretch is simply walked
-
-
-def reserved_registers(function: Function) -> int:
-    return function.frame.reserved
 
 
 @final
@@ -168,7 +163,7 @@ class Choices:
 class Occupancy:
     def __init__(self, live: Liveness) -> None:
         self.live = live
-        self.reserved = reserved_registers(live.function)
+        self.reserved = live.function.frame.reserved
         self._choices: dict[Bank, Choices] = {}
         self._files: dict[int, File] = {}
 

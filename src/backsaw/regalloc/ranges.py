@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from backsaw.machine.target import Bank
 from backsaw.mir.code import Block, Instr, Register, Slot, Value
-from backsaw.target.machine import Bank
 
 STRIDE: Final = 3
 

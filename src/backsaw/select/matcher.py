@@ -9,6 +9,7 @@ from backsaw.errors import Unsupported
 from backsaw.ir.types import FLOAT, Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, STACK, SYMBOL, Access, Instr, Symbol, Value, immediate
+from backsaw.mir.flow import is_loop_step
 from backsaw.mir.function import Function
 from backsaw.mir.ops import ALL_BITS, IMPURE, Field, Op, Tree
 from backsaw.select.patterns import ANY_KIND, Address, Computed, Hole, Pattern, Patterns
@@ -283,12 +284,6 @@ def _joined(outer: Access | None, folded: Access | None) -> Access | None:
     if outer is None or folded is None:
         return outer or folded
     return Access(outer.size, min(outer.align, folded.align), outer.volatile, outer.ordering)
-
-
-def is_loop_step(added: Instr) -> bool:
-    """Whether the sum replaces its own source in the next round, so that using the source would keep both alive."""
-    phi = added.args[0].defined_by(G.PHI)
-    return phi is not None and added.defs[0] in phi.args
 
 
 def _moved_symbol(value: Value) -> Symbol | None:

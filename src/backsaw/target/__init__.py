@@ -1,1 +1,1 @@
-"""What a target declares and the hooks it fills in. The targets themselves are in backsaw.targets."""
+"""The names under which plug-ins import what `backsaw.machine` holds."""

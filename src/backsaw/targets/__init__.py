@@ -6,7 +6,6 @@ Each has `build(options) -> Target`, its `CPUS`, and its `ROWS` of the table of 
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -16,8 +15,8 @@ from backsaw.requests.core import BUILT_IN_ROWS, CPU
 from backsaw.requests.table import HONOURED, Row
 
 if TYPE_CHECKING:
-    from backsaw.target.machine import Target
-    from backsaw.target.options import Options
+    from backsaw.machine.options import Options
+    from backsaw.machine.target import Target
 
 # What the first part of a triple may be, for each package.
 ARCHITECTURES = {
@@ -46,21 +45,11 @@ def with_architecture(triple: str, architecture: str) -> str:
     return new + dash + rest
 
 
-@lru_cache(maxsize=32)
-def build(options: Options) -> Target:
-    """With the plug-ins applied. A target never changes, so compilations share it."""
-    if not options.plugins:
-        return build_own(options)
-    from backsaw.plugins import loader
-
-    return loader.build(options)
-
-
 def load(triple: str) -> ModuleType:
     return import_module(f"backsaw.targets.{package_for(triple)}")
 
 
-def build_own(options: Options) -> Target:
+def build(options: Options) -> Target:
     package = load(options.triple)
     target: Target = package.build(options)
     for row in [Row(CPU, HONOURED, " ".join(package.CPUS)), *BUILT_IN_ROWS, *package.ROWS]:

@@ -9,7 +9,7 @@ from backsaw.errors import Unsupported
 from backsaw.mir.code import CONSTANT, Instr, Register, Value
 
 if TYPE_CHECKING:
-    from backsaw.target.hooks import InlineAssembly
+    from backsaw.machine.hooks import InlineAssembly
 
 _ESCAPE: Final = r"\$(?:([0-9]{1,9})|\{([0-9]{0,9})(?::(\w+))?\}|[$(|)])?"
 _REPEAT: Final = r"\.(rept|space|skip|zero|fill|balign|p2align|align)\s+(0x[0-9a-fA-F]{1,8}|[0-9]{1,9})"

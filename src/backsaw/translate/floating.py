@@ -10,7 +10,7 @@ from backsaw.legalize import machine_state
 from backsaw.legalize.formats import format_of
 from backsaw.mir import generic as G
 from backsaw.mir.code import Value
-from backsaw.translate.intrinsics import math_routine
+from backsaw.translate.routines import math_routine
 from backsaw.translate.translator import Translator
 from backsaw.translate.use import Handler, Use
 

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Final, final
 
 from backsaw.errors import Unsupported
 from backsaw.frame.borrowing import reading, writing
-from backsaw.frame.registers import fixed_registers, variable_register
+from backsaw.frame.registers import variable_register
 from backsaw.ir import values as ir
 from backsaw.ir.code import Block as SourceBlock
 from backsaw.ir.code import Instruction
 from backsaw.ir.types import I1, INTEGER, VOID, Type, integer
+from backsaw.machine.fixed import fixed_registers
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Register, RegisterSet, Symbol, Value, immediate
 from backsaw.mir.function import signed
@@ -25,7 +26,7 @@ from backsaw.translate.constants import evaluate
 from backsaw.translate.translator import Translator
 
 if TYPE_CHECKING:
-    from backsaw.target.hooks import InlineAssembly
+    from backsaw.machine.hooks import InlineAssembly
 
 _CODE: Final = r"\{[^}]*\}|\^..|[0-9]+|[A-Za-z<>]"
 

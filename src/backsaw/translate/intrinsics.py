@@ -10,10 +10,10 @@ from backsaw.ir.code import Instruction
 from backsaw.ir.intrinsics import split_name
 from backsaw.ir.types import I1, I32, VECTOR, VOID, Type
 from backsaw.mir import generic as G
-from backsaw.mir.calls import Call, Parameter, Signature
 from backsaw.mir.code import Access, Symbol, Value
 from backsaw.mir.ops import Op
 from backsaw.translate import constants, inline_asm
+from backsaw.translate.routines import call_routine, math_routine
 from backsaw.translate.translator import Translator
 
 
@@ -125,19 +125,6 @@ def _compose(t: Translator, name: str, type: Type, operands: list[ir.Value]) -> 
     if name in _REDUCTIONS:
         return t.build(G.REDUCE, type, [t.value(operand) for operand in operands], None, _REDUCTIONS[name])
     return None
-
-
-def math_routine(t: Translator, name: str, result: Type) -> str:
-    """C's `long` is a word, so a wider result needs the routine for `long long`."""
-    return "l" + name if (name == "lrint" or name == "lround") and result.element.bits > t.word.bits else name
-
-
-def call_routine(t: Translator, name: str, result: Type, args: list[Value], may_throw: bool = False) -> list[Value]:
-    """With C's convention. A narrow argument is unsigned."""
-    parameters = [Parameter(arg.type, [arg.type], "zeroext" if arg.type.bits < 32 else "") for arg in args]
-    call = Call(Signature(parameters, Parameter(result, t.leaf_types(result)), False, ""))
-    call.may_throw = may_throw
-    return t.build_many(G.CALL, t.leaf_types(result), [t.unit.symbol(name), *args], None, call)
 
 
 def _trap(t: Translator, op: Op, instruction: Instruction) -> None:

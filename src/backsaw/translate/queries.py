@@ -10,7 +10,7 @@ from backsaw.ir.module import VARIABLE
 from backsaw.ir.types import I32, I64, VOID
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, LOCAL_AREA, Access, StackAddress, Value
-from backsaw.translate import intrinsics
+from backsaw.translate.routines import call_routine
 from backsaw.translate.translator import Translator
 from backsaw.translate.use import Handler, Use
 
@@ -106,7 +106,7 @@ def objective_c(t: Translator, use: Use) -> Value | None:
         return None
     args = [leaf for operand in use.operands for leaf in t.leaves(operand)]
     use.require(all([arg.type is t.word for arg in args]) and use.type in (VOID, I32, t.word), "it takes pointers")
-    results = intrinsics.call_routine(t, use.name.replace(".", "_"), use.type, args, True)
+    results = call_routine(t, use.name.replace(".", "_"), use.type, args, True)
     return results[0] if results else None
 
 

@@ -3,11 +3,11 @@
 from functools import partial
 
 from backsaw.ir.types import F32, I32
+from backsaw.late.pairing import Pairing
+from backsaw.machine.options import Options
+from backsaw.machine.target import Bank, Target
 from backsaw.mir.code import RegisterSet
-from backsaw.optimize.pairing import Pairing
 from backsaw.select.patterns import Patterns
-from backsaw.target.machine import Bank, Target
-from backsaw.target.options import Options
 from backsaw.targets.arm import copies, legality, patterns, tables
 from backsaw.targets.arm.abi import ArmAbi
 from backsaw.targets.arm.assembly import ArmAssembly
@@ -33,10 +33,10 @@ def build(options: Options) -> Target:
     selection = Patterns()
     isa: Isa
     if core.is_thumb1:
-        from backsaw.targets.arm import narrow, narrow_patterns
+        from backsaw.targets.arm import thumb1, thumb1_patterns
 
-        isa = narrow.Thumb1(core)
-        narrow_patterns.declare(selection, isa, options.pic)
+        isa = thumb1.Thumb1(core)
+        thumb1_patterns.declare(selection, isa, options.pic)
     else:
         isa = Wide(core)
         patterns.declare(selection, isa, options.pic)

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from backsaw.ir.types import F32, F64, FLOAT, I32, VECTOR, Type
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.machine.hooks import Abi
+from backsaw.machine.target import Target
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Assignment, Call, Convention, Parameter, Piece, Placement, Signature
 from backsaw.mir.code import Instr, RegisterSet, Symbol, Value
 from backsaw.mir.function import Function, round_up
-from backsaw.target.hooks import Abi
-from backsaw.target.machine import Target
 from backsaw.targets.arm import pseudos
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.instructions import Wide

@@ -1,12 +1,12 @@
 """Jumps, and the directives and attributes that say which core the code is for."""
 
 from backsaw.emit.output import Output
+from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
+from backsaw.machine.target import Target
 from backsaw.mir.code import Block
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.unit import Unit
-from backsaw.target.hooks import Assembly, InlineAssembly, ObjectFormat
-from backsaw.target.machine import Target
 from backsaw.targets.arm.attributes import describe_file, select_core
 from backsaw.targets.arm.isa import Isa
 from backsaw.targets.arm.registers import LR
@@ -39,7 +39,7 @@ class ArmAssembly(Assembly):
         return ArmInlineAssembly(self.isa)
 
     def far_jump(self, e: Emitter, to: Block) -> None:
-        from backsaw.targets.arm.narrow import Thumb1
+        from backsaw.targets.arm.thumb1 import Thumb1
 
         if isinstance(self.isa, Thumb1) and LR in e.function.frame.saved:
             e.emit(self.isa.far_jump, to)
@@ -70,9 +70,9 @@ class ArmAssembly(Assembly):
 
     def end_function(self, out: Output, function: Function) -> None:
         if function.target.options.exception_model == "sjlj":
-            from backsaw.exceptions import sjlj
+            from backsaw.emit.exceptions import write_sjlj_table
 
-            sjlj.write_table(out, function)
+            write_sjlj_table(out, function)
         else:
             write_unwinding(out, function)
         if function.target is not function.unit.target:

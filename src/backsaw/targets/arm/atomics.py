@@ -10,11 +10,11 @@ from backsaw.ir.code import ACQ_REL, ACQUIRE, RELEASE, SEQ_CST
 from backsaw.ir.types import I32, I64, VOID, Type
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import Rules
+from backsaw.machine.hooks import Atomics
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Block, Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Op
-from backsaw.target.hooks import Atomics
 from backsaw.targets.arm import fields as F
 from backsaw.targets.arm import ordered
 from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS

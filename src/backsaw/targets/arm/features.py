@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from backsaw.errors import Unsupported
-from backsaw.target.options import Options, apply_features
+from backsaw.machine.options import Options, apply_features
 
 _V7_VIRTUAL = "armv7-a neon vfp4 hwdiv hwdiv-arm mp trustzone virtualization"
 _CPUS_BY_KIND = {

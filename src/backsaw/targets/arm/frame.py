@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from backsaw.emit.directives import Directive, def_cfa, def_cfa_offset, restore, saved_at
 from backsaw.errors import Unsupported
 from backsaw.frame.probes import probed_depth
-from backsaw.frame.registers import fixed_registers
 from backsaw.ir.types import I32
+from backsaw.machine.fixed import fixed_registers
+from backsaw.machine.hooks import Frames
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr, Register, immediate
+from backsaw.mir.directives import Directive, def_cfa, def_cfa_offset, restore, saved_at
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import EFFECTS, LOADS, Op
-from backsaw.target.hooks import Frames
 from backsaw.targets.arm.abi import LEAVES_BY_JUMP
 from backsaw.targets.arm.fields import NE
 from backsaw.targets.arm.isa import Isa, pseudo

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from backsaw.emit.text import show_operand
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, I32, Type
+from backsaw.machine.hooks import InlineAssembly
 from backsaw.mir.code import CONSTANT, Register, Value
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Field
-from backsaw.target.hooks import InlineAssembly
+from backsaw.mir.syntax import show_operand
 from backsaw.targets.arm.fields import LOW, modified_immediates
 from backsaw.targets.arm.isa import Isa
 from backsaw.targets.arm.registers import D, R, S

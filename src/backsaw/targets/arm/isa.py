@@ -3,16 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from backsaw.emit.islands import Islands
-from backsaw.emit.shorten import Shortening
+from backsaw.late.flags import Flags
+from backsaw.late.islands import Islands
+from backsaw.late.predication import Predication
+from backsaw.late.shorten import Shortening
 from backsaw.mir.code import Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import CALLS, STOPS, Field, Op
-from backsaw.optimize.flags import Flags
-from backsaw.optimize.indexing import Indexing
-from backsaw.optimize.predication import Predication
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.fields import CONDITIONS, EQ, GE, LT, MI, NE, PL, anything
+from backsaw.tune.indexing import Indexing
 
 # What a test against zero becomes when an arithmetic instruction has set the flags, and V may be set.
 AFTER_ARITHMETIC = {EQ: EQ, NE: NE, MI: MI, PL: PL, LT: MI, GE: PL}

@@ -1,7 +1,7 @@
 """ARM's part of an ELF object. Addends are stored in place."""
 
+from backsaw.machine.hooks import ObjectFormat
 from backsaw.mir.ops import Op
-from backsaw.target.hooks import ObjectFormat
 from backsaw.targets.arm import pseudos, tables, unwind
 from backsaw.targets.arm.isa import Isa
 from backsaw.targets.arm.registers import LR

@@ -35,7 +35,7 @@ class Sjlj:
             function.frame.returns_twice |= calls_it
             function.frame.needs_frame_pointer |= calls_it
         if function.target.options.exception_model == "sjlj":
-            from backsaw.exceptions import sjlj
+            from backsaw.frame import sjlj
 
             sjlj.register_context(function, int(self.isa.core.thumb))
 
@@ -64,7 +64,7 @@ class Sjlj:
 
     def add_dispatch(self, function: Function) -> None:
         """After layout. Each pad finds the exception and its selector where a table-driven unwinder leaves them."""
-        from backsaw.exceptions import sjlj
+        from backsaw.frame import sjlj
 
         context = sjlj.context_of(function)
         if context is None:

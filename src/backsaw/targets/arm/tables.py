@@ -1,8 +1,8 @@
 """Jump tables, which follow their jump in the code."""
 
-from backsaw.emit import directives
-from backsaw.emit.relax import measure
 from backsaw.ir.types import I8, I16, I32, Type
+from backsaw.late.relax import measure
+from backsaw.mir import directives
 from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr, Symbol, Value
 from backsaw.mir.emitter import Emitter

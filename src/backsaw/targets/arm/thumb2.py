@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING
 
-from backsaw.emit.relax import destination, measure
+from backsaw.late.flags import READ_LATER
+from backsaw.late.relax import destination, measure
 from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, RETURNS, STOPS, Field, Op
-from backsaw.optimize.flags import READ_LATER
-from backsaw.targets.arm import narrow
+from backsaw.targets.arm import thumb1
 from backsaw.targets.arm.fields import CONDITIONS, EQ, NE
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ LONGEST_IT_BLOCK = 4
 class Thumb2:
     def __init__(self, isa: Wide) -> None:
         self.isa = isa
-        self.narrow = n = narrow.Narrow(isa)
+        self.narrow = n = thumb1.Narrow(isa)
 
         def declare(syntax: str, args: list[Field], bits: int, flags: int, size: int = 4) -> Op:
             return isa.declare(Op(syntax, [], args, bits, flags, size=size), conditional=False)
@@ -33,8 +33,8 @@ class Thumb2:
             name: isa.declare(Op(f"{name}w {{rd}}, {{rn}}, #{{imm}}", [isa.rd], [isa.rn, twelve], bits))
             for name, bits in [("add", 0xF2000000), ("sub", 0xF2A00000)]
         }
-        isa.jump = declare("b.w {label}", [narrow.far_label(30)], 0xF0009000, BRANCHES | STOPS)
-        isa.tail = declare("b.w {label}", [narrow.far_label(30)], 0xF0009000, CALLS | RETURNS | STOPS)
+        isa.jump = declare("b.w {label}", [thumb1.far_label(30)], 0xF0009000, BRANCHES | STOPS)
+        isa.tail = declare("b.w {label}", [thumb1.far_label(30)], 0xF0009000, CALLS | RETURNS | STOPS)
         place = [(1, 11, 0), (12, 6, 16), (18, 1, 13), (19, 1, 11), (20, 1, 26)]
         label = Field("label", place, low=-(1 << 20), high=(1 << 20) - 2, step=2)
         isa.branches = isa.declare_branches(
@@ -49,7 +49,7 @@ class Thumb2:
         self.on_zero = {
             branches[condition]: op
             for condition, name, bits in [(EQ, "cbz", 0xB100), (NE, "cbnz", 0xB900)]
-            for op in [declare(f"{name} {{rd}}, {{label}}", [narrow.rd, forward], bits, BRANCHES, 2)]
+            for op in [declare(f"{name} {{rd}}, {{label}}", [thumb1.rd, forward], bits, BRANCHES, 2)]
             for branches in (isa.branches, n.branches)
         }
         self.near = dict(zip([isa.jump, *isa.branches], [n.jump, *n.branches], strict=True))

@@ -1,11 +1,12 @@
 """The EHABI's unwind tables: directives for an assembler, and for an object what it would make of them."""
 
+from backsaw.emit import exceptions
 from backsaw.emit.function import needs_unwinding
 from backsaw.emit.output import HERE, Output, Section, uleb128
-from backsaw.emit.text import quote_name
-from backsaw.exceptions import tables
 from backsaw.mir.code import Register, Symbol
+from backsaw.mir.exceptions import begin_name, has_landing_pads
 from backsaw.mir.function import Function
+from backsaw.mir.syntax import quote_name
 from backsaw.targets.arm.frame import body_size, saves_of
 from backsaw.targets.arm.registers import LR, mask_of
 
@@ -53,7 +54,7 @@ def _steps(function: Function) -> list[tuple[str, bytes]]:
 
 def write_unwinding(out: Output, function: Function) -> None:
     """After the function's code."""
-    has_table = tables.has_landing_pads(function)
+    has_table = has_landing_pads(function)
     personality = function.unit.symbol(function.source.personality) if has_table else None
     steps = _steps(function) if needs_unwinding(function) else None
     if not out.is_text:
@@ -64,7 +65,7 @@ def write_unwinding(out: Output, function: Function) -> None:
     if personality is not None:
         out.text(f".personality\t{quote_name(personality.name)}")
         out.text(".handlerdata")
-        tables.write_table(out, function, TYPE_ENTRY)
+        exceptions.write_table(out, function, TYPE_ENTRY)
     out.text(".fnend")
 
 
@@ -76,7 +77,7 @@ def _words(header: bytes, code: bytes) -> list[int]:
 
 
 def _write_index(out: Output, function: Function, code: bytes | None, personality: Symbol | None) -> None:
-    text, start, entry = out.section, tables.begin_name(function), f".Lunwind{function.number}"
+    text, start, entry = out.section, begin_name(function), f".Lunwind{function.number}"
     suffix = "" if text.name == ".text" else text.name
     is_inline = code is None or (personality is None and len(code) <= 3)
     if code is not None and not is_inline:
@@ -88,7 +89,7 @@ def _write_index(out: Output, function: Function, code: bytes | None, personalit
         else:
             out.address(personality.but(PREL31, 0, HERE), 4)
             out.integers(_words(b"\0", code), 4)
-            tables.write_table(out, function, TYPE_ENTRY)
+            exceptions.write_table(out, function, TYPE_ENTRY)
     out.switch(Section(".ARM.exidx" + suffix, "a", "0x70000001", group=text.group, link=start))
     out.align(4)
     if code is not None and personality is None:

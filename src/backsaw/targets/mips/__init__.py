@@ -1,8 +1,8 @@
 """MIPS32 with o32 and MIPS64 with n64: releases 1 to 6, in both byte orders."""
 
 from backsaw.ir.types import F32, F64, I32
-from backsaw.target.machine import Bank, Target
-from backsaw.target.options import Options
+from backsaw.machine.options import Options
+from backsaw.machine.target import Bank, Target
 from backsaw.targets.mips import got, legality, patterns
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.abi import MipsAbi

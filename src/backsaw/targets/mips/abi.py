@@ -8,11 +8,11 @@ from typing import NamedTuple
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, INTEGER, VECTOR, Type
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.machine.hooks import Abi
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
 from backsaw.mir.code import Instr, Register, Symbol, Value
 from backsaw.mir.function import Function, round_up
-from backsaw.target.hooks import Abi
 from backsaw.targets.mips import got
 from backsaw.targets.mips.instructions import INTEGERS, JALR, jumps_of
 from backsaw.targets.mips.pseudos import LOCAL_ADDRESS

@@ -1,13 +1,13 @@
 """Far jumps, the forms of release 6's branches, and the directives that describe the code."""
 
-from backsaw.emit.delay_slots import DelaySlots
 from backsaw.emit.output import TEXT, Output, Section
+from backsaw.late.delay_slots import DelaySlots
+from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.mir.code import Block, Instr, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import EFFECTS, UNIQUE, Op
 from backsaw.mir.unit import Unit
-from backsaw.target.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.distances import PROFILE_RECORDS, WIDE_DISTANCE
 from backsaw.targets.mips.registers import AT, RA, SP, ZERO

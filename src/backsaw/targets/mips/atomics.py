@@ -3,11 +3,11 @@
 from backsaw.ir.code import ACQ_REL, ACQUIRE, RELEASE, SEQ_CST
 from backsaw.ir.types import Type
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.machine.hooks import Atomics
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Block, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import Op
-from backsaw.target.hooks import Atomics
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.registers import ZERO
 from backsaw.targets.mips.variant import Variant

@@ -1,13 +1,13 @@
 """Prologues and epilogues. $ra is never allocated: once saved, it serves far offsets and far jumps."""
 
-from backsaw.emit.directives import FRAME_RULE, Directive, def_cfa, def_cfa_offset, restore, saved_at
 from backsaw.frame.probes import probed_depth
 from backsaw.ir.types import I32
+from backsaw.machine.hooks import Frames
 from backsaw.mir.code import Instr, Register, immediate
+from backsaw.mir.directives import FRAME_RULE, Directive, def_cfa, def_cfa_offset, restore, saved_at
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up, signed
 from backsaw.mir.ops import EFFECTS, Op
-from backsaw.target.hooks import Frames
 from backsaw.targets.mips import got
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.floats import DOUBLE, MTC1

@@ -11,12 +11,12 @@ back, so it needs neither $25 nor the computation, and its callers need no reloa
 import re
 from functools import lru_cache
 
-from backsaw.exceptions.tables import begin_name
 from backsaw.ir.lexer import name_of
 from backsaw.ir.module import FUNCTION, Module
 from backsaw.mir import generic as G
 from backsaw.mir.code import SPILL_AREA, Block, Instr, Register, Slot, Symbol, Value, immediate
 from backsaw.mir.emitter import Emitter
+from backsaw.mir.exceptions import begin_name
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, CHEAP, RETURNS, UNIQUE, Field, Op
 from backsaw.select.patterns import Patterns, symbol

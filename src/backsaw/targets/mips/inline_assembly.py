@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 
-from backsaw.emit.text import show_operand
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, Type
+from backsaw.machine.hooks import InlineAssembly
 from backsaw.mir.code import CONSTANT, Register, Value
 from backsaw.mir.ops import Field
-from backsaw.target.hooks import InlineAssembly
+from backsaw.mir.syntax import show_operand
 from backsaw.targets.mips.instructions import rs
 from backsaw.targets.mips.registers import AT, DOUBLES, FCC, HILO, SINGLES, T9, V1, R, show_float
 from backsaw.targets.mips.variant import Variant

@@ -3,8 +3,8 @@
 from backsaw.emit.attributes import write_attributes
 from backsaw.emit.elf_output import Relocation
 from backsaw.emit.output import Output, Section
+from backsaw.machine.hooks import ObjectFormat
 from backsaw.mir.ops import Op
-from backsaw.target.hooks import ObjectFormat
 from backsaw.targets.mips.distances import WIDE_DISTANCE
 from backsaw.targets.mips.instructions import GOT16, HI16, LO16, PC26, TPREL_HI16
 from backsaw.targets.mips.registers import RA

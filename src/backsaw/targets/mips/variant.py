@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import I32, I64, Type
-from backsaw.target.options import Options, apply_features
+from backsaw.machine.options import Options, apply_features
 
 RELEASES = {f"mips{bits}{suffix}": int(suffix[1:] or 1) for bits in (32, 64) for suffix in ["", "r2", "r3", "r5", "r6"]}
 # The release that each implements.

@@ -4,12 +4,10 @@ import re
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, I64, Type
+from backsaw.machine.options import Options, apply_features
+from backsaw.machine.target import Bank, Target
 from backsaw.mir.function import Function
-from backsaw.optimize.biasing import bias_pointers
 from backsaw.optimize.counted import CountRegister
-from backsaw.optimize.indexing import Indexing
-from backsaw.target.machine import Bank, Target
-from backsaw.target.options import Options, apply_features
 from backsaw.targets.powerpc import conditions, legality, patterns, pseudos, registers, sjlj
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.abi import ElfV2, SystemV
@@ -18,6 +16,8 @@ from backsaw.targets.powerpc.atomics import PowerPcAtomics
 from backsaw.targets.powerpc.extensions import drop_extensions
 from backsaw.targets.powerpc.frame import PowerPcFrames
 from backsaw.targets.powerpc.requests import ROWS
+from backsaw.tune.biasing import bias_pointers
+from backsaw.tune.indexing import Indexing
 
 __all__ = ["CPUS", "ROWS", "build"]
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from backsaw.errors import Unsupported
 from backsaw.ir.types import ARRAY, DOUBLE_DOUBLE, F32, F64, F128, I32, I64, INTEGER, VECTOR, Type, integer
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.machine.hooks import Abi
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
 from backsaw.mir.code import Instr, Register, Symbol, Value
 from backsaw.mir.function import Function, round_up
-from backsaw.target.hooks import Abi
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc import pseudos, varargs
 from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, USES_TABLE, is_resolved_late

@@ -1,12 +1,12 @@
 """Entry points, and the directives that surround the code."""
 
 from backsaw.emit.output import TEXT, Output, Section
-from backsaw.emit.text import quote_name
 from backsaw.ir.types import I64, Type
+from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.mir.code import Instr, Symbol
 from backsaw.mir.function import Function
+from backsaw.mir.syntax import quote_name
 from backsaw.mir.unit import Unit
-from backsaw.target.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.abi import local_entry
 from backsaw.targets.powerpc.addresses import GOT2_START, USES_TABLE

@@ -3,11 +3,11 @@
 from backsaw.ir.code import ACQ_REL, ACQUIRE, RELEASE, SEQ_CST
 from backsaw.ir.types import I64, Type
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.machine.hooks import Atomics
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Block, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import Op
-from backsaw.target.hooks import Atomics
 from backsaw.targets.powerpc import instructions as P
 
 _COMPUTE = {G.ADD: P.ADD, G.AND: P.AND, G.OR: P.OR, G.XOR: P.XOR, G.SHL: P.SLW, G.ASHR: P.SRAW}

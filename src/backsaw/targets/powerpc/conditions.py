@@ -6,15 +6,15 @@ Each is one pseudo-instruction with its comparison, so until they are expanded c
 from collections.abc import Callable
 from typing import NamedTuple
 
-from backsaw.emit.relax import destination
 from backsaw.ir.types import FLOAT, I64, Type
+from backsaw.late.flags import Flags
+from backsaw.late.relax import destination
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import CONSTANT, Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, COMPARES, Field, Op, opposites
-from backsaw.optimize.flags import Flags
 from backsaw.select.matcher import Match
 from backsaw.targets.powerpc import addresses, pseudos, rotates
 from backsaw.targets.powerpc import instructions as P

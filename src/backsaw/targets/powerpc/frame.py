@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from backsaw.emit.directives import def_cfa, def_cfa_offset, frame_escape, restore, saved_at
 from backsaw.errors import Unsupported
 from backsaw.frame.probes import probed_depth
 from backsaw.ir.types import F128, I32, I64, Type
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.machine.hooks import Frames
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Register, Symbol, Value, immediate
+from backsaw.mir.directives import def_cfa, def_cfa_offset, frame_escape, restore, saved_at
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up, signed
 from backsaw.mir.ops import EFFECTS, STORES, Field, Op
-from backsaw.target.hooks import Frames
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.abi import LINKAGE_32, LINKAGE_64, SAVES_TOC
 from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, GOT2_START, USES_TABLE, uses_got2

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from backsaw.emit.text import show_operand
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, Type
+from backsaw.machine.hooks import InlineAssembly
 from backsaw.mir.code import Register, Value
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Field
-from backsaw.target.hooks import InlineAssembly
+from backsaw.mir.syntax import show_operand
 from backsaw.targets.powerpc.instructions import base
 from backsaw.targets.powerpc.registers import CTR, KEPT_FIELDS, LR, SP, F, R, V
 

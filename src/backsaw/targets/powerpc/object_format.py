@@ -1,8 +1,8 @@
 """PowerPC's part of an ELF object."""
 
 from backsaw.ir.types import I64, Type
+from backsaw.machine.hooks import ObjectFormat
 from backsaw.mir.ops import Op
-from backsaw.target.hooks import ObjectFormat
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.registers import LR
 

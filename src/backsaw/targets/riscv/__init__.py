@@ -4,8 +4,8 @@ import re
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, I32, I64
-from backsaw.target.machine import Bank, Target
-from backsaw.target.options import Options, apply_features
+from backsaw.machine.options import Options, apply_features
+from backsaw.machine.target import Bank, Target
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv import legality, patterns, registers
 from backsaw.targets.riscv.abi import RiscvAbi

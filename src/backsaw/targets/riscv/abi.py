@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from backsaw.ir.types import F32, FLOAT, I32, VOID, Type
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.machine.hooks import Abi
+from backsaw.machine.target import Target
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Assignment, Call, Convention, Parameter, Piece, Placement, Signature
 from backsaw.mir.code import Instr, RegisterSet, Symbol, Value
 from backsaw.mir.function import Function, round_up
-from backsaw.target.hooks import Abi
-from backsaw.target.machine import Target
 from backsaw.targets.riscv.instructions import CALL, JALR, RET, TAIL, TAIL_JR
 from backsaw.targets.riscv.registers import ARGUMENTS, FLOAT_ARGUMENTS, RA, T2, TEMPORARIES, F
 

@@ -4,13 +4,13 @@ import re
 
 from backsaw.emit.output import Output, Section
 from backsaw.ir.summary import has_assembly
+from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
+from backsaw.machine.target import Target
 from backsaw.mir.code import Block, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, STOPS, Op
 from backsaw.mir.unit import Unit
-from backsaw.target.hooks import Assembly, InlineAssembly, ObjectFormat
-from backsaw.target.machine import Target
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.pseudos import high_part
 from backsaw.targets.riscv.registers import RA

@@ -5,11 +5,11 @@ from functools import cache
 from backsaw.ir.code import ACQ_REL, ACQUIRE, MONOTONIC, RELEASE, SEQ_CST
 from backsaw.ir.types import I32, I64, Type
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.machine.hooks import Atomics
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Block, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import Op
-from backsaw.target.hooks import Atomics
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.instructions import AQ, RL
 from backsaw.targets.riscv.registers import ZERO

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import cache
 
-from backsaw.emit.elf_output import encode_plain
-from backsaw.emit.relax import destination, measure
+from backsaw.late.relax import destination, measure
 from backsaw.mir.code import Instr
+from backsaw.mir.encoding import encode_plain
 from backsaw.mir.function import Function, signed
 from backsaw.mir.ops import Field, Op
 

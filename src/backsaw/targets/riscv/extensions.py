@@ -2,17 +2,17 @@
 
 from functools import cache
 
-from backsaw.atomics import runtime
 from backsaw.ir.code import SEQ_CST
 from backsaw.ir.types import I8, I16, I32, I64, Type
+from backsaw.legalize.atomics import runtime
 from backsaw.legalize.legalizer import Legalizer
+from backsaw.machine.target import Target
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr, Value
 from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.ops import ALL_BITS, EFFECTS, LOADS, STORES, Op, Tree
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Computed, Hole, constant, x, y, z
-from backsaw.target.machine import Target
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.atomics import AMO_NAMES, ORDERING_BITS
 from backsaw.targets.riscv.instructions import i_type, r_type, rd, rs1, rs2, shamt5, shamt6, simm12

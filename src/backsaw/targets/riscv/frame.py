@@ -1,14 +1,14 @@
 """Prologues and epilogues. `ra` is never allocated: once saved, it serves far offsets and far jumps."""
 
-from backsaw.emit.directives import def_cfa, def_cfa_offset, restore, saved_at
 from backsaw.frame.probes import probed_depth
 from backsaw.frame.registers import needs_fixed
 from backsaw.ir.types import I32, Type
+from backsaw.machine.hooks import Frames
 from backsaw.mir.code import Instr, Register, immediate
+from backsaw.mir.directives import def_cfa, def_cfa_offset, restore, saved_at
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up
 from backsaw.mir.ops import EFFECTS, Op
-from backsaw.target.hooks import Frames
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.pseudos import LONG_CONSTANT, split
 from backsaw.targets.riscv.registers import ARGUMENTS, FLOAT_ARGUMENTS, RA, S0, S1, SP, ZERO, X

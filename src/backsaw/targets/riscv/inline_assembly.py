@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from backsaw.emit.text import show_operand
 from backsaw.ir.types import F32, F64, I32, I64, Type
+from backsaw.machine.hooks import InlineAssembly
 from backsaw.mir.code import CONSTANT, Register, Value
 from backsaw.mir.ops import Field
-from backsaw.target.hooks import InlineAssembly
+from backsaw.mir.syntax import show_operand
 from backsaw.targets.riscv.instructions import rs1
 from backsaw.targets.riscv.registers import S0, F, X
 

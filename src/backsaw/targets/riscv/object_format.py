@@ -1,8 +1,8 @@
 """RISC-V's part of an ELF object. It asks for no linker relaxation, so distances within a function are final."""
 
+from backsaw.machine.hooks import ObjectFormat
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
-from backsaw.target.hooks import ObjectFormat
 from backsaw.targets.riscv.compression import compress
 from backsaw.targets.riscv.registers import RA
 

@@ -1,0 +1,1 @@
+"""What -verify-machineinstrs runs. Nothing here changes a function."""

@@ -1,0 +1,1 @@
+"""Takes a module through the pipeline, in this process or in others."""

@@ -1,0 +1,190 @@
+"""Compiles a module: each function and each run of variables becomes a fragment, and the fragments are joined."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Final, final
+
+from backsaw.driver.configure import Configuration
+from backsaw.emit.data import write_datum, write_global, write_string_lists
+from backsaw.emit.findings import forbids_calls, report_forbidden_calls, report_frame
+from backsaw.emit.function import write_function
+from backsaw.emit.output import TEXT, Output, Section
+from backsaw.emit.sections import declare, find_retained, plain_groups
+from backsaw.emit.text import TextOutput
+from backsaw.errors import CompileError, Unsupported
+from backsaw.ir.module import FUNCTION, Global, Module
+from backsaw.ir.report import Findings
+from backsaw.ir.summary import has_assembly
+from backsaw.machine.options import Options
+from backsaw.machine.target import Target
+from backsaw.mir.function import Function
+from backsaw.mir.syntax import quote_string
+from backsaw.mir.unit import Unit
+from backsaw.pipeline import run_pipeline
+
+if TYPE_CHECKING:
+    from backsaw.emit.debug import DebugInfo
+    from backsaw.machine.hooks import ObjectFormat
+
+# Its own bytes, by name those that other fragments may bring too, and what there is to report.
+Fragment = tuple[bytes, dict[str, bytes], Findings]
+
+_VARIABLES_IN_A_TASK: Final = 20_000  # characters of IR
+
+
+@final
+class Task:
+    """One function, or neighbouring variables and aliases."""
+
+    def __init__(self, first: Global, target: Target) -> None:
+        self.sources = [first]
+        self.target = target
+        self.cost = first.end - first.start
+
+
+@final
+class Compilation:
+    def __init__(self, module: Module, options: Options) -> None:
+        self.module = module
+        configuration = Configuration(module, options)
+        self.options = configuration.options
+        self.unit = Unit(module, configuration.target)
+        self.plain_groups = plain_groups(self.unit)
+        self.watches_calls = any([forbids_calls(source) for source in module.globals.values()])
+        self.unit.retained = find_retained(module)
+        self.debug = _debug_info(module)
+        self.writes_elf = options.filetype == "obj" and not options.assembler_flags and not has_assembly(module)
+        self._formats: dict[Target, ObjectFormat] = {}
+        self.run_pipeline: Callable[[Function], None] = run_pipeline
+        self.tasks: list[Task] = []
+        variables: Task | None = None
+        data_tasks: list[Task] = []
+        for source in module.globals.values():
+            if not source.defined or source.linkage == "available_externally":
+                continue
+            if source.kind == FUNCTION:
+                self.tasks.append(Task(source, configuration.target_for(source)))
+            elif variables is None or variables.cost > _VARIABLES_IN_A_TASK:
+                variables = Task(source, self.unit.target)
+                data_tasks.append(variables)
+            else:
+                variables.sources.append(source)
+                variables.cost += source.end - source.start
+        self.tasks += data_tasks
+
+    def new_output(self, target: Target) -> Output:
+        if not self.writes_elf:
+            return TextOutput(target, self.plain_groups)
+        from backsaw.emit.elf_output import ElfOutput
+
+        return ElfOutput(target, self._format(target))
+
+    def _format(self, target: Target) -> ObjectFormat:
+        if target not in self._formats:
+            try:
+                self._formats[target] = target.assembly.object_format()
+            except Unsupported as error:
+                raise CompileError(str(error), self.module.file) from None
+        return self._formats[target]
+
+    def run(self, number: int) -> Fragment:
+        task = self.tasks[number]
+        out = self.new_output(task.target)
+        shared: dict[str, bytes] = {}
+        source = task.sources[0]
+        try:
+            for source in task.sources:
+                if source.kind == FUNCTION:
+                    self._write_function(out, source, number, shared)
+                else:
+                    write_global(out, self.unit, source)
+            return out.finish(), shared, self.module.report.take()
+        except Unsupported as error:
+            raise self.module.error_at(source.position, str(error)) from None
+        except (Exception, SystemExit) as error:
+            if self.options.plugins:
+                from backsaw.plugins.loader import blame
+
+                blame(error, self.options)
+            raise
+
+    def _write_function(self, out: Output, source: Global, number: int, shared: dict[str, bytes]) -> None:
+        function = Function(self.unit, source, out.target, number)
+        self.run_pipeline(function)
+        report_frame(function, self.debug)
+        if self.watches_calls:
+            report_forbidden_calls(function)
+        if self.writes_elf:
+            self._format(out.target).prepare(function)
+        write_function(out, function, self.debug)
+        for name, datum in function.shared_data.items():
+            apart = self.new_output(out.target)
+            write_datum(apart, datum)
+            shared[name] = apart.finish()
+        function.release()
+
+    def join(self, fragments: list[Fragment]) -> bytes:
+        """The whole file, from the fragment of each task."""
+        shared: dict[str, bytes] = {}
+        for fragment in fragments:
+            shared.update(fragment[1])
+            self.module.report.add(fragment[2])
+        try:
+            parts = [self._file_start()] + [fragment[0] for fragment in fragments]
+            parts += list(shared.values()) + [self._file_end()]
+            return self._make_file(parts)
+        except Unsupported as error:
+            raise CompileError(str(error), self.module.file) from None
+
+    def _make_file(self, parts: list[bytes]) -> bytes:
+        target = self.unit.target
+        if self.writes_elf:
+            from backsaw.emit.elf import ObjectFile
+
+            file = ObjectFile(target, self._format(target), self.module.source_filename.replace("\0", ""))
+            file.plain_groups = self.plain_groups
+            for part in parts:
+                file.add(part)
+            return file.finish()
+        if self.options.filetype == "obj":
+            from backsaw.driver.assembler import assemble
+
+            return assemble(b"".join(parts), target, self.module.file)
+        return b"".join(parts)
+
+    def _file_start(self) -> bytes:
+        out = self.new_output(self.unit.target)
+        if self.module.source_filename:
+            out.text(f".file\t{quote_string(self.module.source_filename)}")
+        out.switch(TEXT)
+        out.target.assembly.begin_file(out, self.unit)
+        if self.debug is not None:
+            self.debug.begin_file(out)
+        if self.module.assembly:
+            out.switch(TEXT)
+            for line in self.module.assembly:
+                out.text(line)
+        return out.finish()
+
+    def _file_end(self) -> bytes:
+        out = self.new_output(self.unit.target)
+        for source in self.module.globals.values():
+            if not source.defined and not source.name.startswith("llvm."):
+                declare(out, source, self.unit.symbol(source.name).name)
+            if source.thread_local and self.writes_elf:  # an assembler infers this from the relocations
+                out.set_type(self.unit.symbol(source.name).name, "tls_object")
+        write_string_lists(out, self.module)
+        out.target.assembly.end_file(out, self.unit)
+        if self.debug is not None:
+            self.debug.end_file(out)
+        out.switch(Section(".note.GNU-stack", ""))
+        return out.finish()
+
+
+def _debug_info(module: Module) -> DebugInfo | None:
+    if not any(source.defined and source.debug_location >= 0 for source in module.globals.values()):
+        return None
+    from backsaw.emit.debug import read_debug_info
+
+    return read_debug_info(module)

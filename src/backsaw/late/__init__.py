@@ -1,0 +1,1 @@
+"""Passes on physical registers, from allocation to emission."""

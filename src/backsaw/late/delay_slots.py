@@ -1,0 +1,397 @@
+"""Fills the delay slots of branches, calls and returns, once branches are relaxed.
+
+A slot runs whichever way its branch goes. It takes an earlier instruction if one can wait. Otherwise it takes one from
+the likelier path, or else the other, provided that the opposite path ignores its result:
+
+    bnez a, next              bnez a, next+4
+    nop              becomes  addiu b, c, 1
+    ...                       ...
+    next: addiu b, c, 1       next: addiu b, c, 1       (dropped if nothing else comes this way)
+
+A compact branch has no slot. If it is conditional, no transfer of control may follow it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Final, final
+
+from backsaw.late.relax import destination
+from backsaw.mir import generic as G
+from backsaw.mir.calls import Call
+from backsaw.mir.code import Block, Instr, Label, Register, Value
+from backsaw.mir.directives import FRAME_RULE, Directive
+from backsaw.mir.function import Function
+from backsaw.mir.ops import BRANCHES, CALLS, EFFECTS, LOADS, RETURNS, STOPS, STORES, TRAPS, UNIQUE, Op
+
+TRANSFERS: Final = BRANCHES | CALLS | RETURNS
+WINDOW: Final = 10  # instructions that one search looks at
+
+
+@final
+class DelaySlots:
+    """What a target says about its slots.
+
+    `compact` gets each conditional branch that no earlier instruction has filled, and whether a transfer of control
+    follows. It may turn the branch into one without a slot, or the reverse.
+    """
+
+    def __init__(
+        self, delayed: Iterable[Op], nop: Op, link: Register, compact: Callable[[Instr, bool], None] | None = None
+    ) -> None:
+        self.delayed = set(delayed)
+        self.nop = nop
+        self.link = link  # calls write it and returns read it, before the slot runs
+        self.compact = compact
+
+    def fill(self, function: Function) -> None:
+        runs = _cut_into_runs(function)
+        filler = _Filler(function, self)
+        if function.level:
+            filler.find_live_registers(runs)
+        for run in runs:
+            filler.fill_from_within(run)
+        if self.compact is not None:
+            _choose_forms(runs, self.compact)
+        for run in runs:
+            if run.instrs and run.instrs[-1].op in self.delayed:
+                filler.fill_from_beyond(run)
+        function.blocks = _blocks_of(runs)
+        if self.compact is not None:
+            filler.clear_forbidden_slots()
+
+
+@final
+class _Run:
+    """Instructions that only the last can leave, calls apart."""
+
+    def __init__(self, block: Block, instrs: list[Instr], whole: Block) -> None:
+        self.block = block
+        self.instrs = instrs
+        self.whole = whole  # the block that it was cut from
+        self.taken: _Run | None = None
+        self.next: _Run | None = None  # if control falls through
+        self.sources: list[_Run] = []
+        self.targets: list[_Run] = []
+        self.entrances = 0  # 2 or more if any is not known
+        self.head: list[Instr] = []  # before `instrs`: markers, and an instruction that also serves in slots
+        self.inner: Block | None = None  # just past it, where branches that copied it now go
+        self.skips = 0  # how many they are
+        self.live = 0
+        self.written = 0
+
+
+def _cut_into_runs(function: Function) -> list[_Run]:
+    runs: list[_Run] = []
+    for block in function.blocks:
+        block.mark = len(runs)
+        run = _Run(block, [], block)
+        runs.append(run)
+        has_ended = False
+        for instr in block.instrs:
+            if has_ended:
+                run = _Run(function.new_block(), [], block)
+                runs.append(run)
+            run.instrs.append(instr)
+            has_ended = instr.op.flags & (BRANCHES | STOPS) != 0
+    return runs
+
+
+def _choose_forms(runs: list[_Run], compact: Callable[[Instr, bool], None]) -> None:
+    follows = True
+    for run in reversed(runs):
+        if run.instrs and run.instrs[-1].op.flags & (BRANCHES | STOPS) == BRANCHES:
+            compact(run.instrs[-1], follows)
+        for instr in run.instrs:
+            if not instr.op.generic:
+                follows = instr.op.flags & (TRANSFERS | UNIQUE) != 0
+                break
+
+
+def _blocks_of(runs: list[_Run]) -> list[Block]:
+    blocks: list[Block] = []
+    for run in runs:
+        if run.block is run.whole:
+            run.block.instrs = []
+            blocks.append(run.block)
+        blocks[-1].instrs += run.head[:-1] if run.skips == run.entrances else run.head
+        if run.inner is not None:
+            blocks.append(run.inner)
+        blocks[-1].instrs += run.instrs
+    return blocks
+
+
+def _chance(block: Block, to: Block) -> float:
+    return block.chances[block.successors.index(to)] if block.chances and to in block.successors else 0.5
+
+
+def _units(values: list[Value]) -> int:
+    units = 0
+    for value in values:
+        if isinstance(value, Register):
+            units |= value.mask
+    return units
+
+
+def _written(instr: Instr) -> int:
+    return _units(instr.defs) if instr.clobbers is None else _units(instr.defs) | instr.clobbers.mask
+
+
+def _is_frame_rule(instr: Instr) -> bool:
+    return isinstance(instr.detail, Directive) and instr.detail.kind == FRAME_RULE
+
+
+def _is_in_frame_code(instr: Instr) -> bool:
+    return instr.rule == "prologue" or instr.rule == "epilogue"
+
+
+@final
+class _Crossed:
+    """What the instructions do that a candidate would move across."""
+
+    def __init__(self, stack_pointer: int) -> None:
+        self.stack_pointer = stack_pointer
+        self.read = 0
+        self.written = 0
+        self.memory = 0
+
+    def _memory_of(self, instr: Instr, written: int) -> int:
+        access = instr.access
+        if instr.op.flags & EFFECTS or written & self.stack_pointer or (access is not None and not access.is_plain):
+            return LOADS | STORES
+        return 0 if access is not None and access.invariant else instr.op.flags & (LOADS | STORES)
+
+    def lets_pass(self, instr: Instr) -> bool:
+        """Afterwards, `instr` counts among the crossed."""
+        read, written = _units(instr.args), _written(instr)
+        memory = self._memory_of(instr, written)
+        is_free = not read & self.written and not written & (self.read | self.written)
+        if memory and self.memory and (memory | self.memory) & STORES:
+            is_free = False
+        self.read |= read
+        self.written |= written
+        self.memory |= memory
+        return is_free and instr.op.size == 4 and not instr.op.flags & EFFECTS
+
+
+@final
+class _Filler:
+    def __init__(self, function: Function, slots: DelaySlots) -> None:
+        self.function = function
+        self.slots = slots
+        target, frame = function.target, function.frame
+        self.stack_pointer = target.stack_pointer.mask
+        self.callee_saved = function.callee_saved.mask
+        self.tracked = 0  # every other register counts as always live
+        for bank in target.banks:
+            self.tracked |= bank.units & ~self.callee_saved
+        for register in frame.saved:
+            self.tracked |= register.mask
+        self.tracked &= ~slots.link.mask
+        if frame.needs_frame_pointer:
+            self.tracked &= ~target.frames.frame_pointer.mask
+        if frame.is_dynamic:
+            self.tracked &= ~function.base_pointer.mask
+
+    def nop(self, beside: Instr) -> Instr:
+        made = Instr(self.slots.nop, [], [], beside.origin)
+        made.rule = "delay slot"
+        return made
+
+    def find_live_registers(self, runs: list[_Run]) -> None:
+        runs[0].entrances = 2
+        for table in self.function.jump_tables:
+            for block in table.targets:
+                runs[block.mark].entrances += 2
+        for index, run in enumerate(runs):
+            self._summarize(run)
+            self._link(run, runs, index)
+        pending = runs.copy()
+        while pending:
+            run = pending.pop()
+            live = run.live
+            for target in run.targets:
+                live |= target.live & ~run.written
+            if live != run.live:
+                run.live = live
+                pending += run.sources
+
+    def _summarize(self, run: _Run) -> None:
+        for instr in run.instrs:
+            read = _units(instr.args)
+            call = instr.detail
+            if instr.op.flags & RETURNS or (isinstance(call, Call) and call.landing is not None):
+                read |= self.callee_saved
+            run.live |= read & ~run.written
+            run.written |= _written(instr)
+
+    def _link(self, run: _Run, runs: list[_Run], index: int) -> None:
+        flags = run.instrs[-1].op.flags if run.instrs else 0
+        if run.block.pinned:
+            run.entrances += 2
+        if not flags & STOPS and index + 1 < len(runs):
+            run.next = runs[index + 1]
+            run.targets.append(runs[index + 1])
+        if flags & BRANCHES:
+            to = destination(run.instrs[-1])
+            if to is not None:
+                run.taken = runs[to.mark]
+                run.targets.append(runs[to.mark])
+            elif run.whole.successors:
+                run.targets += [runs[block.mark] for block in run.whole.successors]
+            else:
+                run.live |= self.tracked & ~run.written
+        for target in run.targets:
+            target.sources.append(run)
+            target.entrances += 1
+
+    def fill_from_within(self, run: _Run) -> None:
+        """Leaves only the slot of a closing direct branch open."""
+        instrs = run.instrs
+        done: list[Instr] = []
+        floor = 0
+        index = 0
+        while index < len(instrs):
+            instr = instrs[index]
+            index += 1
+            if not instr.op.flags & TRANSFERS:
+                done.append(instr)
+                continue
+            slot: list[Instr] = []
+            if instr.op in self.slots.delayed:
+                if self.function.level:
+                    slot = self._from_before(done, floor, instr) or self._from_after_call(instrs, index, instr)
+                if not slot and destination(instr) is None:
+                    slot = [self.nop(instr)]
+            done.append(instr)
+            done += slot
+            floor = len(done)
+        run.instrs = done
+
+    def _from_before(self, done: list[Instr], floor: int, transfer: Instr) -> list[Instr]:
+        """Gives the instruction, and the frame rules that describe it."""
+        op = transfer.op
+        comes_back = op.flags & (CALLS | RETURNS) == CALLS
+        crossed = _Crossed(self.stack_pointer)
+        crossed.read = _units(transfer.args if op.flags & BRANCHES else transfer.args[: len(op.args)])
+        if op.flags & RETURNS:
+            crossed.read |= self.slots.link.mask
+        elif comes_back:
+            crossed.written = self.slots.link.mask
+        is_nearest = True
+        past_rules = False
+        for index in range(len(done) - 1, max(floor, len(done) - WINDOW) - 1, -1):
+            instr = done[index]
+            if _is_frame_rule(instr):
+                past_rules = True
+                continue
+            if instr.op.generic or instr.op.flags & UNIQUE:
+                break
+            if crossed.lets_pass(instr):
+                if not past_rules or not _is_in_frame_code(instr):
+                    return [done.pop(index)]
+                if is_nearest and not comes_back:
+                    moved = done[index:]
+                    del done[index:]
+                    return moved
+            is_nearest = False
+        return []
+
+    def _from_after_call(self, instrs: list[Instr], start: int, call: Instr) -> list[Instr]:
+        """Arithmetic on registers that the callee preserves may as well come first."""
+        if call.op.flags & (CALLS | RETURNS) != CALLS or self.function.frame.returns_twice:
+            return []
+        if isinstance(call.detail, Call) and call.detail.landing is not None:
+            return []
+        crossed = _Crossed(self.stack_pointer)
+        crossed.lets_pass(call)
+        crossed.memory = LOADS | STORES
+        index = self._find(instrs, start, crossed, -1)
+        return [instrs.pop(index)] if index >= 0 else []
+
+    def _find(self, instrs: list[Instr], start: int, crossed: _Crossed, dead: int | None) -> int:
+        """An instruction that can move up to `start`. If it may then run in vain, it must write only `dead` units."""
+        for index in range(start, min(start + WINDOW, len(instrs))):
+            instr = instrs[index]
+            if instr.op.generic or instr.op.flags & (TRANSFERS | UNIQUE) or instr.rule == "prologue":
+                break
+            if instr.rule == "epilogue" and _written(instr) & self.stack_pointer:
+                break
+            if crossed.lets_pass(instr) and (dead is None or self._is_harmless(instr, dead)):
+                return index
+        return -1
+
+    def _is_harmless(self, instr: Instr, dead: int) -> bool:
+        if instr.op.flags & (STORES | TRAPS) or not instr.defs or _units(instr.defs) & ~(dead & self.tracked):
+            return False
+        if instr.clobbers is not None and instr.clobbers.mask & ~dead:
+            return False
+        is_reload = instr.rule == "reload" or instr.rule == "epilogue"
+        return not instr.op.flags & LOADS or (is_reload and _units(instr.args) == self.stack_pointer)
+
+    def fill_from_beyond(self, run: _Run) -> None:
+        taken, onward = run.taken, run.next
+        if taken is None:  # without optimisation, runs are not linked
+            is_filled = False
+        elif onward is None:
+            is_filled = run.instrs[-1].op.flags & STOPS != 0 and self._from_target(run, taken, None)
+        elif onward.block.glued:  # an LL/SC loop takes in nothing from its exit
+            is_filled = self._from_onward(run, onward, ~taken.live)
+        elif _chance(run.whole, taken.block) > 0.5:
+            is_filled = self._from_target(run, taken, ~onward.live) or self._from_onward(run, onward, ~taken.live)
+        else:
+            is_filled = self._from_onward(run, onward, ~taken.live) or self._from_target(run, taken, ~onward.live)
+        if not is_filled:
+            run.instrs.append(self.nop(run.instrs[-1]))
+
+    def _search(self, run: _Run, dead: int | None) -> tuple[int, int]:
+        """Where the markers at the start of `run` end, and where a candidate stands."""
+        start = 0
+        while start < len(run.instrs) and (run.instrs[start].op is G.LABEL or _is_frame_rule(run.instrs[start])):
+            start += 1
+        return start, self._find(run.instrs, start, _Crossed(self.stack_pointer), dead)
+
+    def _move(self, run: _Run, source: _Run, dead: int | None) -> bool:
+        index = self._search(source, dead)[1]
+        if index >= 0:
+            run.instrs.append(source.instrs.pop(index))
+        return index >= 0
+
+    def _has_head(self, run: _Run, dead: int | None) -> bool:
+        """Brings a candidate to the front, for all who enter."""
+        if run.head:
+            return dead is None or self._is_harmless(run.head[-1], dead)
+        start, index = self._search(run, dead)
+        if index >= 0:
+            first = run.instrs.pop(index)
+            run.head, run.instrs = run.instrs[:start] + [first], run.instrs[start:]
+        return index >= 0
+
+    def _from_onward(self, run: _Run, onward: _Run, dead: int) -> bool:
+        """If others enter `onward` too, its first instruction serves as the slot where it stands."""
+        if onward.entrances == 1:
+            return self._move(run, onward, dead)
+        return not onward.block.align and self._has_head(onward, dead)
+
+    def _from_target(self, run: _Run, target: _Run, dead: int | None) -> bool:
+        if target.entrances == 1:
+            return self._move(run, target, dead)
+        branch = run.instrs[-1]
+        if target.block.start - branch.position > branch.op.args[-1].high - 16 or not self._has_head(target, dead):
+            return False
+        target.inner = target.inner or self.function.new_block()
+        target.skips += 1
+        branch.args[len(branch.op.args) - 1] = Label(target.inner)
+        run.instrs.append(target.head[-1].clone())
+        return True
+
+    def clear_forbidden_slots(self) -> None:
+        follows = True
+        for block in reversed(self.function.blocks):
+            instrs = block.instrs
+            for index in range(len(instrs) - 1, -1, -1):
+                op = instrs[index].op
+                if not op.generic:
+                    if follows and op.flags & (BRANCHES | STOPS) == BRANCHES and op not in self.slots.delayed:
+                        instrs.insert(index + 1, self.nop(instrs[index]))
+                    follows = op.flags & (TRANSFERS | UNIQUE) != 0

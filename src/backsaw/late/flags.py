@@ -1,0 +1,160 @@
+"""After expansion: drops compares whose answer the condition flags already hold.
+
+    cmp a, b; beq x; cmp a, b; blt y     becomes    cmp a, b; beq x; blt y
+    sub a, a, 1; cmp a, 0; bne loop      becomes    subs a, a, 1; bne loop
+
+Afterwards the flags may be live into a block, but only from the one conditional branch that leads to it.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from backsaw.late.relax import destination
+from backsaw.mir import generic as G
+from backsaw.mir.code import CONSTANT, Block, Instr, Register, Value
+from backsaw.mir.function import Function
+from backsaw.mir.ops import STOPS, Op
+
+READ_LATER: Final = "read later"  # the `detail` of a compare whose flags another block reads
+FARTHEST: Final = 8  # instructions between a result and its compare
+
+
+@final
+class Flags:
+    """What instructions do to one set of flags. Any that is not among the `keepers` may change them."""
+
+    def __init__(self) -> None:
+        self.keepers: set[Op] = {G.LABEL, G.DIRECTIVE, G.BARRIER}
+        self.readers: set[Op] = set()
+        self.writers: set[Op] = set()  # those that set the flags on purpose
+        self.compares: set[Op] = set()  # writers that change nothing else, and read only their sources
+        self.zero_tests: set[Op] = set()  # compares of a register with an immediate, the last two sources
+        self.recording: dict[Op, Op] = {}  # the form that also compares its first result with zero
+        self.after_recording: dict[Op, Op] = {}  # for each reader that can follow such a form, the one to use
+
+    def reuse(self, function: Function) -> None:
+        """The pass."""
+        if function.level:
+            count_entrances(function)
+            _drop_repeated(self, function.blocks)
+            for block in function.blocks:
+                _fold_zero_tests(self, block.instrs)
+
+
+def falls_through(block: Block) -> bool:
+    return not block.instrs or not block.instrs[-1].op.flags & STOPS
+
+
+def count_entrances(function: Function) -> None:
+    """Sets the `mark` of each laid-out block to the number of ways into it; to more, if some are not branches."""
+    is_entered = True
+    for block in function.blocks:
+        block.mark = int(is_entered) + (2 if block.pinned else 0)
+        is_entered = falls_through(block)
+    function.blocks[0].mark += 2
+    for block in function.blocks:
+        for instr in block.instrs:
+            to = destination(instr)
+            if to is not None:
+                to.mark += 1
+    for table in function.jump_tables:
+        for to in table.targets:
+            to.mark += 2
+
+
+def writes(instr: Instr, value: Value) -> bool:
+    """Whether it changes any part of `value`, if that is a register."""
+    if not isinstance(value, Register):
+        return False
+    for result in instr.defs:
+        if isinstance(result, Register) and result.mask & value.mask:
+            return True
+    return instr.clobbers is not None and instr.clobbers.overlaps(value)
+
+
+def _is_same(first: Instr, second: Instr) -> bool:
+    if first.op is not second.op or first.defs != second.defs:
+        return False
+    for index, a in enumerate(first.args):
+        b = second.args[index]
+        if a is not b and not (a.kind == CONSTANT and b.equals(a.number)):
+            return False
+    return True
+
+
+def _drop_repeated(flags: Flags, blocks: list[Block]) -> None:
+    entering: dict[Block, tuple[Instr, Block]] = {}
+    for number, block in enumerate(blocks):
+        current: Instr | None = None
+        source = block
+        if block.mark == 1 and block in entering:
+            current, source = entering[block]
+        has_branched = False
+        kept: list[Instr] = []
+        for instr in block.instrs:
+            op = instr.op
+            if op in flags.compares:
+                if current is not None and _is_same(current, instr):
+                    if source is not block:
+                        current.detail = READ_LATER
+                    continue
+                current, source = instr, block
+            elif current is not None and not _survives(flags, current, instr):
+                current = None
+            kept.append(instr)
+            to = destination(instr)
+            has_branched = to is not None and (has_branched or op in flags.readers)
+            if has_branched and to is not None and current is not None:
+                entering[to] = (current, source)
+        if has_branched and current is not None and falls_through(block) and number + 1 < len(blocks):
+            entering[blocks[number + 1]] = (current, source)
+        block.instrs = kept
+
+
+def _survives(flags: Flags, compare: Instr, instr: Instr) -> bool:
+    if instr.op not in flags.keepers:
+        return False
+    for value in compare.args:  # noqa: SIM110
+        if writes(instr, value):
+            return False
+    return True
+
+
+def _fold_zero_tests(flags: Flags, instrs: list[Instr]) -> None:
+    for index in range(len(instrs) - 1, 0, -1):
+        test = instrs[index]
+        if test.op not in flags.zero_tests or not test.args[-1].equals(0) or test.detail == READ_LATER:
+            continue
+        maker = _maker(flags, instrs, index, test.args[-2])
+        if maker is None:
+            continue
+        end = index + 1
+        while end < len(instrs) and instrs[end].op in flags.keepers:
+            end += 1
+        readers = [instr for instr in instrs[index + 1 : end + 1] if instr.op in flags.readers]
+        if not all([one.op in flags.after_recording for one in readers]):
+            continue
+        maker.op = flags.recording[maker.op]
+        for reader in readers:
+            reader.op = flags.after_recording[reader.op]
+        del instrs[index]
+
+
+def _maker(flags: Flags, instrs: list[Instr], test: int, register: Value) -> Instr | None:
+    """The instruction that made the register's value, if it can set the flags in place of the test."""
+    for index in range(test - 1, max(test - 1 - FARTHEST, -1), -1):
+        instr = instrs[index]
+        if writes(instr, register):
+            form = flags.recording.get(instr.op)
+            return instr if form is not None and instr.defs[0] is register and _takes_sources(form, instr) else None
+        if instr.op not in flags.keepers or instr.op in flags.readers or destination(instr) is not None:
+            break
+    return None
+
+
+def _takes_sources(form: Op, instr: Instr) -> bool:
+    for index, field in enumerate(form.args):
+        if field.is_register and not field.registers >> instr.args[index].number & 1:
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""What a target is made of: its facts, options and hooks."""

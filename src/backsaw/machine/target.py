@@ -1,0 +1,115 @@
+"""A target: the facts, rules and hooks for one triple, CPU and set of features."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, final
+
+from backsaw.ir.types import Type
+from backsaw.machine.options import Options
+from backsaw.mir.calls import Assignment
+from backsaw.mir.code import Register, RegisterSet, Value
+from backsaw.mir.encoding import show_encoded
+from backsaw.mir.ops import Op, announce
+from backsaw.requests.core import ROWS
+from backsaw.requests.table import HONOURED, Row, Table
+
+if TYPE_CHECKING:
+    from backsaw.legalize.rules import Rules
+    from backsaw.machine.hooks import Abi, Assembly, Atomics, Frames
+    from backsaw.mir.function import Function
+    from backsaw.select.patterns import Patterns
+
+
+@final
+class Bank:
+    """The registers that hold `types`, best first, and how to copy and spill them.
+
+    The operands are those of `move(to, from)`, `load(to, base, offset)` and `store(from, base, offset)`.
+    """
+
+    def __init__(self, types: Sequence[Type], registers: Sequence[Register], move: Op, load: Op, store: Op) -> None:
+        self.types = list(types)
+        self.registers = list(registers)
+        self.size = max(type.bits for type in types) // 8
+        self.units = RegisterSet(registers).mask
+        self.move = move
+        self.load = load
+        self.store = store
+
+
+@final
+class Target:
+    """Filled in by a target's `build` function and by plug-ins, and never changed afterwards.
+
+    The types of the banks are the legal types; the first bank holds words. On a 64-bit target it may hold i32 too.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        features: frozenset[str],
+        *,
+        data_layout: str,
+        word: Type,
+        big_endian: bool,
+        banks: Sequence[Bank],
+        stack_pointer: Register,
+        stack_align: int,
+        callee_saved: Sequence[Register],
+        call_clobbers: Sequence[Register],
+        rules: Rules,
+        patterns: Patterns,
+        abi: Abi,
+        frames: Frames,
+        atomics: Atomics,
+        assembly: Assembly,
+    ) -> None:
+        self.options = options
+        self.features = features
+        self.pic = options.pic
+        self.data_layout = data_layout
+        self.word = word
+        self.big_endian = big_endian
+        self.banks = list(banks)
+        self.bank_of: dict[Type, Bank] = {type: bank for bank in banks for type in bank.types}
+        self.stack_pointer = stack_pointer
+        self.stack_align = stack_align
+        self.callee_saved = RegisterSet(callee_saved)
+        self.call_clobbers = RegisterSet(call_clobbers)
+        self.rules = rules
+        self.patterns = patterns
+        self.abi = abi
+        self.frames = frames
+        self.atomics = atomics
+        self.assembly = assembly
+        self.requests = Table(ROWS)
+        self.assignments: dict[str, Assignment] = {}  # a cache of the ABI's answers
+        self.intrinsics: dict[str, Op] = {}  # the target's own, by name without "llvm." and types
+        self.passes: dict[str, list[Callable[[Function], None]]] = {}  # to run after the pass of that name
+        self.constant_registers: list[Value] = []  # those that never change, such as a zero or thread register
+        self.stack_guard: tuple[Register, int] | None = None  # a base and an offset, if not __stack_chk_guard
+        # What the target is good at.
+        self.prefers_sign_extension = False  # i32 values are kept sign-extended in 64-bit registers
+        self.offset_range = (-2048, 2047)  # of a load or store
+        self.index_shifts: list[int] = []  # those s for which base + (index << s) is an addressing mode
+        self.steps_addresses = False  # an access can add a constant to its base register on the way
+        self.inline_copy_limit = 8  # the most stores that an inline memcpy or memset may take
+
+    def add_pass(self, after: str, run: Callable[[Function], None]) -> None:
+        announce(after)
+        self.passes.setdefault(after, []).append(run)
+
+    def add_instructions(self, *ops: Op, known_to_assembler: bool = False) -> None:
+        """Assembly text spells out their encodings, unless the assembler knows their syntax."""
+        self.assembly.instructions = [*self.assembly.instructions, *ops]
+        if not known_to_assembler:
+            for op in ops:
+                op.show = show_encoded(self.assembly.spell) if op.expand is None else None
+
+    def honour(self, kind: str, names: str) -> None:
+        """Says that a plug-in acts on these requests, as in `honour("feature", "+xmix")`."""
+        self.requests.add(Row(kind, HONOURED, names))
+
+    def is_constant(self, register: Value) -> bool:
+        return register in self.constant_registers

@@ -1,0 +1,1 @@
+"""Passes on selected instructions, still in SSA form."""
