@@ -20,8 +20,9 @@ from backsaw.emit.text import show_instruction
 from backsaw.ir.parser import parse_module
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Label, Symbol, immediate
+from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES
-from backsaw.pipeline import compile_function
+from backsaw.pipeline import run_pipeline
 from backsaw.targets.riscv.instructions import ATOMIC_CODES, atomic
 from tests.conftest import chosen_machines
 from tests.harness.build import Build
@@ -82,7 +83,8 @@ def write(machine, filetype, count, dropped):
     options = parse_arguments([f"-mtriple={machine.triple}", *machine.llc.split(), f"-filetype={filetype}"]).options
     compilation = Compilation(parse_module(MODULE, "samples.ll"), options)
     target = compilation.unit.target
-    function = compile_function(compilation.unit, compilation.module.globals["f"], target, 0)
+    function = Function(compilation.unit, compilation.module.globals["f"], target, 0)
+    run_pipeline(function)
     rng, samples = random.Random(machine.name), {}
     ops = [*target.assembly.instructions, *(RISCV_ATOMICS if machine.name == "riscv64" else [])]
     for number, op in enumerate(op for op in ops if not op.expand for _ in range(count)):

@@ -6,13 +6,13 @@ import subprocess
 
 import pytest
 
+from backsaw.cli.main import main
 from backsaw.driver.compile import compile_module
 from backsaw.errors import CompileError
 from backsaw.ir.parser import decode, parse_module
-from backsaw.pipeline import PASS_NAMES
 from tests.harness.build import BACKSAW, PROGRAMS, Build
 from tests.harness.machines import MACHINES
-from tests.harness.passes import options_for
+from tests.harness.passes import model_of, options_for, pass_names
 from tests.test_checkers import LOOP
 from tests.test_programs import directive, programs
 
@@ -39,17 +39,49 @@ def test_a_stopped_compilation_resumes_to_the_same_code(build, case, sweep):
     ir = decode(build.front_end(PROGRAMS / case, directive(case, "cflags")).read_bytes())
     level, machine = f"-O{build.level}", build.machine
     whole = run(ir, level, machine=machine)
-    for name in random.Random(f"{machine}{case}{level}").sample(PASS_NAMES, 4 if sweep else 1):
+    for name in random.Random(f"{machine}{case}{level}").sample(pass_names(ir, machine), 4 if sweep else 1):
         stopped = run(ir, level, f"-stop-after={name}", machine=machine)
         assert run(stopped, level, f"-start-after={name}", f"-stop-after={name}", machine=machine) == stopped, name
         assert run(stopped, level, machine=machine) == whole, name
 
 
-def test_one_pass_at_a_time_is_the_whole_pipeline():
-    text = ir = LOOP
-    for name in PASS_NAMES:
-        text = run(text, f"-run-pass={name}")
-    assert run(text) == run(ir)
+@pytest.mark.parametrize("machine", MACHINES.values(), ids=str)
+def test_one_pass_at_a_time_is_the_whole_pipeline(machine, capsys):
+    assert (
+        main(["targets", "--passes", machine.triple, *machine.llc.split(), f"-relocation-model={model_of(machine)}"])
+        == 0
+    )
+    names = capsys.readouterr().out.split()
+    assert len(set(names)) == len(names) >= 30
+    text = ir = re.sub("target .*", "", LOOP)
+    whole = run(ir, "-print-after-all", machine=machine)
+    assert re.findall("^; after (.*)", capsys.readouterr().err, re.M) == names
+    for name in names:
+        text = run(text, f"-run-pass={name}", machine=machine)
+        assert f"machine IR after {name}\n" in text
+    assert run(text, machine=machine) == whole
+
+
+def test_a_module_of_arm_and_thumb_functions_stops_at_a_pass_that_only_one_has():
+    ir = "".join(
+        f'define i32 @{name}(i32 %a) "target-features"="{mode}thumb-mode" {{\n%b = add i32 %a, 3\nret i32 %b\n}}\n'
+        for name, mode in [("f", "-"), ("g", "+"), ("h", "-")]
+    )
+    arm = MACHINES["arm"]
+    assert run(run(ir, "-stop-after=it-blocks", machine=arm), machine=arm) == run(ir, machine=arm)
+
+
+def test_added_passes_get_distinct_names_and_can_follow_one_another(tmp_path, capsys):
+    (tmp_path / "more.py").write_text(
+        "def look(function): pass\n"
+        "def extend(target):\n"
+        "    target.add_pass('select', look)\n"
+        "    target.add_pass('select', look)\n"
+        "    target.add_pass('look', look, 'between')\n"
+        "    target.add_pass('select', lambda function: None)\n"
+    )
+    assert main(["targets", "--passes", "riscv64", "--plugin", str(tmp_path / "more.py")]) == 0
+    assert "select look between look-2 lambda hoist" in " ".join(capsys.readouterr().out.split())
 
 
 def test_edited_text_is_what_gets_compiled(tmp_path):

@@ -1,32 +1,39 @@
-"""The passes, in order."""
+"""The passes, in order. Nothing else changes code.
+
+A target adds its own with `Target.add_pass`; `backsaw targets --passes TARGET` prints the whole list.
+"""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import Final, final
+from typing import Final
 
 from backsaw.errors import Unsupported
 from backsaw.frame.callers import keep_inspected_frame
 from backsaw.frame.protector import protect_stack
 from backsaw.frame.registers import choose_frame_registers
 from backsaw.frame.sharing import share_locals
-from backsaw.frame.slots import build_frame, drop_arguments
+from backsaw.frame.shrink_wrap import shrink_wrap
+from backsaw.frame.slots import build_frame, drop_arguments, place_slots
 from backsaw.frame.unwind import restate_frame_rules
-from backsaw.ir.module import Global
+from backsaw.late.call_sites import mark_call_sites
 from backsaw.late.copies import tidy_copies
+from backsaw.late.duplicates import duplicate_tails
 from backsaw.late.expand import expand_pseudos
-from backsaw.late.jumps import remove_jumps
-from backsaw.late.layout import lay_out
+from backsaw.late.jumps import remove_jumps, share_tails
+from backsaw.late.layout import lay_out, order_for_speed
 from backsaw.late.relax import relax_branches
 from backsaw.legalize.legalizer import legalize
+from backsaw.machine.passes import Pass, with_additions
 from backsaw.machine.target import Target
 from backsaw.mir.flow import add_preheaders, analyze
 from backsaw.mir.function import Function
-from backsaw.mir.unit import Unit
+from backsaw.mir.stages import ALLOCATED, GENERIC, LAID_OUT, LEGAL, SELECTED
 from backsaw.mir.uses import count_uses
 from backsaw.optimize.combine import combine
 from backsaw.optimize.conditions import lower_conditions
+from backsaw.optimize.forwarding import forward_stores
 from backsaw.optimize.strength import reduce_strength
 from backsaw.regalloc.allocator import allocate_registers
 from backsaw.requests.judge import parse_and_judge
@@ -34,22 +41,6 @@ from backsaw.select.selector import select_instructions
 from backsaw.translate.function import translate
 from backsaw.tune.motion import hoist, sink
 from backsaw.tune.numbering import number_values
-
-# What holds after a pass.
-GENERIC: Final = 0
-LEGAL: Final = 1
-SELECTED: Final = 2
-ALLOCATED: Final = 3
-LAID_OUT: Final = 4
-
-
-@final
-class Pass:
-    def __init__(self, name: str, run: Callable[[Function], None], stage: int, optimizes: bool = False) -> None:
-        self.name = name
-        self.run = run
-        self.stage = stage
-        self.optimizes = optimizes  # so -O0 skips it
 
 
 def _translate(function: Function) -> None:
@@ -59,9 +50,6 @@ def _translate(function: Function) -> None:
     translate(function, body)
     if "naked" in function.source.attributes:
         drop_arguments(function)
-    else:
-        keep_inspected_frame(function)
-        protect_stack(function)
 
 
 def _find_loops(function: Function) -> None:
@@ -82,22 +70,23 @@ def _allocate(function: Function) -> None:
         allocate_registers(function)
 
 
-def _lay_out(function: Function) -> None:
-    mode = function.source.attributes.get("zero-call-used-regs", "skip")
-    if mode != "skip" and "naked" not in function.source.attributes:
+def _zero_registers(function: Function) -> None:
+    if "zero-call-used-regs" in function.source.attributes:
         from backsaw.frame.zeroing import zero_registers
 
-        zero_registers(function, mode)
-    lay_out(function)
-    restate_frame_rules(function)
+        zero_registers(function)
 
 
 PASSES: Final = [
     Pass("translate", _translate, GENERIC),
+    Pass("keep-frame", keep_inspected_frame, GENERIC),
+    Pass("protect", protect_stack, GENERIC),
     Pass("legalize", legalize, LEGAL),
+    Pass("forward", forward_stores, LEGAL, optimizes=True),
     Pass("combine", combine, LEGAL, optimizes=True),
     Pass("conditions", lower_conditions, LEGAL),
     Pass("loops", _find_loops, LEGAL),
+    Pass("lift", hoist, LEGAL, optimizes=True),
     Pass("strength", reduce_strength, LEGAL, optimizes=True),
     Pass("select", select_instructions, SELECTED),
     Pass("hoist", hoist, SELECTED, optimizes=True),
@@ -107,47 +96,54 @@ PASSES: Final = [
     Pass("allocate", _allocate, ALLOCATED),
     Pass("copies", tidy_copies, ALLOCATED, optimizes=True),
     Pass("jumps", remove_jumps, ALLOCATED, optimizes=True),
+    Pass("merge-tails", share_tails, ALLOCATED, optimizes=True),
+    Pass("slots", place_slots, ALLOCATED),
+    Pass("shrink-wrap", shrink_wrap, ALLOCATED, optimizes=True),
     Pass("frame", build_frame, ALLOCATED),
-    Pass("layout", _lay_out, LAID_OUT),
+    Pass("zero-registers", _zero_registers, ALLOCATED),
+    Pass("order", order_for_speed, ALLOCATED, optimizes=True),
+    Pass("duplicate-tails", duplicate_tails, ALLOCATED, optimizes=True),
+    Pass("frame-rules", restate_frame_rules, ALLOCATED),
+    Pass("layout", lay_out, LAID_OUT),
     Pass("expand", expand_pseudos, LAID_OUT),
     Pass("relax", relax_branches, LAID_OUT),
+    Pass("call-sites", mark_call_sites, LAID_OUT),
 ]
-PASS_NAMES: Final = [step.name for step in PASSES]
+
+
+def passes_of(target: Target) -> list[Pass]:
+    if not target.passes:
+        target.passes = with_additions(PASSES, target.additions)
+    return target.passes
+
+
+def run_pipeline(function: Function) -> None:
+    run_passes(function, passes_of(function.target))
 
 
 def run_passes(function: Function, passes: list[Pass], observe: Callable[[str, int], None] | None = None) -> None:
-    """After each pass, a target's or a plug-in's too, `observe` gets its name and the stage."""
+    """After each pass, `observe` gets its name and the stage."""
+    options = function.target.options
+    is_watched = observe is not None or options.print_after_all or options.verify
     try:
         for step in passes:
             if function.level or not step.optimizes:
                 step.run(function)
-                _inspect(function, step.name, step.stage, observe)
-            for added in function.target.passes.get(step.name) or []:
-                added(function)
-                _inspect(function, getattr(added, "__name__", step.name), step.stage, observe)
+                if is_watched:
+                    _inspect(function, step, observe)
     except Unsupported as error:
         raise function.unit.module.error_at(function.source.position, str(error)) from None
 
 
-def run_pipeline(function: Function) -> None:
-    run_passes(function, PASSES)
-
-
-def compile_function(unit: Unit, source: Global, target: Target, number: int) -> Function:
-    function = Function(unit, source, target, number)
-    run_pipeline(function)
-    return function
-
-
-def _inspect(function: Function, name: str, stage: int, observe: Callable[[str, int], None] | None) -> None:
+def _inspect(function: Function, step: Pass, observe: Callable[[str, int], None] | None) -> None:
     options = function.target.options
     if observe is not None:
-        observe(name, stage)
+        observe(step.name, step.stage)
     elif options.print_after_all:
         from backsaw.mir.printer import print_function
 
-        sys.stderr.write(f"; after {name}\n{print_function(function)}\n")
+        sys.stderr.write(f"; after {step.name}\n{print_function(function)}\n")
     if options.verify:
         from backsaw.check.function import check_function
 
-        check_function(function, stage)
+        check_function(function, step.stage)

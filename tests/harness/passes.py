@@ -5,11 +5,19 @@ from backsaw.driver.compilation import Compilation
 from backsaw.ir.module import FUNCTION
 from backsaw.ir.parser import parse_module
 from backsaw.mir.function import Function
-from backsaw.pipeline import PASS_NAMES, PASSES, run_passes
+from backsaw.pipeline import passes_of, run_passes
+
+
+def model_of(machine):
+    return "pic" if machine.pic else "static"
+
+
+def pass_names(ir, machine):
+    return [step.name for step in passes_of(Compilation(parse_module(ir, "test.ll"), options_for(machine)).unit.target)]
 
 
 def options_for(machine, *flags):
-    model = f"-relocation-model={'pic' if machine.pic else 'static'}"
+    model = f"-relocation-model={model_of(machine)}"
     return parse_arguments([f"-mtriple={machine.triple}", *machine.llc.split(), model, *flags]).options
 
 
@@ -19,5 +27,6 @@ def functions_before(name, ir, options):
     for number, task in enumerate(compilation.tasks):
         if task.sources[0].kind == FUNCTION:
             function = Function(compilation.unit, task.sources[0], task.target, number)
-            run_passes(function, PASSES[: PASS_NAMES.index(name)])
+            passes = passes_of(task.target)
+            run_passes(function, passes[: [step.name for step in passes].index(name)])
             yield function

@@ -14,12 +14,7 @@ from backsaw.mir.code import CONSTANT, LABEL, PHYSICAL, STACK, VIRTUAL, Block, I
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, RETURNS, STOPS
 from backsaw.mir.printer import print_function, print_instr, print_value
-
-GENERIC: Final = 0
-LEGAL: Final = 1  # every type has a bank
-SELECTED: Final = 2  # machine instructions, still in SSA form
-ALLOCATED: Final = 3  # physical registers only
-LAID_OUT: Final = 4  # blocks fall through, and branches have labels
+from backsaw.mir.stages import ALLOCATED, LAID_OUT, LEGAL, SELECTED
 
 SURVIVORS: Final = [G.COPY, G.PHI, G.JUMP, G.UNREACHABLE, G.BARRIER, G.LABEL, G.DIRECTIVE]
 

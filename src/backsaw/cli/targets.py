@@ -1,8 +1,9 @@
-"""usage: backsaw targets [--requests [ISA]]
+"""usage: backsaw targets [--requests [ISA] | --passes TARGET [FLAGS]]
 
 Lists the targets, what is installed or missing for each, and the CPUs and features that -mcpu and -mattr take.
 
   --requests [ISA]   lists all that IR or a flag can ask for, and whether it is honoured, harmless, warned of or refused
+  --passes TARGET    lists the passes of a target or a triple, in order; llc's flags, such as --plugin, may follow
 """
 
 from __future__ import annotations
@@ -11,12 +12,16 @@ from importlib import import_module
 from pathlib import Path
 
 from backsaw.cli.listing import list_requests, wrap
+from backsaw.cli.llc import parse_arguments
 from backsaw.cli.toolchain import find_emulator, find_toolchain, missing_toolchain
+from backsaw.driver.configure import Configuration
 from backsaw.errors import CompileError
+from backsaw.ir.parser import parse_module
+from backsaw.pipeline import passes_of
 from backsaw.requests.core import FEATURE
 from backsaw.requests.table import HONOURED, REFUSED
 from backsaw.targets import ARCHITECTURES, package_for
-from backsaw.targets.platforms import PLATFORMS, Platform
+from backsaw.targets.platforms import PLATFORMS, Platform, platform_for
 
 
 def _describe(platform: Platform) -> str:
@@ -31,6 +36,12 @@ def _describe(platform: Platform) -> str:
     return f"  {platform.name:12}{platform.triple:30}{builds}; {runs}"
 
 
+def _pass_names(target: str, flags: list[str]) -> list[str]:
+    is_named = any(platform.name == target for platform in PLATFORMS)
+    options = parse_arguments([f"-mtriple={platform_for(target).triple if is_named else target}", *flags]).options
+    return [step.name for step in passes_of(Configuration(parse_module("", target), options).target)]
+
+
 def main(arguments: list[str]) -> int:
     if {"-h", "--help"} & set(arguments):
         print(__doc__, end="")
@@ -38,8 +49,11 @@ def main(arguments: list[str]) -> int:
     if arguments[:1] == ["--requests"] and set(arguments[1:]) <= set(ARCHITECTURES):
         print(list_requests(arguments[1:] or list(ARCHITECTURES)))
         return 0
+    if len(arguments) > 1 and arguments[0] == "--passes":
+        print(*_pass_names(arguments[1], arguments[2:]), sep="\n")
+        return 0
     if arguments:
-        raise CompileError(f"`backsaw targets` takes only --requests, alone or with one of {', '.join(ARCHITECTURES)}")
+        raise CompileError(f"`backsaw targets` takes --passes TARGET or --requests [{'|'.join(ARCHITECTURES)}]")
     for name in ARCHITECTURES:
         package = import_module(f"backsaw.targets.{name}")
         print(name)

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from backsaw.driver.compilation import Compilation, Fragment
 from backsaw.ir.module import Module
 from backsaw.machine.options import Options
-
-if TYPE_CHECKING:
-    pass
-
 
 _WORTH_FORKING: Final = 40_000
 

@@ -9,7 +9,6 @@ from backsaw.emit.data import write_datum
 from backsaw.emit.findings import write_frame_size
 from backsaw.emit.output import Output
 from backsaw.emit.sections import code_section, declare, section_for
-from backsaw.late.call_sites import mark_call_sites
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol
 from backsaw.mir.directives import ALIGNMENT, DATA, FRAME_RULE, Directive
@@ -31,8 +30,6 @@ def write_function(out: Output, function: Function, debug: DebugInfo | None = No
     has_table = function.target.options.exception_model != "sjlj" and has_landing_pads(function)
     has_frame = debug is not None or (assembly.uses_cfi and needs_unwinding(function))
     owns_table = has_table and assembly.uses_cfi
-    if has_table:
-        mark_call_sites(function)
 
     is_patchable = "patchable-function-entry" in source.attributes or "patchable-function-prefix" in source.attributes
     code = code_section(function.unit, source)

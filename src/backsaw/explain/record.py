@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from backsaw.check.function import ALLOCATED, LAID_OUT
 from backsaw.emit.text import show_instruction
 from backsaw.explain.lineage import Form, find_parents, form_of
 from backsaw.explain.ranges import live_ranges
@@ -16,7 +15,8 @@ from backsaw.mir.directives import Directive
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, STOPS
 from backsaw.mir.printer import print_instr
-from backsaw.pipeline import PASSES, run_passes
+from backsaw.mir.stages import ALLOCATED, LAID_OUT
+from backsaw.pipeline import passes_of, run_passes
 
 Json = dict[str, Any]
 OPEN_AT_FIRST = ("IR", "legalize", "select", "allocate", "assembly")
@@ -29,7 +29,7 @@ def readable(text: str) -> str:
 
 def record_function(function: Function) -> Json:
     recorder = Recorder(function)
-    run_passes(function, PASSES, recorder.observe)
+    run_passes(function, passes_of(function.target), recorder.observe)
     recorder.observe("assembly", LAID_OUT)
     return {"name": readable(function.source.name), "stages": recorder.stages, "idle": recorder.idle}
 

@@ -18,7 +18,7 @@ LONGEST_SEARCH: Final = 1 << 16  # characters of each callee, so that many calle
 def keep_inspected_frame(function: Function) -> None:
     """Only direct calls within the module can be known."""
     module = function.unit.module
-    if not any(name in module.globals for name in _INTRINSICS):
+    if not any([name in module.globals for name in _INTRINSICS]) or "naked" in function.source.attributes:
         return
     pattern = re.compile(_LOOKS_UP)
     for block in function.blocks:

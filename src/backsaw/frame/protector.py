@@ -64,7 +64,7 @@ def _wants_protection(function: Function) -> bool:
 
 
 def protect_stack(function: Function) -> None:
-    if not _wants_protection(function):
+    if "naked" in function.source.attributes or not _wants_protection(function):
         return
     b = Builder(function, function.blocks[0])
     b.rule = "stack protector"

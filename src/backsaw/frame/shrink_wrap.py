@@ -9,10 +9,9 @@ from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, EFFECTS, LOADS, STOPS, STORES
 
 
-def frame_only_where_needed(function: Function, needing: list[Block]) -> tuple[Block, list[Block]]:
-    """Sets `Block.framed`. Gives the block for the prologue, and new blocks whose jump leaves the framed region."""
+def shrink_wrap(function: Function) -> None:
     entry = function.blocks[0]
-    start = _start(function, needing)
+    start = function.frame.start = _start(function, function.frame.needing)
     exits: dict[Block, Block] = {}
     if start is not entry:
         for block in function.blocks:
@@ -27,13 +26,12 @@ def frame_only_where_needed(function: Function, needing: list[Block]) -> tuple[B
                     between.frequency += block.frequency * block.chances[index]
                     between.predecessors.append(block)
                     remove_block(successor.predecessors, block)
-    start.framed = False
-    return start, list(exits.values())
+    function.frame.exits = list(exits.values())
 
 
 def _start(function: Function, needing: list[Block]) -> Block:
     entry, frame = function.blocks[0], function.frame
-    if not function.level or not needing or needing[0] is entry or function.prefers_size:
+    if not needing or needing[0] is entry or function.prefers_size or "naked" in function.source.attributes:
         return entry
     if frame.needs_frame_pointer or frame.returns_twice or frame.saves_everything or frame.reserved_top:
         return entry

@@ -6,7 +6,6 @@ from backsaw.errors import Unsupported
 from backsaw.frame.borrowing import names_registers
 from backsaw.frame.probes import plan_probes
 from backsaw.frame.registers import needs_fixed
-from backsaw.frame.shrink_wrap import frame_only_where_needed
 from backsaw.machine.fixed import fixed_registers
 from backsaw.mir import generic as G
 from backsaw.mir.code import (
@@ -14,7 +13,6 @@ from backsaw.mir.code import (
     INCOMING_AREA,
     OUTGOING_AREA,
     SPILL_AREA,
-    Block,
     Instr,
     Register,
     Slot,
@@ -39,10 +37,10 @@ def drop_arguments(function: Function) -> None:
     entry.instrs = [instr for instr in entry.instrs if instr.op is not G.ARGUMENTS]
 
 
-def build_frame(function: Function) -> None:
+def place_slots(function: Function) -> None:
+    """Also settles which registers to save, and which blocks need the frame."""
     frame, target = function.frame, function.target
     used: set[Slot] = set()
-    needing: list[Block] = []
     written = -1 if frame.saves_everything else 0
     allocated_saved = 0
     for bank in target.banks:
@@ -66,21 +64,24 @@ def build_frame(function: Function) -> None:
                     uses_frame = True  # on this path the value may be undefined, and on another set within the frame
         written |= changed
         if uses_frame or changed & function.callee_saved.mask:
-            needing.append(block)
+            frame.needing.append(block)
     if frame.needs_frame_pointer:
         written |= target.frames.frame_pointer.mask
     if frame.is_dynamic:
         written |= function.base_pointer.mask
     frame.saved = [register for register in function.callee_saved.registers if register.mask & written]
-    _place_slots(function, [slot for slot in frame.slots if slot in used])
-    if "naked" not in function.source.attributes:
-        _add_prologue_and_epilogues(function, needing)
-    elif used or frame.is_dynamic:
+    _place(function, [slot for slot in frame.slots if slot in used])
+    if (used or frame.is_dynamic) and "naked" in function.source.attributes:
         raise Unsupported("a naked function has no frame for locals; it may hold only inline assembly")
+
+
+def build_frame(function: Function) -> None:
+    if "naked" not in function.source.attributes:
+        _add_prologue_and_epilogues(function)
     _resolve_addresses(function)
 
 
-def _place_slots(function: Function, slots: list[Slot]) -> None:
+def _place(function: Function, slots: list[Slot]) -> None:
     """Spills and small objects lie nearest the stack pointer, where offsets are short."""
     frame, target = function.frame, function.target
     top = frame.outgoing.size
@@ -105,9 +106,10 @@ def _place_slots(function: Function, slots: list[Slot]) -> None:
             raise needs_fixed(register, "its prologue")
 
 
-def _add_prologue_and_epilogues(function: Function, needing: list[Block]) -> None:
+def _add_prologue_and_epilogues(function: Function) -> None:
     frames = function.target.frames
-    start, exits = frame_only_where_needed(function, needing)
+    start, exits = function.frame.start or function.blocks[0], function.frame.exits
+    start.framed = False
     e = Emitter(function, start)
     for block in function.blocks:
         if (block.framed or block is start) and (block.instrs[-1].op.flags & RETURNS or block in exits):

@@ -13,8 +13,11 @@ from backsaw.mir.ops import CALLS, RETURNS
 from backsaw.mir.physical import units_read, units_written
 
 
-def zero_registers(function: Function, mode: str) -> None:
+def zero_registers(function: Function) -> None:
     """After the epilogues are made, since they use registers too."""
+    mode = function.source.attributes["zero-call-used-regs"]
+    if mode == "skip" or "naked" in function.source.attributes:
+        return
     if re.fullmatch("(used|all)(-gpr)?(-arg)?", mode) is None:
         raise Unsupported(f"-fzero-call-used-regs={mode} is not supported")
     target = function.target

@@ -5,7 +5,7 @@ from __future__ import annotations
 from backsaw.mir import generic as G
 from backsaw.mir.calls import LandingPad
 from backsaw.mir.code import Instr
-from backsaw.mir.exceptions import Site, landing_of
+from backsaw.mir.exceptions import Site, has_landing_pads, landing_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS
 
@@ -18,6 +18,8 @@ def _same_landing(first: LandingPad | None, second: LandingPad | None) -> bool:
 
 def mark_call_sites(function: Function) -> None:
     """Puts a label before each call that lands elsewhere than the one before. A site runs to the next such label."""
+    if function.target.options.exception_model == "sjlj" or not has_landing_pads(function):
+        return
     current: LandingPad | None = None
     is_first = True
     for block in function.blocks:

@@ -12,10 +12,12 @@ from backsaw.mir.ops import BRANCHES, IMPURE
 
 
 def remove_jumps(function: Function) -> None:
-    if len(function.blocks) == 1:
-        return
-    _skip_and_join(function)
-    if _merge_twins(function) | merge_tails(function):
+    if len(function.blocks) > 1:
+        _skip_and_join(function)
+
+
+def share_tails(function: Function) -> None:
+    if len(function.blocks) > 1 and _merge_twins(function) | merge_tails(function):
         _skip_and_join(function)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, final
 
 from backsaw.ir.types import Type
 from backsaw.machine.options import Options
+from backsaw.machine.passes import Addition, Pass
 from backsaw.mir.calls import Assignment
 from backsaw.mir.code import Register, RegisterSet, Value
 from backsaw.mir.encoding import show_encoded
@@ -86,7 +87,8 @@ class Target:
         self.requests = Table(ROWS)
         self.assignments: dict[str, Assignment] = {}  # a cache of the ABI's answers
         self.intrinsics: dict[str, Op] = {}  # the target's own, by name without "llvm." and types
-        self.passes: dict[str, list[Callable[[Function], None]]] = {}  # to run after the pass of that name
+        self.additions: list[Addition] = []
+        self.passes: list[Pass] = []  # the core's and the additions, once `pipeline.passes_of` has listed them
         self.constant_registers: list[Value] = []  # those that never change, such as a zero or thread register
         self.stack_guard: tuple[Register, int] | None = None  # a base and an offset, if not __stack_chk_guard
         # What the target is good at.
@@ -96,9 +98,11 @@ class Target:
         self.steps_addresses = False  # an access can add a constant to its base register on the way
         self.inline_copy_limit = 8  # the most stores that an inline memcpy or memset may take
 
-    def add_pass(self, after: str, run: Callable[[Function], None]) -> None:
-        announce(after)
-        self.passes.setdefault(after, []).append(run)
+    def add_pass(self, after: str, run: Callable[[Function], None], name: str = "") -> None:
+        """It runs at every level. Its name is by default the function's."""
+        addition = Addition(after, run, name or getattr(run, "__name__", "added").strip("<>"))
+        announce(addition)
+        self.additions.append(addition)
 
     def add_instructions(self, *ops: Op, known_to_assembler: bool = False) -> None:
         """Assembly text spells out their encodings, unless the assembler knows their syntax."""

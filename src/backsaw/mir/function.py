@@ -92,6 +92,9 @@ class Frame:
         self.reserved = 0  # the units that the allocator leaves alone
         # Set when the frame is laid out.
         self.saved: list[Register] = []
+        self.needing: list[Block] = []  # those that use the frame or a saved register
+        self.start: Block | None = None  # where the prologue goes, if not in the entry
+        self.exits: list[Block] = []  # whose jump leaves the region that `start` dominates
         self.save_size = 0
         self.probe_step = 0  # if the prologue must touch the stack on its way down
         self.size = 0  # how far the prologue lowers the stack pointer, realignment apart

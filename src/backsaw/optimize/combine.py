@@ -11,11 +11,9 @@ from backsaw.mir.flow import phis_of
 from backsaw.mir.function import Function
 from backsaw.mir.uses import count_uses, resolve_args
 from backsaw.optimize import peepholes
-from backsaw.optimize.forwarding import forward_stores
 
 
 def combine(function: Function) -> None:
-    forward_stores(function)
     count_uses(function)
     _infer_phis([phi for block in function.blocks for phi in phis_of(block) if phi.result.type.kind == INTEGER])
     b = Builder(function, function.blocks[0])

@@ -18,7 +18,6 @@ from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, COMPARES, LOADS, STORES
 from backsaw.mir.uses import count_uses
 from backsaw.optimize.affine import Affine, Counter, Induction, invariant
-from backsaw.tune.motion import hoist
 
 MOST_NEW_COUNTERS: Final = 4
 MOST_LEVELS: Final = 12  # of a nest, from the inside; each takes a walk over the function
@@ -29,7 +28,6 @@ def reduce_strength(function: Function) -> None:
     loops = [block.loop for block in function.blocks if block.loop is not None and block.loop.header is block]
     if not loops:
         return
-    hoist(function)
     heights = {loop: 0 for loop in loops}  # how many levels of loops each holds
     for loop in reversed(loops):
         if loop.parent is not None:

@@ -8,10 +8,11 @@ from collections.abc import Collection, Container, Iterator
 from backsaw.check.operands import SHAPES
 from backsaw.errors import Unsupported
 from backsaw.ir.types import FLOAT, INTEGER, Type
+from backsaw.machine.passes import with_additions
 from backsaw.machine.target import Target
 from backsaw.mir.code import CONSTANT
 from backsaw.mir.ops import BRANCHES, LOADS, STORES, Field, Op, Tree
-from backsaw.pipeline import PASS_NAMES
+from backsaw.pipeline import PASSES
 from backsaw.plugins.fields import field_fault
 from backsaw.select.matcher import MOST_HOLES, Matcher
 from backsaw.select.patterns import ANY_KIND, Address, Hole, Pattern
@@ -33,9 +34,12 @@ def faults(target: Target, declared: Collection[object], first_added: int) -> It
     for pattern in [*target.patterns.leaves, *(p for group in target.patterns.by_op.values() for p in group)]:
         if pattern in declared and (fault := pattern_fault(target, pattern, declared)):
             yield pattern, fault
-    for name in target.passes:
-        if name not in PASS_NAMES:
-            yield name, f"no pass is named {name!r}; the passes are {', '.join(PASS_NAMES)}"
+    for index, addition in enumerate(target.additions):
+        names = [step.name for step in with_additions(PASSES, target.additions[:index])]
+        if addition.after not in names:
+            yield addition, f"no pass is named {addition.after!r}; the passes are {', '.join(names)}"
+        elif not re.fullmatch(r"[\w.-]+", addition.name):
+            yield addition, f"a pass's name may hold letters, digits and `_.-`; {addition.name!r} does not"
 
 
 def _bits_of(field: Field) -> int:

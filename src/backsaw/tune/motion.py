@@ -16,6 +16,8 @@ WORTHWHILE: Final = 0.9  # the new block runs at most this often, for each run o
 
 
 def hoist(function: Function) -> None:
+    if all([block.loop is None for block in function.blocks]):
+        return
     preheaders: dict[Loop, Block | None] = {}
     copied = _only_copied(function)
     for block in function.blocks:

@@ -93,20 +93,20 @@ def _banks(isa: Isa, vfp: Vfp | None, usable: RegisterSet) -> list[Bank]:
 def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None:
     add = target.add_pass
     isa.islands.binding[isa.table_jump] = 1
-    add("translate", sjlj.prepare)
-    add("frame", frames.finish_far_accesses)
+    add("protect", sjlj.prepare, "sjlj-context")
+    add("frame", frames.finish_far_accesses, "far-accesses")
     if target.options.exception_model == "sjlj":
-        add("layout", sjlj.add_dispatch)
-    add("expand", isa.flags.reuse)
+        add("layout", sjlj.add_dispatch, "sjlj-dispatch")
+    add("expand", isa.flags.reuse, "reuse-flags")
     if isinstance(isa, Wide):
-        add("sink", isa.indexing.form)
-        add("expand", Pairing(isa.ldr, isa.str_, 4, partial(copies.join_accesses, isa)).apply)
-        add("expand", isa.predication.convert)
+        add("sink", isa.indexing.form, "index")
+        add("expand", Pairing(isa.ldr, isa.str_, 4, partial(copies.join_accesses, isa)).apply, "pair")
+        add("expand", isa.predication.convert, "predicate")
         if isa.thumb:
-            add("expand", isa.shortening.apply)
-            add("expand", isa.thumb2.add_it_blocks)
-    add("expand", partial(tables.write_tables, isa))
-    add("relax", isa.islands.place)
+            add("expand", isa.shortening.apply, "shorten")
+            add("expand", isa.thumb2.add_it_blocks, "it-blocks")
+    add("expand", partial(tables.write_tables, isa), "tables")
+    add("relax", isa.islands.place, "islands")
     if isinstance(isa, Wide) and isa.thumb:
-        add("relax", isa.thumb2.shorten_branches)
-        add("relax", partial(tables.shorten_tables, isa))
+        add("relax", isa.thumb2.shorten_branches, "shorten-branches")
+        add("relax", partial(tables.shorten_tables, isa), "shorten-tables")

@@ -61,9 +61,9 @@ def build(options: Options) -> Target:
     target.offset_range = (M.offset.low, M.offset.high)
     target.inline_copy_limit = 12
     if variant.is_64:
-        target.add_pass("jumps", got.provide_n64)
+        target.add_pass("merge-tails", got.provide_n64, "provide-gp")
     elif variant.uses_got:
-        target.add_pass("jumps", got.provide_o32)
-        target.add_pass("frame", got.compute_o32)
-    target.add_pass("relax", assembly.slots.fill)
+        target.add_pass("merge-tails", got.provide_o32, "provide-gp")
+        target.add_pass("frame", got.compute_o32, "compute-gp")
+    target.add_pass("relax", assembly.slots.fill, "delay-slots")
     return target

@@ -92,17 +92,17 @@ def _add_passes(target: Target) -> None:
     indexing = Indexing()
     indexing.steps = {P.ADDI: 1}
     indexing.before = {transfer.offset: transfer.updating for transfer in P.TRANSFERS if transfer.updating}
-    target.add_pass("translate", sjlj.notice_setjmp)
+    target.add_pass("translate", sjlj.notice_setjmp, "notice-setjmp")
     counter = CountRegister(registers.CTR, P.MTCTR, P.BDNZ, P.ADDI)
-    target.add_pass("loops", counter.count_loops)
-    target.add_pass("sink", counter.yield_to_calls)
+    target.add_pass("loops", counter.count_loops, "count-loops")
+    target.add_pass("sink", counter.yield_to_calls, "yield-counter")
     if target.word is I64:
-        target.add_pass("select", drop_extensions)
+        target.add_pass("select", drop_extensions, "drop-extensions")
 
     def start_pointers_behind(function: Function) -> None:
         bias_pointers(function, indexing)
 
-    target.add_pass("sink", start_pointers_behind)
-    target.add_pass("sink", indexing.form)
-    target.add_pass("expand", conditions.flags(target.word).reuse)
-    target.add_pass("expand", conditions.return_conditionally)
+    target.add_pass("sink", start_pointers_behind, "bias")
+    target.add_pass("sink", indexing.form, "index")
+    target.add_pass("expand", conditions.flags(target.word).reuse, "reuse-flags")
+    target.add_pass("expand", conditions.return_conditionally, "conditional-returns")
