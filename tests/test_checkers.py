@@ -4,13 +4,22 @@ import random
 
 import pytest
 
-from backsaw.check import function
 from backsaw.check.allocation import check_allocation, record
 from backsaw.errors import CheckFailed
 from backsaw.frame.registers import choose_frame_registers
 from backsaw.ir.types import I8, I16
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Register, StackAddress, immediate
+from backsaw.mir import stages
+from backsaw.mir.code import (
+    CONSTANT,
+    RELOAD,
+    SPILL,
+    VIRTUAL,
+    Instr,
+    Register,
+    StackAddress,
+    immediate,
+)
 from backsaw.mir.printer import print_function
 from backsaw.regalloc.allocator import allocate_registers
 from tests.harness.machines import MACHINES
@@ -87,10 +96,10 @@ FAULTS = [
     ("frame", lambda f: find(f, "mul").args.__setitem__(0, f.new_value(f.word)), "has no register"),
 ]
 STAGES = {
-    "legalize": function.GENERIC,
-    "select": function.LEGAL,
-    "allocate": function.SELECTED,
-    "frame": function.ALLOCATED,
+    "legalize": stages.GENERIC,
+    "select": stages.LEGAL,
+    "allocate": stages.SELECTED,
+    "frame": stages.ALLOCATED,
 }
 
 
@@ -147,9 +156,9 @@ def outcome(function):
     for step in range(400):
         for instr in block.instrs:
             sources = [places.get(arg, arg.number if arg.kind == CONSTANT else arg) for arg in instr.args]
-            if instr.rule == "spill":
+            if instr.role == SPILL:
                 places[instr.args[1]] = sources[0] if sources[2] == 0 else None
-            elif instr.rule == "reload" or instr.op is G.COPY:
+            elif instr.role == RELOAD or instr.op is G.COPY:
                 places[instr.result] = sources[0] if sources[1:] in ([], [0]) else None
             elif instr.op is not G.JUMP:
                 effects += [] if instr.is_removable else [(instr.op, sources)]

@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 from backsaw.explain.lineage import Form, Seen
 from backsaw.mir import generic as G
-from backsaw.mir.code import SPILL_AREA, VIRTUAL, Block, Instr, Register, Slot, StackAddress, Value
+from backsaw.mir.code import (
+    SPILL,
+    SPILL_AREA,
+    VIRTUAL,
+    Block,
+    Instr,
+    Register,
+    Slot,
+    StackAddress,
+    Value,
+)
 from backsaw.mir.function import Function
 from backsaw.mir.printer import slot_name
 
@@ -68,7 +78,7 @@ def _scan(
     for instr in reversed(block.instrs):
         row, old = rows[instr], before.get(instr)
         written, read = instr.defs, instr.args
-        if instr.rule == "spill" and old is None:
+        if instr.role == SPILL and old is None:
             written, read = read[1:2], read[:1]
         moved = NO_VALUE
         for index, operand in enumerate(written):

@@ -10,8 +10,10 @@ from backsaw.machine.fixed import fixed_registers
 from backsaw.mir import generic as G
 from backsaw.mir.code import (
     DYNAMIC_AREA,
+    EPILOGUE,
     INCOMING_AREA,
     OUTGOING_AREA,
+    PROLOGUE,
     SPILL_AREA,
     Instr,
     Register,
@@ -114,10 +116,10 @@ def _add_prologue_and_epilogues(function: Function) -> None:
     for block in function.blocks:
         if (block.framed or block is start) and (block.instrs[-1].op.flags & RETURNS or block in exits):
             leaving = block.instrs.pop()
-            e.block, e.origin, e.rule = block, leaving.origin, "epilogue"
+            e.begin_epilogue(block, leaving)
             frames.epilogue(e, leaving)
     body, start.instrs = start.instrs, []
-    e.block, e.origin, e.rule = start, None, "prologue"
+    e.begin_prologue(start)
     frames.prologue(e)
     start.instrs += body
 
@@ -129,7 +131,7 @@ def _resolve_addresses(function: Function) -> None:
         e.block = block
         is_framed = block.framed
         for instr in instrs:
-            is_framed = is_framed or instr.rule == "prologue"
+            is_framed = is_framed or instr.role == PROLOGUE
             for index, arg in enumerate(instr.args):
                 if isinstance(arg, StackAddress):
                     _resolve(e, instr, index, arg, is_framed)
@@ -144,7 +146,7 @@ def _resolve(e: Emitter, instr: Instr, index: int, address: StackAddress, is_fra
     base = target.stack_pointer
     offset = address.slot.offset + address.number + instr.args[index + 1].number
     if area == INCOMING_AREA:
-        is_lent = frame.lends_frame_pointer and names_registers(instr) and instr.rule != "epilogue"
+        is_lent = frame.lends_frame_pointer and names_registers(instr) and instr.role != EPILOGUE
         if is_lent and frame.is_realigned:
             raise Unsupported("inline assembly takes the frame pointer, which leads to this function's arguments")
         if is_lent and frame.is_dynamic:
@@ -161,5 +163,5 @@ def _resolve(e: Emitter, instr: Instr, index: int, address: StackAddress, is_fra
         instr.args[index], instr.args[index + 1] = base, immediate(offset)
         e.append(instr)
     else:
-        e.origin, e.rule = instr.origin, instr.rule
+        e.follow(instr)
         target.frames.far_access(e, instr, index, base, offset)

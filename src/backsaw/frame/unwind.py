@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import Block, Instr
+from backsaw.mir.code import EPILOGUE, PROLOGUE, Block, Instr
 from backsaw.mir.directives import FRAME_RULE, Directive, def_cfa, remember_state, restore_state
 from backsaw.mir.function import Function
 
 
 def restate_frame_rules(function: Function) -> None:
-    prologue = [instr for block in function.blocks for instr in _rules(block.instrs) if instr.rule == "prologue"]
+    prologue = [instr for block in function.blocks for instr in _rules(block.instrs) if instr.role == PROLOGUE]
     if not prologue:
         return
     unframed = [def_cfa(function.target.stack_pointer, 0)]
@@ -23,7 +23,7 @@ def restate_frame_rules(function: Function) -> None:
         own = _rules(block.instrs)
         if block.framed and state == "epilogue":
             assert left is not None
-            first = next(instr for instr in _rules(left.instrs) if instr.rule == "epilogue")
+            first = next(instr for instr in _rules(left.instrs) if instr.role == EPILOGUE)
             left.instrs.insert(left.instrs.index(first), _marker(remember_state()))
             block.instrs.insert(0, _marker(restore_state()))
             state = "prologue"
@@ -33,8 +33,8 @@ def restate_frame_rules(function: Function) -> None:
         elif not block.framed and state != "unframed":
             block.instrs[0:0] = [_marker(rule) for rule in unframed]
             state = "unframed"
-        if own and (block.framed or own[0].rule == "prologue"):
-            state, left = "prologue" if own[-1].rule == "prologue" else "epilogue", block
+        if own and (block.framed or own[0].role == PROLOGUE):
+            state, left = "prologue" if own[-1].role == PROLOGUE else "epilogue", block
 
 
 def _rules(instrs: list[Instr]) -> list[Instr]:

@@ -39,7 +39,7 @@ def zero_registers(function: Function) -> None:
                     cleared.append(register)
                     kept |= register.mask
             e = Emitter(function, block)
-            e.origin, e.rule = leaving.origin, "epilogue"
+            e.begin_epilogue(block, leaving)
             target.frames.clear(e, cleared)
             e.append(leaving)
 

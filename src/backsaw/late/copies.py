@@ -5,7 +5,18 @@ from __future__ import annotations
 from typing import Final, final
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, PHYSICAL, Block, Instr, Register, StackAddress, Value
+from backsaw.mir.code import (
+    CONSTANT,
+    ORDINARY,
+    PHYSICAL,
+    RELOAD,
+    SPILL,
+    Block,
+    Instr,
+    Register,
+    StackAddress,
+    Value,
+)
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CHEAP, IMPURE, STOPS
 from backsaw.mir.physical import find_live_units, live_out, units_read, units_written
@@ -49,7 +60,7 @@ def _forward(function: Function) -> None:
             kept.append(instr)
             if facts:
                 written = units_written(instr)
-                stored = instr.args[1] if instr.rule == "spill" else None
+                stored = instr.args[1] if instr.role == SPILL else None
                 facts = [fact for fact in facts if not fact.mask & written and fact.same is not stored]
             fact = _learn(function, instr)
             if fact is not None:
@@ -60,12 +71,12 @@ def _forward(function: Function) -> None:
 
 
 def _learn(function: Function, instr: Instr) -> Fact | None:
-    register = instr.args[0] if instr.rule == "spill" else instr.defs[0] if len(instr.defs) == 1 else None
+    register = instr.args[0] if instr.role == SPILL else instr.defs[0] if len(instr.defs) == 1 else None
     if not isinstance(register, Register):
         return None
-    if instr.rule == "spill":
+    if instr.role == SPILL:
         return Fact(register, instr.args[1])
-    if instr.rule == "reload":
+    if instr.role == RELOAD:
         return Fact(register, instr.args[0])
     if instr.op is G.COPY:
         source, target = instr.args[0], function.target
@@ -91,10 +102,11 @@ def _use_facts(instr: Instr, facts: list[Fact]) -> bool:
                 if instr.args[index] is fact.register and _may_read(instr, index, same):
                     instr.args[index] = same
         elif isinstance(same, StackAddress):
-            if instr.rule == "spill" and instr.args[1] is same and instr.args[0] is fact.register:
+            if instr.role == SPILL and instr.args[1] is same and instr.args[0] is fact.register:
                 return False
-            if instr.rule == "reload" and instr.args[0] is same and instr.result.type is fact.register.type:
-                instr.op, instr.args, instr.rule, instr.access = G.COPY, [fact.register], "move", None
+            if instr.role == RELOAD and instr.args[0] is same and instr.result.type is fact.register.type:
+                instr.op, instr.args, instr.access = G.COPY, [fact.register], None
+                instr.rule, instr.role = "move", ORDINARY
                 op = G.COPY
         elif isinstance(same, Instr) and same.op is op and instr.result is fact.register and same_operands(same, instr):
             return False
@@ -137,10 +149,10 @@ def _drop_and_sink(block: Block, movable: int) -> None:
     kept: list[Instr] = []
     for instr in reversed(block.instrs):
         sources, results = units_read(instr), units_written(instr)
-        if _is_movable(instr, movable) or instr.rule == "reload":
+        if _is_movable(instr, movable) or instr.role == RELOAD:
             if not live & results:
                 continue
-            if can_sink and instr.rule != "reload" and not (read | written) & results and not written & sources:
+            if can_sink and instr.role != RELOAD and not (read | written) & results and not written & sources:
                 needing = [successor for successor in block.successors if successor.live_in & results]
                 if len(needing) == 1 and len(needing[0].predecessors) == 1 and not needing[0].pinned:
                     needing[0].instrs.insert(0, instr)

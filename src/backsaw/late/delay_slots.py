@@ -19,7 +19,7 @@ from typing import Final, final
 from backsaw.late.relax import destination
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call
-from backsaw.mir.code import Block, Instr, Label, Register, Value
+from backsaw.mir.code import EPILOGUE, PROLOGUE, RELOAD, Block, Instr, Label, Register, Value
 from backsaw.mir.directives import FRAME_RULE, Directive
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, EFFECTS, LOADS, RETURNS, STOPS, STORES, TRAPS, UNIQUE, Op
@@ -142,7 +142,7 @@ def _is_frame_rule(instr: Instr) -> bool:
 
 
 def _is_in_frame_code(instr: Instr) -> bool:
-    return instr.rule == "prologue" or instr.rule == "epilogue"
+    return instr.role == PROLOGUE or instr.role == EPILOGUE
 
 
 @final
@@ -313,9 +313,9 @@ class _Filler:
         """An instruction that can move up to `start`. If it may then run in vain, it must write only `dead` units."""
         for index in range(start, min(start + WINDOW, len(instrs))):
             instr = instrs[index]
-            if instr.op.generic or instr.op.flags & (TRANSFERS | UNIQUE) or instr.rule == "prologue":
+            if instr.op.generic or instr.op.flags & (TRANSFERS | UNIQUE) or instr.role == PROLOGUE:
                 break
-            if instr.rule == "epilogue" and _written(instr) & self.stack_pointer:
+            if instr.role == EPILOGUE and _written(instr) & self.stack_pointer:
                 break
             if crossed.lets_pass(instr) and (dead is None or self._is_harmless(instr, dead)):
                 return index
@@ -326,7 +326,7 @@ class _Filler:
             return False
         if instr.clobbers is not None and instr.clobbers.mask & ~dead:
             return False
-        is_reload = instr.rule == "reload" or instr.rule == "epilogue"
+        is_reload = instr.role == RELOAD or instr.role == EPILOGUE
         return not instr.op.flags & LOADS or (is_reload and _units(instr.args) == self.stack_pointer)
 
     def fill_from_beyond(self, run: _Run) -> None:

@@ -9,7 +9,7 @@ from typing import Final
 
 from backsaw.late.layout import is_conditional
 from backsaw.mir import generic as G
-from backsaw.mir.code import Block, remove_block
+from backsaw.mir.code import PROLOGUE, Block, remove_block
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import BRANCHES, UNIQUE
 
@@ -45,7 +45,7 @@ def duplicate_tails(function: Function) -> None:
 
 def _can_copy(tail: Block) -> bool:
     for instr in tail.instrs:
-        if instr.op.flags & UNIQUE or instr.rule == "prologue" or (instr.op is G.LABEL and not tail.pinned):
+        if instr.op.flags & UNIQUE or instr.role == PROLOGUE or (instr.op is G.LABEL and not tail.pinned):
             return False
     table = tail.instrs[-1].detail
     return not (isinstance(table, JumpTable) and table.inline)

@@ -14,7 +14,7 @@ from backsaw.late.flags import falls_through
 from backsaw.late.relax import measure, relax_branches, size_of
 from backsaw.mir import directives
 from backsaw.mir import generic as G
-from backsaw.mir.code import Block, Instr, Label, Symbol, Value
+from backsaw.mir.code import Block, Detail, Instr, Label, Symbol, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
 
@@ -23,9 +23,18 @@ ENTRANCE: Final = 12  # bytes: a jump, padding, and the entry that is being adde
 MARGINS: Final = [16, 64, 192, 448, 704]
 
 
+_AROUND: Final = "around an island"  # the `detail` of such a jump
+
+
+@final
+class Literal(Detail):
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+
 @final
 class Islands:
-    """A load has its constant as `detail`. Its last source is the label, whose field says how far it reaches."""
+    """A load has a `Literal` as `detail`. Its last source is the label, whose field says how far it reaches."""
 
     def __init__(self) -> None:
         self.loads: set[Op] = set()
@@ -100,7 +109,7 @@ class _Placer:
                 rest = self.function.new_block()
                 rest.frequency = block.frequency
                 jump = Instr(self.function.target.assembly.jump, [], [Label(rest)], instr.origin)
-                jump.detail = self
+                jump.detail = _AROUND
                 block.instrs = instrs[start:index] + [jump]
                 self._flush()
                 self.blocks.append(rest)
@@ -124,8 +133,8 @@ class _Placer:
         return instrs[index].position + size_of(instrs[index])
 
     def _wait(self, load: Instr) -> None:
-        value = load.detail
-        assert isinstance(value, Value)
+        assert isinstance(load.detail, Literal)
+        value = load.detail.value
         key = _key(value)
         latest = load.position + load.op.args[-1].high - self.margin
         known = self.waiting.get(key)
@@ -154,5 +163,5 @@ class _Placer:
     def undo(self) -> None:
         self.function.blocks = [block for block in self.function.blocks if block not in self.islands]
         for block in self.function.blocks:
-            if block.instrs and block.instrs[-1].detail is self:
+            if block.instrs and block.instrs[-1].detail == _AROUND:
                 block.instrs.pop()

@@ -82,7 +82,7 @@ def _key(function: Function, block: Block, depth: int) -> object:
     instr = block.instrs[-depth]
     if instr.op.flags & UNIQUE or instr.op is G.LABEL or _is_marked_nomerge(function, instr):
         return None
-    detail = instr.detail
+    detail: object = instr.detail
     if isinstance(detail, Call):
         popped = function.frame.popped_by(instr)
         detail = (popped, detail.may_throw, detail.returns_twice, detail.landing, detail.signature.convention)

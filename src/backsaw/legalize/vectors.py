@@ -73,8 +73,7 @@ def _shuffle(b: Legalizer, instr: Instr) -> Value:
 
 def _reduce(b: Legalizer, instr: Instr) -> Value:
     """In order, as float sums and products demand."""
-    op = instr.detail
-    assert isinstance(op, Op)
+    op = G.BY_NAME[str(instr.detail)]
     values = instr.args[:-1] + b.lanes(instr.args[-1])
     result = values[0]
     for value in values[1:]:

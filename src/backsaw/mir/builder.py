@@ -6,7 +6,7 @@ from backsaw.ir.code import Instruction
 from backsaw.ir.types import INTEGER, VECTOR, Type, integer, shaped_like
 from backsaw.mir import facts, flow, fold
 from backsaw.mir import generic as G
-from backsaw.mir.code import VIRTUAL, Access, Block, Instr, Register, Value
+from backsaw.mir.code import VIRTUAL, Access, Block, Detail, Instr, Register, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import COMPARES, Op
 
@@ -42,7 +42,7 @@ class Builder:
         return instr
 
     def build(
-        self, op: Op, type: Type, args: list[Value], access: Access | None = None, detail: object = None
+        self, op: Op, type: Type, args: list[Value], access: Access | None = None, detail: Detail | str | None = None
     ) -> Value:
         """One result, not simplified."""
         result = self.function.new_value(type)
@@ -54,7 +54,12 @@ class Builder:
         return result.resolved()
 
     def build_many(
-        self, op: Op, types: list[Type], args: list[Value], access: Access | None = None, detail: object = None
+        self,
+        op: Op,
+        types: list[Type],
+        args: list[Value],
+        access: Access | None = None,
+        detail: Detail | str | None = None,
     ) -> list[Value]:
         results = [self.function.new_value(type) for type in types]
         instr = self.make(op, results, args)
@@ -63,13 +68,15 @@ class Builder:
         self.insert(instr)
         return [result.resolved() for result in results]
 
-    def effect(self, op: Op, args: list[Value], access: Access | None = None, detail: object = None) -> None:
+    def effect(
+        self, op: Op, args: list[Value], access: Access | None = None, detail: Detail | str | None = None
+    ) -> None:
         instr = self.make(op, [], args)
         instr.access = access
         instr.detail = detail
         self.insert(instr)
 
-    def apply(self, op: Op, type: Type, args: list[Value], detail: object = None) -> Value:
+    def apply(self, op: Op, type: Type, args: list[Value], detail: Detail | str | None = None) -> Value:
         """One result, simplified if it can be."""
         return fold.simplify(self, op, type, args) or self.build(op, type, args, None, detail)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from backsaw.ir.types import Type
-from backsaw.mir.code import Block, Register, RegisterSet
+from backsaw.mir.code import Block, Detail, Register, RegisterSet
 
 
 @final
@@ -131,7 +131,7 @@ class LandingPad:
 
 
 @final
-class Call:
+class Call(Detail):
     """The `detail` of a call. One with a `landing` ends its block, whose successors are the return and the pad."""
 
     def __init__(self, signature: Signature) -> None:

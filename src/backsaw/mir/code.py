@@ -170,6 +170,18 @@ class Access:
         return made
 
 
+class Detail:
+    """What an instruction carries besides its operands, where a name is not enough."""
+
+
+# An instruction's role. Passes act on this; `Instr.rule` is only for people.
+ORDINARY: Final = 0
+SPILL: Final = 1  # of its first source, to the slot that is its second
+RELOAD: Final = 2  # of its result, from the slot that is its first source
+PROLOGUE: Final = 3
+EPILOGUE: Final = 4
+
+
 @final
 class Instr:
     def __init__(self, op: Op, defs: list[Value], args: list[Value], origin: Instruction | None) -> None:
@@ -178,8 +190,9 @@ class Instr:
         self.args = args
         self.origin = origin
         self.rule = ""  # the legalizer action, pattern or pass that made it
+        self.role = ORDINARY
         self.access: Access | None = None
-        self.detail: object = None
+        self.detail: Detail | str | None = None
         self.clobbers = op.clobbers
         self.block: Block | None = None  # kept true while the function is in SSA form
         self.position = 0  # scratch, for whichever pass is running
@@ -223,6 +236,7 @@ class Instr:
     def clone(self) -> Instr:
         made = Instr(self.op, self.defs.copy(), self.args.copy(), self.origin)
         made.rule = self.rule
+        made.role = self.role
         made.access = self.access
         made.detail = self.detail
         made.clobbers = self.clobbers

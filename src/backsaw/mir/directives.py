@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Final, final
 
-from backsaw.mir.code import Register, Value
+from backsaw.mir.code import Detail, Register, Value
 
 if TYPE_CHECKING:
     from backsaw.emit.output import Output
@@ -17,7 +17,7 @@ CUSTOM: Final = 3  # `name` is its text, and `effect` does the same for an objec
 
 
 @final
-class Directive:
+class Directive(Detail):
     """Never changed once made, so instructions may share one."""
 
     def __init__(self, kind: int, name: str, numbers: list[int], size: int = 0) -> None:

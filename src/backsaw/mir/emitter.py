@@ -6,7 +6,20 @@ from typing import final
 
 from backsaw.ir.code import Instruction
 from backsaw.mir import generic as G
-from backsaw.mir.code import PHYSICAL, Access, Block, Instr, Label, Symbol, Value, immediate
+from backsaw.mir.code import (
+    EPILOGUE,
+    ORDINARY,
+    PHYSICAL,
+    PROLOGUE,
+    Access,
+    Block,
+    Detail,
+    Instr,
+    Label,
+    Symbol,
+    Value,
+    immediate,
+)
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
 
@@ -21,7 +34,18 @@ class Emitter:
         self.blocks: list[Block] = []
         self.origin: Instruction | None = None
         self.rule = ""
+        self.role = ORDINARY
         self.expands = False  # copies and pseudo-instructions, as they are appended
+
+    def follow(self, instr: Instr) -> None:
+        """What comes next stands for this instruction."""
+        self.origin, self.rule, self.role = instr.origin, instr.rule, instr.role
+
+    def begin_prologue(self, block: Block) -> None:
+        self.block, self.origin, self.rule, self.role = block, None, "prologue", PROLOGUE
+
+    def begin_epilogue(self, block: Block, leaving: Instr) -> None:
+        self.block, self.origin, self.rule, self.role = block, leaving.origin, "epilogue", EPILOGUE
 
     def emit(self, op: Op, *operands: Value | Block | int, access: Access | None = None) -> Instr:
         """Results come first among the `operands`."""
@@ -35,6 +59,7 @@ class Emitter:
         ]
         instr = Instr(op, values[: len(op.defs)], values[len(op.defs) :], self.origin)
         instr.rule = self.rule
+        instr.role = self.role
         instr.access = access
         self.append(instr)
         return instr
@@ -44,7 +69,7 @@ class Emitter:
         if not self.expands or (op.expand is None and op is not G.COPY):
             self.block.instrs.append(instr)
             return
-        self.origin, self.rule = instr.origin, instr.rule
+        self.follow(instr)
         if op.expand is not None:
             op.expand(self, instr)
         elif instr.args[0].kind == PHYSICAL and instr.args[0] is not instr.result:
@@ -56,7 +81,7 @@ class Emitter:
         self.emit(G.LABEL, symbol)
         return symbol
 
-    def directive(self, directive: object) -> None:
+    def directive(self, directive: Detail) -> None:
         self.emit(G.DIRECTIVE).detail = directive
 
     def new_block(self) -> Block:

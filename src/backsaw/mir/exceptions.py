@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import final
 
 from backsaw.mir.calls import Call, LandingPad
-from backsaw.mir.code import Instr
+from backsaw.mir.code import Detail, Instr
 from backsaw.mir.function import Function
 
 
@@ -32,6 +32,6 @@ def has_landing_pads(function: Function) -> bool:
 
 
 @final
-class Site:
+class Site(Detail):
     def __init__(self, landing: LandingPad | None) -> None:
         self.landing = landing

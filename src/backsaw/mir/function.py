@@ -17,6 +17,7 @@ from backsaw.mir.code import (
     UNDEFINED,
     VIRTUAL,
     Block,
+    Detail,
     Instr,
     Register,
     RegisterSet,
@@ -55,7 +56,7 @@ class Datum:
 
 
 @final
-class JumpTable:
+class JumpTable(Detail):
     """`entries` index the successors of the block that jumps; layout turns them into `targets`."""
 
     def __init__(self, symbol: Symbol, entries: list[int]) -> None:

@@ -31,7 +31,7 @@ JUMP: Final = _op("jump", BRANCHES | STOPS)
 UNREACHABLE: Final = _op("unreachable", STOPS)
 BARRIER: Final = _op("barrier", EFFECTS)  # orders the compiler only
 LABEL: Final = _op("label", EFFECTS)  # defines its symbol here
-DIRECTIVE: Final = _op("directive", EFFECTS)  # `detail` is an emit.directives.Directive
+DIRECTIVE: Final = _op("directive", EFFECTS)  # `detail` is an mir.directives.Directive
 
 # Integers. Shifts by the width or more give any value; rotates and funnel shifts reduce their amount.
 ADD: Final = _lanewise("add", True)
@@ -168,7 +168,7 @@ BUILD_VECTOR: Final = _op("vector")
 EXTRACT_LANE: Final = _op("extractelement")
 INSERT_LANE: Final = _op("insertelement")
 SHUFFLE: Final = _op("shufflevector")  # two vectors, then one constant index for each lane
-REDUCE: Final = _op("reduce")  # [start,] vector; `detail` is the operation
+REDUCE: Final = _op("reduce")  # [start,] vector; `detail` names the operation
 GATHER: Final = _op("gather", LOADS)  # addresses, mask, fallback
 SCATTER: Final = _op("scatter", STORES)  # value, addresses, mask
 

@@ -6,7 +6,17 @@ from typing import final
 
 from backsaw.machine.target import Bank
 from backsaw.mir import generic as G
-from backsaw.mir.code import SPILL_AREA, Access, Block, Instr, Register, Slot, immediate
+from backsaw.mir.code import (
+    RELOAD,
+    SPILL,
+    SPILL_AREA,
+    Access,
+    Block,
+    Instr,
+    Register,
+    Slot,
+    immediate,
+)
 from backsaw.mir.function import Function
 from backsaw.regalloc.occupancy import Occupancy
 
@@ -27,10 +37,10 @@ def transfer(function: Function, bank: Bank, to: Place, source: Source) -> Instr
     if isinstance(to, Slot):
         assert isinstance(source, Register)
         instr = Instr(bank.store, [], [source, to.address(function.word), immediate(0)], None)
-        instr.rule, instr.access = "spill", Access(bank.size, to.align)
+        instr.rule, instr.role, instr.access = "spill", SPILL, Access(bank.size, to.align)
     elif isinstance(source, Slot):
         instr = Instr(bank.load, [to], [source.address(function.word), immediate(0)], None)
-        instr.rule, instr.access = "reload", Access(bank.size, source.align)
+        instr.rule, instr.role, instr.access = "reload", RELOAD, Access(bank.size, source.align)
     elif isinstance(source, Instr):
         instr = source.clone()
         instr.rule, instr.defs = "remat", [to]

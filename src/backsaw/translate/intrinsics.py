@@ -123,7 +123,7 @@ def _compose(t: Translator, name: str, type: Type, operands: list[ir.Value]) -> 
     if name == "ptrmask":
         return t.and_(t.value(operands[0]), t.zext(t.value(operands[1]), type))
     if name in _REDUCTIONS:
-        return t.build(G.REDUCE, type, [t.value(operand) for operand in operands], None, _REDUCTIONS[name])
+        return t.build(G.REDUCE, type, [t.value(operand) for operand in operands], None, _REDUCTIONS[name].name)
     return None
 
 

@@ -310,7 +310,7 @@ class ArmFrames(Frames):
                     e.append(instr)
                     continue
                 base, offset = waiting[instr]
-                e.origin, e.rule = instr.origin, instr.rule
+                e.follow(instr)
                 dead = _dead_units(instrs[index : index + 24])
                 scratch = next((one for one in usable if one.mask & dead), None)
                 borrowed = [] if scratch else [one for one in R[:3] if one not in instr.args][:2]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
 from backsaw.late.flags import Flags
-from backsaw.late.islands import Islands
+from backsaw.late.islands import Islands, Literal
 from backsaw.late.predication import Predication
 from backsaw.late.shorten import Shortening
 from backsaw.mir.code import Instr, Value
@@ -114,7 +114,7 @@ class Isa(ABC):
         """Gives the pseudo-instruction that loads any constant or symbol from an island."""
 
         def expand(e: Emitter, instr: Instr) -> None:
-            e.emit(load, instr.result, e.function.symbol).detail = instr.args[0]
+            e.emit(load, instr.result, e.function.symbol).detail = Literal(instr.args[0])
 
         self.islands.loads.add(self.declare(load))
         return pseudo(f"{load.name}=", load.defs, [anything], expand)

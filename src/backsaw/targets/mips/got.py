@@ -14,7 +14,17 @@ from functools import lru_cache
 from backsaw.ir.lexer import name_of
 from backsaw.ir.module import FUNCTION, Module
 from backsaw.mir import generic as G
-from backsaw.mir.code import SPILL_AREA, Block, Instr, Register, Slot, Symbol, Value, immediate
+from backsaw.mir.code import (
+    RELOAD,
+    SPILL_AREA,
+    Block,
+    Instr,
+    Register,
+    Slot,
+    Symbol,
+    Value,
+    immediate,
+)
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.exceptions import begin_name
 from backsaw.mir.function import Function
@@ -203,7 +213,7 @@ def _blocks_needing_gp(events: dict[Block, list[tuple[int, bool, bool]]]) -> set
 def _reload(function: Function, block: Block, index: int) -> None:
     slot = function.notes["gp slot"] = saved_pointer(function) or function.frame.add(4, 4, SPILL_AREA)
     reload = Instr(WORDS.load, [GP], [slot.address(function.word), immediate(0)], block.instrs[index - 1].origin)
-    reload.rule = "reload"
+    reload.rule, reload.role = "reload", RELOAD
     block.instrs.insert(index, reload)
 
 
