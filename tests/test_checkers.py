@@ -5,6 +5,7 @@ import random
 import pytest
 
 from backsaw.check.allocation import check_allocation, record
+from backsaw.check.function import check_function
 from backsaw.errors import CheckFailed
 from backsaw.frame.registers import choose_frame_registers
 from backsaw.ir.types import I8, I16
@@ -107,11 +108,11 @@ STAGES = {
 def test_a_fault_in_machine_ir_is_named(before, plant, message):
     [function] = functions_before(before, LOOP, RISCV)
     text = print_function(function)
-    function.check_function(function, STAGES[before])
+    check_function(function, STAGES[before])
     assert print_function(function) == text
     plant(function)
     with pytest.raises(CheckFailed, match=message):
-        function.check_function(function, STAGES[before])
+        check_function(function, STAGES[before])
 
 
 def crowded(count=30):

@@ -22,8 +22,14 @@ def squeezed(text):
 
 @pytest.mark.parametrize("guide", GUIDES)
 def test_guide(guide, tmp_path):
-    text, output = (ROOT / f"docs/{guide}.md").read_text(), []
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    follow(ROOT, guide, tmp_path)
+    for link in re.findall(r"\]\(([^)#]+)", (ROOT / f"docs/{guide}.md").read_text()):
+        assert (ROOT / "docs" / link).exists()
+
+
+def follow(root, guide, tmp_path):
+    text, output = (root / f"docs/{guide}.md").read_text(), []
+    (tmp_path / "examples").symlink_to(root / "examples")
     environment = {**os.environ, "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
     for language, body in re.findall(r"^```(\w+)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL):
         if named := re.match(r"(?:#|//|;) (\w+\.\w+)\n", body):
@@ -37,5 +43,3 @@ def test_guide(guide, tmp_path):
         elif language == "text":
             assert [line for line in squeezed(body) if line not in output] == [], "\n".join(output)
     assert output
-    for link in re.findall(r"\]\(([^)#]+)", text):
-        assert (ROOT / "docs" / link).exists()

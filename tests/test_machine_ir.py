@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from backsaw.cli.main import main
+from backsaw.cli import targets
 from backsaw.driver.compile import compile_module
 from backsaw.errors import CompileError
 from backsaw.ir.parser import decode, parse_module
@@ -48,8 +48,7 @@ def test_a_stopped_compilation_resumes_to_the_same_code(build, case, sweep):
 @pytest.mark.parametrize("machine", MACHINES.values(), ids=str)
 def test_one_pass_at_a_time_is_the_whole_pipeline(machine, capsys):
     assert (
-        main(["targets", "--passes", machine.triple, *machine.llc.split(), f"-relocation-model={model_of(machine)}"])
-        == 0
+        targets.main(["--passes", machine.triple, *machine.llc.split(), f"-relocation-model={model_of(machine)}"]) == 0
     )
     names = capsys.readouterr().out.split()
     assert len(set(names)) == len(names) >= 30
@@ -80,7 +79,7 @@ def test_added_passes_get_distinct_names_and_can_follow_one_another(tmp_path, ca
         "    target.add_pass('look', look, 'between')\n"
         "    target.add_pass('select', lambda function: None)\n"
     )
-    assert main(["targets", "--passes", "riscv64", "--plugin", str(tmp_path / "more.py")]) == 0
+    assert targets.main(["--passes", "riscv64", "--plugin", str(tmp_path / "more.py")]) == 0
     assert "select look between look-2 lambda hoist" in " ".join(capsys.readouterr().out.split())
 
 
@@ -144,7 +143,7 @@ def test_damaged_text_gives_an_error_or_code(sweep):
 @pytest.mark.parametrize(
     ("stopped", "flag", "message"),
     [
-        ("", "-stop-after=nothing", "-stop-after takes one of translate, legalize"),
+        ("", "-stop-after=nothing", "-stop-after takes one of translate, keep-frame"),
         ("", "-start-after=select", "make machine IR from it with -stop-after"),
         ("translate", "-run-pass=select", "has yet to pass legalize"),
         ("select", "-run-pass=combine", "already past"),

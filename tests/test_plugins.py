@@ -164,7 +164,8 @@ def test_the_built_in_patterns_pass_the_same_checks(pytestconfig):
     for target in map(targets.build, [*options, options_for(VENTANA, "-mattr=+zba,+zbb,+zbs,+zicond")]):
         patterns = [*target.patterns.leaves, *(each for group in target.patterns.by_op.values() for each in group)]
         assert {pattern_fault(target, pattern) for pattern in patterns} == {""}, target.options.triple
-        assert {field_fault(op, target) for op in target.assembly.instructions} <= {""}, target.options.triple
+        spelled = [op for op in target.assembly.instructions if "{second}" not in op.syntax]  # A32 implies it
+        assert {field_fault(op, target) for op in spelled} <= {""}, target.options.triple
 
 
 ADD_TO_MEMORY = """

@@ -61,7 +61,7 @@ class Partial:
         if self.end < self.first:
             raise CompileError(f"{self.names[self.end - 1]} comes before {self.names[self.first - 1]}", module.file)
         for step in self.passes[min(self.read, self.first) : max(self.read, self.first)]:
-            if not step.optimizes:
+            if not step.optimizes and not (step.minor and self.read < self.first):
                 fault = f"is already past {step.name}" if self.first < self.read else f"has yet to pass {step.name}"
                 raise CompileError(f"the machine IR {fault}", module.file)
 
@@ -99,11 +99,15 @@ class Partial:
             raise CompileError("the function has no closing brace", module.file, current[0].number, 1)
         return self.names.index(name) + 1
 
+    def _remaining(self, function: Function) -> list[Pass]:
+        skipped = self._between(function, self.read, self.first)
+        return [step for step in skipped if step.minor] + self._between(function, self.first, self.end)
+
     def run(self, function: Function) -> None:
         run_passes(function, self._between(function, 0, self.read), lambda name, stage: None)
         lines = self.texts.get(function.source.name)
         if lines is None:
-            run_passes(function, self._between(function, self.first, self.end))
+            run_passes(function, self._remaining(function))
             return
         reshaped, stage = parse_function(function, lines), self.passes[self.read - 1].stage
         try:
@@ -115,7 +119,7 @@ class Partial:
             check_function(function, stage)
             if reshaped and stage <= SELECTED:
                 flow.analyze(function)
-            run_passes(function, self._between(function, self.first, self.end))
+            run_passes(function, self._remaining(function))
         except CheckFailed as error:
             raise CompileError(str(error).partition("\n")[0], self.module.file, lines[0].number, 1) from None
 

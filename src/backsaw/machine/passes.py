@@ -11,13 +11,16 @@ if TYPE_CHECKING:
 
 @final
 class Pass:
-    """`stage` is what holds after it. -O0 skips one that `optimizes`."""
+    """`stage` is what holds after it. -O0 skips one that `optimizes`. -run-pass runs `minor` ones on its way."""
 
-    def __init__(self, name: str, run: Callable[[Function], None], stage: int, optimizes: bool = False) -> None:
+    def __init__(
+        self, name: str, run: Callable[[Function], None], stage: int, optimizes: bool = False, minor: bool = False
+    ) -> None:
         self.name = name
         self.run = run
         self.stage = stage
         self.optimizes = optimizes
+        self.minor = minor
 
 
 @final
@@ -48,5 +51,5 @@ def with_additions(core: list[Pass], additions: list[Addition]) -> list[Pass]:
             count += 1
             name = f"{addition.name}-{count}"
         anchors[name] = addition.after
-        passes.insert(at, Pass(name, addition.run, passes[at - 1].stage))
+        passes.insert(at, Pass(name, addition.run, passes[at - 1].stage, minor=True))
     return passes

@@ -22,6 +22,7 @@ ROWS: Final = [
     Row(ENVIRONMENT, HONOURED, "elf gnu musl uclibc llvm unknown none gnut64 gnuabi64 muslabi64"),
     Row(ENVIRONMENT, HONOURED, "eabi gnueabi gnueabit64 musleabi uclibceabi"),
     Row(ENVIRONMENT, HONOURED, "eabihf gnueabihf gnueabihft64 musleabihf uclibceabihf"),
+    Row(ENVIRONMENT, HARMLESS, "gnusf gnuf32 gnuf64 muslsf muslf32", note="LoongArch's, for a plug-in to read"),
     Row(ENVIRONMENT, WARNED, "android androideabi ohos", note=_OWN_WAYS),
     Row(ENVIRONMENT, REFUSED, "gnuabin32 muslabin32 gnuspe muslspe gnux32 muslx32 gnu_ilp32", note="another ABI"),
     Row(ENVIRONMENT, REFUSED, "coff macho xcoff goff wasm msvc itanium cygnus", note="it is not ELF"),
