@@ -13,7 +13,8 @@ from tests.generators.hazards.stack import Stack
 from tests.generators.hazards.statements import PLAIN
 
 HAZARDS = """freeze unused_poison unset_on_a_path counted_loop counted_loop pointer_loop tangle local local
-    dynamic_local cold_escape assembly assembly_jump interrupt early_return set_jump call_out late_call""".split()  # noqa: SIM905
+    overlapping_locals by_value dynamic_local cold_escape assembly assembly_jump interrupt
+    early_return set_jump call_out late_call""".split()  # noqa: SIM905
 ATTRIBUTES = ["", "", "", "nounwind", "nounwind", "uwtable", "optsize", "minsize optsize", '"frame-pointer"="all"']
 HARDENING = ['"probe-stack"="inline-asm"', '"probe-stack"="inline-asm" "stack-probe-size"="256"', "alignstack(32)"]
 HARDENING += ['"zero-call-used-regs"="used"', '"zero-call-used-regs"="all"', '"stackrealign"', "sspstrong"]
@@ -43,6 +44,7 @@ class Generator(Poison, Loops, Stack, Assembly):
         rng, program = self.rng, self.program
         hardening = rng.choices(HARDENING[: None if self.machine.libc == "glibc" else -1], k=rng.choice([0, 0, 1]))
         program.attributes = " ".join([rng.choice(ATTRIBUTES), *hardening])
+        program.convention = rng.choice([""] * 8 + ["tailcc", "tailcc", "preserve_mostcc", "fastcc"])
         program.parameters = [program.operand(type) for type in partners.signature(self.word, rng.random() < 0.25)]
         self.pool = [self.variable(one) for one in program.parameters[:3] + program.parameters[8:]]
         for at in range(rng.choice([0, 0, 1, 2, 2, 4, 10, 26])):

@@ -118,7 +118,7 @@ class Loops(Statements):
 
         def scatter():
             if self.chance(0.6):
-                self.branch(self.condition(), *rng.sample(blocks, 2))
+                (self.branch if self.chance(0.75) else self.jump_by_address)(self.condition(), *rng.sample(blocks, 2))
                 return
             targets = rng.choices(blocks, k=rng.choice([3, 8]))
             cases = " ".join(f"i32 {number}, {target}" for number, target in enumerate(targets) if number)

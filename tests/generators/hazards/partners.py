@@ -52,7 +52,8 @@ def results(program):
             fill(run, ("cells", 0), CELLS, row)
             arguments = [wrap(x, one.bits) for x, one in zip(inputs, program.parameters, strict=False)]
             before = run.choices.getstate()
-            outcomes.add(run.call(arguments) ^ digest(run, ("cells", 0), CELLS))
+            result = run.call(arguments) + (sum(arguments[:3]) if program.convention else 0)
+            outcomes.add(wrap(result, int(program.word[1:])) ^ digest(run, ("cells", 0), CELLS))
             if run.choices.getstate() == before:
                 break
         if len(outcomes) > 1:
@@ -80,15 +81,39 @@ define internal tailcc {word} @popping_blend{len(types)}({parameters}) noinline 
 }}"""
 
 
+def _with_caller(program):
+    """C cannot call another convention. This caller does, and keeps values across the call."""
+    if not program.convention:
+        return program.text()
+    word, parameters = program.word, ", ".join(f"{one.type} %a{at}" for at, one in enumerate(program.parameters))
+    return f"""{program.text()}define {word} @{program.name}.caller({parameters}) {{
+  %r = call {program.convention} {word} @{program.name}({parameters})
+  %s = add {word} %r, %a0
+  %t = add {word} %s, %a1
+  %u = add {word} %t, %a2
+  ret {word} %u
+}}
+"""
+
+
+def _copier(word, size):
+    return f"""define internal {word} @by_value{size}({word} %x, ptr byval([{size} x i8]) align 4 %p) noinline {{
+  %r = call {word} @digest(ptr %p, {word} {size})
+  call void @fill(ptr %p, {word} {size}, {word} %x)
+  ret {word} %r
+}}"""
+
+
 def module(programs):
     word = programs[0].word
     row_type = f"{{ptr, {word}, [4 x {word}]}}"
     subjects = [
-        f"{row_type} {{ptr @{program.name}, {word} {int(len(program.parameters) > 3)}, "
+        f"{row_type} {{ptr @{program.name}{'.caller' * bool(program.convention)}, "
+        f"{word} {int(len(program.parameters) > 3)}, "
         f"[4 x {word}] [{', '.join(f'{word} {result}' for result in results(program))}]}}"
         for program in programs
     ]
-    return f"""{"".join(program.text() for program in programs)}
+    return f"""{"".join(map(_with_caller, programs))}
 @subjects = constant [{len(subjects)} x {row_type}] [{", ".join(subjects)}]
 @subject_count = constant {word} {len(subjects)}
 @inputs = constant [44 x i64] [{", ".join(f"i64 {x}" for row in INPUTS for x in row)}]
@@ -105,6 +130,9 @@ declare void @leap(ptr, {word})
 declare i32 @setjmp(ptr) returns_twice
 {_forwarders(word, False)}
 {_forwarders(word, True)}
+{_copier(word, 8)}
+{_copier(word, 16)}
+{_copier(word, 64)}
 !0 = !{{!"branch_weights", i32 1, i32 2000}}
 !1 = !{{!"branch_weights", i32 2000, i32 1}}
 """

@@ -141,6 +141,7 @@ class Program:
     def __init__(self, name, word, byteorder):
         self.name, self.word, self.byteorder = name, word, byteorder
         self.operands, self.parameters, self.blocks, self.attributes = [], [], [Block("entry")], ""
+        self.convention = ""
 
     def operand(self, type, literal="", value=None):
         self.operands.append(Operand(len(self.operands), type, literal, value))
@@ -158,7 +159,8 @@ class Program:
 
     def text(self):
         parameters = ", ".join(f"{one.type} %a{one.number}" for one in self.parameters)
-        header = f"define {self.word} @{self.name}({parameters}) {self.attributes} {{"
+        kind = f"internal {self.convention} " if self.convention else ""
+        header = f"define {kind}{self.word} @{self.name}({parameters}) {self.attributes} {{"
         return "\n".join([header, *Renaming(self).lines(), "}", ""])
 
 

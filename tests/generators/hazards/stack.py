@@ -54,6 +54,28 @@ class Stack(Statements):
         if is_marked and self.chance(0.9):
             self.mark_lifetime("end", pointer)
 
+    def overlapping_locals(self):
+        """Lifetimes that do not nest, and that may start again."""
+        slots = [(self.slot(16, align := self.alignment(), is_alive=False), align) for _ in range(3)]
+        alive = []
+
+        def toggle(pointer, align):
+            if (pointer, align) in alive:
+                alive.remove((pointer, align))
+                self.absorb(self.load("i64", self.offset(pointer, self.rng.choice([0, 8])), min(align, 8), "volatile"))
+                self.mark_lifetime("end", pointer)
+            else:
+                alive.append((pointer, align))
+                self.mark_lifetime("start", pointer)
+                self.fill(pointer, 16, align)
+
+        for slot in self.rng.choices(slots, k=self.rng.randint(3, 6)):
+            toggle(*slot)
+            if self.chance(0.3):
+                self.body(1)
+        for slot in self.rng.sample(alive, len(alive)):
+            toggle(*slot)
+
     def dynamic_local(self):
         size, align = self.rng.choice([8, 16]), self.alignment()
         saved = None

@@ -66,8 +66,11 @@ class Statements(Writer):
             alike = [one for one in own + self.pool if one.type == type]
             arguments.append(rng.choice(alike) if alike else self.random_literal(type))
         name = rng.choice(["blend", "blend", "near_blend", "near_blend", *CONVENTIONS])
+        if is_tail and self.program.convention == "tailcc" and self.chance(0.7):
+            name = "popping_blend"
         call = f"{'tail ' * is_tail}call {CONVENTIONS.get(name, '')}"
-        if is_tail and len(types) == len(own) and self.machine.supports("tail-calls") and self.chance(0.3):
+        is_alike = len(types) == len(own) and not self.program.convention
+        if is_tail and is_alike and self.machine.supports("tail-calls") and self.chance(0.3):
             name, call = "near_blend", "musttail call"
         return self.call(self.word, f"{name}{len(types)}", partners.blend, *arguments, call=call)
 
@@ -148,6 +151,15 @@ class Statements(Writer):
             self.absorb(self.blend(self.value(self.word), is_tail=False))
         else:
             self.absorb(self.call(self.word, "stir", partners.stir, self.value(self.word)))
+
+    def by_value(self):
+        pointer, size, align = self.rng.choice(self.regions[-3:])
+        if not self.may_call or align < 4 or size not in (8, 16, 64):
+            self.access()
+            return
+        copy = f"ptr byval([{size} x i8]) align 4 {pointer}"
+        text = f"call {self.word} @by_value{size}({self.value(self.word):t}, {copy})"
+        self.absorb(self.step(self.word, text, lambda run, x, p: partners.digest(run, p, size)))
 
     def late_call(self):
         """No call in the IR, but one on some targets."""

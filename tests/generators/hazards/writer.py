@@ -125,6 +125,12 @@ class Writer:
     def branch(self, condition, yes, no, weights=""):
         self.end(f"br {condition:t}, {yes}, {no}{weights}", lambda run, c: 1 - defined(c), yes, no)
 
+    def jump_by_address(self, condition, yes, no):
+        addresses = ", ".join(f"ptr blockaddress(@{self.program.name}, %{block.name})" for block in (yes, no))
+        chosen = f"%to.{self.block.name}"
+        text = f"{chosen} = select {condition:t}, {addresses}\n  indirectbr ptr {chosen}, [{yes}, {no}]"
+        self.end(text, lambda run, c: 1 - defined(c), yes, no)
+
     def leave_if(self, condition, target):
         onward = self.new_block()
         self.branch(condition, target, onward)
