@@ -17,7 +17,7 @@ class Builder:
     def __init__(self, function: Function, block: Block) -> None:
         self.function = function
         self.target = function.target
-        self.word = function.word
+        self.word: Type = function.word
         self.block = block
         self.origin: Instruction | None = None
         self.rule = ""

@@ -118,7 +118,7 @@ class Function:
         self.unit = unit
         self.source = source
         self.target = target
-        self.word = target.word
+        self.word: Type = target.word
         self.number = number  # its place in the module, which makes its labels unique
         self.symbol = unit.symbol(source.name)
         self.level = 0 if "optnone" in source.attributes else target.options.level
@@ -130,7 +130,7 @@ class Function:
         override = unit.module.flags.get("override-stack-alignment")
         self.stack_align = override if isinstance(override, int) and override > 0 else target.stack_align  # at calls
         self.blocks: list[Block] = []
-        self.frame = Frame()
+        self.frame: Frame = Frame()
         self.data: list[Datum] = []
         self.shared_data: dict[str, Datum] = {}  # emitted once for the module
         self.jump_tables: list[JumpTable] = []
