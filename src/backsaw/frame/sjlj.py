@@ -38,9 +38,14 @@ class Context:
         self.landings: list[LandingPad] = []  # that of call site 1 comes first
 
 
+@final
+class Registration:
+    def __init__(self) -> None:
+        self.context: Context | None = None  # of a function with landing pads
+
+
 def context_of(function: Function) -> Context | None:
-    context = function.notes.get("sjlj")
-    return context if isinstance(context, Context) else None
+    return function.record(Registration).context
 
 
 def register_context(function: Function, address_bits: int) -> None:
@@ -48,7 +53,7 @@ def register_context(function: Function, address_bits: int) -> None:
     if not has_landing_pads(function):
         return
     context = Context(function.frame.add(SIZE, 4), function.new_label("dispatch"))
-    function.notes["sjlj"] = context
+    function.record(Registration).context = context
     b = Builder(function, function.blocks[0])
     b.rule = "sjlj"
     for block in function.blocks:

@@ -27,7 +27,6 @@ class Directive(Detail):
         self.size = size  # in bytes, at most
         self.items: list[Value] = []
         self.effect: Callable[[Output], None] | None = None
-        self.detail: object = None  # for the target's own use
 
     def __repr__(self) -> str:
         operands = ", ".join([str(number) for number in self.numbers])
@@ -84,11 +83,8 @@ def align(size: int) -> Directive:
     return Directive(ALIGNMENT, "align", [size], size - 1)
 
 
-def custom(
-    text: str, effect: Callable[[Output], None] | None = None, size: int = 0, detail: object = None
-) -> Directive:
+def custom(text: str, effect: Callable[[Output], None] | None = None, size: int = 0) -> Directive:
     """A target's own directive: assembly gets `text`, and an object gets whatever `effect` writes."""
     made = Directive(CUSTOM, text, [], size)
     made.effect = effect
-    made.detail = detail
     return made

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, final
+from typing import TYPE_CHECKING, TypeVar, final
 
 from backsaw.ir.code import Instruction
 from backsaw.ir.module import Global
@@ -22,6 +22,7 @@ from backsaw.mir.code import (
     Register,
     RegisterSet,
     Slot,
+    StackAddress,
     Symbol,
     Value,
 )
@@ -29,6 +30,8 @@ from backsaw.mir.code import (
 if TYPE_CHECKING:
     from backsaw.machine.target import Target
     from backsaw.mir.unit import Unit
+
+Record = TypeVar("Record")
 
 
 def signed(number: int, bits: int) -> int:
@@ -87,15 +90,19 @@ class Frame:
         self.needs_frame_pointer = False
         self.saves_everything = False
         self.returns_twice = False
+        self.has_builtin_setjmp = False
         self.align = 1
         self.named = 0  # the units of registers that inline assembly names or clobbers
         self.lends_frame_pointer = False  # to inline assembly, whose operands cannot depend on it
+        self.uses_table = False  # it must set up its pointer to the table of addresses, the GOT or TOC
+        self.table_home: StackAddress | None = None  # where the prologue keeps that pointer, for after calls
         self.reserved = 0  # the units that the allocator leaves alone
         # Set when the frame is laid out.
         self.saved: list[Register] = []
         self.needing: list[Block] = []  # those that use the frame or a saved register
         self.start: Block | None = None  # where the prologue goes, if not in the entry
         self.exits: list[Block] = []  # whose jump leaves the region that `start` dominates
+        self.needs_scratch = False  # far offsets, far jumps or probes take a register that must be saved first
         self.save_size = 0
         self.probe_step = 0  # if the prologue must touch the stack on its way down
         self.size = 0  # how far the prologue lowers the stack pointer, realignment apart
@@ -136,12 +143,19 @@ class Function:
         self.jump_tables: list[JumpTable] = []
         self.caught_types: list[Symbol | None] = []  # type number 1 comes first; None catches all
         self.filters: list[list[int]] = []  # filter -1 comes first
-        self.notes: dict[str, object] = {}  # for the target's own use
         self.values: list[Value] = []
+        self._records: dict[type, object] = {}
         self._all_blocks: list[Block] = []
         self._constants: dict[Type, dict[int, Value]] = {}
         self._pool: dict[tuple[Type, int], Symbol] = {}
         self._labels = 0
+
+    def record(self, kind: type[Record]) -> Record:
+        """The state that a target or a pass keeps for this function, in a class of its own. First use makes it."""
+        found = self._records.get(kind)
+        if not isinstance(found, kind):
+            found = self._records[kind] = kind()
+        return found
 
     def new_value(self, type: Type) -> Value:
         value = Value(VIRTUAL, type, len(self.values))

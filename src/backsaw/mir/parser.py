@@ -1,6 +1,6 @@
 """Reads the printer's text back into a function.
 
-Much of a function is no text: the ABI's answers, a pseudo-instruction's expansion, a target's notes. So the function
+Much of a function is no text: the ABI's answers, a pseudo-instruction's expansion, a target's records. So the function
 first runs through the same passes again, and the text then replaces its code. Each line takes its operation and its
 `detail` from the old instruction most like it.
 """

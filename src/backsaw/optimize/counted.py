@@ -22,7 +22,6 @@ from backsaw.mir.ops import CALLS, COMPARES, EFFECTS, Op
 
 FEWEST_ROUNDS: Final = 3
 DEEPEST: Final = 6  # operations searched for a value's low zeros
-COUNTED: Final = "counted loops"  # in a function's notes
 
 
 @final
@@ -47,6 +46,12 @@ class Counted:
 
 
 @final
+class CountedLoops:
+    def __init__(self) -> None:
+        self.loops: list[Counted] = []
+
+
+@final
 class CountRegister:
     """`step` subtracts one, and branches unless that gives zero. It has an inverse. `add` takes a constant."""
 
@@ -68,9 +73,7 @@ class CountRegister:
 
     def yield_to_calls(self, function: Function) -> None:
         """A pass for just before allocation: a pattern or a plug-in's pass may have put a call in a counted loop."""
-        noted = function.notes.get(COUNTED)
-        for counted in noted if isinstance(noted, list) else []:
-            assert isinstance(counted, Counted)
+        for counted in function.record(CountedLoops).loops:
             if self._is_taken_late(counted):
                 self._count_elsewhere(function, counted)
 
@@ -131,9 +134,7 @@ class CountRegister:
             b.rule, b.origin = "counted", branch.origin
             jump = preheader.instrs.pop()
             b.machine(self.load, _rounds(b, exit))
-            noted = function.notes.setdefault(COUNTED, [])
-            assert isinstance(noted, list)
-            noted.append(Counted(loop, preheader.instrs[-1], branch))
+            function.record(CountedLoops).loops.append(Counted(loop, preheader.instrs[-1], branch))
             preheader.instrs.append(jump)
             branch.op = self.step if loop.contains(block.successors[0]) else G.inverse(self.step)
             branch.args, branch.rule = [], b.rule

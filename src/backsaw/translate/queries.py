@@ -49,12 +49,16 @@ def _object_size(t: Translator, use: Use) -> Value:
     return t.constant(use.type, size)
 
 
+class _TypeTests:
+    def __init__(self) -> None:
+        self.are_hints = False  # found so, for all of the function's
+
+
 def _type_test(t: Translator, use: Use) -> Value:
     """One that only feeds assumptions is a hint. Any other is a check, which needs the whole program."""
-    notes = t.function.notes
-    if "only assumed" not in notes:
-        notes["only assumed"] = _are_tests_only_assumed(t)
-    use.require(notes["only assumed"] is True, "link-time optimisation must lower this check first (-fsanitize=cfi)")
+    tests = t.function.record(_TypeTests)
+    tests.are_hints = tests.are_hints or _are_tests_only_assumed(t)
+    use.require(tests.are_hints, "link-time optimisation must lower this check first (-fsanitize=cfi)")
     return t.constant(t.word, 1)
 
 

@@ -19,7 +19,6 @@ from backsaw.targets.arm.registers import ARGUMENTS, IP, LR, D, S
 BASE_CONVENTION = "arm_aapcscc"  # which the __aeabi_ routines follow on every core
 THREAD_CONVENTION = "read_tp"  # of __aeabi_read_tp
 _WITHOUT_VFP = (BASE_CONVENTION, "preserve_mostcc", "preserve_allcc")  # LLVM's save no more than C here
-LEAVES_BY_JUMP = "leaves by a jump"
 
 
 class Used(NamedTuple):
@@ -154,7 +153,6 @@ class ArmAbi(Abi):
             return instr
         if isinstance(isa, Wide):
             return b.make(isa.tail if is_direct else isa.tail_register, [], [callee])
-        b.function.notes[LEAVES_BY_JUMP] = True
         b.write(IP, callee)
         return b.make(isa.tail_register, [], [IP])
 

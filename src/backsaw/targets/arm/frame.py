@@ -1,7 +1,5 @@
 """Prologues, epilogues and far offsets. The frame pointer points at the caller's, with the return address above it."""
 
-from typing import NamedTuple
-
 from backsaw.errors import Unsupported
 from backsaw.frame.probes import probed_depth
 from backsaw.ir.types import I32
@@ -13,7 +11,6 @@ from backsaw.mir.directives import Directive, def_cfa, def_cfa_offset, restore, 
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import EFFECTS, LOADS, Op
-from backsaw.targets.arm.abi import LEAVES_BY_JUMP
 from backsaw.targets.arm.fields import NE
 from backsaw.targets.arm.isa import Isa, pseudo
 from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, PC, SAVED, SP, D, R, mask_of
@@ -25,10 +22,9 @@ PROBING = R[4:6]  # the limit of the probes, and a copy of the stack pointer
 SHORT_STEP = 504  # of the stack pointer, in one instruction of any set
 NEAR_STACK = 3 * 508  # Thumb-1 moves the stack pointer further through a register
 NEAR_CODE = 400  # a longer Thumb-1 function may need `bl` to jump, once its constants and far offsets are added
-FAR = "far accesses"
 
 
-class Saves(NamedTuple):
+class Saves:
     """What the prologue pushes, in order."""
 
     first: list[Register]
@@ -40,10 +36,8 @@ class Saves(NamedTuple):
         return 4 * len(self.first) + 4 * len(self.second) + 8 * len(self.doubles)
 
 
-def saves_of(function: Function) -> Saves:
-    saves = function.notes["saves"]
-    assert isinstance(saves, Saves)
-    return saves
+class FarAccesses(dict[Instr, tuple[Register, int]]):
+    """The base and offset of each that still needs a register for its address."""
 
 
 def body_size(function: Function) -> int:
@@ -113,22 +107,23 @@ class ArmFrames(Frames):
         is_odd = (len(saved) + len(second) + frame.reserved_top // 4) % 2 and not body_size
         if saved and (is_odd or (len(saved) == 1 and not self.is_thumb1)):
             saved.update([one for one in LOW_SAVED + ([] if is_split else high) if one not in saved][:1])
-        saves = function.notes["saves"] = Saves([one for one in R if one in saved], second, doubles)
+        saves = function.record(Saves)
+        saves.first, saves.second, saves.doubles = [one for one in R if one in saved], second, doubles
         frame.saved = [*saves.first, *second, *doubles]
         frame.save_size = saves.size
         frame.frame_pointer_offset = -frame.reserved_top - 8
 
     def _thumb1_needs(self, function: Function, saved: set[Register], body_size: int) -> set[Register]:
         needs: set[Register] = set()
-        has_table = any(block.instrs[-1].op is self.isa.table_jump for block in function.blocks)
-        if has_table or function.target.assembly.size_of(function) > NEAR_CODE:
+        endings = {block.instrs[-1].op for block in function.blocks}
+        if self.isa.table_jump in endings or function.target.assembly.size_of(function) > NEAR_CODE:
             needs.add(LR)
         frame = function.frame
-        pops_lr = bool(saved or needs) and bool(frame.reserved_top or frame.popped or LEAVES_BY_JUMP in function.notes)
+        pops_lr = bool(saved or needs) and bool(frame.reserved_top or frame.popped or self.isa.tail_register in endings)
         return needs | {SCRATCH} if pops_lr or body_size > NEAR_STACK - 8 else needs
 
     def prologue(self, e: Emitter) -> None:
-        isa, frame, saves = self.isa, e.function.frame, saves_of(e.function)
+        isa, frame, saves = self.isa, e.function.frame, e.function.record(Saves)
         depth = frame.reserved_top
         self._move_stack(e, -depth, 0)
         for group in (saves.first, saves.second):
@@ -229,7 +224,7 @@ class ArmFrames(Frames):
         return depth
 
     def epilogue(self, e: Emitter, leaving: Instr) -> None:
-        isa, frame, saves = self.isa, e.function.frame, saves_of(e.function)
+        isa, frame, saves = self.isa, e.function.frame, e.function.record(Saves)
         if frame.is_dynamic or frame.is_realigned:
             isa.add_constant(e, SCRATCH if isa.core.thumb else SP, self.frame_pointer, 8 - saves.size)
             if isa.core.thumb:
@@ -282,9 +277,7 @@ class ArmFrames(Frames):
             assert isinstance(instr.result, Register)
             self._access_through(e, instr, instr.result, base, offset)
         else:
-            waiting = e.function.notes.setdefault(FAR, {})
-            assert isinstance(waiting, dict)
-            waiting[instr] = (base, offset)
+            e.function.record(FarAccesses)[instr] = (base, offset)
             instr.args[index : index + 2] = [self.frame_pointer, immediate(0)]  # for the while
             e.append(instr)
 
@@ -297,8 +290,8 @@ class ArmFrames(Frames):
 
     def finish_far_accesses(self, function: Function) -> None:
         """A store needs a register for its address: one that is about to be overwritten, or else a borrowed one."""
-        waiting = function.notes.get(FAR)
-        if not isinstance(waiting, dict):
+        waiting = function.record(FarAccesses)
+        if not waiting:
             return
         barred = function.frame.reserved | self.frame_pointer.mask
         usable = [one for one in function.target.banks[0].registers if not one.mask & barred]

@@ -7,7 +7,7 @@ from backsaw.mir.code import Register, Symbol
 from backsaw.mir.exceptions import begin_name, has_landing_pads
 from backsaw.mir.function import Function
 from backsaw.mir.syntax import quote_name
-from backsaw.targets.arm.frame import body_size, saves_of
+from backsaw.targets.arm.frame import Saves, body_size
 from backsaw.targets.arm.registers import LR, mask_of
 
 TYPE_ENTRY = ".word\t{}(target2)"
@@ -36,7 +36,7 @@ def _pop(registers: list[Register]) -> tuple[str, bytes]:
 
 def _steps(function: Function) -> list[tuple[str, bytes]]:
     """For each step of the prologue, its directive and the operations that undo it."""
-    frame, saves = function.frame, saves_of(function)
+    frame, saves = function.frame, function.record(Saves)
     if "naked" in function.source.attributes:
         return []
     steps = [(f".pad\t#{frame.reserved_top}", _adjust(frame.reserved_top))] if frame.reserved_top else []

@@ -8,7 +8,6 @@ from backsaw.mir.directives import FRAME_RULE, Directive, def_cfa, def_cfa_offse
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up, signed
 from backsaw.mir.ops import EFFECTS, Op
-from backsaw.targets.mips import got
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.floats import DOUBLE, MTC1
 from backsaw.targets.mips.pseudos import LONG_CONSTANT
@@ -44,7 +43,7 @@ class MipsFrames(Frames):
                 e.emit(DOUBLE.from_word, DOUBLES[register.number], SINGLES[register.number])
 
     def allows_shrink_wrapping(self, function: Function) -> bool:
-        return "needs ra" not in function.notes
+        return not function.frame.needs_scratch
 
     def plan(self, function: Function, body_size: int) -> None:
         frame = function.frame
@@ -52,8 +51,8 @@ class MipsFrames(Frames):
         has_far_offsets = body_size + farthest > NEAR - FIRST_STEP
         assembly = function.target.assembly
         if has_far_offsets or frame.probe_step or assembly.size_of(function) > assembly.jump.args[0].high // 2:
-            function.notes["needs ra"] = True
-        if RA not in frame.saved and (frame.needs_frame_pointer or "needs ra" in function.notes):
+            frame.needs_scratch = True
+        if RA not in frame.saved and (frame.needs_frame_pointer or frame.needs_scratch):
             frame.saved.insert(0, RA)
         frame.save_size = -self._saves(function)[-1][1] - frame.reserved_top if frame.saved else 0
 
@@ -106,8 +105,8 @@ class MipsFrames(Frames):
             e.emit(M.AND, SP, SP, RA)
         if frame.is_dynamic:
             e.emit(M.MOVE, e.function.base_pointer, SP)
-        if slot := got.saved_pointer(e.function):
-            e.emit(ops.store, GP, slot.address(e.function.word), 0)
+        if frame.table_home:
+            e.emit(ops.store, GP, frame.table_home, 0)
 
     def _probe(self, e: Emitter, first: int) -> int:
         """Gives how far it has lowered the stack pointer."""

@@ -20,7 +20,6 @@ from backsaw.mir.code import (
     Block,
     Instr,
     Register,
-    Slot,
     Symbol,
     Value,
     immediate,
@@ -131,12 +130,6 @@ _FIRST_LUI, _SECOND_ADDIU = (Op(op.syntax, op.defs, op.args, op.bits, UNIQUE) fo
 SET_GP = Op("cpload {rd}", [rd], flags=UNIQUE, size=12, expand=_expand_setup)
 
 
-def saved_pointer(function: Function) -> Slot | None:
-    """Where the prologue must store $gp."""
-    slot = function.notes.get("gp slot")
-    return slot if isinstance(slot, Slot) else None
-
-
 def provide_n64(function: Function) -> None:
     """Callees preserve $gp. A leaf function uses a spare register, and so need not."""
     if is_private(function, function.symbol):
@@ -187,8 +180,8 @@ def provide_o32(function: Function) -> None:
     for pad in landings:
         if pad in needing:
             _reload(function, pad, next(at for at, instr in enumerate(pad.instrs) if instr.op is not G.LABEL))
-    if not inherits and (function.blocks[0] in needing or saved_pointer(function)):
-        function.notes["computes gp"] = True
+    if not inherits and (function.blocks[0] in needing or function.frame.table_home):
+        function.frame.uses_table = True
 
 
 def _blocks_needing_gp(events: dict[Block, list[tuple[int, bool, bool]]]) -> set[Block]:
@@ -211,13 +204,14 @@ def _blocks_needing_gp(events: dict[Block, list[tuple[int, bool, bool]]]) -> set
 
 
 def _reload(function: Function, block: Block, index: int) -> None:
-    slot = function.notes["gp slot"] = saved_pointer(function) or function.frame.add(4, 4, SPILL_AREA)
-    reload = Instr(WORDS.load, [GP], [slot.address(function.word), immediate(0)], block.instrs[index - 1].origin)
+    frame = function.frame
+    frame.table_home = frame.table_home or frame.add(4, 4, SPILL_AREA).address(function.word)
+    reload = Instr(WORDS.load, [GP], [frame.table_home, immediate(0)], block.instrs[index - 1].origin)
     reload.rule, reload.role = "reload", RELOAD
     block.instrs.insert(index, reload)
 
 
 def compute_o32(function: Function) -> None:
     """Before even the prologue."""
-    if "computes gp" in function.notes:
+    if function.frame.uses_table:
         function.blocks[0].instrs.insert(0, Instr(SET_GP, [GP], [T9], None))

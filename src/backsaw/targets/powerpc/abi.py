@@ -13,12 +13,12 @@ from backsaw.mir.code import Instr, Register, Symbol, Value
 from backsaw.mir.function import Function, round_up
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc import pseudos, varargs
-from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, USES_TABLE, is_resolved_late
+from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, is_resolved_late
 from backsaw.targets.powerpc.registers import ARGUMENTS, FLOAT_ARGUMENTS, R11, R12, VECTOR_ARGUMENTS
 
-SAVES_TOC = "saves toc"  # in a function's notes
 FLOATS_PASSED = 6  # the condition register bit that tells a variadic callee so
 LINKAGE_32, LINKAGE_64 = 8, 32
+TOC_SLOT = 24
 REGISTER_AREA = 64  # the part of the parameter save area that r3 to r10 stand for
 
 
@@ -143,7 +143,7 @@ class SystemV(_PowerPcAbi):
             b.machine(P.MTCTR, callee)
             return b.make(P.TAIL_CTR if tail else P.BCTRL, [], [])
         if isinstance(callee, Symbol) and self._needs_stub(b.function, callee):
-            b.function.notes[USES_TABLE] = True
+            b.function.frame.uses_table = True
             callee = callee.but("{}@plt", GOT2_MIDDLE)
         return b.make(P.TAIL if tail else P.BL, [], [callee])
 
@@ -266,8 +266,8 @@ class ElfV2(_PowerPcAbi):
                 b.store_aligned(value, b.function.frame.incoming.address(I64, start + 8 * index))
 
     def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
-        notes = b.function.notes
-        notes[USES_TABLE] = True
+        frame = b.function.frame
+        frame.uses_table = True
         # A tailcc function may leave for code with another TOC, so its callers always restore theirs.
         may_wander = call.signature.convention == "tailcc"
         is_direct = _is_direct(b.function, callee) and (tail or not may_wander)
@@ -280,7 +280,7 @@ class ElfV2(_PowerPcAbi):
             raise Unsupported("in ELFv2, a musttail call must name a function that is local to this module")
         if is_direct:
             return b.make(P.BL_NOP, [], [callee])
-        notes[SAVES_TOC] = True
+        frame.table_home = frame.outgoing.address(I64, TOC_SLOT)
         b.write(R12, callee)
         b.machine(P.MTCTR, R12)
         return b.make(P.BCTRL_TOC, [], [R12])

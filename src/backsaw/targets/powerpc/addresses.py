@@ -18,7 +18,6 @@ from backsaw.targets.powerpc.instructions import base, ft, high16, rt, simm16
 from backsaw.targets.powerpc.pseudos import LOAD_VECTOR
 from backsaw.targets.powerpc.registers import ARGUMENTS, LR, TOC, R
 
-USES_TABLE = "uses table"  # in a function's notes: it needs r2 or r30
 GOT2_START, GOT2_MIDDLE = ".L.got2", 0x8000
 
 address = Field("address")
@@ -37,7 +36,7 @@ def _halves(name: str, start: Value | None, modifier: str, finish: Op) -> Op:
             e.emit(P.ADDIS, register, start, symbol.but(f"{{}}{modifier}@ha"))
         e.emit(finish, register, register, symbol.but(f"{{}}{modifier}@l"))
         if start is TOC and e.function.word is I64:
-            e.function.notes[USES_TABLE] = True
+            e.function.frame.uses_table = True
 
     return Op(f"{name} {{rt}}, {{address}}", [rt], [address], size=8, expand=expand)
 
@@ -73,7 +72,7 @@ def from_got2(b: Builder, value: Value) -> Value:
     key = f"{value.name}.{value.number}" if isinstance(value, Symbol) else f"{value.type.name}.{value.unsigned:x}"
     name = f".L{'got' if isinstance(value, Symbol) else 'const'}.{key}"
     b.function.shared_data[name] = Datum(name, ".got2", 4, [value])
-    b.function.notes[USES_TABLE] = True
+    b.function.frame.uses_table = True
     return b.machine(FROM_GOT2[value.type], Symbol(name, I32, True).but("", -GOT2_MIDDLE, GOT2_START), type=value.type)
 
 
@@ -82,7 +81,7 @@ def split_address(b: Builder, symbol: Value) -> tuple[Value, Value]:
     assert isinstance(symbol, Symbol)
     if b.word is I32:
         return b.machine(P.LIS, symbol.but("{}@ha")), symbol.but("{}@l")
-    b.function.notes[USES_TABLE] = True
+    b.function.frame.uses_table = True
     return b.machine(TOC_HIGH, symbol.but("{}@toc@ha"), type=I64), symbol.but("{}@toc@l")
 
 

@@ -9,7 +9,7 @@ from backsaw.mir.syntax import quote_name
 from backsaw.mir.unit import Unit
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.abi import local_entry
-from backsaw.targets.powerpc.addresses import GOT2_START, USES_TABLE
+from backsaw.targets.powerpc.addresses import GOT2_START
 from backsaw.targets.powerpc.registers import R12, TOC
 
 _GOT2 = Section(".got2", "aw")
@@ -51,7 +51,7 @@ class PowerPcAssembly(Assembly):
         if self.word is not I64:
             return
         name = function.symbol.name
-        if USES_TABLE in function.notes:
+        if function.frame.uses_table:
             start, table = function.new_label("global").name, Symbol(".TOC.", I64, True)
             out.label(start)
             out.instruction(Instr(P.ADDIS, [TOC], [R12, table.but("{}@ha", 0, start)], None))

@@ -14,8 +14,8 @@ from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up, signed
 from backsaw.mir.ops import EFFECTS, STORES, Field, Op
 from backsaw.targets.powerpc import instructions as P
-from backsaw.targets.powerpc.abi import LINKAGE_32, LINKAGE_64, SAVES_TOC
-from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, GOT2_START, USES_TABLE, uses_got2
+from backsaw.targets.powerpc.abi import LINKAGE_32, LINKAGE_64, TOC_SLOT
+from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, GOT2_START, uses_got2
 from backsaw.targets.powerpc.pseudos import LOAD_VECTOR, STORE_VECTOR, set_number, split
 from backsaw.targets.powerpc.registers import (
     ARGUMENTS,
@@ -39,7 +39,6 @@ from backsaw.targets.powerpc.registers import (
 
 NEAR = 0x7FE0  # the largest frame that one instruction makes and undoes
 RED_ZONE = 288  # bytes below the stack pointer that a 64-bit function may use
-TOC_SLOT = 24
 WORTH_MULTIPLE = 4  # registers, for stmw and lmw
 
 # The CFA is the word at r1, wherever that has moved.
@@ -54,7 +53,7 @@ class Save(NamedTuple):
 
 
 def _sets_got_pointer(function: Function) -> bool:
-    return uses_got2(function) and USES_TABLE in function.notes
+    return uses_got2(function) and function.frame.uses_table
 
 
 def _is_far(function: Function) -> bool:
@@ -106,7 +105,7 @@ class PowerPcFrames(Frames):
 
     def plan(self, function: Function, body_size: int) -> None:
         frame = function.frame
-        if function.base_pointer is not BASE_POINTER and "builtin setjmp" in function.notes:
+        if function.base_pointer is not BASE_POINTER and frame.has_builtin_setjmp:
             raise Unsupported("__builtin_setjmp beside a dynamic stack needs r29, which inline assembly takes")
         saved = {*frame.saved, *([GOT_POINTER, LR] if _sets_got_pointer(function) else [])}
         if frame.has_calls:
@@ -184,7 +183,7 @@ class PowerPcFrames(Frames):
             e.directive(def_cfa(FRAME_POINTER, 0))
         if frame.is_dynamic:
             e.emit(P.MR, function.base_pointer, SP)
-        if SAVES_TOC in function.notes:
+        if frame.table_home:
             e.emit(P.STD.offset, TOC, SP, TOC_SLOT)
         if _sets_got_pointer(function):
             e.emit(SET_GOT_POINTER, GOT_POINTER)

@@ -141,12 +141,14 @@ def _from_word(b: Legalizer, instr: Instr) -> Value:
     return b.convert(G.FPTRUNC, b.binary(G.FSUB, large, TWO_TO_THE_52 | bias), instr.result.type)
 
 
+class _VectorSlot:
+    address: Value | None = None
+
+
 def _vector_words(b: Legalizer) -> tuple[Value, list[Value]]:
     """An aligned place for a vector register, and the address of each word in it, lowest first."""
-    if "vector slot" not in b.function.notes:
-        b.function.notes["vector slot"] = b.temporary(16, 16)
-    slot = b.function.notes["vector slot"]
-    assert isinstance(slot, Value)
+    record = b.function.record(_VectorSlot)
+    slot = record.address = record.address or b.temporary(16, 16)
     words = [b.add(slot, offset) for offset in range(0, 16, b.word.bits // 8)]
     return slot, words[::-1] if b.target.big_endian else words
 

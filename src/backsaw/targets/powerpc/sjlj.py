@@ -57,7 +57,7 @@ def notice_setjmp(function: Function) -> None:
     if "llvm.eh.sjlj.setjmp" not in function.unit.module.globals:
         return
     if any(instr.op is SETJMP for block in function.blocks for instr in block.instrs):
-        function.frame.returns_twice = function.notes["builtin setjmp"] = True
+        function.frame.returns_twice = function.frame.has_builtin_setjmp = True
 
 
 def _mend_chain_after_setjmp(function: Function) -> None:

@@ -12,7 +12,10 @@ from backsaw.targets.powerpc.registers import ARGUMENTS, FLOAT_ARGUMENTS
 COUNT = 8  # registers of each kind
 STACK_POINTER, SAVED_POINTER = 4, 8
 SAVED_FLOATS = 4 * COUNT
-_SAVED = "saved arguments"
+
+
+class Saved:
+    area: Value  # of the argument registers
 
 
 class Used(NamedTuple):
@@ -25,7 +28,7 @@ def save_registers(b: Legalizer, assignment: Assignment) -> None:
     used = assignment.state
     assert isinstance(used, Used)
     floats = COUNT if b.is_legal(F64) else 0
-    area = b.function.notes[_SAVED] = b.temporary(SAVED_FLOATS + 8 * floats, 8)
+    area = b.function.record(Saved).area = b.temporary(SAVED_FLOATS + 8 * floats, 8)
     for index in range(used.integers, COUNT):
         b.store_aligned(b.read(ARGUMENTS[index], I32), b.add(area, 4 * index))
     for index in range(used.floats, floats):
@@ -34,8 +37,8 @@ def save_registers(b: Legalizer, assignment: Assignment) -> None:
 
 def start(b: Legalizer, instr: Instr) -> None:
     assert b.function.assignment is not None
-    used, area, list = b.function.assignment.state, b.function.notes[_SAVED], instr.args[0]
-    assert isinstance(used, Used) and isinstance(area, Value)
+    used, area, list = b.function.assignment.state, b.function.record(Saved).area, instr.args[0]
+    assert isinstance(used, Used)
     b.store(b.constant(I32, used.integers << 8 | used.floats), list, Access(2, 2))
     b.store_aligned(b.function.frame.incoming.address(I32, used.stack), b.add(list, STACK_POINTER))
     b.store_aligned(area, b.add(list, SAVED_POINTER))

@@ -33,7 +33,7 @@ class RiscvFrames(Frames):
             e.emit(*((R.LI, register, 0) if register.type is I32 else (self.to_float, register, ZERO)))
 
     def allows_shrink_wrapping(self, function: Function) -> bool:
-        return "needs ra" not in function.notes
+        return not function.frame.needs_scratch
 
     def plan(self, function: Function, body_size: int) -> None:
         frame = function.frame
@@ -43,8 +43,8 @@ class RiscvFrames(Frames):
         if "reserve-x6" in function.target.features and any(one.instrs[-1].op is R.TAIL for one in function.blocks):
             raise needs_fixed(X[6], "a tail call")
         if has_far_offsets or frame.probe_step or function.target.assembly.size_of(function) > R.far.high // 2:
-            function.notes["needs ra"] = True
-        if RA not in frame.saved and (frame.needs_frame_pointer or "needs ra" in function.notes):
+            frame.needs_scratch = True
+        if RA not in frame.saved and (frame.needs_frame_pointer or frame.needs_scratch):
             frame.saved.insert(0, RA)
         frame.save_size = -self._saves(function)[-1][1] - frame.reserved_top if frame.saved else 0
         frame.frame_pointer_offset = -frame.reserved_top
