@@ -20,9 +20,11 @@ from backsaw.late.relax import destination
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call
 from backsaw.mir.code import EPILOGUE, PROLOGUE, RELOAD, Block, Instr, Label, Register, Value
+from backsaw.mir.dependence import Crossed
 from backsaw.mir.directives import FRAME_RULE, Directive
 from backsaw.mir.function import Function
-from backsaw.mir.ops import BRANCHES, CALLS, EFFECTS, LOADS, RETURNS, STOPS, STORES, TRAPS, UNIQUE, Op
+from backsaw.mir.ops import BRANCHES, CALLS, LOADS, RETURNS, STOPS, STORES, TRAPS, UNIQUE, Op
+from backsaw.mir.physical import units_read, units_written
 
 TRANSFERS: Final = BRANCHES | CALLS | RETURNS
 WINDOW: Final = 10  # instructions that one search looks at
@@ -133,10 +135,6 @@ def _units(values: list[Value]) -> int:
     return units
 
 
-def _written(instr: Instr) -> int:
-    return _units(instr.defs) if instr.clobbers is None else _units(instr.defs) | instr.clobbers.mask
-
-
 def _is_frame_rule(instr: Instr) -> bool:
     return isinstance(instr.detail, Directive) and instr.detail.kind == FRAME_RULE
 
@@ -146,40 +144,12 @@ def _is_in_frame_code(instr: Instr) -> bool:
 
 
 @final
-class _Crossed:
-    """What the instructions do that a candidate would move across."""
-
-    def __init__(self, stack_pointer: int) -> None:
-        self.stack_pointer = stack_pointer
-        self.read = 0
-        self.written = 0
-        self.memory = 0
-
-    def _memory_of(self, instr: Instr, written: int) -> int:
-        access = instr.access
-        if instr.op.flags & EFFECTS or written & self.stack_pointer or (access is not None and not access.is_plain):
-            return LOADS | STORES
-        return 0 if access is not None and access.invariant else instr.op.flags & (LOADS | STORES)
-
-    def lets_pass(self, instr: Instr) -> bool:
-        """Afterwards, `instr` counts among the crossed."""
-        read, written = _units(instr.args), _written(instr)
-        memory = self._memory_of(instr, written)
-        is_free = not read & self.written and not written & (self.read | self.written)
-        if memory and self.memory and (memory | self.memory) & STORES:
-            is_free = False
-        self.read |= read
-        self.written |= written
-        self.memory |= memory
-        return is_free and instr.op.size == 4 and not instr.op.flags & EFFECTS
-
-
-@final
 class _Filler:
     def __init__(self, function: Function, slots: DelaySlots) -> None:
         self.function = function
         self.slots = slots
         target, frame = function.target, function.frame
+        self.crossed = Crossed(target)  # by the candidates of one search
         self.stack_pointer = target.stack_pointer.mask
         self.callee_saved = function.callee_saved.mask
         self.tracked = 0  # every other register counts as always live
@@ -218,12 +188,12 @@ class _Filler:
 
     def _summarize(self, run: _Run) -> None:
         for instr in run.instrs:
-            read = _units(instr.args)
+            read = units_read(instr)
             call = instr.detail
             if instr.op.flags & RETURNS or (isinstance(call, Call) and call.landing is not None):
                 read |= self.callee_saved
             run.live |= read & ~run.written
-            run.written |= _written(instr)
+            run.written |= units_written(instr)
 
     def _link(self, run: _Run, runs: list[_Run], index: int) -> None:
         flags = run.instrs[-1].op.flags if run.instrs else 0
@@ -272,7 +242,8 @@ class _Filler:
         """Gives the instruction, and the frame rules that describe it."""
         op = transfer.op
         comes_back = op.flags & (CALLS | RETURNS) == CALLS
-        crossed = _Crossed(self.stack_pointer)
+        crossed = self.crossed
+        crossed.clear()
         crossed.read = _units(transfer.args if op.flags & BRANCHES else transfer.args[: len(op.args)])
         if op.flags & RETURNS:
             crossed.read |= self.slots.link.mask
@@ -287,13 +258,14 @@ class _Filler:
                 continue
             if instr.op.generic or instr.op.flags & UNIQUE:
                 break
-            if crossed.lets_pass(instr):
+            if instr.op.size == 4 and crossed.lets_pass(instr):
                 if not past_rules or not _is_in_frame_code(instr):
                     return [done.pop(index)]
                 if is_nearest and not comes_back:
                     moved = done[index:]
                     del done[index:]
                     return moved
+            crossed.add(instr)
             is_nearest = False
         return []
 
@@ -303,22 +275,26 @@ class _Filler:
             return []
         if isinstance(call.detail, Call) and call.detail.landing is not None:
             return []
-        crossed = _Crossed(self.stack_pointer)
-        crossed.lets_pass(call)
-        crossed.memory = LOADS | STORES
-        index = self._find(instrs, start, crossed, -1)
+        self.crossed.clear()
+        self.crossed.add(call)
+        index = self._find(instrs, start, -1)
         return [instrs.pop(index)] if index >= 0 else []
 
-    def _find(self, instrs: list[Instr], start: int, crossed: _Crossed, dead: int | None) -> int:
+    def _find(self, instrs: list[Instr], start: int, dead: int | None) -> int:
         """An instruction that can move up to `start`. If it may then run in vain, it must write only `dead` units."""
         for index in range(start, min(start + WINDOW, len(instrs))):
             instr = instrs[index]
             if instr.op.generic or instr.op.flags & (TRANSFERS | UNIQUE) or instr.role == PROLOGUE:
                 break
-            if instr.role == EPILOGUE and _written(instr) & self.stack_pointer:
+            if instr.role == EPILOGUE and units_written(instr) & self.stack_pointer:
                 break
-            if crossed.lets_pass(instr) and (dead is None or self._is_harmless(instr, dead)):
+            if (
+                instr.op.size == 4
+                and (dead is None or self._is_harmless(instr, dead))
+                and self.crossed.lets_pass(instr)
+            ):
                 return index
+            self.crossed.add(instr)
         return -1
 
     def _is_harmless(self, instr: Instr, dead: int) -> bool:
@@ -327,7 +303,7 @@ class _Filler:
         if instr.clobbers is not None and instr.clobbers.mask & ~dead:
             return False
         is_reload = instr.role == RELOAD or instr.role == EPILOGUE
-        return not instr.op.flags & LOADS or (is_reload and _units(instr.args) == self.stack_pointer)
+        return not instr.op.flags & LOADS or (is_reload and units_read(instr) == self.stack_pointer)
 
     def fill_from_beyond(self, run: _Run) -> None:
         taken, onward = run.taken, run.next
@@ -349,7 +325,8 @@ class _Filler:
         start = 0
         while start < len(run.instrs) and (run.instrs[start].op is G.LABEL or _is_frame_rule(run.instrs[start])):
             start += 1
-        return start, self._find(run.instrs, start, _Crossed(self.stack_pointer), dead)
+        self.crossed.clear()
+        return start, self._find(run.instrs, start, dead)
 
     def _move(self, run: _Run, source: _Run, dead: int | None) -> bool:
         index = self._search(source, dead)[1]

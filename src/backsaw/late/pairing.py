@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import Final, final
 
 from backsaw.late.flags import writes
-from backsaw.mir.code import CONSTANT, Instr, Register, Value
+from backsaw.mir.code import CONSTANT, Instr
+from backsaw.mir.dependence import Crossed
 from backsaw.mir.function import Function
-from backsaw.mir.ops import IMPURE, LOADS, Op
+from backsaw.mir.ops import IMPURE, LOADS, STORES, Op
 
 FARTHEST: Final = 4  # other instructions that an access may pass
 
@@ -31,42 +32,45 @@ class Pairing:
 
     def apply(self, function: Function) -> None:
         """The pass."""
-        for block in function.blocks if function.level else []:
+        if not function.level:
+            return
+        crossed = Crossed(function.target)
+        for block in function.blocks:
             instrs = block.instrs
             if len(instrs) > 1:
-                self._sweep(instrs, self.load)
+                self._sweep(instrs, self.load, crossed)
                 instrs.reverse()
-                self._sweep(instrs, self.store)
+                self._sweep(instrs, self.store, crossed)
                 instrs.reverse()
 
     def _is_plain(self, instr: Instr) -> bool:
         access = instr.access
         return access is not None and access.is_plain and access.align >= self.size and instr.args[-1].kind == CONSTANT
 
-    def _sweep(self, instrs: list[Instr], op: Op) -> None:
+    def _sweep(self, instrs: list[Instr], op: Op, crossed: Crossed) -> None:
         at = 0
         while at < len(instrs) - 1:
             if instrs[at].op is op and self._is_plain(instrs[at]):
-                self._gather(instrs, at)
+                self._gather(instrs, at, crossed)
             at += 1
 
-    def _gather(self, instrs: list[Instr], start: int) -> None:
+    def _gather(self, instrs: list[Instr], start: int, crossed: Crossed) -> None:
         first = instrs[start]
         base = first.args[-2]
         run = [first]
-        passed: list[Instr] = []
+        crossed.clear()
         at = start + 1
-        while at < len(instrs) and len(passed) <= FARTHEST and not writes(instrs[start], base):
+        while at < len(instrs) and at - start - 1 <= FARTHEST and not writes(instrs[start], base):
             instr = instrs[at]
             longer = self._extended(run, instr) if instr.op is first.op and instr.args[-2] is base else None
-            joined = self.join(longer) if longer is not None and _can_pass(instr, passed) else None
+            joined = self.join(longer) if longer is not None and crossed.lets_pass(instr) else None
             if longer is not None and joined is not None:
                 run, instrs[start] = longer, joined
                 del instrs[at]
-            elif instr.op.generic or instr.op.flags & IMPURE & ~(first.op.flags & LOADS) or writes(instr, base):
+            elif instr.op.generic or instr.op.flags & IMPURE & ~(LOADS | STORES) or writes(instr, base):
                 return
             else:
-                passed.append(instr)
+                crossed.add(instr)
                 at += 1
 
     def _extended(self, run: list[Instr], instr: Instr) -> list[Instr] | None:
@@ -76,15 +80,3 @@ class Pairing:
         if offset == run[-1].args[-1].number + self.size:
             return run + [instr]
         return [instr] + run if offset == run[0].args[-1].number - self.size else None
-
-
-def _can_pass(access: Instr, others: list[Instr]) -> bool:
-    moved = access.defs[0] if access.defs else access.args[0]
-    for other in others:
-        if writes(other, moved) or (access.defs and any([_overlap(arg, moved) for arg in other.args])):
-            return False
-    return True
-
-
-def _overlap(a: Value, b: Value) -> bool:
-    return isinstance(a, Register) and isinstance(b, Register) and a.mask & b.mask != 0

@@ -59,7 +59,6 @@ def _save_stack(b: Legalizer, instr: Instr) -> Value:
 
 def _restore_stack(b: Legalizer, instr: Instr) -> None:
     b.function.frame.is_dynamic = True
-    b.effect(G.BARRIER, [])  # loads from what is freed must not sink below
     b.write(b.target.stack_pointer, instr.args[0])
 
 

@@ -74,6 +74,8 @@ class Target:
         self.big_endian = big_endian
         self.banks = list(banks)
         self.bank_of: dict[Type, Bank] = {type: bank for bank in banks for type in bank.types}
+        # The loads and stores whose last two sources are a base and an offset, with the bytes that each moves.
+        self.transfers: dict[Op, int] = {op: bank.size for bank in banks for op in [bank.load, bank.store]}
         self.stack_pointer = stack_pointer
         self.stack_align = stack_align
         self.callee_saved = RegisterSet(callee_saved)

@@ -8,7 +8,7 @@ from typing import Final, final
 from backsaw.ir.code import NOT_ATOMIC, Instruction
 from backsaw.ir.module import Global
 from backsaw.ir.types import VOID, Type
-from backsaw.mir.ops import CALLS, EFFECTS, IMPURE, LOADS, STORES, Op
+from backsaw.mir.ops import IMPURE, LOADS, Op
 
 VIRTUAL: Final = 0  # `number` is dense within the function
 PHYSICAL: Final = 1  # a Register; `number` is its encoding
@@ -227,11 +227,6 @@ class Instr:
             if isinstance(arg, StackAddress) and arg.slot.area == DYNAMIC_AREA:
                 return True
         return False
-
-    @property
-    def orders_memory(self) -> bool:
-        """Whether loads must stay on their side of it."""
-        return self.op.flags & (STORES | EFFECTS | CALLS) != 0 or (self.access is not None and not self.access.is_plain)
 
     def clone(self) -> Instr:
         made = Instr(self.op, self.defs.copy(), self.args.copy(), self.origin)

@@ -14,6 +14,7 @@ from backsaw.ir.types import VOID, Type
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import CONSTANT, PHYSICAL, STACK, UNDEFINED, VIRTUAL, Instr, Value, immediate
+from backsaw.mir.dependence import changes_memory
 from backsaw.mir.flow import analyze, phis_of, split_edge
 from backsaw.mir.function import Function
 from backsaw.mir.ops import ALL_BITS, CHEAP, LOADS, STORES, Field
@@ -66,7 +67,7 @@ class Selector(Builder):
             stretch = 0
             for instr in block.instrs:
                 instr.position = stretch
-                stretch += instr.orders_memory
+                stretch += changes_memory(instr, function.target)
             for phi in phis_of(block):
                 for index, arg in enumerate(phi.args):
                     if arg.kind != VIRTUAL and arg.kind != UNDEFINED:

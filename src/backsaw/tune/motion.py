@@ -6,6 +6,7 @@ from typing import Final
 
 from backsaw.mir import generic as G
 from backsaw.mir.code import PHYSICAL, VIRTUAL, Block, Instr, Loop, Value
+from backsaw.mir.dependence import changes_memory
 from backsaw.mir.flow import preheader_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CHEAP, TRAPS
@@ -83,7 +84,7 @@ def sink(function: Function) -> None:
                 user = needed_in[instr.result.number]
                 if user is not None and user is not block and is_movable(instr, function):
                     place = _cheapest(block, user) if instr.is_pure else _next_branch(block, user, memory_changes)
-            memory_changes = memory_changes or instr.orders_memory
+            memory_changes = memory_changes or changes_memory(instr, function.target)
             if place is block:
                 kept.append(instr)
             else:
