@@ -50,6 +50,8 @@ HARMLESS = {
     "leave to be less exact": r"-f(fast-math|finite-math-only|no-honor-\w+|no-signed-zeros|approx-func|recip.*)",
     "another way to the same code": r"-f(global-isel|experimental-isel|no-integrated-as)|-m(relax-all|global-merge)",
     "hints for the linker": r"-fno-addrsig|-mno-relax-pic-calls",
+    "our objects are never relaxed": r"-mno-relax",
+    "the medium model reaches all that the small one does": r"-mcmodel=small",
     "a comment in the object": r"-fno-ident",
     "our code never checks": r"-mno-check-zero-division",
 }
@@ -91,7 +93,8 @@ class Trials:
         self.plan, self.theirs, self.ours = self.planned([]), self.by_llvm([]), self.by_backsaw([])
 
     def planned(self, flags):
-        return clang(*self.start, *flags, "-###").stderr.splitlines()[-1:]
+        done = clang(*self.start, *flags, "-###")
+        return None if done.returncode else done.stderr.splitlines()[-1:]
 
     def outcome(self, said):
         files = {path.name: path.read_bytes() for path in self.folder.iterdir()}
@@ -112,7 +115,7 @@ class Trials:
         return self.outcome(self.capture.readouterr().err)
 
     def is_silent(self, flags):
-        if self.planned(flags) == self.plan or self.by_llvm(flags) in (None, self.theirs):
+        if self.planned(flags) in (None, self.plan) or self.by_llvm(flags) in (None, self.theirs):
             return False
         return self.by_backsaw(flags) == self.ours
 

@@ -18,6 +18,8 @@ extern __thread int foreign;
 __attribute__((constructor)) static void start(void) { hidden = step(0); }
 int globals(int i) { return zeroed[i] + counted + fixed[i] + outside + hidden++ + own + foreign; }
 int leaf(int a, int b, enum colour c) { return a / b + (a > b ? a * c : b << 3) + __builtin_popcount(a) + 0x12345678; }
+int rest(int a, int b) { return a % b; }
+int scratch(int x) { volatile int kept = x; return kept; }
 double real(double a, double b, float c) { return a * b + c / 3 + sqrt(a) + __builtin_fabs(b) + (long)a; }
 long double wide(long double a, long long b) { return a * b; }
 struct pair swap(struct pair p) { return (struct pair){p.high, p.low}; }
