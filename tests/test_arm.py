@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+import backsaw
 from tests.harness import sjlj
 from tests.harness.build import BACKSAW, PROGRAMS, ROOT, RUNTIME
 
@@ -191,6 +192,16 @@ def test_thread_locals_in_a_library(build, case):
     build.step("link the library", [*build.gcc(), "-shared", "-Wl,-z,text", obj, checks, "-o", library])
     build.step("link", [*build.gcc(), library, "-o", build.folder / "loader"])
     build.run(build.folder / "loader")
+
+
+@pytest.mark.parametrize(("triple", "has_pairs"), [("armv5t-linux-gnueabi", False), ("armv5te-linux-gnueabi", True)])
+def test_only_v5te_moves_doublewords(triple, has_pairs):
+    module = """define void @f(ptr %p, i64 %x) {
+      %q = getelementptr i8, ptr %p, i32 64
+      store i64 %x, ptr %q, align 8
+      ret void
+    }"""
+    assert ("strd" in backsaw.compile(module, triple=triple)) == has_pairs
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,7 @@ class Target:
         self.offset_range = (-2048, 2047)  # of a load or store
         self.index_shifts: list[int] = []  # those s for which base + (index << s) is an addressing mode
         self.steps_addresses = False  # an access can add a constant to its base register on the way
+        self.longest_jump_table = 1 << 24  # entries
         self.inline_copy_limit = 8  # the most stores that an inline memcpy or memset may take
 
     def add_pass(self, after: str, run: Callable[[Function], None], name: str = "") -> None:

@@ -66,6 +66,8 @@ def _gather(t: Translator, ranges: list[Cluster]) -> list[Cluster]:
         table_end = start + 1
         for index in range(start + 1, len(ranges)):
             span, count = ranges[index].high - low, index - start + 1
+            if span >= t.target.longest_jump_table:
+                break
             if span < sparseness * count:
                 table_end = index + 1
             elif span > sparseness * (count + 40):

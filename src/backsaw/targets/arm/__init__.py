@@ -105,6 +105,8 @@ def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None
         if isa.thumb:
             add("expand", isa.shortening.apply, "shorten")
             add("expand", isa.thumb2.add_it_blocks, "it-blocks")
+    if isa.core.thumb:
+        target.longest_jump_table = tables.MOST_ENTRIES
     add("expand", partial(tables.write_tables, isa), "tables")
     add("relax", isa.islands.place, "islands")
     if isinstance(isa, Wide) and isa.thumb:

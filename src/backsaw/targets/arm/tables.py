@@ -11,7 +11,8 @@ from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa
 
 HALVED = "({})/2"
-FARTHEST = 16_000  # bytes; islands and longer branches must not push a target out of the reach of a halfword
+GROWTH = 4  # islands and longer branches make code at most this many times as long
+MOST_ENTRIES = 8192  # in Thumb, where a halfword must reach past the table and a jump for each entry
 FARTHEST_BY_BYTE = 510
 
 
@@ -22,11 +23,25 @@ def _entries(isa: Isa, table: JumpTable, type: Type) -> directives.Directive:
     return directives.data(items + items[: len(items) % 2 if type is I8 else 0])
 
 
+def _measure_at_worst(isa: Isa, function: Function) -> None:
+    """Like `measure`, for the code as long as it may become, with its tables and the jumps behind them."""
+    measure(function)
+    tables = 0
+    for block in function.blocks:
+        block.start = GROWTH * block.start + tables
+        jump = block.instrs[-1] if block.instrs else None
+        if jump is not None and jump.op is isa.table_jump:
+            assert isinstance(jump.detail, JumpTable)
+            jump.position = GROWTH * jump.position + tables
+            tables += 2 * len(jump.detail.targets) + 4 * len(set(jump.detail.targets))
+
+
 def write_tables(isa: Isa, function: Function) -> None:
     """Thumb's entries are short and lead only forwards, so other targets get a jump behind the table."""
     if not function.jump_tables:
         return
-    measure(function)
+    _measure_at_worst(isa, function)
+    reach = 0xFFFF * (2 if isa.core.has_thumb2 else 1)
     blocks: list[Block] = []
     for block in function.blocks:
         blocks.append(block)
@@ -37,7 +52,7 @@ def write_tables(isa: Isa, function: Function) -> None:
         assert isinstance(table, JumpTable)
         e = Emitter(function, block)
         e.blocks, e.origin = blocks, jump.origin
-        distant = [to for to in table.targets if isa.core.thumb and not 0 < to.start - jump.position < FARTHEST]
+        distant = [to for to in table.targets if isa.core.thumb and not 0 < to.start - jump.position < reach]
         steps = {to: e.new_block() for to in dict.fromkeys(distant)}
         table.targets = [steps.get(to, to) for to in table.targets]
         e.emit(G.LABEL, table.symbol)

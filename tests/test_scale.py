@@ -1,0 +1,89 @@
+"""Modules that are large in one respect: they compile, run, and cost in proportion to their size."""
+
+import cProfile
+import pstats
+import tracemalloc
+
+import pytest
+
+import backsaw
+
+
+def two_pointers(*lines):
+    return "\n".join(["define void @f(ptr %p, ptr %q) {", *lines, "ret void", "}"])
+
+
+def lanes(count):
+    type = f"<{count} x i8>"
+    loads = [f"%a = load {type}, ptr %p", f"%b = load {type}, ptr %q"]
+    return two_pointers(*loads, f"%c = add {type} %a, %b", f"store {type} %c, ptr %p")
+
+
+def array_as_value(count):
+    return two_pointers(f"%a = load [{count} x i8], ptr %p", f"store [{count} x i8] %a, ptr %q")
+
+
+def wide_integer(words):
+    type = f"i{32 * words}"
+    uses = [f"%{name} = call {type} @llvm.{name}.{type}({type} %a)" for name in ("ctpop", "bitreverse")]
+    stores = [f"store {type} %ctpop, ptr %p", f"store {type} %bitreverse, ptr %q"]
+    return two_pointers(f"%a = load {type}, ptr %p", *uses, *stores)
+
+
+def arguments(count):
+    names = [f"i32 %a{number}" for number in range(count)]
+    call = f"call void (...) @g({', '.join(reversed(names))})"
+    return f"declare void @g(...)\ndefine void @f({', '.join(names)}) {{\n{call}\nret void\n}}"
+
+
+def switch(values):
+    """Gives the position of its argument among `values`, modulo 5, or else 5."""
+    cases = [f"i32 {value}, label %b{number % 5}" for number, value in enumerate(values)]
+    ends = [f"b{number}:\nret i32 {number}" for number in range(6)]
+    return "\n".join(["define i32 @f(i32 %x) {", "switch i32 %x, label %b5 [", *cases, "]", *ends, "}"])
+
+
+def sparse_cases(count):
+    return switch(range(0, 1009 * count, 1009))
+
+
+def cost(module):
+    """Calls, of which a compiled core shows only the targets', and the most memory in use."""
+    profile = cProfile.Profile()
+    tracemalloc.start()
+    profile.runcall(backsaw.compile, module, triple="thumbv7-linux-gnueabihf", filetype="obj")
+    memory = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return pstats.Stats(profile).total_calls, memory
+
+
+@pytest.mark.parametrize(
+    ("shape", "size"), [(lanes, 32), (array_as_value, 64), (wide_integer, 16), (arguments, 64), (sparse_cases, 64)]
+)
+def test_four_times_the_size_costs_about_four_times_as_much(shape, size, sweep):
+    size *= 8 if sweep else 1
+    cost(shape(4))  # builds the target
+    for small, large in zip(cost(shape(size)), cost(shape(4 * size)), strict=True):
+        assert large < 6 * small
+
+
+CALLER = """
+#include "check.h"
+int f(int);
+int main(void) {
+  int number = 0;
+  for (int table = 0; table < TABLES; table++)
+    for (int entry = 0; entry < CASES; entry++, number++)
+      CHECK(f(table * 1000000 + entry * 9) == number % 5 && f(table * 1000000 + entry * 9 + 1) == 5);
+  return failures();
+}
+"""
+
+
+@pytest.mark.cases(choose=lambda machine, sweep: ["18x450", "1x8000"] * (machine.name in ("thumb", "thumb1")))
+def test_jump_tables_beyond_the_reach_of_their_entries(build, case):
+    tables, cases = map(int, case.split("x"))
+    values = [table * 1_000_000 + entry * 9 for table in range(tables) for entry in range(cases)]
+    build.filetype = "obj"
+    caller = build.compile_with_gcc(build.write("caller.c", CALLER), f"-O1 -DTABLES={tables} -DCASES={cases}")
+    build.run(build.link(build.compile(build.write("switch.ll", switch(values))), caller))
