@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCES := $(shell find src/backsaw -type f -not -path '*/__pycache__/*') setup.py pyproject.toml
+SOURCES := $(shell find src/backsaw -type f -not -path '*/__pycache__/*') setup.py inline.h pyproject.toml
 
 .PHONY: demo test sweep bench lint test-packages
 .NOTPARALLEL:

@@ -17,15 +17,23 @@ NAME: Final = r'(?:[-a-zA-Z$._0-9]+|"[^"]*")'
 GAP: Final = r"\s*(?:;[^\n]*\n\s*)*"
 STRING_OR_COMMENT: Final = r'"[^"]*"?|;[^\n]*'
 
-_PUNCTUATION: Final = [(mark, f" {mark} ") for mark in "()[]{}<>*=,"] + [(":", ": ")]
 _TOKEN: Final = re.compile(
     r'\s*([,()\[\]{}<>*=:]|[^\s,()\[\]{}<>*=:;"]+(?:"[^"]*"?)?:?|"[^"]*"?:?|;[^\n]*|\Z)',
 )
-_COMMENT: Final = re.compile(r";[^\n]*")
 _PLAIN_NAME: Final = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*")
 _ESCAPE: Final = re.compile(r"\\(\\|[0-9a-fA-F]{2})")
 _UNPRINTABLE: Final = re.compile(r"[^ !#-\[\]-~]")
 _NEWLINE: Final = re.compile("\n")
+
+_LETTER: Final = 0
+_SPACE: Final = 1
+_MARK: Final = 2
+_QUOTE: Final = 3
+_SEMICOLON: Final = 4
+_SPECIAL: Final = {'"': _QUOTE, ";": _SEMICOLON} | dict.fromkeys("()[]{}<>*=,:", _MARK)
+_CLASSES: Final = bytes([_SPACE if chr(code).isspace() else _SPECIAL.get(chr(code), _LETTER) for code in range(256)])
+_LAST_KEY: Final = (1 << 14) - 1
+_RECENT: Final = [""] * (_LAST_KEY + 1)  # tokens, by a hash of their characters
 
 
 class ParseError(Exception):
@@ -42,31 +50,69 @@ def position_of(offset: int) -> int:
     return offset << INDEX_BITS
 
 
-def tokenize(text: str) -> list[str]:
-    if '"' in text:
-        return _tokenize_with_strings(text)
-    if ";" in text:
-        text = _COMMENT.sub("", text)
-    for mark, spaced in _PUNCTUATION:
-        if mark in text:
-            text = text.replace(mark, spaced)
-    return text.split()
-
-
-def _tokenize_with_strings(text: str) -> list[str]:
+def tokenize(text: str, start: int, end: int) -> list[str]:
+    """The tokens that `_TOKEN` finds. Most were seen lately, and are then neither made nor hashed again."""
     tokens: list[str] = []
-    matches: list[str] = _TOKEN.findall(text)
-    for token in matches:
-        if not token or ord(token[0]) == ord(";"):
+    classes, recent = _CLASSES, _RECENT
+    at = start
+    while at < end:
+        first = at
+        code = ord(text[at])
+        kind = classes[code]
+        at += 1
+        if kind == _SPACE:
             continue
-        last = ord(token[-1])
-        if last == ord('"'):
-            tokens.append(canonical(token))
-        elif last == ord(":") and ord(token[0]) == ord('"') and token.count('"') == 2:
-            tokens.append(_spell(unescape(token[1:-2])) + ":")
-        else:
-            tokens.append(token)
+        if kind == _SEMICOLON:
+            at = _past(text, "\n", at, end)
+            continue
+        if kind == _QUOTE:
+            at = _add_quoted(tokens, text, first, at, end)
+            continue
+        key = code
+        if kind == _LETTER:
+            while at < end:
+                code = ord(text[at])
+                kind = classes[code]
+                if kind != _LETTER:
+                    break
+                key = (key * 37 + code) & _LAST_KEY
+                at += 1
+            if kind == _QUOTE:
+                at = _add_quoted(tokens, text, first, at + 1, end)
+                continue
+            if code == ord(":"):
+                key ^= _LAST_KEY
+                at += 1
+        token = recent[key]
+        if not _is_at(token, text, first, at):
+            token = recent[key] = text[first:at]
+        tokens.append(token)
     return tokens
+
+
+def _is_at(token: str, text: str, start: int, end: int) -> bool:
+    if len(token) != end - start:
+        return False
+    for index in range(end - start):  # noqa: SIM110
+        if ord(token[index]) != ord(text[start + index]):
+            return False
+    return True
+
+
+def _past(text: str, closer: str, start: int, end: int) -> int:
+    return text.find(closer, start, end) + 1 or end
+
+
+def _add_quoted(tokens: list[str], text: str, start: int, inside: int, end: int) -> int:
+    """A string, or a name or label in quotes. Gives where it ends."""
+    after = _past(text, '"', inside, end)
+    if after < end and ord(text[after]) == ord(":"):
+        is_label = inside == start + 1
+        tokens.append(_spell(unescape(text[inside : after - 1])) + ":" if is_label else text[start : after + 1])
+        return after + 1
+    token = text[start:after]
+    tokens.append(canonical(token) if token.endswith('"') else token)
+    return after
 
 
 def canonical(token: str) -> str:
@@ -105,6 +151,19 @@ def name_of(token: str) -> str:
 def is_number(text: str) -> bool:
     """Whether `text` is a count: decimal digits, and not absurdly many."""
     return 0 < len(text) <= 20 and text.isdecimal()
+
+
+def number_after_sigil(token: str) -> int:
+    """That of `!12` or `#3`; -1 if there is none, or it is absurdly long."""
+    if not 1 < len(token) <= 21:
+        return -1
+    number = 0
+    for index in range(1, len(token)):
+        digit = ord(token[index]) - ord("0")
+        if not 0 <= digit <= 9:
+            return -1
+        number = number * 10 + digit
+    return number
 
 
 def describe(token: str) -> str:

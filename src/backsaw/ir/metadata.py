@@ -7,7 +7,7 @@ from bisect import bisect_left
 from typing import Final
 
 from backsaw.ir.code import NO_NUMBERS
-from backsaw.ir.lexer import is_number
+from backsaw.ir.lexer import is_number, number_after_sigil
 from backsaw.ir.module import Module
 from backsaw.ir.read_constants import read_constant, read_typed_constant
 from backsaw.ir.read_types import read_type
@@ -50,15 +50,15 @@ def _node_offset(module: Module, number: int) -> int:
 
 def read_node(reader: Reader) -> int:
     """Steps over a reference to a node, giving its number, or over a node written in place, giving -1."""
-    digits = reader.peek()[1:]
+    token = reader.peek()
     if not reader.starts_with(ord("!")):
         raise reader.expected("metadata")
-    if not is_number(digits):
+    number = number_after_sigil(token)
+    if number < 0:
         reader.at += 1
-        if not digits.startswith('"'):
+        if not token.startswith('!"'):
             reader.skip_group()
         return -1
-    number = int(digits)
     runs = reader.tables.node_runs
     # Looking up only what lies past the last run is enough to notice a file cut short.
     if (not runs or number > runs[-1][0]) and _node_offset(reader.module, number) < 0:

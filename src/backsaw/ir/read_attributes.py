@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from backsaw.ir.code import PLAIN, Attributes
-from backsaw.ir.lexer import is_number
+from backsaw.ir.lexer import is_number, number_after_sigil
 from backsaw.ir.read_types import read_sized_type, read_type
 from backsaw.ir.reader import Reader
 from backsaw.ir.requests import ATTRIBUTE, spelled
@@ -121,7 +121,7 @@ def read_function_attributes(reader: Reader) -> dict[str, str]:
     attributes = _NO_ATTRIBUTES
     while True:
         token = reader.peek()
-        if reader.starts_with(ord("#")) and is_number(token[1:]):
+        if reader.starts_with(ord("#")) and number_after_sigil(token) >= 0:
             reader.at += 1
             more = reader.tables.attribute_groups.get(token, _NO_ATTRIBUTES)
         elif token in _FUNCTION_WORDS or (reader.starts_with(ord('"')) and not token.endswith(":")):

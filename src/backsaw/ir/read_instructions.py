@@ -123,7 +123,7 @@ def _read_block(scope: Scope, block: Block, returned: Type) -> None:
         reader.at += 1
         instruction = _read_instruction(scope, syntax, position, returned)
         while reader.accept(","):
-            _read_attachment(reader, instruction)
+            _read_attachment(scope, instruction)
         if instruction.type is not VOID:
             instruction.result = scope.define(name, instruction.type, position)
         elif name:
@@ -149,7 +149,8 @@ def _not_an_instruction(reader: Reader) -> ParseError:
     return reader.expected("an instruction")
 
 
-def _read_attachment(reader: Reader, instruction: Instruction) -> None:
+def _read_attachment(scope: Scope, instruction: Instruction) -> None:
+    reader = scope.reader
     if not reader.starts_with(ord("!")):
         raise reader.expected("a metadata attachment")
     kind = reader.take()
@@ -160,7 +161,9 @@ def _read_attachment(reader: Reader, instruction: Instruction) -> None:
         if len(weights) == len(instruction.targets):
             instruction.weights = weights
     else:
-        reader.note(METADATA, kind, reader.at - 1)
+        if kind != scope.last_attached:
+            scope.last_attached = kind
+            reader.note(METADATA, kind, reader.at - 1)
         read_node(reader)
 
 

@@ -19,7 +19,7 @@ class Reader:
         self.tables = module.tables
         self.requests = module.requests
         self.base = position_of(start)
-        self.tokens = tokenize(module.text[start:end])
+        self.tokens = tokenize(module.text, start, end)
         self.count = len(self.tokens)
         self.tokens.extend(_PADDING)
         self.at = 0

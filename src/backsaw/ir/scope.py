@@ -25,6 +25,7 @@ class Scope:
         self.noted: dict[int, dict[str, str]] = {}  # the attributes of calls so far, by identity
         self.local_count = 0
         self.last_numbered = ""
+        self.last_attached = ""  # the kind of metadata, which is noted already
 
     def operand(self, type: Type) -> Value:
         reader = self.reader

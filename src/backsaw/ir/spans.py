@@ -77,7 +77,7 @@ def body_start(text: str, start: int) -> int:
             raise ParseError(position_of(start), "this function has no body")
         piece = text[offset:brace]
         if '"' in piece or ";" in piece:
-            piece = "".join([token for token in tokenize(piece) if len(token) == 1])
+            piece = "".join([token for token in tokenize(text, offset, brace) if len(token) == 1])
         depth += piece.count("(") - piece.count(")")
         if depth <= 0:
             return brace

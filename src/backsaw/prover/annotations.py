@@ -61,9 +61,9 @@ class Annotations:
     def __init__(self, module: Module, function: Global, body: Body) -> None:
         self._module = module
         self.result, self.parameters = _signature(
-            tokenize(module.text[function.position >> INDEX_BITS : function.start])
+            tokenize(module.text, function.position >> INDEX_BITS, function.start)
         )
-        tokens = tokenize(module.text[function.start : function.end])
+        tokens = tokenize(module.text, function.start, function.end)
         instructions = [instruction for block in body.blocks for instruction in block.instructions]
         starts = [instruction.position % (1 << INDEX_BITS) for instruction in instructions]
         spans = zip(instructions, pairwise([*starts, len(tokens)]), strict=True)

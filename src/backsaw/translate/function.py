@@ -9,6 +9,7 @@ from backsaw.errors import Unsupported
 from backsaw.ir.code import Block as SourceBlock
 from backsaw.ir.code import Body, Instruction
 from backsaw.ir.types import I1, STRUCT
+from backsaw.ir.values import Value as SourceValue
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Block
 from backsaw.mir.flow import order_blocks
@@ -38,6 +39,8 @@ def translate(function: Function, body: Body) -> None:
         raise function.unit.module.error_at((t.origin or function.source).position, str(error)) from None
     _label_remaining_blocks(t)
     order_blocks(function)
+    for block in body.blocks:
+        block.instructions.clear()  # a loop is a cycle of references, and the collector is paused
 
 
 def _translate_block(t: Translator, source: SourceBlock) -> bool:
@@ -50,12 +53,18 @@ def _translate_block(t: Translator, source: SourceBlock) -> bool:
     while t.cursor < len(source.instructions):
         instruction = t.origin = source.instructions[t.cursor]
         t.cursor += 1
-        handler = _HANDLERS.get(instruction.opcode)
-        if handler is None:
+        opcode = instruction.opcode
+        if opcode == "load":  # the commonest are called directly, which is quicker when compiled
+            memory.load(t, instruction)
+        elif opcode == "store":
+            memory.store(t, instruction)
+        elif opcode == "br":
+            _branch(t, instruction)
+        elif (handler := _HANDLERS.get(opcode)) is None:
             t.define(instruction.result, operations.compute(t, instruction))
         else:
             handler(t, instruction)
-            has_freeze = has_freeze or instruction.opcode == "freeze"
+            has_freeze = has_freeze or opcode == "freeze"
     return has_freeze
 
 
@@ -71,11 +80,13 @@ def _phi(t: Translator, instruction: Instruction) -> None:
 
 
 def _feed_phis(t: Translator) -> None:
+    sources: list[SourceValue | None] = [None] * len(t.heads)  # of the phi at hand, by block
     for instruction, values in t.phis:
         t.origin = instruction
         first = values[0].definition
         assert first is not None and first.block is not None
-        sources = {block.index: instruction.operands[at] for at, block in enumerate(instruction.targets)}
+        for at, block in enumerate(instruction.targets):
+            sources[block.index] = instruction.operands[at]
         for predecessor in first.block.predecessors:
             t.block = predecessor
             last = predecessor.instrs.pop()  # a constant may need instructions
@@ -83,6 +94,7 @@ def _feed_phis(t: Translator) -> None:
                 leaves = t.landings[predecessor]
             else:
                 source = sources[predecessor.mark]
+                assert source is not None
                 leaves = t.leaves(source) if source.type.is_aggregate else [t.held(source)]
             predecessor.instrs.append(last)
             for index, value in enumerate(values):
@@ -182,7 +194,6 @@ def _insert(t: Translator, instruction: Instruction) -> None:
 
 _HANDLERS: Final[dict[str, Callable[[Translator, Instruction], None]]] = {
     "phi": _phi,
-    "br": _branch,
     "switch": switches.switch,
     "indirectbr": _indirect_branch,
     "unreachable": _unreachable,
@@ -191,8 +202,6 @@ _HANDLERS: Final[dict[str, Callable[[Translator, Instruction], None]]] = {
     "extractvalue": _extract,
     "insertvalue": _insert,
     "alloca": memory.alloca,
-    "load": memory.load,
-    "store": memory.store,
     "fence": memory.fence,
     "atomicrmw": memory.read_modify_write,
     "cmpxchg": memory.compare_exchange,

@@ -1,0 +1,28 @@
+/* Read before the C that mypyc writes. It inlines the quick paths of the calls that the core makes most. */
+#include <Python.h>
+
+#ifndef Py_GIL_DISABLED
+
+inline __attribute__((always_inline)) PyObject *CPyList_GetItem(PyObject *list, size_t index);
+inline __attribute__((always_inline)) PyObject *CPyList_GetItemBorrow(PyObject *list, size_t index);
+
+static inline int append_in_place(PyObject *object, PyObject *item) {
+    PyListObject *list = (PyListObject *)object;
+    Py_ssize_t size = Py_SIZE(list);
+    if (size >= list->allocated)
+        return PyList_Append(object, item);
+    list->ob_item[size] = Py_NewRef(item);
+    Py_SET_SIZE(list, size + 1);
+    return 0;
+}
+#define PyList_Append append_in_place
+
+/* A register or a symbol is a direct subclass of Value. */
+static inline int is_instance(PyObject *object, PyTypeObject *type) {
+    PyTypeObject *own = Py_TYPE(object);
+    return __builtin_expect(own == type, 1) || own->tp_base == type || PyType_IsSubtype(own, type);
+}
+#undef PyObject_TypeCheck
+#define PyObject_TypeCheck(object, type) is_instance((PyObject *)(object), type)
+
+#endif
