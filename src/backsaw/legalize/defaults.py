@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING, Final
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import BF16, F16, FLOAT, INTEGER, VECTOR, VOID, Type, integer
-from backsaw.legalize import bitcasts, calls, control, libcalls, lower, memory, narrow, reciprocal, transfers, widen
+from backsaw.legalize import (
+    bitcasts,
+    calls,
+    control,
+    frame_records,
+    libcalls,
+    lower,
+    memory,
+    narrow,
+    reciprocal,
+    transfers,
+    widen,
+)
 from backsaw.legalize.rules import ACCESSES, ATOMICS, BASIC, LEGAL, LIBCALL, LOWER, WIDEN, Action, Entry, Rewrite
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Instr, Value
@@ -81,7 +93,7 @@ def undeclared(b: Legalizer, op: Op, type: Type, source: Type | None, access: Ac
         return Action("narrow", opaque.by_part)
     if op in calls.REWRITES:
         return _from(calls.REWRITES, "calling convention", op)
-    for rewrites in (control.REWRITES, transfers.REWRITES, bitcasts.REWRITES):
+    for rewrites in (control.REWRITES, transfers.REWRITES, bitcasts.REWRITES, frame_records.REWRITES):
         if op in rewrites:
             return _from(rewrites, "lower", op)
     if op in _VECTOR_OPERATIONS or (type.kind == VECTOR and op.flags & LANEWISE):

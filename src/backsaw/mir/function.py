@@ -104,6 +104,7 @@ class Frame:
         self.exits: list[Block] = []  # whose jump leaves the region that `start` dominates
         self.needs_scratch = False  # far offsets, far jumps or probes take a register that must be saved first
         self.save_size = 0
+        self.save_offsets: dict[Register, int] = {}  # from the stack pointer at entry
         self.probe_step = 0  # if the prologue must touch the stack on its way down
         self.size = 0  # how far the prologue lowers the stack pointer, realignment apart
         self.frame_pointer_offset = 0  # from the stack pointer at entry

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from backsaw.errors import Unsupported
@@ -25,6 +25,10 @@ class Frames(ABC):
     scratch: Sequence[Register] = ()  # caller-saved registers that late code uses and no bank lists
     fixed: RegisterSet | None = None  # the core's cache
     linkage_size = 0  # bytes at the stack pointer that belong to the ABI in every frame
+    return_address_offset: int | None = None  # where the prologue saves it, from the frame pointer
+    chain_offset: int | None = None  # likewise for the caller's frame pointer, if frames are chained
+    # The saved registers that unwinders know by other names, with the offset of each of those in the save.
+    described_as: Mapping[Register, list[tuple[Register, int]]] = {}
 
     def reserved(self, function: Function) -> Sequence[Register]:
         """Registers to keep from the allocator here, besides the frame and base pointers."""
@@ -40,6 +44,10 @@ class Frames(ABC):
 
     def allows_shrink_wrapping(self, function: Function) -> bool:
         return True
+
+    def add_constant(self, e: Emitter, to: Register, base: Register, number: int) -> None:
+        """For frame.prologue, if the target uses it. It may overwrite only registers that `plan` had saved for that."""
+        raise NotImplementedError
 
     @abstractmethod
     def plan(self, function: Function, body_size: int) -> None:

@@ -1,25 +1,24 @@
 """Prologues, epilogues and far offsets. The frame pointer points at the caller's, with the return address above it."""
 
 from backsaw.errors import Unsupported
-from backsaw.frame.probes import probed_depth
+from backsaw.frame.hooks import SteppedFrames
+from backsaw.frame.prologue import move_stack_pointer
+from backsaw.frame.saves import describe_push, describe_saves, place_saves
 from backsaw.ir.types import I32
 from backsaw.machine.fixed import fixed_registers
-from backsaw.machine.hooks import Frames
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, Instr, Register, immediate
-from backsaw.mir.directives import Directive, def_cfa, def_cfa_offset, restore, saved_at
+from backsaw.mir.code import Block, Instr, Register, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
-from backsaw.mir.ops import EFFECTS, LOADS, Op
+from backsaw.mir.ops import LOADS, Op
+from backsaw.mir.physical import units_read, units_written
 from backsaw.targets.arm.fields import NE
-from backsaw.targets.arm.isa import Isa, pseudo
+from backsaw.targets.arm.isa import Isa
 from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, PC, SAVED, SP, D, R, mask_of
 from backsaw.targets.arm.vfp import Vfp
 
 LOW_SAVED, HIGH_SAVED = SAVED[:4], SAVED[4:]
 SCRATCH = R[4]  # for what Thumb cannot do to the stack pointer itself
-PROBING = R[4:6]  # the limit of the probes, and a copy of the stack pointer
-SHORT_STEP = 504  # of the stack pointer, in one instruction of any set
 NEAR_STACK = 3 * 508  # Thumb-1 moves the stack pointer further through a register
 NEAR_CODE = 400  # a longer Thumb-1 function may need `bl` to jump, once its constants and far offsets are added
 
@@ -31,25 +30,20 @@ class Saves:
     second: list[Register]  # r8-r11, where Thumb cannot push them with the others
     doubles: list[Register]
 
-    @property
-    def size(self) -> int:
-        return 4 * len(self.first) + 4 * len(self.second) + 8 * len(self.doubles)
-
 
 class FarAccesses(dict[Instr, tuple[Register, int]]):
     """The base and offset of each that still needs a register for its address."""
 
 
-def body_size(function: Function) -> int:
-    return function.frame.size - function.frame.save_size - function.frame.reserved_top
-
-
-class ArmFrames(Frames):
+class ArmFrames(SteppedFrames):
     base_pointer = R[6]
-    moves_base_pointer = probes_stack = True
+    chain_offset, return_address_offset = 0, 4
+    longest_step = 504  # in any instruction set
+    probe_registers = R[4:6]  # the limit, and a copy of the stack pointer
     scratch = (IP,)
 
     def __init__(self, isa: Isa, vfp: Vfp | None, features: frozenset[str] = frozenset()) -> None:
+        super().__init__()
         self.isa = isa
         self.vfp = vfp
         self.is_thumb1 = isa.core.is_thumb1
@@ -57,7 +51,6 @@ class ArmFrames(Frames):
             raise Unsupported("-mframe-chain=aapcs is not supported in Thumb-1")
         self.frame_pointer = R[7] if isa.core.thumb and "aapcs-frame-chain" not in features else R[11]
         self.arguments = ARGUMENTS + (D[:8] if isa.core.hard_float else [])
-        self.probe = pseudo("probe", [], [], self._expand_probe, EFFECTS, 20)
 
     def clear(self, e: Emitter, registers: list[Register]) -> None:
         zero = next((register for register in registers if register in ARGUMENTS), None)
@@ -89,7 +82,7 @@ class ArmFrames(Frames):
         if thumb and (frame.is_dynamic or frame.is_realigned):
             saved.add(SCRATCH)
         if frame.probe_step:
-            saved.update(PROBING)
+            saved.update(self.probe_registers)
         fixed = fixed_registers(function.target)
         high = [register for register in HIGH_SAVED if not fixed.overlaps(register)]
         if self.is_thumb1 and saved & set(high):
@@ -110,7 +103,7 @@ class ArmFrames(Frames):
         saves = function.record(Saves)
         saves.first, saves.second, saves.doubles = [one for one in R if one in saved], second, doubles
         frame.saved = [*saves.first, *second, *doubles]
-        frame.save_size = saves.size
+        place_saves(function, saves.first[::-1] + second[::-1] + doubles[::-1], is_packed=True)
         frame.frame_pointer_offset = -frame.reserved_top - 8
 
     def _thumb1_needs(self, function: Function, saved: set[Register], body_size: int) -> set[Register]:
@@ -122,48 +115,71 @@ class ArmFrames(Frames):
         pops_lr = bool(saved or needs) and bool(frame.reserved_top or frame.popped or self.isa.tail_register in endings)
         return needs | {SCRATCH} if pops_lr or body_size > NEAR_STACK - 8 else needs
 
-    def prologue(self, e: Emitter) -> None:
-        isa, frame, saves = self.isa, e.function.frame, e.function.record(Saves)
-        depth = frame.reserved_top
-        self._move_stack(e, -depth, 0)
+    def save(self, e: Emitter, depth: int) -> None:
+        saves, reached = e.function.record(Saves), e.function.frame.reserved_top
+        move_stack_pointer(e, self, 0, reached, True)
         for group in (saves.first, saves.second):
             if group:
                 self._push(e, group)
-                depth = self._describe(e, group, depth)
+                reached = describe_push(e, group, reached)
         if saves.doubles:
             assert self.vfp is not None
             e.emit(self.vfp.push, len(saves.doubles))
-            depth = self._describe(e, saves.doubles, depth)
-        if frame.needs_frame_pointer:
-            isa.add_constant(e, self.frame_pointer, SP, depth + frame.frame_pointer_offset)
-            _tell_debugger(e, def_cfa(self.frame_pointer, -frame.frame_pointer_offset))
-        if probed := probed_depth(e.function, body_size(e.function)):
-            isa.add_constant(e, PROBING[0], SP, -probed)
-            depth += probed
-            if not frame.needs_frame_pointer:
-                _tell_debugger(e, def_cfa(PROBING[0], depth))
-            e.emit(self.probe).defs += [*PROBING, SP]
-            if not frame.needs_frame_pointer:
-                _tell_debugger(e, def_cfa(SP, depth))
-        self._move_stack(e, depth - frame.size, None if frame.needs_frame_pointer else depth)
-        if frame.is_realigned and isa.core.thumb:
-            e.emit(isa.mov, SCRATCH, SP)
-            isa.align_down(e, SCRATCH, frame.align)
-            e.emit(isa.mov, SP, SCRATCH)
-        elif frame.is_realigned:
-            isa.align_down(e, SP, frame.align)
-        if frame.is_dynamic:
-            e.emit(isa.mov, e.function.base_pointer, SP)
+            describe_push(e, saves.doubles, reached)
 
-    def _expand_probe(self, e: Emitter, instr: Instr) -> None:
-        isa, (limit, here) = self.isa, PROBING
-        loop = e.start(e.new_block())
+    def restore(self, e: Emitter, depth: int, leaving: Instr) -> int | None:
+        isa, frame, saves = self.isa, e.function.frame, e.function.record(Saves)
+        if saves.doubles:
+            assert self.vfp is not None
+            e.emit(self.vfp.pop, len(saves.doubles)).defs += [*saves.doubles, SP]
+            depth = describe_push(e, saves.doubles, depth, is_pop=True)
+        if saves.second:
+            self._pop(e, saves.second)
+            depth = describe_push(e, saves.second, depth, is_pop=True)
+        if not saves.first:
+            return depth
+        popped = saves.first
+        if leaving.op is isa.ret and not frame.reserved_top + frame.popped:
+            self._pop(e, [*popped[:-1], PC], isa.pop_and_return).args += leaving.args
+            return None
+        if self.is_thumb1:  # which cannot pop lr
+            popped = popped[:-1]
+            e.emit(isa.stack_forms[isa.ldr][0], SCRATCH, SP, 4 * len(popped))
+            e.emit(isa.mov, LR, SCRATCH)
+            describe_saves(e, [LR], are_restored=True)
+        self._pop(e, popped)
+        return describe_push(e, popped, depth, is_pop=True)
+
+    def epilogue(self, e: Emitter, leaving: Instr) -> None:
+        if leaving.op is G.JUMP and e.block.successors[0].instrs[0].op is self.isa.ret:  # then the pop can return
+            onward = e.block.successors.pop()
+            onward.predecessors.remove(e.block)
+            leaving, e.block.chances = onward.instrs[0].clone(), []
+        super().epilogue(e, leaving)
+
+    def add_constant(self, e: Emitter, to: Register, base: Register, number: int) -> None:
+        is_far = self.is_thumb1 and abs(number) > NEAR_STACK
+        if to is SP and self.isa.core.thumb and (base is not SP or is_far):
+            self.isa.add_constant(e, SCRATCH, base, number)
+            e.emit(self.isa.mov, SP, SCRATCH)
+        else:
+            self.isa.add_constant(e, to, base, number)
+
+    def realign(self, e: Emitter) -> None:
+        if self.isa.core.thumb:
+            e.emit(self.isa.mov, SCRATCH, SP)
+            self.isa.align_down(e, SCRATCH, e.function.frame.align)
+            e.emit(self.isa.mov, SP, SCRATCH)
+        else:
+            self.isa.align_down(e, SP, e.function.frame.align)
+
+    def probe_once(self, e: Emitter, again: Block) -> None:
+        isa, (limit, here) = self.isa, self.probe_registers
         isa.add_constant(e, SP, SP, -e.function.frame.probe_step)
         e.emit(isa.mov, here, SP)
         e.emit(isa.str_, here, here, 0)
         e.emit(isa.cmp, here, limit)
-        e.emit(isa.branches[NE], loop)
-        e.start(e.new_block())
+        e.emit(isa.branches[NE], again)
 
     def recompute_base_pointer(self, e: Emitter) -> None:
         """After a longjmp, which restores only the stack and frame pointers."""
@@ -172,16 +188,6 @@ class ArmFrames(Frames):
             self.isa.add_constant(e, base_pointer, self.frame_pointer, -frame.size - frame.frame_pointer_offset)
             if frame.is_realigned:
                 self.isa.align_down(e, base_pointer, frame.align)
-
-    def _describe(self, e: Emitter, pushed: list[Register], depth: int) -> int:
-        """Gives the new depth."""
-        size = pushed[0].type.bits // 8
-        depth += size * len(pushed)
-        if e.function.source.debug_location >= 0:
-            e.directive(def_cfa_offset(depth))
-            for index, register in enumerate(pushed):
-                e.directive(saved_at(register, size * index - depth))
-        return depth
 
     def _push(self, e: Emitter, registers: list[Register]) -> None:
         if self.is_thumb1 and registers[0] in HIGH_SAVED:
@@ -195,73 +201,10 @@ class ArmFrames(Frames):
         popped = LOW_SAVED[: len(registers)] if is_staged else registers
         instr = e.emit(op or self.isa.pop, mask_of(popped))
         instr.defs += [*popped, SP]
-        for low, high in zip(popped, registers, strict=True) if is_staged else []:
-            e.emit(self.isa.mov, high, low)
+        if is_staged:
+            for low, high in zip(popped, registers, strict=True):
+                e.emit(self.isa.mov, high, low)
         return instr
-
-    def _move_stack(self, e: Emitter, distance: int, depth: int | None) -> None:
-        """`depth` is how far the stack pointer is below its value at entry, if debuggers find the frame that way."""
-        start = len(e.block.instrs)
-        if self.is_thumb1 and abs(distance) > NEAR_STACK:
-            self.isa.add_constant(e, SCRATCH, SP, distance)
-            e.emit(self.isa.mov, SP, SCRATCH)
-        elif distance:
-            self.isa.add_constant(e, SP, SP, distance)
-        if depth is None or e.function.source.debug_location < 0:
-            return
-        steps, e.block.instrs[start:] = e.block.instrs[start:], []
-        for step in steps:
-            e.append(step)
-            if SP in step.defs:
-                size = step.args[-1].number if step.args[-1].kind == CONSTANT else abs(distance)
-                depth += size if distance < 0 else -size
-                e.directive(def_cfa_offset(depth))
-
-    def _forget(self, e: Emitter, popped: list[Register], depth: int) -> int:
-        """Gives the new depth."""
-        depth -= popped[0].type.bits // 8 * len(popped)
-        _tell_debugger(e, def_cfa_offset(depth), *map(restore, popped))
-        return depth
-
-    def epilogue(self, e: Emitter, leaving: Instr) -> None:
-        isa, frame, saves = self.isa, e.function.frame, e.function.record(Saves)
-        if frame.is_dynamic or frame.is_realigned:
-            isa.add_constant(e, SCRATCH if isa.core.thumb else SP, self.frame_pointer, 8 - saves.size)
-            if isa.core.thumb:
-                e.emit(isa.mov, SP, SCRATCH)
-        else:
-            self._move_stack(e, body_size(e.function), None if frame.needs_frame_pointer else frame.size)
-        depth = frame.reserved_top + saves.size
-        if frame.needs_frame_pointer:
-            _tell_debugger(e, def_cfa(SP, depth))
-        if saves.doubles:
-            assert self.vfp is not None
-            e.emit(self.vfp.pop, len(saves.doubles)).defs += [*saves.doubles, SP]
-            depth = self._forget(e, saves.doubles, depth)
-        if saves.second:
-            self._pop(e, saves.second)
-            depth = self._forget(e, saves.second, depth)
-        others, top = saves.first[:-1], frame.reserved_top + frame.popped_by(leaving)
-        if leaving.op is G.JUMP and e.block.successors[0].instrs[0].op is isa.ret:  # then the pop can return itself
-            onward = e.block.successors.pop()
-            onward.predecessors.remove(e.block)
-            leaving, e.block.chances = onward.instrs[0].clone(), []
-        if saves.first and leaving.op is isa.ret and not top:
-            self._pop(e, [*others, PC], isa.pop_and_return).args += leaving.args
-            return
-        if saves.first and self.is_thumb1:
-            e.emit(isa.stack_forms[isa.ldr][0], SCRATCH, SP, 4 * len(others))
-            e.emit(isa.mov, LR, SCRATCH)
-            self._pop(e, others)
-            depth = self._forget(e, others, depth)
-            _tell_debugger(e, restore(LR))
-            top += 4
-        elif saves.first:
-            self._pop(e, saves.first)
-            depth = self._forget(e, saves.first, depth)
-        for done in range(0, top, SHORT_STEP):  # every register is back in the caller's hands
-            self._move_stack(e, min(top - done, SHORT_STEP), depth - done)
-        e.append(leaving)
 
     def far_access(self, e: Emitter, instr: Instr, index: int, base: Register, offset: int) -> None:
         if instr.op is self.isa.stack_address:
@@ -315,19 +258,10 @@ class ArmFrames(Frames):
                     self._pop(e, borrowed)
 
 
-def _tell_debugger(e: Emitter, *rules: Directive) -> None:
-    """No one else reads call frame information here."""
-    for rule in rules if e.function.source.debug_location >= 0 else ():
-        e.directive(rule)
-
-
 def _dead_units(instrs: list[Instr]) -> int:
     """Those that the instructions write before they read them."""
     read = dead = 0
     for instr in instrs:
-        for value in instr.args:
-            read |= value.mask if isinstance(value, Register) else 0
-        for value in instr.defs:
-            dead |= value.mask & ~read if isinstance(value, Register) else 0
-        dead |= instr.clobbers.mask & ~read if instr.clobbers else 0
+        read |= units_read(instr)
+        dead |= units_written(instr) & ~read
     return dead

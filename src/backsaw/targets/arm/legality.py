@@ -52,8 +52,6 @@ def declare(isa: Isa, conditions: Conditions) -> Rules:
     rules.of(G.MEMCPY).custom(partial(copies.copy_memory, isa))
     rules.of(G.JUMP_TABLE).custom(partial(_jump_table, isa))
     rules.of(G.TLS_ADDRESS).custom(partial(_thread_local, isa))
-    rules.of(G.FRAME_ADDRESS).custom(_frame_address)
-    rules.of(G.RETURN_ADDRESS).custom(_return_address)
     rules.of(G.RESUME).custom(_resume)
     return rules
 
@@ -134,18 +132,6 @@ def _thread_local(isa: Isa, b: Legalizer, instr: Instr) -> Value:
         entry = b.machine(pseudos.relative_address(isa, pseudos.THREAD_INDEX_ENTRY), variable)
         return b.libcall("__tls_get_addr", I32, [entry])
     return b.add(runtime.thread_pointer(isa, b), offset)
-
-
-def _frame_address(b: Legalizer, instr: Instr) -> Value:
-    b.function.frame.needs_frame_pointer = True
-    frame = b.read(b.target.frames.frame_pointer, I32)
-    for _ in range(instr.args[0].number):
-        frame = b.load_aligned(I32, frame)
-    return frame
-
-
-def _return_address(b: Legalizer, instr: Instr) -> Value:
-    return b.load_aligned(I32, b.add(_frame_address(b, instr), 4))
 
 
 def _resume(b: Legalizer, instr: Instr) -> None:

@@ -7,7 +7,7 @@ from backsaw.mir.code import Register, Symbol
 from backsaw.mir.exceptions import begin_name, has_landing_pads
 from backsaw.mir.function import Function
 from backsaw.mir.syntax import quote_name
-from backsaw.targets.arm.frame import Saves, body_size
+from backsaw.targets.arm.frame import Saves
 from backsaw.targets.arm.registers import LR, mask_of
 
 TYPE_ENTRY = ".word\t{}(target2)"
@@ -45,9 +45,9 @@ def _steps(function: Function) -> list[tuple[str, bytes]]:
         names = ", ".join([register.name for register in saves.doubles])
         steps.append((f".vsave\t{{{names}}}", bytes([0xC9, 0x80 | len(saves.doubles) - 1])))
     if frame.needs_frame_pointer:
-        pointer, offset = function.target.frames.frame_pointer, saves.size - 8
+        pointer, offset = function.target.frames.frame_pointer, frame.save_size - 8
         steps.append((f".setfp\t{pointer.name}, sp, #{offset}", bytes([0x90 | pointer.number]) + _adjust(-offset)))
-    elif size := body_size(function):
+    elif size := frame.size - frame.save_size - frame.reserved_top:
         steps.append((f".pad\t#{size}", _adjust(size)))
     return steps
 

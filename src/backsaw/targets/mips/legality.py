@@ -9,7 +9,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr, Symbol, Value
 from backsaw.targets.mips import abi, floats
 from backsaw.targets.mips import instructions as M
-from backsaw.targets.mips.registers import FP, GP
+from backsaw.targets.mips.registers import GP
 from backsaw.targets.mips.variant import Variant
 
 _system = deferred("backsaw.targets.mips.system")
@@ -33,8 +33,6 @@ def declare(variant: Variant) -> Rules:
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
     rules.of(G.VA_START).custom(abi.start_varargs)
     rules.of(G.TLS_ADDRESS).custom(partial(_thread_local, variant))
-    rules.of(G.FRAME_ADDRESS).custom(_frame_address)
-    rules.of(G.RETURN_ADDRESS).custom(_return_address)
     return rules
 
 
@@ -135,15 +133,3 @@ def _thread_local(variant: Variant, b: Legalizer, instr: Instr) -> Value:
         return b.machine(ops.addi, high, variable.but("%tprel_lo({})"), type=word)
     table = GP if variant.uses_got else Symbol("__gnu_local_gp", word, False)
     return b.add(thread, b.machine(ops.got_entry, table, variable.but("%gottprel({})"), type=word))
-
-
-def _frame_address(b: Legalizer, instr: Instr) -> Value:
-    """The ABIs chain no frames, so those of callers are unknown."""
-    b.function.frame.needs_frame_pointer = True
-    return b.constant(b.word, 0) if instr.args[0].number else b.read(FP, b.word)
-
-
-def _return_address(b: Legalizer, instr: Instr) -> Value:
-    frame = _frame_address(b, instr)
-    depth = b.function.frame.reserved_top + b.word.bits // 8
-    return frame if frame.kind == CONSTANT else b.load_aligned(b.word, b.sub(frame, depth))

@@ -1,15 +1,17 @@
 """Prologues and epilogues. The word at the stack pointer always leads to the caller's frame."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from backsaw.errors import Unsupported
 from backsaw.frame.probes import probed_depth
+from backsaw.frame.prologue import set_base_pointer, set_frame_pointer
+from backsaw.frame.saves import describe_saves, place_saves, transfer_saves
 from backsaw.ir.types import F128, I32, I64, Type
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.machine.hooks import Frames
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Register, Symbol, Value, immediate
-from backsaw.mir.directives import def_cfa, def_cfa_offset, frame_escape, restore, saved_at
+from backsaw.mir.directives import def_cfa, def_cfa_offset, frame_escape
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up, signed
 from backsaw.mir.ops import EFFECTS, STORES, Field, Op
@@ -44,12 +46,8 @@ WORTH_MULTIPLE = 4  # registers, for stmw and lmw
 # The CFA is the word at r1, wherever that has moved.
 FOLLOW_CHAIN = frame_escape(bytes([0x0F, 3, 0x71, 0, 0x06]))
 
+_GENERAL = frozenset(SAVED)
 _INDEXED = {transfer.offset: transfer.indexed for transfer in P.TRANSFERS}
-
-
-class Save(NamedTuple):
-    register: Register
-    offset: int  # from the stack pointer at entry
 
 
 def _sets_got_pointer(function: Function) -> bool:
@@ -70,10 +68,14 @@ class PowerPcFrames(Frames):
 
     def __init__(self, word: Type) -> None:
         self.word = word
-        self.size = word.bits // 8
         self.load, self.store = (P.LD, P.STD) if word is I64 else (P.LWZ, P.STW)
+        assert self.store.updating is not None
+        self.push = self.store.updating  # lowers the stack pointer and stores a link there
+        self.probe = Op("probe {rb}", [], [P.rb], 0, EFFECTS, size=12, expand=self._expand_probe)  # down to this limit
         self.linkage_size = LINKAGE_64 if word is I64 else LINKAGE_32
         self.arguments = ARGUMENTS + FLOAT_ARGUMENTS[: 13 if word is I64 else 8] + VECTOR_ARGUMENTS
+        if word is I64:
+            self.described_as = {KEPT_FIELDS: [(field, 0) for field in (KEPT_FIELDS, *OTHER_KEPT_FIELDS)]}
 
     def reserved(self, function: Function) -> list[Register]:
         return [GOT_POINTER] if _sets_got_pointer(function) else []
@@ -90,8 +92,7 @@ class PowerPcFrames(Frames):
             elif register in R:
                 e.emit(P.LI, register, 0)
         if floats:
-            assert self.store.updating is not None
-            e.emit(self.store.updating, SP, SP, SP, -48)
+            e.emit(self.push, SP, SP, SP, -48)
             e.directive(def_cfa_offset(48))
             e.emit(P.LI, R0, 0)
             e.emit(P.STW.offset, R0, SP, 32)
@@ -110,11 +111,11 @@ class PowerPcFrames(Frames):
         saved = {*frame.saved, *([GOT_POINTER, LR] if _sets_got_pointer(function) else [])}
         if frame.has_calls:
             saved.add(LR)
-        if self._saves_multiple(list(saved)):
-            saved.update(R[min(register.number for register in saved if register in SAVED) :])
+        if self._saves_multiple(saved):
+            saved.update(R[min(register.number for register in _GENERAL & saved) :])
         frame.saved = [register for register in function.callee_saved.registers if register in saved]
-        saves = self._saves(function)
-        frame.save_size = -saves[-1].offset - frame.reserved_top if saves else 0
+        place_saves(function, [register for register in frame.saved if register is not LR])
+        frame.save_offsets[LR] = self.linkage_size // 2
         if not body_size and (saved or frame.reserved_top or frame.needs_frame_pointer):
             frame.save_size += self.linkage_size
         depth = round_up(body_size + frame.save_size, 16)
@@ -129,80 +130,58 @@ class PowerPcFrames(Frames):
                 slot.offset -= depth
             frame.save_size = -body_size  # so the stack pointer stays where it is
 
-    def _saves_multiple(self, saved: list[Register]) -> bool:
-        return self.word is I32 and sum(register in SAVED for register in saved) >= WORTH_MULTIPLE
+    def _saves_multiple(self, saved: Iterable[Register]) -> bool:
+        return self.word is I32 and len(_GENERAL.intersection(saved)) >= WORTH_MULTIPLE
 
-    def _saves(self, function: Function) -> list[Save]:
-        saves = []
-        depth = function.frame.reserved_top
-        for register in function.frame.saved:
-            if register is not LR:
-                depth += self.size if register.type is I32 else 8
-                saves.append(Save(register, -depth))
-        return saves
-
-    def _transfer(self, e: Emitter, base: Register, distance: int, loads: bool) -> None:
+    def _transfer(self, e: Emitter, base: Register, depth: int, loads: bool) -> None:
         """Saves or restores, given how far below the stack pointer at entry `base` is."""
-        saves = self._saves(e.function)
-        general = (self.load if loads else self.store).offset
-        if self._saves_multiple(e.function.frame.saved):
-            lowest = [save for save in saves if save.register in SAVED][-1]
-            e.emit(P.LMW if loads else P.STMW, lowest.register, base, distance + lowest.offset)
-            saves = [save for save in saves if save.register not in SAVED]
-        for register, offset in saves:
-            if register is not KEPT_FIELDS:
-                op = (P.LFD if loads else P.STFD).offset if register in F else general
-                e.emit(op, register, base, distance + offset)
-            elif loads:
-                e.emit(P.LWZ.offset, R0, base, distance + offset)
-                e.emit(P.RESTORE_FIELDS, R0)
-            else:
-                e.emit(P.MFCR, R0)
-                e.emit(P.STW.offset, R0, base, distance + offset)
+        frame = e.function.frame
+        singly = [register for register in frame.saved if register is not LR and register is not KEPT_FIELDS]
+        if self._saves_multiple(singly):
+            e.emit(P.LMW if loads else P.STMW, singly[-1], base, depth + frame.save_offsets[singly[-1]])
+            singly = [register for register in singly if register.type is not I32]
+        transfer_saves(e, singly, base, depth, loads)
+        if KEPT_FIELDS in frame.saved and loads:
+            e.emit(P.LWZ.offset, R0, base, depth + frame.save_offsets[KEPT_FIELDS])
+            e.emit(P.RESTORE_FIELDS, R0)
+        elif KEPT_FIELDS in frame.saved:
+            e.emit(P.MFCR, R0)
+            e.emit(P.STW.offset, R0, base, depth + frame.save_offsets[KEPT_FIELDS])
+        describe_saves(e, frame.saved, loads)
+
+    def add_constant(self, e: Emitter, to: Register, base: Register, number: int) -> None:
+        e.emit(P.ADDI, to, base, number)
 
     def prologue(self, e: Emitter) -> None:
         function, frame = e.function, e.function.frame
         if LR in frame.saved:
             e.emit(P.MFLR, R0)
-            e.emit(self.store.offset, R0, SP, self.linkage_size // 2)
-        base, distance = (R12, 0) if _is_far(function) else (SP, frame.size)
+            e.emit(self.store.offset, R0, SP, frame.save_offsets[LR])
+        base, depth = (R12, 0) if _is_far(function) else (SP, frame.size)
         if base is R12:
             self._make_far_frame(e)
         elif frame.size:
-            assert self.store.updating is not None
-            e.emit(self.store.updating, SP, SP, SP, -frame.size)
+            e.emit(self.push, SP, SP, SP, -frame.size)
             e.directive(def_cfa_offset(frame.size))
-        self._transfer(e, base, distance, loads=False)
-        if LR in frame.saved:
-            e.directive(saved_at(LR, self.linkage_size // 2))
-        for register, offset in self._saves(function):
-            for named in self._described(register):
-                e.directive(saved_at(named, offset))
-        if frame.needs_frame_pointer:
-            e.emit(P.ADDI, FRAME_POINTER, base, distance)
-            e.directive(def_cfa(FRAME_POINTER, 0))
-        if frame.is_dynamic:
-            e.emit(P.MR, function.base_pointer, SP)
+        self._transfer(e, base, depth, loads=False)
+        set_frame_pointer(e, base, depth)
+        set_base_pointer(e)
         if frame.table_home:
             e.emit(P.STD.offset, TOC, SP, TOC_SLOT)
         if _sets_got_pointer(function):
             e.emit(SET_GOT_POINTER, GOT_POINTER)
-
-    def _described(self, register: Register) -> list[Register]:
-        return [register, *OTHER_KEPT_FIELDS] if register is KEPT_FIELDS and self.word is I64 else [register]
 
     def _make_far_frame(self, e: Emitter) -> None:
         frame = e.function.frame
         e.emit(P.MR, R12, SP)
         depth = probed_depth(e.function, frame.size)
         if depth:
-            assert self.store.updating is not None
-            e.emit(self.store.updating, SP, SP, SP, -frame.probe_step)
+            e.emit(self.push, SP, SP, SP, -frame.probe_step)
             e.directive(FOLLOW_CHAIN)
         if depth > frame.probe_step:
             set_number(e, R0, -depth)
             e.emit(P.ADD, R0, R0, R12)
-            e.emit(PROBE, R0)
+            e.emit(self.probe, R0)
         set_number(e, R0, depth - frame.size)
         if frame.is_realigned:
             zeros = frame.align.bit_length() - 1
@@ -215,6 +194,14 @@ class PowerPcFrames(Frames):
         e.emit(P.STDUX if self.word is I64 else P.STWUX, SP, R12 if depth else SP, SP, R0)
         e.directive(FOLLOW_CHAIN if frame.is_realigned else def_cfa(SP, frame.size))
 
+    def _expand_probe(self, e: Emitter, instr: Instr) -> None:
+        """Each probe is a link to the caller's frame."""
+        loop = e.start(e.new_block())
+        e.emit(self.push, SP, R12, SP, -e.function.frame.probe_step)
+        e.emit(P.CMPD if self.word is I64 else P.CMPW, SP, instr.args[0])
+        e.emit(P.BRANCH_IF[P.EQ][0], loop)
+        e.start(e.new_block())
+
     def epilogue(self, e: Emitter, leaving: Instr) -> None:
         frame = e.function.frame
         assert not frame.popped_by(leaving), "the linkage area cannot move"
@@ -222,14 +209,11 @@ class PowerPcFrames(Frames):
         if base is R12:
             e.emit(self.load.offset, R12, SP, 0)
         if LR in frame.saved:
-            e.emit(self.load.offset, R0, base, distance + self.linkage_size // 2)
+            e.emit(self.load.offset, R0, base, distance + frame.save_offsets[LR])
             e.emit(P.MTLR, R0)
         if frame.needs_frame_pointer:
             e.directive(FOLLOW_CHAIN if base is R12 else def_cfa(SP, distance))
         self._transfer(e, base, distance, loads=True)
-        for register in frame.saved:
-            for named in self._described(register):
-                e.directive(restore(named))
         if frame.size:
             e.emit(P.ADDI, SP, base, distance)
             e.directive(def_cfa(SP, 0))
@@ -266,23 +250,10 @@ def _expand_got_pointer(e: Emitter, instr: Instr) -> None:
 SET_GOT_POINTER = Op("set.got {rt}", [P.rt], size=16, expand=_expand_got_pointer)
 
 
-def _expand_probe(e: Emitter, instr: Instr) -> None:
-    """Each probe is a link to the caller's frame."""
-    is_64 = e.function.word is I64
-    store = (P.STD if is_64 else P.STW).updating
-    assert store is not None
-    loop = e.start(e.new_block())
-    e.emit(store, SP, R12, SP, -e.function.frame.probe_step)
-    e.emit(P.CMPD if is_64 else P.CMPW, SP, instr.args[0])
-    e.emit(P.BRANCH_IF[P.EQ][0], loop)
-    e.start(e.new_block())
-
-
 def _expand_move(e: Emitter, instr: Instr) -> None:
     e.emit(P.STDUX if e.function.word is I64 else P.STWUX, SP, FRAME_POINTER, SP, instr.args[0])
 
 
-PROBE = Op("probe {rb}", [], [P.rb], 0, EFFECTS, size=12, expand=_expand_probe)  # down to this limit
 MOVE_STACK = Op("move.stack {rb}", [], [P.rb], 0, STORES | EFFECTS, expand=_expand_move)
 _thrice = Field("vt", [(0, 5, 21), (0, 5, 16), (0, 5, 11)], type=F128)
 CLEAR_VECTOR = Op("vxor %{vt}, %{vt}, %{vt}", [_thrice], [], 4 << 26 | 1220)

@@ -7,7 +7,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol, Value
 from backsaw.targets.riscv import abi, pseudos
 from backsaw.targets.riscv.instructions import ADD, ADD_TP, ADDI, LUI
-from backsaw.targets.riscv.registers import S0, TP
+from backsaw.targets.riscv.registers import TP
 
 _system = deferred("backsaw.targets.riscv.system")
 
@@ -37,8 +37,6 @@ def declare(word: Type, features: frozenset[str], floats: list[Type]) -> Rules:
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
     rules.of(G.VA_START).custom(abi.start_varargs)
     rules.of(G.TLS_ADDRESS).custom(_thread_local)
-    rules.of(G.FRAME_ADDRESS).custom(_frame_address)
-    rules.of(G.RETURN_ADDRESS).custom(_return_address)
     return rules
 
 
@@ -52,16 +50,3 @@ def _thread_local(b: Legalizer, instr: Instr) -> Value:
     if model == "initialexec":
         return b.machine(ADD, b.machine(pseudos.THREAD_OFFSET, variable), TP, type=b.word)
     return b.libcall("__tls_get_addr", b.word, [b.machine(pseudos.THREAD_INDEX, variable, type=b.word)])
-
-
-def _frame_address(b: Legalizer, instr: Instr) -> Value:
-    """Below each frame pointer lie the return address and the caller's frame pointer."""
-    b.function.frame.needs_frame_pointer = True
-    frame = b.read(S0, b.word)
-    for _ in range(instr.args[0].number):
-        frame = b.load_aligned(b.word, b.sub(frame, b.word.bits // 4))
-    return frame
-
-
-def _return_address(b: Legalizer, instr: Instr) -> Value:
-    return b.load_aligned(b.word, b.sub(_frame_address(b, instr), b.word.bits // 8))

@@ -1,0 +1,63 @@
+"""Where a prologue keeps the registers that it saves, and how it tells unwinders.
+
+A depth counts bytes down from the stack pointer at entry.
+"""
+
+from __future__ import annotations
+
+from backsaw.mir.code import Register
+from backsaw.mir.directives import Directive, def_cfa_offset, restore, saved_at
+from backsaw.mir.emitter import Emitter
+from backsaw.mir.function import Function, round_up
+
+
+def place_saves(function: Function, registers: list[Register], is_packed: bool = False) -> None:
+    """One below the other, each as wide as its bank, and aligned unless packed. Sets `frame.save_size` too."""
+    frame = function.frame
+    depth = frame.reserved_top
+    for register in registers:
+        size = function.target.bank_of[register.type].size
+        depth = depth + size if is_packed else round_up(depth + size, size)
+        frame.save_offsets[register] = -depth
+    frame.save_size = depth - frame.reserved_top
+
+
+def transfer_saves(e: Emitter, registers: list[Register], base: Register, depth: int, loads: bool) -> None:
+    """Stores or loads each in its place, given the depth of `base`."""
+    function = e.function
+    for register in registers:
+        bank = function.target.bank_of[register.type]
+        e.emit(bank.load if loads else bank.store, register, base, depth + function.frame.save_offsets[register])
+
+
+def is_described(function: Function) -> bool:
+    """Where a target has unwind tables of its own, only debuggers read call frame information."""
+    return function.target.assembly.uses_cfi or function.source.debug_location >= 0
+
+
+def describe(e: Emitter, rule: Directive) -> None:
+    if is_described(e.function):
+        e.directive(rule)
+
+
+def describe_saves(e: Emitter, registers: list[Register], are_restored: bool = False) -> None:
+    function = e.function
+    if not is_described(function):
+        return
+    parts = function.target.frames.described_as
+    for register in registers:
+        offset = function.frame.save_offsets[register]
+        if register in parts:
+            for part, within in parts[register]:
+                e.directive(restore(part) if are_restored else saved_at(part, offset + within))
+        else:
+            e.directive(restore(register) if are_restored else saved_at(register, offset))
+
+
+def describe_push(e: Emitter, registers: list[Register], depth: int, is_pop: bool = False) -> int:
+    """After one instruction has moved both the registers and the stack pointer. Gives the new depth."""
+    size = len(registers) * e.function.target.bank_of[registers[0].type].size
+    depth += -size if is_pop else size
+    describe(e, def_cfa_offset(depth))
+    describe_saves(e, registers, is_pop)
+    return depth
