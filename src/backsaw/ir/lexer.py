@@ -8,7 +8,10 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64  # compiled, a plain machine word
 
 END: Final = " "  # follows the last token
 INDEX_BITS: Final = 32
@@ -32,6 +35,7 @@ _QUOTE: Final = 3
 _SEMICOLON: Final = 4
 _SPECIAL: Final = {'"': _QUOTE, ";": _SEMICOLON} | dict.fromkeys("()[]{}<>*=,:", _MARK)
 _CLASSES: Final = bytes([_SPACE if chr(code).isspace() else _SPECIAL.get(chr(code), _LETTER) for code in range(256)])
+_MARKS: Final = [chr(code) for code in range(128)]
 _LAST_KEY: Final = (1 << 14) - 1
 _RECENT: Final = [""] * (_LAST_KEY + 1)  # tokens, by a hash of their characters
 
@@ -54,49 +58,45 @@ def tokenize(text: str, start: int, end: int) -> list[str]:
     """The tokens that `_TOKEN` finds. Most were seen lately, and are then neither made nor hashed again."""
     tokens: list[str] = []
     classes, recent = _CLASSES, _RECENT
-    at = start
-    while at < end:
+    data = text[start:end].encode("latin-1")
+    size: i64 = len(data)
+    at: i64 = 0
+    while at < size:
         first = at
-        code = ord(text[at])
-        kind = classes[code]
+        key: i64 = data[at]
+        kind: i64 = classes[key]
         at += 1
         if kind == _SPACE:
             continue
+        if kind == _MARK:
+            tokens.append(_MARKS[key])
+            continue
         if kind == _SEMICOLON:
-            at = _past(text, "\n", at, end)
+            at = _past(text, "\n", start + int(at), end) - start
             continue
-        if kind == _QUOTE:
-            at = _add_quoted(tokens, text, first, at, end)
-            continue
-        key = code
-        if kind == _LETTER:
-            while at < end:
-                code = ord(text[at])
-                kind = classes[code]
-                if kind != _LETTER:
-                    break
+        while kind == _LETTER and at < size:
+            code: i64 = data[at]
+            kind = classes[code]
+            if kind == _LETTER or kind == _QUOTE or code == ord(":"):
                 key = (key * 37 + code) & _LAST_KEY
                 at += 1
-            if kind == _QUOTE:
-                at = _add_quoted(tokens, text, first, at + 1, end)
-                continue
-            if code == ord(":"):
-                key ^= _LAST_KEY
-                at += 1
+        if kind == _QUOTE:
+            at = _add_quoted(tokens, text, start + int(first), start + int(at), end) - start
+            continue
         token = recent[key]
-        if not _is_at(token, text, first, at):
-            token = recent[key] = text[first:at]
+        if not _is_at(token, data, first, at):
+            token = recent[key] = text[start + int(first) : start + int(at)]
         tokens.append(token)
     return tokens
 
 
-def _is_at(token: str, text: str, start: int, end: int) -> bool:
+def _is_at(token: str, data: bytes, start: i64, end: i64) -> bool:
     if len(token) != end - start:
         return False
-    for index in range(end - start):  # noqa: SIM110
-        if ord(token[index]) != ord(text[start + index]):
-            return False
-    return True
+    at = start
+    while at < end and ord(token[at - start]) == data[at]:
+        at += 1
+    return at == end
 
 
 def _past(text: str, closer: str, start: int, end: int) -> int:

@@ -28,9 +28,7 @@ _TRAILER: Final = re.compile(
 )
 _BRACE: Final = re.compile(STRING_OR_COMMENT + r"|\{")
 _GLOBAL: Final = re.compile(STRING_OR_COMMENT + "|@")
-_BLOCK_ADDRESS: Final = re.compile(
-    f"{STRING_OR_COMMENT}|{_keyword('blockaddress')}{GAP}\\({GAP}(@{NAME}){GAP},{GAP}(%{NAME})"
-)
+_BLOCK_ADDRESS: Final = f"{STRING_OR_COMMENT}|{_keyword('blockaddress')}{GAP}\\({GAP}(@{NAME}){GAP},{GAP}(%{NAME})"
 # Lines that surely hold one metadata node each, since another follows.
 _NODE_LINES: Final = re.compile(r"(?:![0-9]+ = [^\n=@]*\n(?=![0-9]+ =)){0,128}")
 
@@ -121,7 +119,7 @@ def block_addresses(text: str) -> list[tuple[str, str]]:
     while word >= 0:
         offset = max(offset, text.rfind("\n", offset, word))
         while offset <= word:
-            found = _BLOCK_ADDRESS.search(text, offset)
+            found = re.compile(_BLOCK_ADDRESS).search(text, offset)
             if found is None:
                 return pairs
             if found[1]:

@@ -8,6 +8,9 @@ legalized at once. A value of an illegal type is an artefact: its definition sit
     soft float       BITCAST of an integer                                read by `as_integer`
     vector           BUILD_VECTOR of lanes                                read by `lanes`
     double-double    BUILD_VECTOR of two doubles, the greater first       read by `lanes`
+
+Needs: generic SSA, with each definition in an earlier block than its uses, phis apart.
+Spoils: use counts, dominators and loops; it may add blocks.
 """
 
 from __future__ import annotations
@@ -53,8 +56,8 @@ class Legalizer(Builder):
         self.result_address: Value | None = None  # the function's sret or hidden pointer
         self.argument_addresses: dict[tuple[int, int], Value] = {}  # of what came indirectly, by parameter and leaf
         self._split_phis: list[Instr] = []
-        self._chain: list[Instr] = []
-        self._chain_actions: list[Action] = []
+        self._depth = 0  # of actions within actions
+        self._deep_steps: list[str] = []  # those that only rules in a loop reach
         self._scratch: Value | None = None
 
     # The driver
@@ -65,9 +68,9 @@ class Legalizer(Builder):
         for block in blocks:
             self.input.append(block.instrs)
             block.instrs = []
-        for block, instrs in zip(blocks, self.input, strict=True):
+        for index, block in enumerate(blocks):
             self.start(block)
-            self._stream(instrs)
+            self._stream(self.input[index])
         for phi in self._split_phis:
             self._feed_split_phi(phi)
         for block in blocks:
@@ -144,30 +147,30 @@ class Legalizer(Builder):
         if rewrite is None:
             self.append(instr)
             return
-        if len(self._chain) > LONGEST_CHAIN:
-            raise Unsupported(f"the legalizer's rules loop: {self._describe_loop()}")
-        self._chain.append(instr)
-        self._chain_actions.append(action)
+        if self._depth > LONGEST_CHAIN:
+            self._note_deep_step(action, instr)
+        self._depth += 1
         outer_rule, self.rule = self.rule, action.name
         first_new = len(self.function.values)
         results = rewrite(self, instr)
         if isinstance(results, Value):
             _replace(instr.defs[0], results, first_new)
         elif results is not None:
-            for old, new in zip(instr.defs, results, strict=True):
-                _replace(old, new, first_new)
+            assert len(results) == len(instr.defs)
+            for index, new in enumerate(results):
+                _replace(instr.defs[index], new, first_new)
         self.rule = outer_rule
-        self._chain.pop()
-        self._chain_actions.pop()
+        self._depth -= 1
 
-    def _describe_loop(self) -> str:
-        steps: list[str] = []
-        for instr, action in zip(self._chain, self._chain_actions, strict=True):
-            step = f"{instr.op.name} {self.entries[instr.op].type_of(instr)} ({action.name})"
-            steps.append(step)
-            if steps.index(step) < len(steps) - 1:
-                break
-        return " -> ".join(steps)
+    def _note_deep_step(self, action: Action, instr: Instr) -> None:
+        steps = self._deep_steps
+        del steps[self._depth - LONGEST_CHAIN - 1 :]
+        step = f"{instr.op.name} {self.entries[instr.op].type_of(instr)} ({action.name})"
+        if step in steps or len(steps) > LONGEST_CHAIN:
+            loop = steps[steps.index(step) :] if step in steps else steps
+            first = loop.index(min(loop))  # wherever in the loop this is, it reads the same
+            raise Unsupported(f"the legalizer's rules loop: {' -> '.join(loop[first:] + loop[: first + 1])}")
+        steps.append(step)
 
     # What an action may answer
 
@@ -310,8 +313,9 @@ class Legalizer(Builder):
         return self.from_words([self.phi(self.word) for _ in range(self.word_count(type))], type)
 
     def feed(self, phi: Value, source: Value) -> None:
-        for part, source_part in zip(self.parts(phi), self.parts(source), strict=True):
-            Builder.feed(self, part, source_part)
+        sources = self.parts(source)
+        for index, part in enumerate(self.parts(phi)):
+            Builder.feed(self, part, sources[index])
 
     def _enter_phi(self, phi: Instr) -> None:
         result = phi.result

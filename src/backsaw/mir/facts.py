@@ -11,7 +11,7 @@ from backsaw.mir.ops import COMPARES
 def assume(value: Value, unsigned: int, signed: int) -> None:
     bits = value.type.bits
     value.unsigned_bits = min(unsigned, bits)
-    value.signed_bits = max(1, min(signed, unsigned + 1, bits))
+    value.signed_bits = max(1, min(signed, min(unsigned + 1, bits)))  # with three, `min` is a slow call
 
 
 def infer(instr: Instr) -> None:
