@@ -26,7 +26,8 @@ def zero_registers(function: Function) -> None:
         candidates += bank.registers
     spared = function.callee_saved.mask | fixed_registers(target).mask
     if mode.endswith("arg"):
-        spared |= ~RegisterSet(target.frames.arguments).mask
+        convention = function.signature.convention
+        spared |= ~RegisterSet(convention.integers + convention.floats + convention.vectors).mask
     if mode.startswith("used"):
         spared |= ~(_used(function) | RegisterSet(target.frames.scratch).mask)
     for block in function.blocks:

@@ -85,7 +85,7 @@ def _key(function: Function, block: Block, depth: int) -> object:
     detail: object = instr.detail
     if isinstance(detail, Call):
         popped = function.frame.popped_by(instr)
-        detail = (popped, detail.may_throw, detail.returns_twice, detail.landing, detail.signature.convention)
+        detail = (popped, detail.may_throw, detail.returns_twice, detail.landing, detail.signature.convention_name)
     memory = instr.access
     access = None if memory is None else (memory.size, memory.align < memory.size, memory.ordering, memory.volatile)
     parts: list[object] = [instr.op, detail, access, instr.clobbers]

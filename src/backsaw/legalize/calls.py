@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Final
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import VOID, Type
-from backsaw.legalize import tail_calls
-from backsaw.legalize.pieces import cut, join
+from backsaw.legalize import tail_calls, varargs
+from backsaw.legalize.pieces import cut, empty, fill, join, whole_pieces
 from backsaw.legalize.rules import Rewrite
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
@@ -23,6 +23,11 @@ MOST_CACHED: Final = 4096  # assignments; the cache lives as long as the target
 
 
 def assignment_of(b: Builder, signature: Signature) -> Assignment:
+    """Also sets the signature's convention."""
+    convention, assignment = b.target.convention(signature.convention_name), signature.assignment
+    if assignment is not None and signature.convention is convention:
+        return assignment
+    signature.convention = convention
     key = signature.key()
     known = b.target.assignments
     assignment = known.get(key)
@@ -30,21 +35,30 @@ def assignment_of(b: Builder, signature: Signature) -> Assignment:
         if len(known) >= MOST_CACHED:
             known.clear()
         assignment = known[key] = _assign(b, signature)
+    signature.assignment = assignment
     return assignment
 
 
 def _assign(b: Builder, signature: Signature) -> Assignment:
-    abi = b.target.abi
+    abi, convention, parameters = b.target.abi, signature.convention, signature.parameters
     assignment = abi.assign(signature)
     if assignment is None:
-        parameters = [_hidden_pointer(b)] + signature.parameters
-        assignment = abi.assign(Signature(parameters, Parameter(VOID, []), signature.variadic, signature.convention))
+        parameters = [_hidden_pointer(b)] + parameters
+        spelled = Signature(parameters, Parameter(VOID, []), signature.variadic, signature.convention_name)
+        spelled.convention = convention
+        assignment = abi.assign(spelled)
         assert assignment is not None
         assignment.hidden_result = True
-    convention = assignment.convention = abi.convention(b.target, signature.convention)
-    assignment.stack_size = max(assignment.stack_size, convention.least_stack)
+    assignment.stack_size = max(assignment.stack_size, abi.reserved_stack, convention.least_stack)
     if convention.pops and not signature.variadic:
         assignment.popped = round_up(assignment.stack_size - abi.reserved_stack, b.target.stack_align)
+    for parameter, placement in zip(parameters, assignment.parameters, strict=True):
+        assignment.has_copies = assignment.has_copies or parameter.byval or bool(placement.indirect)
+    if not assignment.hidden_result:
+        assignment.whole_results = whole_pieces([signature.result], [assignment.result])
+        if not assignment.has_copies:
+            assignment.whole_arguments = whole_pieces(parameters, assignment.parameters)
+    assignment.result_registers = [piece.register for piece in assignment.result.pieces if piece.register is not None]
     return assignment
 
 
@@ -87,11 +101,16 @@ def _read_registers(b: Legalizer, pieces: list[Piece], carried: dict[Piece, Valu
             carried[piece] = b.read(piece.register, piece.type)
 
 
-def _write_registers(b: Legalizer, carried: dict[Piece, Value], user: Instr) -> None:
-    for piece, value in carried.items():
-        if piece.register is not None:
-            b.write(piece.register, value)
-            user.args.append(piece.register)
+def _write_registers(b: Legalizer, pieces: list[Piece], values: list[Value], user: Instr) -> None:
+    for index in range(len(pieces)):
+        register = pieces[index].register
+        if register is not None:
+            b.append(b.make(G.COPY, [register], [values[index]]))
+            user.args.append(register)
+
+
+def _fill_all(b: Legalizer, pieces: list[Piece], values: list[Value]) -> list[Value]:
+    return [fill(b, pieces[index], values[index]) for index in range(len(pieces))]
 
 
 # The callee's side
@@ -100,7 +119,8 @@ def _write_registers(b: Legalizer, carried: dict[Piece, Value], user: Instr) -> 
 def _arguments(b: Legalizer, instr: Instr) -> list[Value]:
     function = b.function
     assignment = function.assignment = assignment_of(b, function.signature)
-    b.target.abi.enter(b, assignment)
+    if function.signature.variadic:
+        varargs.save_unnamed(b, assignment)
     _adopt_convention(b, assignment)
     carried: dict[Piece, Value] = {}
     for placement in assignment.parameters:
@@ -131,13 +151,12 @@ def _arguments(b: Legalizer, instr: Instr) -> list[Value]:
 
 def _adopt_convention(b: Legalizer, own: Assignment) -> None:
     function, frame = b.function, b.function.frame
-    if own.convention.saved is not b.target.callee_saved:
+    convention = function.signature.convention
+    if convention.saved is not b.target.callee_saved:
         results = RegisterSet([piece.register for piece in own.result.pieces if piece.register is not None])
-        function.callee_saved = RegisterSet(
-            [one for one in own.convention.saved.registers if not results.overlaps(one)]
-        )
+        function.callee_saved = RegisterSet([one for one in convention.saved.registers if not results.overlaps(one)])
     frame.popped = own.popped
-    if own.convention.pops:  # arguments that grow reach below those that came
+    if convention.pops:  # arguments that grow reach below those that came
         for call in _certain_jumps(b):
             frame.reserved_top = max(frame.reserved_top, assignment_of(b, call.signature).popped - own.popped)
 
@@ -171,17 +190,29 @@ def _copy_of(b: Legalizer, parameter: Parameter, source: Value, align: int) -> V
 def _return(b: Legalizer, instr: Instr) -> None:
     result = b.function.signature.result
     assignment = assignment_of(b, b.function.signature) if b.function.assignment is None else b.function.assignment
+    pieces = assignment.whole_results
+    if pieces is not None and len(pieces) == len(instr.args):
+        values = _fill_all(b, pieces, instr.args)
+    else:
+        carried = _give_back(b, result, assignment, instr.args)
+        pieces, values = list(carried), list(carried.values())
+    leaving = b.target.abi.leave(b)
+    _write_registers(b, pieces, values, leaving)
+    if b.result_address is not None and not assignment.result.pieces and b.target.abi.result_address is not None:
+        _write_registers(b, [Piece(b.word, b.target.abi.result_address)], [b.result_address], leaving)
+    b.insert(leaving)
+
+
+def _give_back(b: Legalizer, result: Parameter, assignment: Assignment, values: list[Value]) -> dict[Piece, Value]:
     carried: dict[Piece, Value] = {}
     if assignment.hidden_result:
         assert b.result_address is not None
-        for value, (at, access) in zip(instr.args, _result_accesses(b, result), strict=True):
+        for value, (at, access) in zip(values, _result_accesses(b, result), strict=True):
             b.store(value, b.add(b.result_address, at), access)
     else:
-        for leaf, value in enumerate(instr.args):
+        for leaf, value in enumerate(values):
             cut(b, value, _pieces_of(result, assignment.result, leaf), carried)
-    leaving = b.target.abi.leave(b)
-    _write_registers(b, carried, leaving)
-    b.insert(leaving)
+    return carried
 
 
 # The caller's side
@@ -204,25 +235,28 @@ def emit_call(b: Legalizer, callee: Value, args: list[Value], call: Call) -> lis
     obstacle = tail_calls.obstacle(b, callee, call, assignment) if call.tail else "it is not in tail position"
     tail = not obstacle
     if call.must_tail and obstacle:
-        kind = "tailcc" if signature.convention == "tailcc" else "musttail"
+        kind = "tailcc" if signature.convention_name == "tailcc" else "musttail"
         raise Unsupported(f"this {kind} call cannot be made a tail call on this target: {obstacle}")
-    clobbers = _clobbers(b, callee, call, assignment.convention)
+    clobbers = _clobbers(b, callee, call, signature.convention)
     if isinstance(callee, Symbol) and not callee.local and b.function.unit.binds_eagerly(callee):
         callee = b.build(G.COPY, b.word, [callee])
     if assignment.hidden_result:
         room = _copy_access(b, signature.result.type)
         args = [b.result_address if tail and b.result_address else b.temporary(room.size, room.align)] + args
-    area = frame.outgoing.address(b.word)
-    if tail:
-        area = frame.incoming.address(b.word, frame.popped - assignment.popped)
-        if area.number:
-            frame.tail_popped[call] = area.number
-    carried = _pass(b, _parameters(b, signature, assignment), assignment, args, area, tail)
-    for piece, value in carried.items():
+    area = frame.incoming.address(b.word, frame.popped - assignment.popped) if tail else frame.outgoing.address(b.word)
+    if area.number:
+        frame.tail_popped[call] = area.number
+    pieces = assignment.whole_arguments
+    if pieces is not None:
+        values = _fill_all(b, pieces, args)
+    else:
+        carried = _pass(b, _parameters(b, signature, assignment), assignment, args, area, tail)
+        pieces, values = list(carried), list(carried.values())
+    for index, piece in enumerate(pieces):
         if piece.register is None:
-            b.store(value, area.slot.address(b.word, area.number + piece.offset), _stack_access(b, piece))
-    calling = b.target.abi.call(b, callee, call, assignment, tail)
-    _write_registers(b, carried, calling)
+            b.store(values[index], area.slot.address(b.word, area.number + piece.offset), _stack_access(b, piece))
+    calling = _reach(b, callee, call, assignment, tail)
+    _write_registers(b, pieces, values, calling)
     calling.detail = call
     if tail:
         b.insert(calling)
@@ -232,7 +266,7 @@ def emit_call(b: Legalizer, callee: Value, args: list[Value], call: Call) -> lis
     frame.returns_twice |= call.returns_twice
     frame.outgoing.size = max(frame.outgoing.size, assignment.stack_size)
     calling.clobbers = calling.clobbers or clobbers
-    calling.defs.extend([piece.register for piece in assignment.result.pieces if piece.register is not None])
+    calling.defs.extend(assignment.result_registers)
     b.insert(calling)
     block = b.block
     if call.landing is not None:
@@ -242,14 +276,44 @@ def emit_call(b: Legalizer, callee: Value, args: list[Value], call: Call) -> lis
     return results
 
 
+def _reach(b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
+    """Builds what leads to the call, and gives its instruction. The target is asked about a symbol only once."""
+    routes = b.function.unit.routes
+    route = routes.get(callee) if isinstance(callee, Symbol) else None
+    if route is None or route.assignment is not assignment or route.is_tail != tail:
+        answer = b.target.abi.call(b, callee, call, assignment, tail)
+        if isinstance(answer, Instr):
+            return answer
+        route = answer
+        route.assignment, route.is_tail = assignment, tail
+        if isinstance(callee, Symbol):
+            routes[callee] = route
+    if route.uses_table:
+        b.function.frame.uses_table = True
+    for step in route.steps:
+        b.insert(b.make(step.op, step.defs.copy(), step.args.copy()))
+    return b.make(route.op, [], route.operands.copy())
+
+
+def insert_bare_call(b: Legalizer, calling: Instr) -> None:
+    """One whose operands the target has placed itself. It clobbers what C's calls do."""
+    frame = b.function.frame
+    frame.has_calls = True
+    frame.outgoing.size = max(frame.outgoing.size, b.target.abi.reserved_stack)
+    calling.clobbers = b.target.call_clobbers
+    b.insert(calling)
+
+
 def _clobbers(b: Legalizer, callee: Value, call: Call, convention: Convention) -> RegisterSet:
     usual = b.target.call_clobbers
+    if call.landing is not None and b.target.abi.landing_clobbers is not None:
+        return b.target.abi.landing_clobbers
     if convention.clobbers is usual:
         return usual
+    foreign = convention.foreign_clobbers or convention.clobbers
     if call.landing is not None or call.returns_twice:  # unwinders and longjmp restore only what C saves
-        return RegisterSet(usual.registers + convention.foreign_clobbers.registers)
-    is_ours = isinstance(callee, Symbol) and b.function.unit.defines(callee)
-    return convention.clobbers if is_ours else convention.foreign_clobbers
+        return RegisterSet(usual.registers + foreign.registers)
+    return convention.clobbers if isinstance(callee, Symbol) and b.function.unit.defines(callee) else foreign
 
 
 def _pass(
@@ -316,6 +380,10 @@ def _results(b: Legalizer, result: Parameter, assignment: Assignment, args: list
     if assignment.hidden_result:
         places = zip(result.leaves, _result_accesses(b, result), strict=True)
         return [b.load(leaf, b.add(args[0], at), access) for leaf, (at, access) in places]
+    pieces = assignment.whole_results
+    if pieces is not None and len(pieces) < 2:
+        register = pieces[0].register if pieces else None
+        return [] if register is None else [empty(b, pieces[0], b.read(register, pieces[0].type), result.leaves[0])]
     carried: dict[Piece, Value] = {}
     _read_registers(b, assignment.result.pieces, carried)
     return [
@@ -323,4 +391,9 @@ def _results(b: Legalizer, result: Parameter, assignment: Assignment, args: list
     ]
 
 
-REWRITES: Final[dict[Op, Rewrite]] = {G.ARGUMENTS: _arguments, G.RETURN: _return, G.CALL: _call}
+REWRITES: Final[dict[Op, Rewrite]] = {
+    G.ARGUMENTS: _arguments,
+    G.RETURN: _return,
+    G.CALL: _call,
+    G.VA_START: varargs.start,
+}

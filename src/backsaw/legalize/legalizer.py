@@ -54,6 +54,7 @@ class Legalizer(Builder):
         self.last: Instr | None = None  # of that block
         self.has_left = False  # a tail call has ended the block
         self.result_address: Value | None = None  # the function's sret or hidden pointer
+        self.argument_area: Value | None = None  # where a variadic function has stored registers, if apart
         self.argument_addresses: dict[tuple[int, int], Value] = {}  # of what came indirectly, by parameter and leaf
         self._split_phis: list[Instr] = []
         self._depth = 0  # of actions within actions

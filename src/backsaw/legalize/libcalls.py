@@ -65,6 +65,7 @@ def call(b: Legalizer, name: str, result: Type, args: list[Value], signed: bool,
 
 def _parameter(b: Legalizer, type: Type, signed: bool) -> Parameter:
     is_narrow = type.kind == INTEGER and type.bits < b.word.bits
+    signed = signed or (type is I32 and b.target.prefers_sign_extension)
     extension = b.target.abi.integer_extension(type, signed) if is_narrow else ""
     return Parameter(type, [] if type is VOID else [type], extension)
 

@@ -14,11 +14,50 @@ from backsaw.ir.types import INTEGER, Type, integer
 from backsaw.legalize.bitcasts import has_lanes, lane_type, pack, unpack
 from backsaw.mir import facts
 from backsaw.mir import generic as G
-from backsaw.mir.calls import Piece
+from backsaw.mir.calls import Parameter, Piece, Placement
 from backsaw.mir.code import Value
 
 if TYPE_CHECKING:
     from backsaw.legalize.legalizer import Legalizer
+
+
+def whole_pieces(parameters: list[Parameter], placements: list[Placement]) -> list[Piece] | None:
+    """The piece of each leaf, if every one travels as it is or as a wider integer. Most do."""
+    pieces: list[Piece] = []
+    for parameter, placement in zip(parameters, placements, strict=True):
+        if len(placement.pieces) != len(parameter.leaves):
+            return None
+        for leaf, piece in enumerate(placement.pieces):
+            if piece.leaf != leaf or not _is_whole(piece, parameter.leaves[leaf]):
+                return None
+        pieces += placement.pieces
+    return pieces
+
+
+def _is_whole(piece: Piece, type: Type) -> bool:
+    if piece.shift or piece.type is type:
+        return not piece.shift
+    is_wider = type.kind == INTEGER and piece.type.kind == INTEGER and type.bits < piece.type.bits
+    return is_wider and piece.extension in ("", "signext", "zeroext")
+
+
+def fill(b: Legalizer, piece: Piece, value: Value) -> Value:
+    """What a whole piece holds of `value`."""
+    if value.type is piece.type:
+        return value
+    extension = G.ANYEXT if not piece.extension else G.SEXT if piece.extension == "signext" else G.ZEXT
+    return b.convert(extension, value, piece.type)
+
+
+def empty(b: Legalizer, piece: Piece, held: Value, type: Type) -> Value:
+    """The value of `type` in a whole piece."""
+    if piece.type is type:
+        return held
+    if piece.extension == "zeroext":
+        facts.assume(held, type.bits, held.type.bits)
+    elif piece.extension == "signext":
+        facts.assume(held, held.type.bits, type.bits)
+    return b.convert(G.TRUNC, held, type)
 
 
 def _by_lane(type: Type, pieces: list[Piece]) -> list[list[Piece]] | None:
@@ -64,6 +103,8 @@ def cut(b: Legalizer, value: Value, pieces: list[Piece], carried: dict[Piece, Va
 
 
 def join(b: Legalizer, type: Type, pieces: list[Piece], carried: dict[Piece, Value], start: int = 0) -> Value:
+    if len(pieces) == 1 and not start and _is_whole(pieces[0], type):
+        return empty(b, pieces[0], carried[pieces[0]], type)
     if len(pieces) == 1 and pieces[0].type is type and pieces[0].shift == start:
         return carried[pieces[0]]
     if not has_lanes(type) or pieces[0].extension == "memory":

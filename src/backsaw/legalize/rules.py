@@ -3,7 +3,7 @@
     rules.of(G.MUL, G.UDIV).legal_for(I32, I64)
     rules.of(G.FPTOSI).legal_for(I32, source=F64)
     rules.of(G.LOAD, G.STORE).legal_for(F64, align=4)
-    rules.of(G.VA_START).custom(start_varargs)
+    rules.of(G.TLS_ADDRESS).custom(thread_local)
 
 A rule names the type of the result; for a comparison, a store, FCLASS, FMATH and UNMERGE, that of the first source.
 """

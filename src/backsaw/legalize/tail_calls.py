@@ -19,21 +19,15 @@ def obstacle(b: Legalizer, callee: Value, call: Call, assignment: Assignment) ->
     assert own is not None
     if not _returns_alike(own, assignment, call):
         return "its result is returned in another way"
-    if (
-        own.convention.clobbers is not b.target.call_clobbers
-        or assignment.convention.clobbers is not own.convention.clobbers
-    ):
+    usual = b.target.call_clobbers
+    if b.function.signature.convention.clobbers is not usual or call.signature.convention.clobbers is not usual:
         return "its convention preserves other registers than C's"
     if call.must_tail:
         return _obstacle_to_arguments(b, call, own, assignment)
     is_weak = isinstance(callee, Symbol) and callee.source is not None and callee.source.linkage == "extern_weak"
     if is_weak:  # if it stays undefined, linkers turn the branch into a no-op
         return "its callee may be undefined"
-    if assignment.stack_size > b.target.abi.reserved_stack or call.returns_twice:
-        return "it needs the frame"
-    if any([bool(place.indirect) for place in assignment.parameters]) or any(
-        [p.byval for p in call.signature.parameters]
-    ):
+    if assignment.stack_size > b.target.abi.reserved_stack or assignment.has_copies or call.returns_twice:
         return "it needs the frame"
     return "" if b.target.abi.allows_tail_call(b.function, callee) else "the ABI forbids it"
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, final
 from backsaw.ir.types import Type
 from backsaw.machine.options import Options
 from backsaw.machine.passes import Addition, Pass
-from backsaw.mir.calls import Assignment
+from backsaw.mir.calls import Assignment, Convention
 from backsaw.mir.code import Register, RegisterSet, Value
 from backsaw.mir.encoding import show_encoded
 from backsaw.mir.ops import Op, announce
@@ -87,6 +87,7 @@ class Target:
         self.atomics = atomics
         self.assembly = assembly
         self.requests = Table(ROWS)
+        self.conventions: dict[str, Convention] = {}  # by name, once asked for
         self.assignments: dict[str, Assignment] = {}  # a cache of the ABI's answers
         self.intrinsics: dict[str, Op] = {}  # the target's own, by name without "llvm." and types
         self.additions: list[Addition] = []
@@ -117,6 +118,13 @@ class Target:
     def honour(self, kind: str, names: str) -> None:
         """Says that a plug-in acts on these requests, as in `honour("feature", "+xmix")`."""
         self.requests.add(Row(kind, HONOURED, names))
+
+    def convention(self, name: str) -> Convention:
+        """For a name as the IR spells it; C's is empty."""
+        convention = self.conventions.get(name)
+        if convention is None:
+            convention = self.conventions[name] = self.abi.convention(self, name)
+        return convention
 
     def is_constant(self, register: Value) -> bool:
         return register in self.constant_registers

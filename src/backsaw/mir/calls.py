@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Final, final
 
 from backsaw.ir.types import Type
-from backsaw.mir.code import Block, Detail, Register, RegisterSet
+from backsaw.mir.code import Block, Detail, Instr, Register, RegisterSet, Value
+from backsaw.mir.ops import Op
 
 
 @final
@@ -35,35 +36,43 @@ class Parameter:
 
 
 @final
-class Signature:
-    def __init__(self, parameters: list[Parameter], result: Parameter, variadic: bool, convention: str) -> None:
-        self.parameters = parameters
-        self.result = result
-        self.variadic = variadic
-        self.convention = convention
-
-    def key(self) -> str:
-        ending = "..." if self.variadic else "."
-        return ";".join([self.convention, self.result.key()] + [p.key() for p in self.parameters]) + ending
-
-
-@final
 class Convention:
-    """What a callee owes its caller, wherever the arguments go.
+    """What a caller and a callee agree on, whatever their signature.
 
-    A callee keeps `saved`, and a caller counts on nothing in `clobbers`. A call that may leave the module loses
-    `foreign_clobbers`, since the linker's stubs do not know the convention.
+    Arguments travel in `integers`, `floats` and `vectors`, first ones first. A callee keeps `saved`, and a caller
+    counts on nothing in `clobbers`.
     """
 
-    def __init__(self, saved: RegisterSet, clobbers: RegisterSet, foreign_clobbers: RegisterSet | None = None) -> None:
+    def __init__(self, saved: RegisterSet, clobbers: RegisterSet) -> None:
         self.saved = saved
         self.clobbers = clobbers
-        self.foreign_clobbers = foreign_clobbers or clobbers
+        self.foreign_clobbers: RegisterSet | None = None  # if a linker's stubs, which know only C's, lose others
+        self.integers: list[Register] = []
+        self.floats: list[Register] = []
+        self.vectors: list[Register] = []
+        self.static_chain: Register | None = None  # for a `nest` parameter
         self.pops = False  # the callee removes its arguments from the stack
         self.least_stack = 0  # bytes for arguments that every caller provides, so that tail calls can pass more
 
 
 _UNSET: Final = Convention(RegisterSet([]), RegisterSet([]))
+
+
+@final
+class Signature:
+    """Calls that are alike may share one. legalize.calls looks up its `convention` and `assignment`."""
+
+    def __init__(self, parameters: list[Parameter], result: Parameter, variadic: bool, convention: str) -> None:
+        self.parameters = parameters
+        self.result = result
+        self.variadic = variadic
+        self.convention_name = convention  # as the IR spells it; C's is empty
+        self.convention = _UNSET
+        self.assignment: Assignment | None = None
+
+    def key(self) -> str:
+        ending = "..." if self.variadic else "."
+        return ";".join([self.convention_name, self.result.key()] + [p.key() for p in self.parameters]) + ending
 
 
 @final
@@ -110,15 +119,43 @@ class Placement:
 class Assignment:
     """An ABI's answer for one signature. Stack offsets count from the stack pointer at the call."""
 
-    def __init__(self, parameters: list[Placement], result: Placement, stack_size: int, state: object = None) -> None:
+    def __init__(self, parameters: list[Placement], result: Placement, stack_size: int) -> None:
         self.parameters = parameters
         self.result = result
         self.stack_size = stack_size
-        self.state = state  # whatever the ABI wants to know again, for varargs say
-        # Set by the core.
+        # What the parameters leave to the unnamed arguments of a variadic function. Set by mir.places.
+        self.free_integers: list[Register] = []
+        self.free_floats: list[Register] = []
+        self.unnamed_home: int | None = None  # of the first, once the free integer registers are stored
+        # Set by legalize.calls.
         self.hidden_result = False  # the result goes through a pointer, added as the first parameter
-        self.convention = _UNSET
         self.popped = 0  # bytes that the callee takes off the stack
+        self.has_copies = False  # some argument is byval, or passed by the address of a copy
+        self.whole_arguments: list[Piece] | None = None  # if one piece holds each leaf, at most extended
+        self.whole_results: list[Piece] | None = None
+        self.result_registers: list[Value] = []
+
+
+@final
+class Route:
+    """How a call reaches its callee: by `op` with `operands`, once the `steps` have run.
+
+    The route to a symbol serves every like call of it in the module, so it must not depend on the caller.
+    """
+
+    def __init__(self, op: Op, operands: list[Value], uses_table: bool = False) -> None:
+        self.op = op
+        self.operands = operands
+        self.uses_table = uses_table  # as in `Frame`
+        self.steps: list[Instr] = []
+        # What it was asked for.
+        self.assignment: Assignment | None = None
+        self.is_tail = False
+
+    def after(self, op: Op, results: list[Value], sources: list[Value]) -> Route:
+        """Adds a step, whose results are physical registers."""
+        self.steps.append(Instr(op, results, sources, None))
+        return self
 
 
 @final

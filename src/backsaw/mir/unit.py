@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, final
 from backsaw.ir.layout import DataLayout
 from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.types import ARRAY, POINTER, STRUCT, VECTOR, VOID, Type, vector
+from backsaw.mir.calls import Route, Signature
 from backsaw.mir.code import Symbol
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Unit:
         self.is_shared = target.pic and "PIE Level" not in module.flags  # it may become part of a shared object
         self.retained: set[str] = set()  # the names in llvm.used
         self.section_flags: dict[str, str] = {}  # emit.sections' cache
+        self.signatures: dict[Type, dict[int, Signature]] = {}  # translate.calls' cache
+        self.routes: dict[Symbol, Route] = {}  # legalize.calls' cache
         self._symbols: dict[str, Symbol] = {}
         self._leaves: dict[Type, list[tuple[Type, int]]] = {}
 

@@ -6,11 +6,10 @@ from typing import Final
 
 from backsaw.errors import Unsupported
 from backsaw.ir import values as ir
-from backsaw.ir.code import CLEANUP, MUST_TAIL, PLAIN, TAIL, Attributes, Instruction
+from backsaw.ir.code import CLEANUP, MUST_TAIL, PLAIN, TAIL, Attributes, CallSite, Instruction
 from backsaw.ir.code import Block as SourceBlock
-from backsaw.ir.module import FUNCTION
+from backsaw.ir.module import FUNCTION, Global
 from backsaw.ir.types import ARRAY, I32, Type
-from backsaw.legalize.calls import assignment_of
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call, LandingPad, Parameter, Signature
 from backsaw.mir.code import Value
@@ -20,6 +19,7 @@ from backsaw.translate.translator import Translator
 # The attributes that name routines to call, in the order of the calls.
 _ENTRY_HOOKS: Final = ["instrument-function-entry-inlined", "instrument-function-entry"]
 _EXIT_HOOKS: Final = ["instrument-function-exit", "instrument-function-exit-inlined"]
+LONGEST_SHAPE: Final = 14  # arguments, so that a shape fits a machine word
 
 
 def _parameter(t: Translator, type: Type, attributes: Attributes) -> Parameter:
@@ -84,11 +84,33 @@ def _merged(said: Attributes, declared: Attributes) -> Attributes:
     return both
 
 
-def _describe(t: Translator, instruction: Instruction) -> Call:
-    site, callee = instruction.call, instruction.operands[0]
-    assert site is not None
-    source = t.unit.module.globals[callee.name] if callee.kind == ir.GLOBAL else None
-    declared = source if source is not None and source.kind == FUNCTION and source.type is site.type else None
+def _traits(attributes: Attributes) -> int:
+    """Four bits that tell the usual attributes apart; -1 for any others."""
+    if attributes is PLAIN:
+        return 0
+    if attributes.byval is not None or attributes.nest or attributes.align or attributes.stack_align:
+        return -1
+    extension = 0 if not attributes.extension else 1 if attributes.extension == "signext" else 2
+    return extension | (4 if attributes.sret else 0) | (8 if attributes.inreg else 0)
+
+
+def _shape(site: CallSite, declared: Global | None) -> int:
+    """Equal for calls of one type whose attributes are alike; -1 if the call is too unusual to say."""
+    count = len(site.arguments)
+    if count != len(site.type.fields) or count > LONGEST_SHAPE:
+        return -1
+    shape = 1 if site.convention else 0
+    for index in range(count + 1):
+        traits = _traits(site.arguments[index] if index < count else site.result)
+        if declared is not None:
+            traits |= _traits(declared.parameters[index] if index < count else declared.result)
+        if traits & 3 == 3:  # unusual, or extended in both ways
+            return -1
+        shape = shape << 4 | traits
+    return shape
+
+
+def _signature(t: Translator, instruction: Instruction, site: CallSite, declared: Global | None) -> Signature:
     parameters: list[Parameter] = []
     for index, attributes in enumerate(site.arguments):
         is_named = index < len(site.type.fields)
@@ -98,7 +120,29 @@ def _describe(t: Translator, instruction: Instruction) -> Call:
         parameter.named = is_named
         parameters.append(parameter)
     result = _parameter(t, instruction.type, site.result if declared is None else _merged(site.result, declared.result))
-    call = Call(Signature(parameters, result, site.type.variadic, site.convention))
+    return Signature(parameters, result, site.type.variadic, site.convention)
+
+
+def _shared_signature(t: Translator, instruction: Instruction, site: CallSite, declared: Global | None) -> Signature:
+    """Calls that share a signature have their arguments placed once."""
+    shape = _shape(site, declared)
+    if shape < 0:
+        return _signature(t, instruction, site, declared)
+    known = t.unit.signatures.get(site.type)
+    if known is None:
+        known = t.unit.signatures[site.type] = {}
+    signature = known.get(shape)
+    if signature is None or signature.convention_name != site.convention:
+        signature = known[shape] = _signature(t, instruction, site, declared)
+    return signature
+
+
+def _describe(t: Translator, instruction: Instruction) -> Call:
+    site, callee = instruction.call, instruction.operands[0]
+    assert site is not None
+    source = t.unit.module.globals[callee.name] if callee.kind == ir.GLOBAL else None
+    declared = source if source is not None and source.kind == FUNCTION and source.type is site.type else None
+    call = Call(_shared_signature(t, instruction, site, declared))
     call.must_tail = instruction.flags & MUST_TAIL != 0
     call.may_throw = not _has_attribute(t, instruction, "nounwind")
     call.returns_twice = _has_attribute(t, instruction, "returns_twice")
@@ -115,7 +159,7 @@ def _call(t: Translator, instruction: Instruction, call: Call) -> list[Value]:
 
 
 def _pops(t: Translator, call: Call) -> bool:
-    return call.signature.convention != "" and assignment_of(t, call.signature).convention.pops
+    return call.signature.convention_name != "" and t.target.convention(call.signature.convention_name).pops
 
 
 def _save_stack(t: Translator, call: Call) -> Value | None:
@@ -151,7 +195,7 @@ def call(t: Translator, instruction: Instruction) -> None:
     made = _describe(t, instruction)
     own = t.function.signature
     wanted = instruction.flags & TAIL != 0 and t.function.source.attributes.get("disable-tail-calls") != "true"
-    is_guaranteed = own.convention == "tailcc" and made.signature.convention == "tailcc" and not made.signature.variadic
+    is_guaranteed = own.convention_name == made.signature.convention_name == "tailcc" and not made.signature.variadic
     result = instruction.result
     if made.must_tail or (wanted and is_guaranteed and not own.variadic):
         result = result if own.result.leaves else None

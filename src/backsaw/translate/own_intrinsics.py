@@ -19,6 +19,9 @@ def translate_own(t: Translator, op: Op, instruction: Instruction) -> None:
         for operand, attributes in zip(instruction.operands[1:], instruction.call.arguments, strict=True)
         for leaf in t.leaves(operand)
     ]
+    if name == "llvm.eh.sjlj.setjmp":
+        frame = t.function.frame
+        frame.returns_twice = frame.has_builtin_setjmp = frame.needs_frame_pointer = True
     if op.generic:
         t.define_leaves(instruction.result, t.build_many(op, types, [leaf for leaf, _ in given]))
         return

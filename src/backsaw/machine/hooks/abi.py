@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from backsaw.ir.types import VOID
@@ -12,9 +13,10 @@ if TYPE_CHECKING:
     from backsaw.ir.types import Type
     from backsaw.legalize.legalizer import Legalizer
     from backsaw.machine.target import Target
-    from backsaw.mir.calls import Assignment, Call, Signature
-    from backsaw.mir.code import Instr, Register, Symbol, Value
+    from backsaw.mir.calls import Assignment, Call, Route, Signature
+    from backsaw.mir.code import Instr, Register, RegisterSet, Symbol, Value
     from backsaw.mir.function import Function
+    from backsaw.mir.ops import Op
 
 TAIL_ROOM = 256  # bytes
 
@@ -22,14 +24,24 @@ TAIL_ROOM = 256  # bytes
 class Abi(ABC):
     """The calling convention. It says where values go; legalize.calls moves them."""
 
+    # The registers of C's convention.
+    arguments: Sequence[Register] = ()
+    float_arguments: Sequence[Register] = ()
+    vector_arguments: Sequence[Register] = ()
+    static_chain: Register | None = None
+    result_address: Register | None = None  # in which a function gives back its sret or hidden pointer
     exception_registers: tuple[Register, Register]  # at a landing pad: the exception and the selector
+    landing_clobbers: RegisterSet | None = None  # of an invoke, if the unwinder restores fewer registers than C saves
+    returning: Op
     reserved_stack = 0  # bytes of `Assignment.stack_size` that every caller provides anyway
     va_list_size = 0  # if it is more than a pointer
     can_pop = False  # the epilogue heeds `Frame.popped_by`
 
     def convention(self, target: Target, name: str) -> Convention:
-        """For a name as the IR spells it; C's is empty."""
+        """A new one, which an override may change. Asked once for each name."""
         convention = Convention(target.callee_saved, target.call_clobbers)
+        convention.integers, convention.static_chain = list(self.arguments), self.static_chain
+        convention.floats, convention.vectors = list(self.float_arguments), list(self.vector_arguments)
         if name == "tailcc":
             convention.pops = self.can_pop
             convention.least_stack = 0 if self.can_pop else self.reserved_stack + TAIL_ROOM
@@ -39,16 +51,13 @@ class Abi(ABC):
     def assign(self, signature: Signature) -> Assignment | None:
         """None if the result needs a hidden pointer; the core then asks again with one. Answers are cached."""
 
-    def enter(self, b: Legalizer, assignment: Assignment) -> None:  # noqa: B027
-        """Runs first in every function, while the argument registers are intact: saves varargs, for one."""
-
     @abstractmethod
-    def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
-        """Prepares a call, and gives the instruction from `b.make`. The core adds the arguments and inserts it."""
+    def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Route | Instr:
+        """A route, or else the instruction from `b.make` after whatever prepares it. The core adds the arguments."""
 
-    @abstractmethod
     def leave(self, b: Legalizer) -> Instr:
-        """The return instruction, likewise."""
+        """The return instruction, not yet inserted."""
+        return b.make(self.returning, [], [])
 
     def profile(self, b: Legalizer, routine: Symbol) -> None:
         """Calls `mcount`, which must learn our return address. The frame is already made."""

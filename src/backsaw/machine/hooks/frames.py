@@ -21,7 +21,6 @@ class Frames(ABC):
     base_pointer: Register  # holds the stack pointer as the prologue left it, if `frame.is_dynamic`
     moves_base_pointer = False  # the prologue follows `function.base_pointer`, which may be another register
     probes_stack = False  # the prologue follows `frame.probe_step`
-    arguments: Sequence[Register] = ()  # those that may carry one
     scratch: Sequence[Register] = ()  # caller-saved registers that late code uses and no bank lists
     fixed: RegisterSet | None = None  # the core's cache
     linkage_size = 0  # bytes at the stack pointer that belong to the ABI in every frame

@@ -65,7 +65,7 @@ def build(options: Options) -> Target:
         call_clobbers=clobbered,
         rules=rules,
         patterns=selection,
-        abi=ArmAbi(isa, everything, "long-calls" in features),
+        abi=ArmAbi(isa, "long-calls" in features),
         frames=frames,
         atomics=atomics,
         assembly=ArmAssembly(isa),
@@ -93,9 +93,10 @@ def _banks(isa: Isa, vfp: Vfp | None, usable: RegisterSet) -> list[Bank]:
 def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None:
     add = target.add_pass
     isa.islands.binding[isa.table_jump] = 1
-    add("protect", sjlj.prepare, "sjlj-context")
     add("frame", frames.finish_far_accesses, "far-accesses")
     if target.options.exception_model == "sjlj":
+        target.abi.landing_clobbers = sjlj.setjmp.clobbers  # longjmp restores nothing
+        add("protect", sjlj.register_context, "sjlj-context")
         add("layout", sjlj.add_dispatch, "sjlj-dispatch")
     add("expand", isa.flags.reuse, "reuse-flags")
     if isinstance(isa, Wide):

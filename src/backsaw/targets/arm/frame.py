@@ -50,7 +50,6 @@ class ArmFrames(SteppedFrames):
         if self.is_thumb1 and "aapcs-frame-chain" in features:
             raise Unsupported("-mframe-chain=aapcs is not supported in Thumb-1")
         self.frame_pointer = R[7] if isa.core.thumb and "aapcs-frame-chain" not in features else R[11]
-        self.arguments = ARGUMENTS + (D[:8] if isa.core.hard_float else [])
 
     def clear(self, e: Emitter, registers: list[Register]) -> None:
         zero = next((register for register in registers if register in ARGUMENTS), None)

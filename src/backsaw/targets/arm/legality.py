@@ -47,7 +47,6 @@ def declare(isa: Isa, conditions: Conditions) -> Rules:
         rules.of(G.READ_COUNTER).custom(_system)
     rules.of(G.THREAD_POINTER).custom(lambda b, instr: runtime.thread_pointer(isa, b))
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
-    rules.of(G.VA_START).custom(abi.start_varargs)
     rules.of(G.COPY_BYVAL).custom(partial(copies.copy_by_value, isa))
     rules.of(G.MEMCPY).custom(partial(copies.copy_memory, isa))
     rules.of(G.JUMP_TABLE).custom(partial(_jump_table, isa))

@@ -28,16 +28,10 @@ class Sjlj:
     def intrinsics(self) -> dict[str, Op]:
         return {SETJMP: self.setjmp, LONGJMP: self.longjmp}
 
-    def prepare(self, function: Function) -> None:
-        """After translation."""
-        if f"llvm.{SETJMP}" in function.unit.module.globals:
-            calls_it = any(instr.op is self.setjmp for block in function.blocks for instr in block.instrs)
-            function.frame.returns_twice |= calls_it
-            function.frame.needs_frame_pointer |= calls_it
-        if function.target.options.exception_model == "sjlj":
-            from backsaw.frame import sjlj
+    def register_context(self, function: Function) -> None:
+        from backsaw.frame import sjlj
 
-            sjlj.register_context(function, int(self.isa.core.thumb))
+        sjlj.register_context(function, int(self.isa.core.thumb))
 
     def _setjmp(self, e: Emitter, instr: Instr) -> None:
         isa = self.isa

@@ -8,7 +8,7 @@ from backsaw.mir.function import Function
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.floats import DOUBLE, MTC1
 from backsaw.targets.mips.pseudos import LONG_CONSTANT
-from backsaw.targets.mips.registers import DOUBLES, FP, GP, RA, S7, SINGLES, ZERO, R
+from backsaw.targets.mips.registers import DOUBLES, FP, GP, RA, S7, SINGLES, ZERO
 from backsaw.targets.mips.variant import Variant
 
 
@@ -21,7 +21,6 @@ class MipsFrames(PlainFrames):
         ops = M.INTEGERS[variant.word.bits]
         self.variant, self.add_immediate, self.add = variant, ops.addi, ops.add
         super().__init__(ops.bits // 8)
-        self.arguments = R[4:12] + DOUBLES[12:20] if variant.is_64 else R[4:8] + DOUBLES[12:15:2]
         if not variant.is_64:  # o32 describes a double as two registers
             low = 4 if variant.big_endian else 0
             self.described_as = {DOUBLES[n]: [(SINGLES[n], low), (SINGLES[n + 1], 4 - low)] for n in range(20, 32, 2)}

@@ -7,7 +7,7 @@ from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr, Symbol, Value
-from backsaw.targets.mips import abi, floats
+from backsaw.targets.mips import floats
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.registers import GP
 from backsaw.targets.mips.variant import Variant
@@ -31,7 +31,6 @@ def declare(variant: Variant) -> Rules:
     rules.of(G.READ_COUNTER, G.CLEAR_CACHE, G.GET_FLOAT_CONTROL, G.SET_FLOAT_CONTROL).custom(_system)
     rules.of(G.THREAD_POINTER).custom(lambda b, instr: _thread_register(variant, b))
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
-    rules.of(G.VA_START).custom(abi.start_varargs)
     rules.of(G.TLS_ADDRESS).custom(partial(_thread_local, variant))
     return rules
 

@@ -92,7 +92,7 @@ def _add_passes(target: Target) -> None:
     indexing = Indexing()
     indexing.steps = {P.ADDI: 1}
     indexing.before = {transfer.offset: transfer.updating for transfer in P.TRANSFERS if transfer.updating}
-    target.add_pass("translate", sjlj.notice_setjmp, "notice-setjmp")
+    target.add_pass("translate", sjlj.mend_chain, "mend-chain")
     counter = CountRegister(registers.CTR, P.MTCTR, P.BDNZ, P.ADDI)
     target.add_pass("loops", counter.count_loops, "count-loops")
     target.add_pass("sink", counter.yield_to_calls, "yield-counter")

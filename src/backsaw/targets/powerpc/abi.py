@@ -1,18 +1,18 @@
 """The 32-bit System V and the 64-bit ELFv2 calling conventions."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import ARRAY, DOUBLE_DOUBLE, F32, F64, F128, I32, I64, INTEGER, VECTOR, Type, integer
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.machine.hooks import Abi
 from backsaw.mir import generic as G
-from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Signature
-from backsaw.mir.code import Instr, Register, Symbol, Value
+from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Route, Signature
+from backsaw.mir.code import Instr, Register, Symbol, Value, immediate
 from backsaw.mir.function import Function, round_up
+from backsaw.mir.places import Places
 from backsaw.targets.powerpc import instructions as P
-from backsaw.targets.powerpc import pseudos, varargs
+from backsaw.targets.powerpc import pseudos
 from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, is_resolved_late
 from backsaw.targets.powerpc.registers import ARGUMENTS, FLOAT_ARGUMENTS, R11, R12, VECTOR_ARGUMENTS
 
@@ -30,17 +30,17 @@ def _is_direct(function: Function, callee: Value) -> bool:
     return isinstance(callee, Symbol) and "longcall" not in function.target.features
 
 
-def _next(registers: list[Register]) -> Register | None:
-    return registers.pop(0) if registers else None
-
-
 class _PowerPcAbi(Abi):
+    arguments, static_chain, returning = ARGUMENTS, R11, P.BLR
     exception_registers = (ARGUMENTS[0], ARGUMENTS[1])
+    float_count: int
 
     def __init__(self, big_endian: bool, has_vectors: bool, has_floats: bool = True, has_vsx: bool = True) -> None:
         self.big_endian = big_endian
         self.has_vectors = has_vectors
         self.has_floats = has_floats
+        self.float_arguments = FLOAT_ARGUMENTS[: self.float_count] if has_floats else []
+        self.vector_arguments = VECTOR_ARGUMENTS if has_vectors else []
         self.lane_widths = (8, 16, 32, 64) if has_vsx else (8, 16, 32)
 
     def members(self, parameter: Parameter) -> Iterator[tuple[int, Type, int]]:
@@ -76,76 +76,59 @@ class _PowerPcAbi(Abi):
         shifts = list(range(0, type.bits, step))
         return shifts[::-1] if self.big_endian else shifts
 
-    def result(self, result: Parameter, word: Type) -> Placement | None:
-        integers, floats, vectors = ARGUMENTS.copy(), FLOAT_ARGUMENTS[:8], VECTOR_ARGUMENTS[:8]
+    def result(self, signature: Signature, word: Type) -> Placement | None:
+        places, result = Places(word, signature.convention, most=8), signature.result
         pieces: list[Piece] = []
         for leaf, type, start in self.members(result):
             if shifts := self.vector_shifts(type):
-                pieces += [Piece(F128, _next(vectors), leaf=leaf, shift=at, extension="memory") for at in shifts]
+                pieces += [places.take(F128, places.vectors, leaf, at, "memory") for at in shifts]
             elif parts := self.float_parts(type):
-                pieces += [Piece(part, _next(floats), leaf=leaf, shift=start + at) for part, at in parts]
+                pieces += [places.take(part, places.floats, leaf, start + at) for part, at in parts]
             else:
-                for at in self.shifts(type, word.bits):
-                    pieces.append(Piece(word, _next(integers), leaf=leaf, shift=start + at, extension=result.extension))
-        return Placement(pieces) if all(piece.register for piece in pieces) else None
-
-    def leave(self, b: Legalizer) -> Instr:
-        return b.make(P.BLR, [], [])
+                pieces += [places.take_word(leaf, start + at, result.extension) for at in self.shifts(type, word.bits)]
+        return None if places.stack else Placement(pieces)
 
 
 class SystemV(_PowerPcAbi):
-    reserved_stack = LINKAGE_32
-    va_list_size = 12
+    reserved_stack, va_list_size, float_count = LINKAGE_32, 12, 8
 
     def assign(self, signature: Signature) -> Assignment | None:
-        result = self.result(signature.result, I32)
-        if result is None:
-            return None
-        integers, floats, vectors = ARGUMENTS.copy(), FLOAT_ARGUMENTS[:8], VECTOR_ARGUMENTS.copy()
-        stack = LINKAGE_32
-        placements: list[Placement] = []
-        for parameter in signature.parameters:
-            placement = Placement([], [0] if parameter.byval else [])
-            placements.append(placement)
-            for leaf, type, start in self.members(parameter):
-                registers, parts, extension = floats, self.float_parts(type), parameter.extension
-                whole = parameter.leaves[leaf]
-                leads_lanes = whole is not type and whole.count > 1 and start == 0  # LLVM aligns it like a pair
-                if shifts := self.vector_shifts(type):
-                    registers, extension = vectors if parameter.named else [], "memory"
-                    parts = [(F128, at) for at in shifts]
-                elif not parts:
-                    registers = [R11] if parameter.nest else integers
-                    parts = [(I32, at) for at in self.shifts(type, 32)]
-                    if (len(parts) > 1 or leads_lanes) and len(integers) % 2 and type is not DOUBLE_DOUBLE:
-                        integers.pop(0)
-                is_split = type.kind in (INTEGER, VECTOR) and bool(registers)  # none of C's is, but LLVM splits these
-                wanted = 2 if leads_lanes and type is F64 else len(parts)
-                if len(registers) < wanted and not is_split:  # no value comes back for what another leaves
-                    registers.clear()
-                    stack = round_up(stack, 8 if type.bits > 32 or (leads_lanes and registers is integers) else 4)
-                for part, at in parts:
-                    stack = round_up(stack, 16) if part is F128 and not registers else stack
-                    piece = Piece(part, _next(registers), stack, leaf=leaf, shift=start + at, extension=extension)
-                    placement.pieces.append(piece)
-                    stack += 0 if piece.register else part.bits // 8
-        return Assignment(placements, result, stack, varargs.Used(8 - len(integers), 8 - len(floats), stack))
+        result, places = self.result(signature, I32), Places(I32, signature.convention, LINKAGE_32)
+        return None if result is None else places.assign(signature, result, self._place)
 
-    def enter(self, b: Legalizer, assignment: Assignment) -> None:
-        if b.function.signature.variadic:
-            varargs.save_registers(b, assignment)
+    def _place(self, places: Places, parameter: Parameter) -> Placement:
+        placement, integers = Placement([], [0] if parameter.byval else []), places.integers
+        for leaf, type, start in self.members(parameter):
+            free, parts, extension = places.floats, self.float_parts(type), parameter.extension
+            whole = parameter.leaves[leaf]
+            leads_lanes = whole is not type and whole.count > 1 and start == 0  # LLVM aligns it like a pair
+            if shifts := self.vector_shifts(type):
+                free, extension = places.vectors if parameter.named else [], "memory"
+                parts = [(F128, at) for at in shifts]
+            elif not parts:
+                free, parts = integers, [(I32, at) for at in self.shifts(type, 32)]
+                if (len(parts) > 1 or leads_lanes) and len(integers) % 2 and type is not DOUBLE_DOUBLE:
+                    integers.pop(0)
+            is_split = type.kind in (INTEGER, VECTOR) and bool(free)  # none of C's is, but LLVM splits these
+            if len(free) < (2 if leads_lanes and type is F64 else len(parts)) and not is_split:
+                free.clear()  # no value comes back for what another leaves
+                places.align_stack(8 if type.bits > 32 or (leads_lanes and free is integers) else 4)
+            for part, at in parts:
+                places.align_stack(16 if part is F128 and not free else 4)
+                placement.pieces.append(places.take(part, free, leaf, start + at, extension))
+        return placement
 
-    def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
+    def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Route:
+        needs_stub = self._needs_stub(b.function, callee)
+        if not isinstance(callee, Symbol) or not _is_direct(b.function, callee) or (tail and needs_stub):
+            route = Route(P.TAIL_CTR if tail else P.BCTRL, []).after(P.MTCTR, [], [callee])
+        else:
+            entry = callee.but("{}@plt", GOT2_MIDDLE) if needs_stub else callee
+            route = Route(P.TAIL if tail else P.BL, [entry], uses_table=needs_stub)
         if call.signature.variadic and self.has_floats:
-            assert isinstance(assignment.state, varargs.Used)
-            b.machine(P.CREQV if assignment.state.floats else P.CRXOR, *[FLOATS_PASSED] * 3)
-        if not _is_direct(b.function, callee) or (tail and self._needs_stub(b.function, callee)):
-            b.machine(P.MTCTR, callee)
-            return b.make(P.TAIL_CTR if tail else P.BCTRL, [], [])
-        if isinstance(callee, Symbol) and self._needs_stub(b.function, callee):
-            b.function.frame.uses_table = True
-            callee = callee.but("{}@plt", GOT2_MIDDLE)
-        return b.make(P.TAIL if tail else P.BL, [], [callee])
+            passes_floats = len(assignment.free_floats) < self.float_count
+            route.after(P.CREQV if passes_floats else P.CRXOR, [], [immediate(FLOATS_PASSED)] * 3)
+        return route
 
     def profile(self, b: Legalizer, routine: Symbol) -> None:
         """`_mcount` expects to run before the frame is made, and looks where our return address would then be."""
@@ -161,126 +144,87 @@ class SystemV(_PowerPcAbi):
         return not self._needs_stub(function, callee)
 
 
-class Homes(NamedTuple):
-    end: int  # of the parameters, as an offset into the caller's frame
-
-
-class _Doublewords:
-    """Every ELFv2 parameter has a place in the parameter save area. Its first eight doublewords travel in registers."""
-
-    def __init__(self, abi: _PowerPcAbi) -> None:
-        self.abi = abi
-        self.floats, self.vectors = FLOAT_ARGUMENTS.copy(), VECTOR_ARGUMENTS.copy()
-        self.offset = LINKAGE_64
-
-    def _register(self) -> Register | None:
-        index = (self.offset - LINKAGE_64) // 8
-        return ARGUMENTS[index] if index < 8 else None
-
-    def _doubleword(self, leaf: int, shift: int, extension: str = "") -> Piece:
-        piece = Piece(I64, self._register(), self.offset, leaf=leaf, shift=shift, extension=extension)
-        self.offset += 8
-        return piece
-
-    def place(self, parameter: Parameter) -> Placement:
-        if parameter.nest:
-            return Placement([Piece(I64, R11)])
-        if parameter.byval:
-            return self._object(parameter)
-        pieces: list[Piece] = []
-        is_array = parameter.type.kind == ARRAY
-        for leaf, type, start in self.abi.members(parameter):
-            shifts = self.abi.vector_shifts(type)
-            if shifts or _is_vector(type) or (is_array and type.bits == 128 and type is not DOUBLE_DOUBLE):
-                self.offset = round_up(self.offset, 16)
-            if shifts and (parameter.named or not self._register()):
-                for at in shifts:
-                    register = _next(self.vectors) if parameter.named else None
-                    pieces.append(Piece(F128, register, self.offset, leaf=leaf, shift=at, extension="memory"))
-                    self.offset += 16
-            elif parameter.leaves[leaf] is F32 and is_array and self.abi.has_floats:
-                pieces += self._packed_float(parameter, leaf)
-            elif parts := self.abi.float_parts(type):
-                pieces += [self._float(parameter, part, leaf, start + at) for part, at in parts]
-            elif type.kind == VECTOR:
-                whole = round_up(type.bits, 128) if shifts else type.bits
-                below = whole - type.bits if self.abi.big_endian else 0
-                pieces += [self._doubleword(leaf, at - below, "memory") for at in self.abi.shifts(integer(whole), 64)]
-            else:
-                pieces += [self._doubleword(leaf, start + at, parameter.extension) for at in self.abi.shifts(type, 64)]
-        self.offset = round_up(self.offset, 8)
-        return Placement(pieces)
-
-    def _float(self, parameter: Parameter, type: Type, leaf: int, shift: int) -> Piece:
-        register = _next(self.floats) if parameter.named else None
-        if register is None and self._register():
-            return self._doubleword(leaf, shift)
-        self.offset += 8
-        return Piece(
-            type, register, self.offset - (type.bits // 8 if self.abi.big_endian else 8), leaf=leaf, shift=shift
-        )
-
-    def _packed_float(self, parameter: Parameter, leaf: int) -> list[Piece]:
-        """Two share a doubleword, and if either lacks a float register, the general one holds both."""
-        register = _next(self.floats) if parameter.named else None
-        general, is_first = self._register(), self.offset % 8 == 0
-        pieces = [Piece(F32, register, self.offset, leaf=leaf)] if register or not general else []
-        if general and (not register or (is_first and not self.floats and leaf + 1 < len(parameter.leaves))):
-            shift = -32 if is_first == self.abi.big_endian else 0
-            pieces.append(Piece(I64, general, leaf=leaf, shift=shift, extension="shared"))
-        self.offset += 4
-        return pieces
-
-    def _object(self, parameter: Parameter) -> Placement:
-        home = self.offset = round_up(self.offset, 16 if parameter.align >= 16 else 8)
-        pieces: list[Piece] = []
-        while self._register() and self.offset < home + parameter.size:
-            pieces.append(self._doubleword(0, self.offset - home))
-        self.offset = round_up(home + parameter.size, 8)
-        return Placement(pieces, home=home)
-
-
 class ElfV2(_PowerPcAbi):
-    reserved_stack = LINKAGE_64
+    """Every parameter has a place in the parameter save area. Its first eight doublewords travel in registers."""
+
+    reserved_stack, float_count = LINKAGE_64, 13
 
     def assign(self, signature: Signature) -> Assignment | None:
-        result = self.result(signature.result, I64)
+        result = self.result(signature, I64)
         if result is None:
             return None
-        places = _Doublewords(self)
-        placements = [places.place(parameter) for parameter in signature.parameters]
+        places = Places(I64, signature.convention, LINKAGE_64, has_homes=True)
+        assignment, end = places.assign(signature, result, self._place), LINKAGE_64 + REGISTER_AREA
+        placements = assignment.parameters
         objects = [(p, placed) for p, placed in zip(signature.parameters, placements, strict=True) if p.byval]
-        end = LINKAGE_64 + REGISTER_AREA
-        in_memory = any(piece.register is None for placement in placements for piece in placement.pieces)
+        in_memory = any(piece.register is None for placed in placements for piece in placed.pieces)
         if signature.variadic or in_memory or any(placed.home + p.size > end for p, placed in objects):
-            return Assignment(placements, result, max(places.offset, end), Homes(places.offset))
+            assignment.stack_size = max(assignment.stack_size, end)
+            return assignment
+        assignment.stack_size = LINKAGE_64
         for _, placed in objects:  # the caller provides no save area, so these lie in the callee's frame
             placed.home -= end
-        return Assignment(placements, result, LINKAGE_64, Homes(places.offset))
+        return assignment
 
-    def enter(self, b: Legalizer, assignment: Assignment) -> None:
-        if b.function.signature.variadic:
-            assert isinstance(assignment.state, Homes)
-            start = assignment.state.end
-            for index, value in enumerate([b.read(one, I64) for one in ARGUMENTS[(start - LINKAGE_64) // 8 :]]):
-                b.store_aligned(value, b.function.frame.incoming.address(I64, start + 8 * index))
+    def _place(self, places: Places, parameter: Parameter) -> Placement:
+        if parameter.byval:
+            places.align_stack(16 if parameter.align >= 16 else 8)
+            return places.take_object(parameter)
+        pieces: list[Piece] = []
+        is_array = parameter.type.kind == ARRAY
+        floats, vectors = (places.floats, places.vectors) if parameter.named else ([], [])
+        for leaf, type, start in self.members(parameter):
+            shifts = self.vector_shifts(type)
+            if shifts or _is_vector(type) or (is_array and type.bits == 128 and type is not DOUBLE_DOUBLE):
+                places.align_pair()
+            if shifts and (parameter.named or not places.integers):
+                pieces += [places.take(F128, vectors, leaf, at, "memory") for at in shifts]
+            elif parameter.leaves[leaf] is F32 and is_array and self.has_floats:
+                pieces += self._packed_float(places, floats, leaf, leaf + 1 == len(parameter.leaves))
+            elif parts := self.float_parts(type):
+                pieces += [self._float(places, floats, part, leaf, start + at) for part, at in parts]
+            elif type.kind == VECTOR:
+                whole = round_up(type.bits, 128) if shifts else type.bits
+                below = whole - type.bits if self.big_endian else 0
+                pieces += [places.take_word(leaf, at - below, "memory") for at in self.shifts(integer(whole), 64)]
+            else:
+                pieces += [places.take_word(leaf, start + at, parameter.extension) for at in self.shifts(type, 64)]
+        places.align_stack(8)
+        return Placement(pieces)
 
-    def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Instr:
-        frame = b.function.frame
-        frame.uses_table = True
+    def _float(self, places: Places, free: list[Register], type: Type, leaf: int, shift: int) -> Piece:
+        """A single takes the less significant half of its doubleword."""
+        if not free and places.integers:
+            return places.take_word(leaf, shift)
+        places.skip(4 if type is F32 and self.big_endian else 0)
+        piece = places.take(type, free, leaf, shift)
+        places.align_stack(8)
+        return piece
+
+    def _packed_float(self, places: Places, free: list[Register], leaf: int, is_last: bool) -> list[Piece]:
+        """Two share a doubleword, and if either lacks a float register, the general one holds both."""
+        general, is_first = places.integers[:1], places.stack % 8 == 0
+        own = places.take(F32, free, leaf)
+        pieces = [own] if own.register or not general else []
+        if general and (not own.register or (is_first and not free and not is_last)):
+            shift = -32 if is_first == self.big_endian else 0
+            pieces.append(Piece(I64, general[0], leaf=leaf, shift=shift, extension="shared"))
+        return pieces
+
+    def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Route | Instr:
         # A tailcc function may leave for code with another TOC, so its callers always restore theirs.
-        may_wander = call.signature.convention == "tailcc"
+        may_wander = call.signature.convention_name == "tailcc"
         is_direct = _is_direct(b.function, callee) and (tail or not may_wander)
         if isinstance(callee, Symbol) and b.function.unit.defines(callee) and (is_direct or (tail and not may_wander)):
-            return b.make(P.TAIL if tail else P.BL, [], [local_entry(callee)])
+            return Route(P.TAIL if tail else P.BL, [local_entry(callee)], uses_table=True)
         if tail and may_wander:
-            b.machine(P.MTCTR, callee)
-            return b.make(pseudos.TAIL_TO_GLOBAL_ENTRY, [], [])
+            return Route(pseudos.TAIL_TO_GLOBAL_ENTRY, [], uses_table=True).after(P.MTCTR, [], [callee])
         if tail:
             raise Unsupported("in ELFv2, a musttail call must name a function that is local to this module")
         if is_direct:
-            return b.make(P.BL_NOP, [], [callee])
-        frame.table_home = frame.outgoing.address(I64, TOC_SLOT)
+            return Route(P.BL_NOP, [callee], uses_table=True)
+        frame = b.function.frame
+        frame.uses_table, frame.table_home = True, frame.outgoing.address(I64, TOC_SLOT)
         b.write(R12, callee)
         b.machine(P.MTCTR, R12)
         return b.make(P.BCTRL_TOC, [], [R12])
@@ -293,10 +237,3 @@ class ElfV2(_PowerPcAbi):
 def local_entry(function: Symbol) -> Symbol:
     """The linker finds a function's local entry point in the symbol table, which leaves out private ones."""
     return Symbol(f"{function.name}.local", I64, True) if function.name.startswith(".L") else function
-
-
-def start_varargs(b: Legalizer, instr: Instr) -> None:
-    assert b.function.assignment is not None
-    homes = b.function.assignment.state
-    assert isinstance(homes, Homes)
-    b.store_aligned(b.function.frame.incoming.address(I64, homes.end), instr.args[0])

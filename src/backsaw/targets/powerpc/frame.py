@@ -20,9 +20,7 @@ from backsaw.targets.powerpc.abi import LINKAGE_32, LINKAGE_64, TOC_SLOT
 from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, GOT2_START, uses_got2
 from backsaw.targets.powerpc.pseudos import LOAD_VECTOR, STORE_VECTOR, set_number, split
 from backsaw.targets.powerpc.registers import (
-    ARGUMENTS,
     BASE_POINTER,
-    FLOAT_ARGUMENTS,
     FRAME_POINTER,
     GOT_POINTER,
     KEPT_FIELDS,
@@ -33,7 +31,6 @@ from backsaw.targets.powerpc.registers import (
     SAVED,
     SP,
     TOC,
-    VECTOR_ARGUMENTS,
     F,
     R,
     V,
@@ -73,7 +70,6 @@ class PowerPcFrames(Frames):
         self.push = self.store.updating  # lowers the stack pointer and stores a link there
         self.probe = Op("probe {rb}", [], [P.rb], 0, EFFECTS, size=12, expand=self._expand_probe)  # down to this limit
         self.linkage_size = LINKAGE_64 if word is I64 else LINKAGE_32
-        self.arguments = ARGUMENTS + FLOAT_ARGUMENTS[: 13 if word is I64 else 8] + VECTOR_ARGUMENTS
         if word is I64:
             self.described_as = {KEPT_FIELDS: [(field, 0) for field in (KEPT_FIELDS, *OTHER_KEPT_FIELDS)]}
 

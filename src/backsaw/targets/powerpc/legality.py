@@ -6,7 +6,7 @@ from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Access, Instr, Value
-from backsaw.targets.powerpc import abi, addresses, frame, pseudos, varargs
+from backsaw.targets.powerpc import addresses, frame, pseudos, varargs
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.registers import R
 
@@ -41,8 +41,8 @@ def declare(word: Type, features: frozenset[str], has_fp128: bool) -> Rules:
     rules.of(G.READ_COUNTER, G.CLEAR_CACHE, G.GET_FLOAT_CONTROL, G.SET_FLOAT_CONTROL).custom(_system)
     rules.of(G.THREAD_POINTER).custom(lambda b, instr: b.read(R[13 if word is I64 else 2], word))
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
-    rules.of(G.VA_START).custom(abi.start_varargs if word is I64 else varargs.start)
     if word is I32:
+        rules.of(G.VA_START).custom(varargs.start)
         rules.of(G.VA_ARG).custom(varargs.next_argument)
     rules.of(G.TLS_ADDRESS).custom(addresses.thread_local)
     rules.of(G.ALLOCATE, G.STACK_RESTORE).custom(frame.move_stack_pointer)

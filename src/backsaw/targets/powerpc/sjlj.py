@@ -51,17 +51,10 @@ LONGJMP = Op("longjmp {buffer}", [], [_buffer], 0, EFFECTS, size=28, expand=_exp
 INTRINSICS = {"eh.sjlj.setjmp": SETJMP, "eh.sjlj.longjmp": LONGJMP}
 
 
-def notice_setjmp(function: Function) -> None:
-    if function.frame.is_dynamic:
-        _mend_chain_after_setjmp(function)
-    if "llvm.eh.sjlj.setjmp" not in function.unit.module.globals:
+def mend_chain(function: Function) -> None:
+    """After setjmp, sets the stack pointer to itself, which rewrites the words there that a later alloca overwrote."""
+    if not function.frame.is_dynamic:
         return
-    if any(instr.op is SETJMP for block in function.blocks for instr in block.instrs):
-        function.frame.returns_twice = function.frame.has_builtin_setjmp = True
-
-
-def _mend_chain_after_setjmp(function: Function) -> None:
-    """A later alloca has overwritten the words at the stack pointer that longjmp restores. Setting it writes them."""
     waiting: set[Block] = set()  # where an invoke of setjmp returns to
     for block in function.blocks:
         b = Builder(function, block)

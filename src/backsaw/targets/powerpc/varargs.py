@@ -1,47 +1,22 @@
 """The 32-bit `va_list`: two bytes count the registers used, and two pointers lead to the stack and the saved ones."""
 
-from typing import NamedTuple
-
 from backsaw.ir.types import DOUBLE_DOUBLE, F32, F64, I32
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.mir import generic as G
-from backsaw.mir.calls import Assignment
 from backsaw.mir.code import Access, Instr, Value
-from backsaw.targets.powerpc.registers import ARGUMENTS, FLOAT_ARGUMENTS
 
 COUNT = 8  # registers of each kind
 STACK_POINTER, SAVED_POINTER = 4, 8
 SAVED_FLOATS = 4 * COUNT
 
 
-class Saved:
-    area: Value  # of the argument registers
-
-
-class Used(NamedTuple):
-    integers: int
-    floats: int
-    stack: int
-
-
-def save_registers(b: Legalizer, assignment: Assignment) -> None:
-    used = assignment.state
-    assert isinstance(used, Used)
-    floats = COUNT if b.is_legal(F64) else 0
-    area = b.function.record(Saved).area = b.temporary(SAVED_FLOATS + 8 * floats, 8)
-    for index in range(used.integers, COUNT):
-        b.store_aligned(b.read(ARGUMENTS[index], I32), b.add(area, 4 * index))
-    for index in range(used.floats, floats):
-        b.store_aligned(b.read(FLOAT_ARGUMENTS[index], F64), b.add(area, SAVED_FLOATS + 8 * index))
-
-
 def start(b: Legalizer, instr: Instr) -> None:
-    assert b.function.assignment is not None
-    used, area, list = b.function.assignment.state, b.function.record(Saved).area, instr.args[0]
-    assert isinstance(used, Used)
-    b.store(b.constant(I32, used.integers << 8 | used.floats), list, Access(2, 2))
-    b.store_aligned(b.function.frame.incoming.address(I32, used.stack), b.add(list, STACK_POINTER))
-    b.store_aligned(area, b.add(list, SAVED_POINTER))
+    assignment, list = b.function.assignment, instr.args[0]
+    assert assignment is not None and b.argument_area is not None
+    used_floats = len(b.function.signature.convention.floats) - len(assignment.free_floats)
+    b.store(b.constant(I32, COUNT - len(assignment.free_integers) << 8 | used_floats), list, Access(2, 2))
+    b.store_aligned(b.function.frame.incoming.address(I32, assignment.stack_size), b.add(list, STACK_POINTER))
+    b.store_aligned(b.argument_area, b.add(list, SAVED_POINTER))
 
 
 def next_argument(b: Legalizer, instr: Instr) -> Value:

@@ -8,14 +8,13 @@ from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.pseudos import LONG_CONSTANT
-from backsaw.targets.riscv.registers import ARGUMENTS, FLOAT_ARGUMENTS, RA, S0, S1, ZERO, X
+from backsaw.targets.riscv.registers import RA, S0, S1, ZERO, X
 
 
 class RiscvFrames(PlainFrames):
     frame_pointer, base_pointer, link, zero = S0, S1, RA, ZERO
     add_immediate, add, and_, constant, branch_unless_equal = R.ADDI, R.ADD, R.AND, LONG_CONSTANT, R.BNE
     save_reach = 496  # of compressed saves
-    arguments = ARGUMENTS + FLOAT_ARGUMENTS
 
     def __init__(self, word: Type, floats: R.Floats | None) -> None:
         super().__init__(word.bits // 8)

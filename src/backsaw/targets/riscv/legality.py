@@ -5,7 +5,7 @@ from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol, Value
-from backsaw.targets.riscv import abi, pseudos
+from backsaw.targets.riscv import pseudos
 from backsaw.targets.riscv.instructions import ADD, ADD_TP, ADDI, LUI
 from backsaw.targets.riscv.registers import TP
 
@@ -35,7 +35,6 @@ def declare(word: Type, features: frozenset[str], floats: list[Type]) -> Rules:
     rules.of(G.READ_COUNTER, G.CLEAR_CACHE, G.GET_FLOAT_CONTROL, G.SET_FLOAT_CONTROL).custom(_system)
     rules.of(G.THREAD_POINTER).custom(lambda b, instr: b.read(TP, b.word))
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
-    rules.of(G.VA_START).custom(abi.start_varargs)
     rules.of(G.TLS_ADDRESS).custom(_thread_local)
     return rules
 
