@@ -130,6 +130,12 @@ def test_errors(tmp_path, arguments, complaint):
     assert (tmp_path / "x.o").read_text() == "old"
 
 
+def test_an_error_in_the_front_ends_output_names_the_source(tmp_path):
+    (tmp_path / "x.c").write_text("void f(__rvv_int32m1_t v) {}")
+    errors = backsaw(tmp_path, "cc", TARGET, "-march=rv64gcv", "-c", "x.c", status=1).stderr
+    assert errors.startswith("x.c (as LLVM IR):") and "scalable vectors" in errors
+
+
 def test_targets_says_what_is_missing(tmp_path):
     listing = backsaw(tmp_path, "targets").stdout
     assert all(platform.triple in listing for platform in PLATFORMS)

@@ -1,11 +1,11 @@
 """No clang flag is silent: if it changes LLVM's object, ours changes too, or `backsaw cc` says a word.
 
---sweep tries every -f, -m and -g flag that clang lists, on one target of each ISA.
+--sweep tries every -f, -m and -g flag that clang lists, on one target of each ISA; a plain run tries a few.
 """
 
 import re
 import subprocess
-import zlib
+import sys
 from functools import cache
 
 import pytest
@@ -23,6 +23,12 @@ TRIPLES = {
 }
 # What `backsaw cc` gives clang unless told otherwise.
 USUAL = ["-O2", "-fPIE", "-fno-vectorize", "-fno-slp-vectorize"]
+FEW = {
+    "riscv": "-fstack-clash-protection -ffixed-x5 -fpatchable-function-entry=2,2 -fsanitize=kcfi -falign-loops=64",
+    "mips": "-mxgot -ftrap-function=halt -fstack-usage -mindirect-jump=hazard -fno-zero-initialized-in-bss",
+    "powerpc": "-mlongcall -pg -mrop-protect -frounding-math -Wframe-larger-than=100",
+    "arm": "-ffixed-r9 -mtp=soft -mharden-sls=all -femulated-tls -mframe-chain=aapcs",
+}
 # Those whose values clang does not list, and those that matter most; commas join the flags of one trial.
 CHOSEN = """
     -fstack-clash-protection -fstack-protector-all,-mstack-protector-guard=global -fstack-protector-strong
@@ -44,11 +50,11 @@ CHOSEN = """
 """.split()  # noqa: SIM905
 # Each may leave our code alone, since the program means the same and its author looks for nothing else.
 HARMLESS = {
-    "tuning": r"-O[1-4]|-mtune=.*",
-    "instructions that Backsaw does not choose": r"""-m(no-)?(crbits|cmpb|popcntd|fprnd|mfocrf|isel|htm|crypto
-        |direct-move|vsx|altivec|power\d+-vector|mma|paired-vector-memops|pcrel|prefixed|float128)""",
-    "leave to be less exact": r"-f(fast-math|finite-math-only|no-honor-\w+|no-signed-zeros|approx-func|recip.*)",
-    "another way to the same code": r"-f(global-isel|experimental-isel|no-integrated-as)|-m(relax-all|global-merge)",
+    "what Backsaw does not choose": r"-m(no-)?(power\d+-vector|dsp|dspr2|mt|madd4|odd-spreg)|-mips64r2",
+    "leave to be less exact": r"-fno-signed-zeros|-ffp-contract=fast",
+    "they forbid what Backsaw never does": r"""-fno-builtin|-ffreestanding|-fno-strict-overflow|-fwrapv-pointer
+        |-fkeep-(static-consts|persistent-storage-variables)""",
+    "another way to the same result": r"-fno-integrated-as|-mrelax-all|-mglobal-merge|-msmall-data-.*",
     "hints for the linker": r"-fno-addrsig|-mno-relax-pic-calls",
     "our objects are never relaxed": r"-mno-relax",
     "the medium model reaches all that the small one does": r"-mcmodel=small",
@@ -111,26 +117,29 @@ class Trials:
         try:
             cc.main([*self.start, *flags])
         except CompileError as error:
-            return self.outcome(str(error))
+            print(error, file=sys.stderr)
         return self.outcome(self.capture.readouterr().err)
 
+    def matters(self, flags):
+        return self.planned(flags) not in (None, self.plan) and self.by_llvm(flags) not in (None, self.theirs)
+
     def is_silent(self, flags):
-        if self.planned(flags) in (None, self.plan) or self.by_llvm(flags) in (None, self.theirs):
-            return False
         return self.by_backsaw(flags) == self.ours
 
 
-@pytest.mark.parametrize("share", range(4))
 @pytest.mark.parametrize("isa", TRIPLES)
-def test_no_flag_is_silent(isa, share, sweep, tmp_path, monkeypatch, capfd):
+def test_no_flag_is_silent(isa, sweep, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     trials = Trials(TRIPLES[isa], tmp_path, capfd)
     assert trials.ours[0] and trials.ours[1] == ""
     harmless = re.compile("|".join(f"({pattern})" for pattern in HARMLESS.values()), re.VERBOSE)
-    flags = [flag for flag in CHOSEN + (every_flag() if sweep else []) if zlib.crc32(flag.encode()) % 4 == share]
-    assert [flag for flag in flags if not harmless.fullmatch(flag) and trials.is_silent(words(flag))] == []
+    flags = dict.fromkeys(FEW[isa].split() + (CHOSEN + every_flag() if sweep else []))
+    tried = [flag for flag in flags if not harmless.fullmatch(flag) and trials.matters(words(flag))]
+    assert set(tried) >= set(FEW[isa].split())
+    assert [flag for flag in tried if trials.is_silent(words(flag))] == []
 
 
 def test_a_silent_flag_would_be_noticed(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    assert Trials(TRIPLES["riscv"], tmp_path, capfd).is_silent(["-fno-addrsig"])
+    trials = Trials(TRIPLES["riscv"], tmp_path, capfd)
+    assert trials.matters(["-fno-addrsig"]) and trials.is_silent(["-fno-addrsig"])

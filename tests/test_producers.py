@@ -65,6 +65,7 @@ def test_llvmlite(build):
     root = b.call(module.declare_intrinsic("llvm.sqrt", [real]), [result])
     b.ret(b.sub(b.fptosi(root, word), word(4)))
     build.run(build.link(build.compile(build.write("made.ll", str(module)))))
+    assert build.warnings == ""
 
 
 @pytest.mark.cases(choose=one_of_each)
@@ -75,6 +76,7 @@ def test_zig(build):
     cache = ["--cache-dir", build.folder / "cache"]
     build.step("zig", [sys.executable, "-m", "ziglang", "build-obj", source, "-target", *target, *flags, *cache], 600)
     build.run(build.link(build.compile(text)))
+    assert build.warnings == ""
 
 
 @pytest.mark.cases(choose=lambda machine, sweep: ["globals.c", "calls.c"] * len(one_of_each(machine, sweep)))
@@ -84,3 +86,4 @@ def test_clang_14(build, case):
     build.step("clang 14", ["clang-14", *flags, "-I", RUNTIME, PROGRAMS / case, "-o", text])
     assert "i8*" in text.read_text()
     build.run(build.link(build.compile(text)))
+    assert build.warnings == ""

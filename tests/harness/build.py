@@ -28,6 +28,7 @@ class Build:
         self.machine, self.level, self.folder = machine, level, folder
         self.filetype, self.compiler = filetype, compiler
         self.commands = []
+        self.warnings = ""  # what the compiler under test printed
 
     def write(self, name, content):
         path = self.folder / name
@@ -130,6 +131,8 @@ class Build:
             status = done.returncode
             cause = f"exit status {status}" if status > 0 else signal.Signals(-status).name
             raise self.failure(f"{name}: {cause}", done.stdout, done.stderr)
+        if name == "compile":
+            self.warnings += done.stderr.decode(errors="replace")
         return done.stdout.decode(errors="replace")
 
     def failure(self, summary, stdout, stderr):

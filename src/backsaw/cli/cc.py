@@ -28,7 +28,7 @@ from backsaw.cli.files import Progress, default_jobs, write_result
 from backsaw.cli.runtimes import profile_runtime
 from backsaw.cli.toolchain import Toolchain, find_toolchain, missing_toolchain
 from backsaw.errors import CompileError, CompileWarning
-from backsaw.ir.files import read_module
+from backsaw.ir.files import module_from, read_module
 from backsaw.ir.module import Module
 from backsaw.machine.options import Options
 from backsaw.targets.platforms import platform_for
@@ -200,8 +200,7 @@ class Build:
         else:
             ir = self.folder / "module.ll"
             self._run_front_end(source, [*self._coverage_flags(stem), "-S", "-emit-llvm", "-o", str(ir)])
-            module = read_module(str(ir))
-            module.file = f"{source.path} (as LLVM IR)"
+            module = module_from(ir.read_bytes(), f"{source.path} (as LLVM IR)")
         if not any(item.defined and "target-features" in item.attributes for item in module.globals.values()):
             options = self._front_end_choices(options)
         self._generate(module, options, output)

@@ -185,8 +185,8 @@ _METADATA: Final = [
     ),
     Row(METADATA, WARNED, "!llvm.linker.options", "#pragma comment(linker)"),
     Row(METADATA, WARNED, "!llvm.pseudo_probe_desc", "-fpseudo-probe-for-profiling"),
+    Row(METADATA, WARNED, "!func_sanitize", "-fsanitize=function, a part of undefined", "calls go unchecked"),
     Row(METADATA, REFUSED, "!absolute_symbol"),
-    Row(METADATA, REFUSED, "!func_sanitize", "-fsanitize=function"),
     Row(METADATA, REFUSED, "!kcfi_type", "-fsanitize=kcfi"),
     Row(METADATA, REFUSED, "!pcsections", "-fexperimental-sanitize-metadata"),
 ]

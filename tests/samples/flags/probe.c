@@ -57,6 +57,12 @@ int pressure(volatile int *p) {
   return p[a] + p[b] + p[c] + p[d] + p[e] + p[f] + p[g] + p[h] + p[i] + p[j] + p[k];
 }
 
+#define EIGHT(do, n) do(n##0) do(n##1) do(n##2) do(n##3) do(n##4) do(n##5) do(n##6) do(n##7)
+#define ALL(do) EIGHT(do, 1) EIGHT(do, 2) EIGHT(do, 3) EIGHT(do, 4)
+#define READ(n) int v##n = *p;
+#define WRITE(n) *p = v##n;
+void every_register(volatile int *p) { ALL(READ) ALL(WRITE) }
+
 int variadic(int n, ...) {
   __builtin_va_list list;
   __builtin_va_start(list, n);
