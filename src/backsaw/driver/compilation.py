@@ -15,7 +15,6 @@ from backsaw.emit.text import TextOutput
 from backsaw.errors import CompileError, Unsupported
 from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.report import Findings
-from backsaw.ir.summary import has_assembly
 from backsaw.machine.options import Options
 from backsaw.machine.target import Target
 from backsaw.mir.function import Function
@@ -54,7 +53,8 @@ class Compilation:
         self.watches_calls = any([forbids_calls(source) for source in module.globals.values()])
         self.unit.retained = find_retained(module)
         self.debug = _debug_info(module)
-        self.writes_elf = options.filetype == "obj" and not options.assembler_flags and not has_assembly(module)
+        is_object = options.filetype == "obj"
+        self.writes_elf = is_object and not options.assembler_flags and not self.unit.summary.has_assembly()
         self._formats: dict[Target, ObjectFormat] = {}
         self.run_pipeline: Callable[[Function], None] = run_pipeline
         self.tasks: list[Task] = []

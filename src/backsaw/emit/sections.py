@@ -124,7 +124,7 @@ def _needed_flags(unit: Unit, source: Global) -> str:
         return "ax"
     if source.thread_local:
         return "awT"
-    may_hold_address = unit.module.text.find("@", source.start + 1, source.end) >= 0
+    may_hold_address = unit.summary.refers_to_globals(source)
     return "a" if source.constant and not (unit.target.pic and may_hold_address) else "aw"
 
 

@@ -1,14 +1,75 @@
-"""Facts about a whole module that are found without parsing its bodies."""
+"""Facts about a whole module that are found without parsing its bodies.
+
+Each is searched for in the text when first asked for, and only once. A string or a comment can mislead a search, but
+only towards the safe answer.
+"""
 
 from __future__ import annotations
 
 import re
-from typing import Final
+from bisect import bisect_left
+from typing import Final, final
 
-from backsaw.ir.module import Module
+from backsaw.ir.lexer import name_of
+from backsaw.ir.module import Global, Module
 
+# Each begins with a literal, which lets the regex engine skip ahead.
 _INLINE_ASSEMBLY: Final = r'asm(?<=\sasm)\s[\sa-z]*"[^"]+"\s*,\s*"'  # with a template that is not empty
+_NOT_A_CALL: Final = r'@(?=("[^"\n]*"|[-\w.$]++)(?!\())'
+_LOOKS_AT_CALLER: Final = r"@llvm\.(?:return|frame)address[.\w]*\(i32 [1-9]"
+_CERTAIN_TAIL_CALL: Final = r"tail(?:(?<=musttail)|cc)"
+_FRAME_INTRINSICS: Final = ["llvm.returnaddress", "llvm.frameaddress.p0", "llvm.frameaddress.p0i8"]
+_USES_MEMORY: Final = r"\*|\b(ptr|bitcast|global|constant|alloca)\b"
 
 
-def has_assembly(module: Module) -> bool:
-    return any(line.strip() for line in module.assembly) or re.search(_INLINE_ASSEMBLY, module.text) is not None
+@final
+class Summary:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._found: dict[str, bool] = {}
+        self._referenced: set[str] | None = None
+        self._looks: list[int] | None = None
+
+    def _has(self, pattern: str) -> bool:
+        found = self._found.get(pattern)
+        if found is None:
+            found = self._found[pattern] = re.search(pattern, self._module.text) is not None
+        return found
+
+    def has_assembly(self) -> bool:
+        return any([line.strip() != "" for line in self._module.assembly]) or self._has(_INLINE_ASSEMBLY)
+
+    def has_certain_tail_calls(self) -> bool:
+        """By `musttail` or `tailcc`."""
+        return self._has(_CERTAIN_TAIL_CALL)
+
+    def uses_memory(self) -> bool:
+        """Whether byte order or the size of a pointer can matter."""
+        return self._has(_USES_MEMORY)
+
+    def is_address_taken(self, function: Global) -> bool:
+        """Whether it is named anywhere but as a direct callee."""
+        if self._referenced is None:
+            spellings: set[str] = set(re.findall(_NOT_A_CALL, self._module.text))
+            self._referenced = {name_of("@" + spelling) for spelling in spellings}
+        return function.name in self._referenced
+
+    def refers_to_globals(self, variable: Global) -> bool:
+        """Whether its initialiser may hold an address."""
+        return self._module.text.find("@", variable.start + 1, variable.end) >= 0
+
+    def any_looks_at_caller(self) -> bool:
+        return len(self._looks_at_callers()) > 0
+
+    def looks_at_caller(self, function: Global) -> bool:
+        """Whether its body asks for the frame or the return address of a caller."""
+        positions = self._looks_at_callers()
+        first = bisect_left(positions, function.start)
+        return first < len(positions) and positions[first] < function.end
+
+    def _looks_at_callers(self) -> list[int]:
+        if self._looks is None:
+            self._looks = []
+            if any([name in self._module.globals for name in _FRAME_INTRINSICS]):
+                self._looks = [found.start() for found in re.finditer(_LOOKS_AT_CALLER, self._module.text)]
+        return self._looks

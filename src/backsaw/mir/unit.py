@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, final
 
 from backsaw.ir.layout import DataLayout
 from backsaw.ir.module import FUNCTION, Global, Module
+from backsaw.ir.summary import Summary
 from backsaw.ir.types import ARRAY, POINTER, STRUCT, VECTOR, VOID, Type, vector
 from backsaw.mir.calls import Route, Signature
 from backsaw.mir.code import Symbol
@@ -26,6 +27,7 @@ class Unit:
     def __init__(self, module: Module, target: Target) -> None:
         self.module = module
         self.target = target  # for the module's data; a function may have other features
+        self.summary = Summary(module)
         self.word = target.word
         self.layout = DataLayout(module.data_layout or target.data_layout)
         self.is_shared = target.pic and "PIE Level" not in module.flags  # it may become part of a shared object

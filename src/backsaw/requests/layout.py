@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import Final
 
 from backsaw.errors import Unsupported
 from backsaw.ir.layout import DataLayout
 from backsaw.ir.module import Module
+from backsaw.ir.summary import Summary
 from backsaw.requests.table import HARMLESS, HONOURED, REFUSED, Row
 
 LAYOUT: Final = "data layout"
@@ -18,14 +18,13 @@ ROWS: Final = [
     Row(LAYOUT, REFUSED, "S", "-mabi", "unless the target's stack is so aligned"),
     Row(LAYOUT, REFUSED, "A G P", note="unless the address space is 0"),
 ]
-_USES_MEMORY: Final = r"\*|\b(ptr|bitcast|global|constant|alloca)\b"
 
 
 def keeps_layout(module: Module, bits: int, big_endian: bool, stack_align: int, is_own_architecture: bool) -> bool:
     """False if the layout is another target's, and the module means the same without it."""
     layout = DataLayout(module.data_layout)
     if layout.pointer_bits != bits or layout.big_endian != big_endian:
-        if re.search(_USES_MEMORY, module.text) is None:
+        if not Summary(module).uses_memory():
             return False
         ours, theirs = _describe(bits, big_endian), _describe(layout.pointer_bits, layout.big_endian)
         raise Unsupported(f"the data layout is {theirs}, but the target is {ours}; make the IR for this target and ABI")

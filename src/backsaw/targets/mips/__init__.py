@@ -36,7 +36,7 @@ def build(options: Options) -> Target:
         for type, registers, f in [(F32, SINGLES, SINGLE), (F64, DOUBLES, DOUBLE)]:
             banks.append(Bank([type], [registers[number] for number in order], f.move, f.load, f.store))
         saved += [DOUBLES[number] for number in kept]
-        clobbers += [register for register in DOUBLES if register.number not in kept]
+        clobbers += [DOUBLES[number] for number in usable if number not in kept]
     assembly = MipsAssembly(variant)
     target = Target(
         options,
@@ -61,9 +61,9 @@ def build(options: Options) -> Target:
     target.offset_range = (M.offset.low, M.offset.high)
     target.inline_copy_limit = 12
     if variant.is_64:
-        target.add_pass("merge-tails", got.provide_n64, "provide-gp")
+        target.add_pass("merge-tails", got.POINTER.provide_preserved, "provide-gp")
     elif variant.uses_got:
-        target.add_pass("merge-tails", got.provide_o32, "provide-gp")
-        target.add_pass("frame", got.compute_o32, "compute-gp")
+        target.add_pass("merge-tails", got.POINTER.provide_destroyed, "provide-gp")
+        target.add_pass("frame", got.POINTER.set_up, "compute-gp")
     target.add_pass("relax", assembly.slots.fill, "delay-slots")
     return target

@@ -3,6 +3,7 @@
 The front end has already cut small structs into words, which it marks `inreg`.
 """
 
+from backsaw.frame.table_pointer import is_private
 from backsaw.ir.types import F32, F64, F128, I32, INTEGER, VECTOR, Type
 from backsaw.legalize.calls import insert_bare_call
 from backsaw.legalize.legalizer import Legalizer
@@ -116,7 +117,7 @@ class MipsAbi(Abi):
             return False
         if not self.variant.uses_got:
             return True
-        from_private, to_private = got.is_private(function, function.symbol), got.is_private(function, callee)
+        from_private, to_private = is_private(function, function.symbol), is_private(function, callee)
         # Under n64 an epilogue restores the caller's $gp. Under o32 an unknown callee may destroy it.
         return from_private or not to_private if self.variant.is_64 else to_private or not from_private
 
@@ -128,10 +129,10 @@ class MipsAbi(Abi):
             return Route(direct, [callee])
         if not isinstance(callee, Symbol) or not variant.uses_got:
             return Route(indirect, [T9]).after(G.COPY, [T9], [callee])
-        is_private = got.is_private(b.function, callee)
-        if is_private and is_near and variant.release == 6:
+        to_private = is_private(b.function, callee)
+        if to_private and is_near and variant.release == 6:
             return Route(direct, [callee, GP])
-        if is_private and not tail and variant.release < 6:
+        if to_private and not tail and variant.release < 6:
             return Route(JALR, [callee, GP])
         is_local = got.has_local_binding(callee)
         is_lazy = not is_local and not (tail and variant.is_64)  # the dynamic linker's stub needs $gp
@@ -141,7 +142,7 @@ class MipsAbi(Abi):
             load = got.FAR_CALLEE if is_lazy else got.FAR_ADDRESS
         else:
             load, callee = INTEGERS[b.word.bits].got_entry, callee.but("%call16({})" if is_lazy else "%got_disp({})")
-        return Route(indirect, [T9, GP] if is_lazy or is_private else [T9]).after(load, [T9], [GP, callee])
+        return Route(indirect, [T9, GP] if is_lazy or to_private else [T9]).after(load, [T9], [GP, callee])
 
     def _is_far(self, callee: Symbol) -> bool:
         attributes = callee.source.attributes if callee.source else {}

@@ -15,8 +15,10 @@ HILO = Register("hilo", I32, 0, [32], 64)
 FCC = Register("$fcc0", I32, 0, [33], -1)
 
 # Where a double takes a pair of registers, the odd one is never used alone. So one unit serves in every mode.
-SINGLES = [Register(f"$f{number}", F32, number, [34 + number], 32 + number) for number in range(32)]
-DOUBLES = [Register(f"$d{number}", F64, number, [34 + number], 32 + number) for number in range(32)]
+# The odd ones come last: where they are not used, every mask of units fits a machine word.
+_UNITS = [[34 + number // 2 + number % 2 * 16] for number in range(32)]
+SINGLES = [Register(f"$f{number}", F32, number, _UNITS[number], 32 + number) for number in range(32)]
+DOUBLES = [Register(f"$d{number}", F64, number, _UNITS[number], 32 + number) for number in range(32)]
 
 TEMPORARIES = [V0, V1, AT, *R[8:16], R[24], *R[7:3:-1], T9]
 SAVED = [*R[16:24], FP]

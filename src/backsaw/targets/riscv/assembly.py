@@ -3,7 +3,6 @@
 import re
 
 from backsaw.emit.output import Output, Section
-from backsaw.ir.summary import has_assembly
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.machine.target import Target
 from backsaw.mir.code import Block, Symbol
@@ -68,7 +67,7 @@ class RiscvAssembly(Assembly):
     def begin_file(self, out: Output, unit: Unit) -> None:
         out.text(f'.attribute\tarch, "{architecture(unit.target)}"')
         others = sorted(name for name in unit.target.features - _IMPLICIT if _is_extension(name))
-        if others and has_assembly(unit.module):
+        if others and unit.summary.has_assembly():
             out.text(f".ifndef\t.gasversion.\n\t.option\tarch, +{', +'.join(others)}\n\t.endif")
         out.text(".attribute\tstack_align, 16")
         out.text(".option\tpic" if unit.target.pic else ".option\tnopic")

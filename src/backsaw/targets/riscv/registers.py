@@ -13,14 +13,11 @@ def _names(spec: str) -> list[str]:
     return names
 
 
-X = [
-    Register(name, I32, number, [number], number)
-    for number, name in enumerate(_names("zero ra sp gp tp t0-2 s0-1 a0-7 s2-11 t3-6"))
-]
-F = [
-    Register(name, F32, number, [32 + number], 32 + number)
-    for number, name in enumerate(_names("ft0-7 fs0-1 fa0-7 fs2-11 ft8-11"))
-]
+# gp and tp take the last units, so that the masks of all other registers fit a machine word.
+_UNITS = [0, 1, 2, 62, 63, *range(3, 62)]
+_INTEGERS, _FLOATS = _names("zero ra sp gp tp t0-2 s0-1 a0-7 s2-11 t3-6"), _names("ft0-7 fs0-1 fa0-7 fs2-11 ft8-11")
+X = [Register(name, I32, number, [_UNITS[number]], number) for number, name in enumerate(_INTEGERS)]
+F = [Register(name, F32, number, [_UNITS[32 + number]], 32 + number) for number, name in enumerate(_FLOATS)]
 ZERO, RA, SP, GP, TP = X[:5]
 T2, S0, S1 = X[7:10]
 
