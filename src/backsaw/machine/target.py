@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, final
 
 from backsaw.ir.types import Type
 from backsaw.machine.options import Options
+from backsaw.machine.orders import Order
 from backsaw.machine.passes import Addition, Pass
 from backsaw.mir.calls import Assignment, Convention
 from backsaw.mir.code import Register, RegisterSet, Value
@@ -89,6 +90,7 @@ class Target:
         self.requests = Table(ROWS)
         self.conventions: dict[str, Convention] = {}  # by name, once asked for
         self.assignments: dict[str, Assignment] = {}  # a cache of the ABI's answers
+        self.orders: dict[tuple[Bank, int], Order] = {}  # a cache of `order_of`
         self.intrinsics: dict[str, Op] = {}  # the target's own, by name without "llvm." and types
         self.additions: list[Addition] = []
         self.passes: list[Pass] = []  # the core's and the additions, once `pipeline.passes_of` has listed them
@@ -125,6 +127,17 @@ class Target:
         if convention is None:
             convention = self.conventions[name] = self.abi.convention(self, name)
         return convention
+
+    def order_of(self, bank: Bank, reserved: int) -> Order:
+        order = self.orders.get((bank, reserved))
+        if order is None:
+            units = bank.units
+            for other in self.banks * 2:
+                if other.units & units:
+                    units |= other.units
+            usable = [register for register in bank.registers if not register.mask & reserved]
+            order = self.orders[bank, reserved] = Order(usable, units)
+        return order
 
     def is_constant(self, register: Value) -> bool:
         return register in self.constant_registers

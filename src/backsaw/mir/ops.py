@@ -151,7 +151,9 @@ class Op:
         self.inverse: Op | None = None  # the comparison or branch that holds when this one does not
         self.has_ties = any(field.tied >= 0 for field in self.args)
         limits = [field.registers for field in self.args]
-        self.has_rival_sources = any(not first & second for first in limits for second in limits)  # share no register
+        self.has_disjoint_sources = any(
+            not first & second for first in limits for second in limits
+        )  # share no register
         self.template: list[tuple[str, int]] = []  # the printer's cache: text, then an operand's index or -1
         announce(self)
 

@@ -1,7 +1,12 @@
 """The register allocator.
 
-Values joined by phis and copies form webs. Each web starts as one piece, and long pieces choose first. A piece that
-finds no free register evicts sparser ones, or else waits until all have had their turn and is then split.
+Values joined by phis and copies form webs. Those copied to or from a physical register choose first, then those that
+cross blocks, longest first, then the rest in the order of the code. An interval that finds no free register evicts
+sparser ones, or else waits until all have had their turn and is then split.
+
+Needs: selected instructions in SSA form, without pending replacements; loops and frequencies; `Frame.reserved`.
+Spoils: SSA form, use counts, `Instr.position` and `block`, and the scratch fields of blocks. It adds blocks on edges,
+which have no dominator, loop or number.
 """
 
 from __future__ import annotations
@@ -9,23 +14,28 @@ from __future__ import annotations
 from typing import Final, final
 
 from backsaw.errors import Unsupported
+from backsaw.machine.orders import Choice
 from backsaw.mir import generic as G
-from backsaw.mir.code import PHYSICAL, VIRTUAL, Register, Value
+from backsaw.mir.code import PHYSICAL, VIRTUAL, Instr
 from backsaw.mir.function import Function
 from backsaw.mir.ops import UNIQUE
 from backsaw.regalloc.coalesce import coalesce
-from backsaw.regalloc.liveness import Liveness, copy_tied_sources
-from backsaw.regalloc.occupancy import Choices, Occupancy
-from backsaw.regalloc.ranges import STRIDE, Piece, Web, following
+from backsaw.regalloc.hints import Ballot
+from backsaw.regalloc.intervals import NO_SEGMENTS, STRIDE, Interval, Part, Segment, Web, meets
+from backsaw.regalloc.liveness import Liveness, block_of
+from backsaw.regalloc.occupancy import Occupancy, Pool
 from backsaw.regalloc.rewrite import rewrite
-from backsaw.regalloc.split import Splitter
+from backsaw.regalloc.spans import Graph
+from backsaw.regalloc.split import split_at_loops, split_at_uses, split_by_region
+from backsaw.regalloc.two_address import copy_tied_sources
 
-BASE_LENGTH: Final = 20 * STRIDE  # keeps very short pieces from looking arbitrarily dense
+BASE_LENGTH: Final = 20 * STRIDE  # keeps very short intervals from looking arbitrarily dense
 UNSPLITTABLE: Final = 1e30
 CLEARLY_SPARSER: Final = 0.9  # near equals do not evict one another in turn
-MOST_CARVINGS: Final = 2
+MOST_REGION_SPLITS: Final = 2
 RARE_CALLS: Final = 0.3  # spilling around calls that run less often than this beats saving another register
-LARGEST_RECIPE: Final = 8  # bytes
+FEW_CALLS: Final = 8  # in a function with so many, other values will use the saved register too
+LARGEST_REMATERIALIZED: Final = 8  # bytes
 
 
 def allocate_registers(function: Function) -> None:
@@ -34,7 +44,7 @@ def allocate_registers(function: Function) -> None:
     coalesce(live)
     allocator = Allocator(live)
     allocator.run()
-    rewrite(live, allocator.occupancy)
+    rewrite(live, allocator.occupancy, allocator.graph)
 
 
 @final
@@ -43,194 +53,224 @@ class Allocator:
         self.live = live
         self.function = live.function
         self.occupancy = Occupancy(live)
-        self.pending: list[Piece] = []
-        self.waiting: list[Piece] = []
-        self.allocatable = 0
-        for bank in self.function.target.banks:
-            self.allocatable |= bank.units & ~self.occupancy.reserved
+        self.ballot = Ballot(live, self.occupancy.pool(self.function.target.banks[0]).order)
+        self.graph: Graph | None = None
+        self.pending: list[Interval] = []
+        self.waiting: list[Interval] = []
 
     def run(self) -> None:
-        hinted: list[Piece] = []
-        long: list[Piece] = []
-        local: list[Piece] = []
+        hinted: list[Web] = []
+        long: list[Web] = []
+        local: list[Web] = []
         for web in self.live.webs:
-            self._find_recipe(web)
-            piece = self._measured(Piece(web, web.bounds, web.uses))
-            (hinted if piece.is_copied and _meets_register(piece) else long if web.is_global else local).append(piece)
-        hinted.sort(key=lambda piece: -piece.density)
-        long.sort(key=lambda piece: -piece.length)
-        self.pending = hinted + long + local
-        self.pending.reverse()
+            self._measure_web(web)
+            (hinted if _meets_register(web) else long if web.is_global else local).append(web)
+        hinted.sort(key=_density, reverse=True)
+        long.sort(key=_length, reverse=True)
+        self._place_all(hinted)
+        self._place_all(long)
+        self._place_all(local)
+        self.pending = sorted(self.waiting, key=_density)
         while self.pending:
-            piece = self.pending.pop()
-            if not self._place(piece):
-                self.waiting.append(piece)
-        self.pending = sorted(self.waiting, key=lambda piece: piece.density)
-        while self.pending:
-            piece = self.pending.pop()
-            if not self._place(piece):
-                self._split(piece)
+            interval = self.pending.pop()
+            if not self._place(interval):
+                self._split(interval)
 
-    def _find_recipe(self, web: Web) -> None:
-        definition = web.values[0].definition
-        if len(web.values) > 1 or definition is None or definition.op is G.PHI or len(definition.defs) > 1:
-            return
-        for arg in definition.args:
-            if arg.kind == VIRTUAL or (arg.kind == PHYSICAL and not self.function.target.is_constant(arg)):
-                return
-        op = definition.op
-        if definition.is_pure and op.size <= LARGEST_RECIPE and not op.flags & UNIQUE:
-            is_free = definition.clobbers is None or not definition.clobbers.mask & self.allocatable
-            web.recipe = definition.clone() if is_free else None
+    def _place_all(self, webs: list[Web]) -> None:
+        for web in webs:
+            if web.segments is NO_SEGMENTS and self._place_local(web):
+                continue
+            web.listed()
+            self.pending.append(web)
+            while self.pending:
+                interval = self.pending.pop()
+                if not self._place(interval):
+                    self.waiting.append(interval)
 
-    def _measured(self, piece: Piece) -> Piece:
-        bounds = piece.bounds
-        for index in range(0, len(bounds), 2):
-            piece.length += bounds[index + 1] - bounds[index]
-        for use in piece.uses:
-            piece.weight += use.block.frequency
-            piece.allowed &= use.allowed
-            piece.is_copied = piece.is_copied or use.instr.op is G.COPY
-        recipe = piece.web.recipe
-        if recipe is not None:
-            piece.weight /= 2
-            piece.allowed &= recipe.op.defs[0].registers if recipe.op.defs else -1
-        piece.density = piece.weight / (piece.length + BASE_LENGTH)
-        if piece.is_minimal:  # the more constrained may evict the less
-            choices = self.occupancy.choices(piece.web.bank)
-            options = sum([choices.allows(index, piece.allowed, 0) for index in range(len(choices.masks))])
-            piece.density = UNSPLITTABLE * (1 + len(choices.registers[0].units) + 1 / (1 + options))
-        elif piece.length < STRIDE and len(piece.uses) > 1:
-            piece.density = UNSPLITTABLE / 2
-        return piece
-
-    def _place(self, piece: Piece) -> bool:
-        choices = self.occupancy.choices(piece.web.bank)
-        file = choices.file
-        busy = file.busy_during(piece, choices.all)
-        index = self._favourite(piece, choices, busy) if piece.is_copied or piece.web.is_global else -1
-        if index < 0:
-            index = choices.first_free(piece.allowed, busy | file.unsaved)
-        if index < 0:
-            index = choices.first_free(piece.allowed, busy)
-            if index >= 0 and self._crosses_only_rare_calls(piece):
-                self._carve(Splitter(self.live, piece), choices, file.mask_of(self.function.callee_saved))
-                return True
-        if index < 0:
-            index = self._evict(piece, choices)
-        if index < 0:
+    def _place_local(self, web: Web) -> bool:
+        """The short way, for a web within one block that finds a register at no cost."""
+        pool, segment = self.occupancy.pool(web.bank), web.first
+        order, file = pool.order, pool.file
+        busy = file.busy_between(segment.start, segment.end, order.all)
+        choice: Choice | None = None
+        if web.copies is not None:
+            self.ballot.open(web, web, order, busy)
+            choice = self.ballot.leader
+        if choice is None:
+            choice = order.first_free(web.allowed, busy | file.unsaved)
+        if choice is None:
             return False
-        file.take(piece, choices.registers[index], choices.masks[index])
-        if piece.web.parts is None:
-            piece.web.register = piece.register
+        file.take(web, choice)
+        segment.interval = web
+        file.hold(segment, choice.mask)
         return True
 
-    def _favourite(self, piece: Piece, choices: Choices, busy: int) -> int:
-        """The free register that saves the most moves."""
-        web = piece.web
-        votes: list[tuple[Value | None, float]] = []
-        for use in piece.uses:
-            if use.instr.op is G.COPY:
-                other = use.instr.args[0] if use.writes else use.instr.defs[0]
-                votes.append((self.live.web(other).register if other.kind == VIRTUAL else other, use.block.frequency))
-        for link in web.links or []:
-            position = link.block.start if link.is_incoming else link.source.end - 1
-            if following(piece.bounds, position) & 1:
-                linked = self.live.web(link.other)
-                held = (
-                    linked.register_leaving(link.source) if link.is_incoming else linked.register_entering(link.block)
-                )
-                votes.append((held, link.weight))
-        if web.parts is not None and web.is_global:
-            self._add_neighbours(piece, votes)
-        if not votes:
-            return -1
-        scores: dict[int, float] = {}
-        best, most = -1, 0.0
-        for register, weight in votes:
-            index = choices.index_of.get(register, -1) if isinstance(register, Register) else -1
-            if index >= 0 and choices.allows(index, piece.allowed, busy):
-                score = scores[index] = scores.get(index, 0.0) + weight
-                if score > most:
-                    best, most = index, score
-        return best
+    def _place(self, interval: Interval) -> bool:
+        pool = self.occupancy.pool(interval.bank)
+        order, file = pool.order, pool.file
+        busy = file.busy_during(interval.segments, order.all)
+        choice = order.first_free(interval.allowed, busy)
+        if choice is None:
+            choice = self._evict(interval, pool)
+        elif (better := self._favourite(interval, pool, busy)) is not None:
+            choice = better
+        elif choice.mask & file.unsaved:
+            better = order.first_free(interval.allowed, busy | file.unsaved)
+            if better is not None:
+                choice = better
+            elif self._crosses_only_rare_calls(interval):
+                self._split_by_region(self._as_part(interval), file.mask_of(self.function.callee_saved.mask))
+                return True
+        if choice is None:
+            return False
+        file.take(interval, choice)
+        return True
 
-    def _add_neighbours(self, piece: Piece, votes: list[tuple[Value | None, float]]) -> None:
-        """The registers of the same web's pieces across an edge."""
-        web, bounds, blocks = piece.web, piece.bounds, self.function.blocks
-        for index in range(0, len(bounds), 2):
-            at = following(self.live.block_ends, bounds[index])
-            while at < len(blocks) and blocks[at].start < bounds[index + 1]:
-                block = blocks[at]
-                at += 1
-                for source in block.predecessors if block.start >= bounds[index] else []:
-                    if (held := web.register_leaving(source)) is not None:
-                        votes.append((held, source.edge_frequency(block)))
-                for successor in block.successors if block.end <= bounds[index + 1] else []:
-                    if (held := web.register_entering(successor)) is not None:
-                        votes.append((held, block.edge_frequency(successor)))
+    def _favourite(self, interval: Interval, pool: Pool, busy: int) -> Choice | None:
+        if isinstance(interval, Web):
+            self.ballot.open(interval, interval, pool.order, busy)
+        elif isinstance(interval, Part):
+            self.ballot.open(interval, interval.web, pool.order, busy)
+            if interval.web.is_global:
+                self.ballot.ask_neighbours(self._graph(), interval)
+        return self.ballot.leader
 
-    def _crosses_only_rare_calls(self, piece: Piece) -> bool:
-        function, calls, bounds = self.function, self.live.calls, piece.bounds
-        if piece.carvings or piece.is_minimal or not function.level or function.prefers_size:
+    def _crosses_only_rare_calls(self, interval: Interval) -> bool:
+        function = self.function
+        if len(self.live.calls) >= FEW_CALLS or not function.level or function.prefers_size:
+            return False
+        if isinstance(interval, Part) and (interval.region_splits or interval.is_minimal):
             return False
         count, frequency = 0, 0.0
-        for index in range(0, len(bounds), 2):
-            at = following(calls, bounds[index] - 1)
-            while at < len(calls) and calls[at] < bounds[index + 1]:
+        for call in self.live.calls:
+            if meets(interval.segments, call.position + 1, call.position + 2):
                 count += 1
-                frequency += function.blocks[following(self.live.block_ends, calls[at])].frequency
-                if count > 2 or frequency > RARE_CALLS:
-                    return False
-                at += 1
-        return count > 0 and len(calls) < 8
+                frequency += block_of(call).frequency
+        return 0 < count <= 2 and frequency <= RARE_CALLS
 
-    def _evict(self, piece: Piece, choices: Choices) -> int:
-        file = choices.file
-        barred = file.fixed_during(piece)
-        if piece.weight == 0 or choices.first_free(piece.allowed, barred) < 0:
-            return -1
-        rivals: list[Piece] = []
-        density = piece.density if piece.density > UNSPLITTABLE / 4 else piece.density * CLEARLY_SPARSER
-        barred = ~file.find_rivals(piece, choices.all & ~barred, density, rivals)
-        best, least = -1, 0.0
-        for index, mask in enumerate(choices.masks):
-            if choices.allows(index, piece.allowed, barred):
+    def _evict(self, interval: Interval, pool: Pool) -> Choice | None:
+        """Frees the register whose holders are the sparsest in sum."""
+        if interval.weight == 0:
+            return None
+        weaker: list[Segment] = []
+        density = interval.density if interval.density > UNSPLITTABLE / 4 else interval.density * CLEARLY_SPARSER
+        barred = ~pool.file.find_evictable(interval, pool.order.all, density, weaker)
+        best: Choice | None = None
+        least = 0.0
+        for choice in pool.order.choices:
+            if choice.fits(interval.allowed, barred):
                 cost = 0.0
-                for rival in rivals:
-                    if rival.mask & mask:
-                        cost += rival.density
-                if best < 0 or cost < least:
-                    best, least = index, cost
-        for rival in rivals if best >= 0 else []:
-            if rival.mask & choices.masks[best]:
-                file.release(rival)
-                rival.web.register = None
-                self.pending.append(rival)
+                for segment in weaker:
+                    if segment.mask & choice.mask and segment.interval is not None:
+                        cost += segment.interval.density
+                if best is None or cost < least:
+                    best, least = choice, cost
+        if best is None:
+            return None
+        for segment in weaker:
+            evicted = segment.interval
+            if segment.mask & best.mask and evicted is not None:
+                if isinstance(evicted, Web):
+                    evicted.listed()
+                pool.file.release(evicted)
+                self.pending.append(evicted)
         return best
 
-    def _split(self, piece: Piece) -> None:
-        if piece.is_minimal:
-            origin = piece.uses[0].instr.origin
+    def _split(self, interval: Interval) -> None:
+        part = self._as_part(interval)
+        if part.is_minimal:
+            origin = part.uses[0].instr.origin
             message = "the operands need more registers than there are"
             raise (
                 Unsupported(message) if origin is None else self.function.unit.module.error_at(origin.position, message)
             )
-        splitter = Splitter(self.live, piece)
-        if not piece.uses or piece.carvings >= MOST_CARVINGS:
-            splitter.at_uses()
-        elif not (self.function.level and splitter.at_loops()):
-            self._carve(splitter, self.occupancy.choices(piece.web.bank), 0)
+        if not part.uses or part.region_splits >= MOST_REGION_SPLITS:
+            children = split_at_uses(part)
+        elif not self.function.level or not (children := split_at_loops(self.live, part)):
+            self._split_by_region(part, 0)
             return
-        self.pending.extend(sorted([self._measured(child) for child in splitter.children], key=lambda c: c.density))
+        for child in children:
+            self._measure_part(child)
+        children.sort(key=_density)
+        self.pending.extend(children)
 
-    def _carve(self, splitter: Splitter, choices: Choices, avoided: int) -> None:
-        splitter.carve(choices, avoided)
-        self.pending.extend([self._measured(child) for child in reversed(splitter.children)])
+    def _split_by_region(self, part: Part, avoided: int) -> None:
+        for child in reversed(split_by_region(self._graph(), part, self.occupancy.pool(part.bank), avoided)):
+            self._measure_part(child)
+            self.pending.append(child)
+
+    def _as_part(self, interval: Interval) -> Part:
+        if isinstance(interval, Part):
+            return interval
+        assert isinstance(interval, Web)
+        self._graph()
+        uses = interval.uses = self.live.uses_of(interval)
+        whole = Part(interval, interval.segments, uses)
+        whole.allowed = interval.allowed
+        return whole
+
+    def _graph(self) -> Graph:
+        if self.graph is None:
+            self.graph = Graph(self.live)
+        return self.graph
+
+    def _measure_web(self, web: Web) -> None:
+        if web.segments is NO_SEGMENTS:
+            web.length = web.first.end - web.first.start
+        web.is_rematerializable = not web.is_joined and self._can_repeat(web.definition)
+        _measure(web, web.is_rematerializable)
+
+    def _can_repeat(self, definition: Instr) -> bool:
+        for arg in definition.args:
+            if arg.kind == VIRTUAL or (arg.kind == PHYSICAL and not self.function.target.is_constant(arg)):
+                return False
+        op, clobbers = definition.op, definition.clobbers
+        if op is G.PHI or len(definition.defs) > 1 or op.size > LARGEST_REMATERIALIZED or op.flags & UNIQUE:
+            return False
+        if clobbers is not None:
+            for bank in self.function.target.banks:
+                if clobbers.mask & bank.units & ~self.function.frame.reserved:
+                    return False
+        return definition.is_pure
+
+    def _measure_part(self, part: Part) -> None:
+        for use in part.uses:
+            part.count(use.block.frequency, use.allowed)
+            if use.instr.op is G.COPY:
+                part.add_copy(use.instr)
+        web = part.web
+        if web.is_rematerializable and web.definition.op.defs:
+            part.allowed &= web.definition.op.defs[0].registers
+        _measure(part, web.is_rematerializable)
+        if part.is_minimal:  # the more constrained may evict the less
+            choices, options = self.occupancy.pool(part.bank).order.choices, 0
+            for choice in choices:
+                options += choice.fits(part.allowed, 0)
+            part.density = UNSPLITTABLE * (1 + len(choices[0].register.units) + 1 / (1 + options))
 
 
-def _meets_register(piece: Piece) -> bool:
-    for use in piece.uses:
-        if use.instr.op is G.COPY and (use.instr.args[0].kind == PHYSICAL or use.instr.defs[0].kind == PHYSICAL):
-            return True
+def _measure(interval: Interval, is_rematerializable: bool) -> None:
+    for segment in interval.segments:
+        interval.length += segment.end - segment.start
+    if is_rematerializable:
+        interval.weight /= 2
+    if interval.length < STRIDE and interval.use_count > 1:  # from one instruction to the next: a split gains nothing
+        interval.density = UNSPLITTABLE / 2
+    else:
+        interval.density = interval.weight / (interval.length + BASE_LENGTH)
+
+
+def _meets_register(web: Web) -> bool:
+    if web.copies is not None:
+        for copy in web.copies:
+            if copy.args[0].kind == PHYSICAL or copy.result.kind == PHYSICAL:
+                return True
     return False
+
+
+def _density(interval: Interval) -> float:
+    return interval.density
+
+
+def _length(interval: Interval) -> int:
+    return interval.length

@@ -1,65 +1,114 @@
-"""Joins the values at the two ends of a phi or a copy into one web, the most frequent first, unless they overlap."""
+"""Joins the values at the two ends of a phi or a copy into one web, the most frequent first, unless they overlap.
+
+The copies and phi sources that remain become hints, which the allocator follows if it can.
+"""
 
 from __future__ import annotations
 
-from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Instr, Value
-from backsaw.regalloc.liveness import Liveness
-from backsaw.regalloc.ranges import Link, Web, following, include, overlap
+from backsaw.regalloc.intervals import DELETED, Link, Web, following, include, overlap
+from backsaw.regalloc.liveness import Liveness, block_of
 
 
 def coalesce(live: Liveness) -> None:
-    edges: list[tuple[Value, Link]] = []
+    links = _links(live)
+    # After a second return from setjmp, a shared slot would hold a later value.
+    if not live.function.frame.returns_twice and _join_all(live, links):
+        for index in range(len(live.web_of)):
+            web = live.web_of[index]
+            if web is not None and web.absorbed_by is not None:
+                live.web_of[index] = _survivor(web)
+        live.webs = [web for web in live.webs if web.absorbed_by is None]
+    for link in links:
+        if live.web(link.result) is not live.web(link.arg):
+            _add_link(live.web(link.result), link)
+            _add_link(live.web(link.arg), link)
+    for copy in live.copies:
+        if copy.op is not DELETED:
+            _add_copy(live, copy, copy.args[0])
+            _add_copy(live, copy, copy.result)
+
+
+def _links(live: Liveness) -> list[Link]:
+    links: list[Link] = []
     for phi in live.phis:
-        block = phi.block
-        assert block is not None
+        block = block_of(phi)
         for index, arg in enumerate(phi.args):
             if arg.kind == VIRTUAL:
                 source = block.predecessors[index]
                 needs_own_block = len(source.successors) > 1
-                weight = source.edge_frequency(block) * (2 if needs_own_block else 1)
-                edges.append((phi.result, Link(arg, source, block, True, weight)))
-    # After a second return from setjmp, a shared slot would hold a later value.
-    if not live.function.frame.returns_twice:
-        for copy in live.copies:
-            if _join(live, copy.result, copy.args[0]):
-                _bridge(live.web(copy.result), copy)
-        for result, link in sorted(edges, key=lambda edge: -edge[1].weight):
-            _join(live, result, link.other)
-    for result, link in edges:
-        if live.web(result) is not live.web(link.other):
-            _add_link(live.web(result), link)
-            _add_link(live.web(link.other), Link(result, link.source, link.block, False, link.weight))
-    live.webs = [web for web in live.webs if web.values]
-    for web in live.webs:
-        if len(web.values) > 1:
-            web.uses = sorted([use for use in web.uses if use.instr.op is not G.PHI], key=lambda use: use.start)
+                weight = source.edge_frequency(block) * (2.0 if needs_own_block else 1.0)
+                links.append(Link(phi.result, arg, block, index, weight))
+    return links
 
 
-def _join(live: Liveness, first: Value, second: Value) -> bool:
-    kept, absorbed = live.web(first), live.web(second)
-    if kept is absorbed or kept.bank is not absorbed.bank or overlap(kept.bounds, absorbed.bounds):
-        return False
-    if len(kept.bounds) < len(absorbed.bounds):
+def _join_all(live: Liveness, links: list[Link]) -> bool:
+    has_joined = False
+    for copy in live.copies:
+        if copy.result.kind == VIRTUAL and copy.args[0].kind == VIRTUAL:
+            web = _join(live, copy.result, copy.args[0])
+            if web is not None:
+                _bridge(web, copy)
+                has_joined = True
+    for link in sorted(links, key=_rarity):
+        if _join(live, link.result, link.arg) is not None:
+            has_joined = True
+    return has_joined
+
+
+def _rarity(link: Link) -> float:
+    return -link.weight
+
+
+def _survivor(web: Web) -> Web:
+    while web.absorbed_by is not None:
+        web = web.absorbed_by
+    return web
+
+
+def _join(live: Liveness, first: Value, second: Value) -> Web | None:
+    kept, absorbed = _survivor(live.web(first)), _survivor(live.web(second))
+    if kept is absorbed or kept.bank is not absorbed.bank or overlap(kept.listed(), absorbed.listed()):
+        return None
+    if _size(kept) < _size(absorbed):
         kept, absorbed = absorbed, kept
-    include(kept.bounds, absorbed.bounds)
-    kept.uses.extend(absorbed.uses)
+    include(kept.segments, absorbed.segments)
+    users = kept.other_users
+    if users is None:
+        users = kept.other_users = []
+    users.append(absorbed.definition)
+    users.append(absorbed.last_user)
+    if absorbed.other_users is not None:
+        users.extend(absorbed.other_users)
+    kept.use_count += absorbed.use_count
+    kept.weight += absorbed.weight
+    kept.allowed &= absorbed.allowed
     kept.is_global = kept.is_global or absorbed.is_global
-    for value in absorbed.values:
-        live.web_of[value.number] = kept
-    kept.values.extend(absorbed.values)
-    absorbed.values.clear()
-    return True
+    kept.is_joined = True
+    absorbed.absorbed_by = kept
+    return kept
+
+
+def _size(web: Web) -> int:
+    """The larger absorbs the smaller, which keeps the work near linear."""
+    return len(web.segments) + (0 if web.other_users is None else len(web.other_users) >> 3)
 
 
 def _bridge(web: Web, copy: Instr) -> None:
-    """The copy disappears along with the phis, and the range runs on through its place."""
-    at = following(web.bounds, copy.position)
-    del web.bounds[at : at + 2]
-    copy.op = G.PHI
+    """The copy disappears, and the interval runs on through its place."""
+    at = following(web.segments, copy.position)
+    web.segments[at].end = web.segments.pop(at + 1).end
+    copy.op = DELETED
 
 
 def _add_link(web: Web, link: Link) -> None:
     if web.links is None:
         web.links = []
     web.links.append(link)
+
+
+def _add_copy(live: Liveness, copy: Instr, end: Value) -> None:
+    if end.kind == VIRTUAL:
+        web = live.web(end)
+        web.count(block_of(copy).frequency, -1)
+        web.add_copy(copy)

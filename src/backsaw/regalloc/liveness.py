@@ -1,14 +1,18 @@
-"""Numbers the instructions and finds where each value and each physical register is live."""
+"""Numbers the instructions and finds where each value and each physical register is live.
+
+Needs: SSA form, with each definition before its uses in the order of the blocks; `Block.index`; frequencies.
+Spoils: `Instr.position`, and `Block.start`, `end` and `mark`.
+"""
 
 from __future__ import annotations
 
 from typing import final
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import PHYSICAL, VIRTUAL, Block, Instr, Register, Value
+from backsaw.mir.code import VIRTUAL, Block, Instr, Register, Value
 from backsaw.mir.function import Function
-from backsaw.mir.ops import CALLS
-from backsaw.regalloc.ranges import STRIDE, Use, Web
+from backsaw.mir.ops import CALLS, Op
+from backsaw.regalloc.intervals import DELETED, STRIDE, Segment, Use, Web
 
 
 @final
@@ -17,35 +21,52 @@ class Liveness:
         self.function = function
         self.web_of: list[Web | None] = [None] * len(function.values)
         self.webs: list[Web] = []
-        self.block_ends: list[int] = []
-        self.fixed: list[tuple[Register, int, int]] = []
+        self.fixed: dict[Register, list[Segment]] = {}  # where the code prescribes a register
         self.clobbering: list[Instr] = []
-        self.calls: list[int] = []  # their clobbering positions
+        self.calls: list[Instr] = []
         self.phis: list[Instr] = []
-        self.copies: list[Instr] = []  # between virtual registers
+        self.copies: list[Instr] = []  # the webs count these as uses only if coalescing leaves them
         self.size = 0
-        self._written: dict[Value, int] = {}
+        self._type = function.word  # of the last definition, which the next is likely to share
+        self._bank = function.target.bank_of[function.word]
         for block in function.blocks:
             self._scan(block)
-        self._extend_across_blocks()
+        if len(function.blocks) > 1:
+            self._extend_across_blocks()
 
     def web(self, value: Value) -> Web:
         web = self.web_of[value.number]
         assert web is not None
         return web
 
-    def _define(self, value: Value, start: int, end: int) -> Web:
-        web = self.web_of[value.number] = Web(value, self.function.target.bank_of[value.type], start, end)
+    def block_index_at(self, position: int) -> int:
+        blocks = self.function.blocks
+        low, high = 0, len(blocks) - 1
+        while low < high:
+            middle = (low + high) >> 1
+            if blocks[middle].end <= position:
+                low = middle + 1
+            else:
+                high = middle
+        return low
+
+    def _define(self, value: Value, instr: Instr, start: int, end: int) -> Web:
+        if value.type is not self._type:
+            self._type = value.type
+            self._bank = self.function.target.bank_of[value.type]
+        web = Web(value, self._bank, instr, Segment(start, end))
+        self.web_of[value.number] = web
         self.webs.append(web)
         return web
 
     def _scan(self, block: Block) -> None:
         block.start = self.size
+        block.mark = 0
         position = self.size + 1
-        self._written.clear()
         for instr in block.instrs:
-            if instr.op is G.PHI:
-                self._define(instr.result, block.start, block.start + 1)
+            op = instr.op
+            if op is G.PHI:
+                self._define(instr.result, instr, block.start, block.start + 1)
                 self.phis.append(instr)
                 continue
             instr.position = position
@@ -53,130 +74,185 @@ class Liveness:
             self._scan_results(instr, block, position)
             if instr.clobbers is not None:
                 self.clobbering.append(instr)
-            if instr.op.flags & CALLS:
-                self.calls.append(position + 1)
-            elif instr.op is G.COPY and instr.result.kind == VIRTUAL and instr.args[0].kind == VIRTUAL:
+            if op.flags & CALLS:
+                self.calls.append(instr)
+            elif op is G.COPY:
                 self.copies.append(instr)
             position += STRIDE
         block.end = self.size = position
-        self.block_ends.append(position)
 
     def _scan_sources(self, instr: Instr, block: Block, position: int) -> None:
-        fields = instr.op.args
-        for index, arg in enumerate(instr.args):
+        args, fields = instr.args, instr.op.args
+        for index in range(len(args)):
+            arg = args[index]
             if arg.kind == VIRTUAL:
                 web = self.web(arg)
-                use = Use(instr, block, index, False, position, position + 1)
+                web.add_user(instr)
                 if index < len(fields):
-                    use.allowed = fields[index].registers
-                web.uses.append(use)
-                if web.bounds[0] >= block.start:
-                    web.bounds[1] = position + 1
+                    if fields[index].tied < 0:
+                        web.count(block.frequency, fields[index].registers)
+                elif instr.op is not G.COPY:
+                    web.count(block.frequency, -1)
+                if web.first.start >= block.start:
+                    web.first.end = position + 1
                 else:
                     web.is_global = True
             elif isinstance(arg, Register):
-                self.fixed.append((arg, self._written.get(arg, block.start), position + 1))
-                self._written[arg] = position + 1
+                segments = self._fixed_segments(arg)
+                if len(segments) > 0 and segments[-1].end > block.start:
+                    segments[-1].end = position + 1
+                else:
+                    segments.append(Segment(block.start, position + 1))
 
     def _scan_results(self, instr: Instr, block: Block, position: int) -> None:
-        fields = instr.op.defs
-        for index, result in enumerate(instr.defs):
-            start = position if index < len(fields) and fields[index].early else position + 2
-            if result.kind == PHYSICAL:
-                assert isinstance(result, Register)
-                self.fixed.append((result, start, position + STRIDE))
-                self._written[result] = position + STRIDE
+        defs, op = instr.defs, instr.op
+        for index in range(len(defs)):
+            result = defs[index]
+            start, allowed = position + 2, -1
+            if index < len(op.defs):
+                allowed = op.defs[index].registers
+                if op.defs[index].early:
+                    start = position
+            if isinstance(result, Register):
+                self._fixed_segments(result).append(Segment(start, position + STRIDE))
                 continue
-            use = Use(instr, block, index, True, start, position + STRIDE)
-            if index < len(fields):
-                use.allowed = fields[index].registers
-            web = self._tie(use, result) if instr.op.has_ties else None
-            (web or self._define(result, start, use.end)).uses.append(use)
+            tied = tied_source(op, index)
+            if tied < 0:
+                web = self._define(result, instr, start, position + STRIDE)
+            else:  # it continues its source, which is a copy made just for this instruction
+                web = self.web(instr.args[tied])
+                self.web_of[result.number] = web
+                web.is_joined = True
+                web.first.end = position + STRIDE
+                allowed &= op.args[tied].registers
+            if op is not G.COPY:
+                web.count(block.frequency, allowed)
 
-    def _tie(self, use: Use, result: Value) -> Web | None:
-        """A result continues the web of its tied source, which is a copy made just for this instruction."""
-        for index, field in enumerate(use.instr.op.args):
-            if field.tied == use.index:
-                web = self.web_of[result.number] = self.web(use.instr.args[index])
-                web.values.append(result)
-                use.allowed &= web.uses.pop().allowed
-                use.tied = index
-                use.start = use.instr.position
-                web.bounds[1] = use.end
-                return web
-        return None
+    def _fixed_segments(self, register: Register) -> list[Segment]:
+        segments = self.fixed.get(register)
+        if segments is None:
+            segments = []
+            self.fixed[register] = segments
+        return segments
 
     def _extend_across_blocks(self) -> None:
-        """Walks back from the uses of each value to its definition, so the work follows the size of the ranges."""
         exits: dict[Web, list[Block]] = {}
         for phi in self.phis:
-            assert phi.block is not None
-            for index, arg in enumerate(phi.args):
-                if arg.kind == VIRTUAL:
-                    web = self.web(arg)
+            sources = block_of(phi).predecessors
+            for index in range(len(sources)):
+                if phi.args[index].kind == VIRTUAL:
+                    web = self.web(phi.args[index])
                     web.is_global = True
-                    exits.setdefault(web, []).append(phi.block.predecessors[index])
-        blocks = self.function.blocks
-        reach = [0] * len(blocks)
+                    exits.setdefault(web, []).append(sources[index])
+        walk = Walk(self.function.blocks, self.size)
         for web in self.webs:
-            if not web.is_global:
-                continue
-            definition = web.values[0].definition
-            assert definition is not None and definition.block is not None
-            reached = [definition.block.index]
-            reach[reached[0]] = web.bounds[1]
-            for use in web.uses:
-                _reach(reach, reached, use.block.index, use.end)
-            for block in exits.get(web) or []:
-                _reach(reach, reached, block.index, block.end)
-            at = 1
-            while at < len(reached):
-                for block in blocks[reached[at]].predecessors:
-                    _reach(reach, reached, block.index, block.end)
-                at += 1
-            reached.sort()
-            bounds = web.bounds
-            bounds[1] = reach[reached[0]]
-            for index in reached:
-                if bounds[-1] == blocks[index].start:
-                    bounds[-1] = reach[index]
-                elif index != reached[0]:
-                    bounds.append(blocks[index].start)
-                    bounds.append(reach[index])
-                reach[index] = 0
+            if web.is_global:
+                walk.extend(web, exits.get(web))
+
+    def uses_of(self, web: Web) -> list[Use]:
+        """In order. Only a web that must be split needs them."""
+        users = [web.definition, web.last_user]
+        if web.other_users is not None:
+            users.extend(web.other_users)
+        users.sort(key=_position)
+        uses: list[Use] = []
+        for instr in users:
+            if instr.op is not G.PHI and instr.op is not DELETED and (not uses or uses[-1].instr is not instr):
+                self._add_uses(uses, web, instr)
+        return uses
+
+    def _add_uses(self, uses: list[Use], web: Web, instr: Instr) -> None:
+        op, block, position = instr.op, block_of(instr), instr.position
+        for index, arg in enumerate(instr.args):
+            if arg.kind == VIRTUAL and self.web(arg) is web and (index >= len(op.args) or op.args[index].tied < 0):
+                use = Use(instr, block, index, False, position, position + 1)
+                if index < len(op.args):
+                    use.allowed = op.args[index].registers
+                uses.append(use)
+        for index, result in enumerate(instr.defs):
+            if result.kind == VIRTUAL and self.web(result) is web:
+                use = Use(instr, block, index, True, position + 2, position + STRIDE)
+                use.tied = tied_source(op, index)
+                if index < len(op.defs):
+                    use.allowed = op.defs[index].registers & (-1 if use.tied < 0 else op.args[use.tied].registers)
+                    if use.tied >= 0 or op.defs[index].early:
+                        use.start = position
+                uses.append(use)
 
 
-def _reach(reach: list[int], reached: list[int], index: int, end: int) -> None:
-    known = reach[index]
-    if known == 0:
-        reached.append(index)
-    if known < end:
-        reach[index] = end
+@final
+class Walk:
+    """Goes back from the uses of a value to its definition, so the work follows the size of its interval.
 
-
-def copy_tied_sources(function: Function) -> None:
-    """Gives each tied source its own copy, which the instruction may overwrite. Most coalesce again.
-
-    A value that two sources need in different registers is copied too.
+    A block's `mark` is `base` plus the position up to which the value lives there. Each value has a higher base, so no
+    mark needs clearing.
     """
-    for block in function.blocks:
-        if not any(instr.op.has_ties or instr.op.has_rival_sources for instr in block.instrs):
-            continue
-        instrs: list[Instr] = []
-        for instr in block.instrs:
-            for index, field in enumerate(instr.op.args):
-                if field.tied >= 0 or (instr.op.has_rival_sources and _is_needed_elsewhere(instr, index)):
-                    own = function.new_value((instr.defs[field.tied] if field.tied >= 0 else instr.args[index]).type)
-                    own.definition = copy = Instr(G.COPY, [own], [instr.args[index]], instr.origin)
-                    copy.block = block
-                    instrs.append(copy)
-                    instr.args[index] = own
-            instrs.append(instr)
-        block.instrs = instrs
+
+    def __init__(self, blocks: list[Block], size: int) -> None:
+        self.blocks = blocks
+        self.size = size
+        self.base = 0
+        self.entered = blocks.copy()  # the first `count` are those where the value is live on entry
+        self.count = 0
+
+    def extend(self, web: Web, exits: list[Block] | None) -> None:
+        self.base += self.size
+        self.count = 0
+        home = block_of(web.definition)
+        home.mark = self.base + web.first.end
+        if web.other_users is not None:
+            for instr in web.other_users:
+                self._reach(block_of(instr), instr.position + 1)
+        if web.last_user is not web.definition:
+            self._reach(block_of(web.last_user), web.last_user.position + 1)
+        if exits is not None:
+            for block in exits:
+                self._reach(block, block.end)
+        at = 0
+        while at < self.count:
+            for block in self.entered[at].predecessors:
+                self._reach(block, block.end)
+            at += 1
+        web.first.end = self._end_of_run(home)
+        segments = web.listed()
+        for at in range(self.count):
+            block = self.entered[at]
+            if self.blocks[block.index - 1].mark != self.base + block.start:
+                segments.append(Segment(block.start, self._end_of_run(block)))
+        if len(segments) > 2:
+            segments.sort(key=_start)
+
+    def _reach(self, block: Block, end: int) -> None:
+        if block.mark <= self.base:
+            self.entered[self.count] = block
+            self.count += 1
+        if block.mark < self.base + end:
+            block.mark = self.base + end
+
+    def _end_of_run(self, block: Block) -> int:
+        blocks, base = self.blocks, self.base
+        while block.mark == base + block.end and block.end < self.size and blocks[block.index + 1].mark > base:
+            block = blocks[block.index + 1]
+        return block.mark - base
 
 
-def _is_needed_elsewhere(instr: Instr, index: int) -> bool:
-    value, fields = instr.args[index], instr.op.args
-    return value.kind == VIRTUAL and any(
-        instr.args[other] is value and not fields[other].registers & fields[index].registers for other in range(index)
-    )
+def block_of(instr: Instr) -> Block:
+    block = instr.block
+    assert block is not None
+    return block
+
+
+def tied_source(op: Op, result: int) -> int:
+    if op.has_ties:
+        for index in range(len(op.args)):
+            if op.args[index].tied == result:
+                return index
+    return -1
+
+
+def _position(instr: Instr) -> int:
+    return instr.position
+
+
+def _start(segment: Segment) -> int:
+    return segment.start

@@ -9,7 +9,6 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import (
     RELOAD,
     SPILL,
-    SPILL_AREA,
     Access,
     Block,
     Instr,
@@ -19,6 +18,7 @@ from backsaw.mir.code import (
 )
 from backsaw.mir.function import Function
 from backsaw.regalloc.occupancy import Occupancy
+from backsaw.regalloc.slots import new_slot
 
 Place = Register | Slot
 Source = Register | Slot | Instr  # an instruction recomputes the value
@@ -48,10 +48,6 @@ def transfer(function: Function, bank: Bank, to: Place, source: Source) -> Instr
         instr = Instr(G.COPY, [to], [source], None)
         instr.rule = "move"
     return instr
-
-
-def new_slot(function: Function, bank: Bank) -> Slot:
-    return function.frame.add(bank.size, min(bank.size, function.target.stack_align), SPILL_AREA)
 
 
 def _clash(place: Place, source: Source) -> bool:
@@ -105,8 +101,9 @@ class Sequencer:
         if scratch is not None:
             self._through(bank, to, value, scratch)
             return
-        choices = self.occupancy.choices(bank)
-        borrowed = choices.registers[choices.first_free(allowed, 0)]
+        choice = self.occupancy.pool(bank).order.first_free(allowed, 0)
+        assert choice is not None
+        borrowed = choice.register
         saved = self._temporary(bank)
         self.instrs.append(transfer(self.function, bank, saved, borrowed))
         self._through(bank, to, value, borrowed)
@@ -117,14 +114,14 @@ class Sequencer:
         self.instrs.append(transfer(self.function, bank, to, scratch))
 
     def _free_register(self, bank: Bank, allowed: int, source: Block, block: Block) -> Register | None:
-        choices = self.occupancy.choices(bank)
-        file = choices.file
-        busy = file.busy[source.end - 1] | file.busy[block.start] | file.unsaved
+        pool = self.occupancy.pool(bank)
+        file = pool.file
+        busy = file.busy_between(source.end - 1, source.end, -1) | file.busy_between(block.start, block.start + 1, -1)
         for place in self.taken:
             if isinstance(place, Register):
-                busy |= file.mask_of(place)
-        index = choices.first_free(allowed, busy)
-        return None if index < 0 else choices.registers[index]
+                busy |= file.mask_of(place.mask)
+        choice = pool.order.first_free(allowed, busy | file.unsaved)
+        return None if choice is None else choice.register
 
     def _temporary(self, bank: Bank) -> Slot:
         for slot in self.temporaries:

@@ -1,179 +1,241 @@
-"""Which registers are taken at each position."""
+"""Which registers are taken at each position.
+
+The positions are cut into buckets, each of which knows the units taken anywhere in it and throughout it. So a long
+segment costs one step for each bucket, and only at its two ends are other segments looked at.
+"""
 
 from __future__ import annotations
 
 from typing import Final, final
 
+from backsaw.machine.orders import Choice, Order
 from backsaw.machine.target import Bank
-from backsaw.mir.code import Register, RegisterSet
 from backsaw.mir.ops import CALLS
+from backsaw.regalloc.intervals import NO_SEGMENTS, STRIDE, Interval, Segment, meets
 from backsaw.regalloc.liveness import Liveness
-from backsaw.regalloc.ranges import STRIDE, Piece, overlap
-from backsaw.regalloc.unions import Unions
 
-BUCKET_SHIFT: Final = 6
-LONG: Final = 1024  # positions; a shorter stretch is simply walked
+SHIFT: Final = 5  # a bucket has 32 positions, and a group 32 buckets or groups
+WIDTH: Final = 1 << SHIFT
+LONG: Final = 1024  # positions
+
+
+@final
+class Bucket:
+    def __init__(self) -> None:
+        self.anywhere = 0
+        self.throughout = 0
+        self.ending: list[Segment] = NO_SEGMENTS  # those whose first or last position is here
+        self.passing: list[Segment] = NO_SEGMENTS
+
+    def add_ending(self, segment: Segment) -> None:
+        self.anywhere |= segment.mask
+        if self.ending is NO_SEGMENTS:
+            self.ending = []
+        self.ending.append(segment)
+
+    def add_passing(self, segment: Segment) -> None:
+        self.anywhere |= segment.mask
+        self.throughout |= segment.mask
+        if self.passing is NO_SEGMENTS:
+            self.passing = []
+        self.passing.append(segment)
+
+    def busy_between(self, start: int, end: int, known: int) -> int:
+        busy = known | self.throughout
+        if self.anywhere | busy != busy:
+            for segment in self.ending:
+                if segment.start < end and start < segment.end:
+                    busy |= segment.mask
+        return busy
+
+    def recount(self) -> None:
+        self.anywhere = self.throughout
+        for segment in self.ending:
+            self.anywhere |= segment.mask
 
 
 @final
 class File:
-    """Banks that overlap one another. Masks count from its lowest unit, which keeps them small."""
+    """Banks that overlap one another. A segment that is released stays in its buckets, with an empty mask."""
 
-    def __init__(self, live: Liveness, units: int) -> None:
+    def __init__(self, units: int, shift: int, size: int) -> None:
         self.units = units
-        self.shift = (units & -units).bit_length() - 1
-        self.fixed = [0] * (live.size + 1)
-        self._masks: dict[object, int] = {}
-        for register, start, end in live.fixed:
-            _mark(self.fixed, start, end, self.mask_of(register))
-        for instr in live.clobbering:
-            assert instr.clobbers is not None
-            start = instr.position + 1 if instr.op.flags & CALLS else instr.position
-            end = start + 1 if instr.op.flags & CALLS else start + STRIDE
-            _mark(self.fixed, start, end, self.mask_of(instr.clobbers))
-        self.busy = self.fixed.copy()  # and assigned
-        self.nearby: list[list[Piece]] = [[] for _ in range((live.size >> BUCKET_SHIFT) + 1)]
-        self.unsaved = self.mask_of(live.function.callee_saved)  # the first use of these costs a save
-        self._queries = 0
-        self._fixed_unions: Unions | None = None
-        self._busy_unions: Unions | None = None
-        self._blockers: list[Piece] = []  # those that refused the last long piece
+        self.shift = shift
+        self.unsaved = 0  # the first use of these costs a save
+        self.buckets = [Bucket() for _ in range((size >> SHIFT) + 1)]
+        self.levels = [self.buckets]  # in a long function, a tree of groups, which know only `anywhere`
+        while len(self.levels[-1]) > 4 * WIDTH:
+            self.levels.append([Bucket() for _ in range((len(self.levels[-1]) >> SHIFT) + 1)])
+        self._searches = 0
+        self._blockers: list[Segment] = []  # those that refused the last long interval
 
-    def mask_of(self, registers: Register | RegisterSet) -> int:
-        mask = self._masks.get(registers)
-        if mask is None:
-            mask = self._masks[registers] = (registers.mask & self.units) >> self.shift
-        return mask
+    def mask_of(self, units: int) -> int:
+        return (units & self.units) >> self.shift
 
     def busy_between(self, start: int, end: int, enough: int) -> int:
-        """It stops looking once all of `enough` is busy."""
-        if end - start > LONG:
-            if self._busy_unions is None:
-                self._busy_unions = Unions(self.busy)
-            return self._busy_unions.between(start, end)
-        union = 0
-        for position in range(start, end):
-            union |= self.busy[position]
-            if union & enough == enough:
+        """It may stop looking once all of `enough` is busy."""
+        first, last = start >> SHIFT, (end - 1) >> SHIFT
+        busy = self.buckets[first].busy_between(start, end, 0)
+        if first == last:
+            return busy
+        if first + 1 < last:
+            busy |= self._busy_in(0, first + 1, last, enough & ~busy)
+        return self.buckets[last].busy_between(start, end, busy)
+
+    def _busy_in(self, level: int, start: int, end: int, enough: int) -> int:
+        if end - start > 2 * WIDTH and level + 1 < len(self.levels):
+            first, last = (start + WIDTH - 1) >> SHIFT, end >> SHIFT
+            busy = self._busy_in(level + 1, first, last, enough)
+            busy |= self._busy_in(level, start, first << SHIFT, enough & ~busy)
+            return busy | self._busy_in(level, last << SHIFT, end, enough & ~busy)
+        buckets, busy = self.levels[level], 0
+        while start < end and busy & enough != enough:
+            busy |= buckets[start].anywhere
+            start += 1
+        return busy
+
+    def busy_during(self, segments: list[Segment], enough: int) -> int:
+        busy = 0
+        for segment in segments:
+            busy |= self.busy_between(segment.start, segment.end, enough & ~busy)
+            if busy & enough == enough:
                 break
-        return union
+        return busy
 
-    def busy_during(self, piece: Piece, enough: int) -> int:
-        union = index = 0
-        bounds = piece.bounds
-        while index < len(bounds) and union & enough != enough:
-            union |= self.busy_between(bounds[index], bounds[index + 1], enough & ~union)
-            index += 2
-        return union
+    def hold(self, segment: Segment, mask: int) -> None:
+        segment.mask = mask
+        first, last = segment.start >> SHIFT, (segment.end - 1) >> SHIFT
+        self.buckets[first].add_ending(segment)
+        if first < last:
+            for index in range(first + 1, last):
+                self.buckets[index].add_passing(segment)
+            self.buckets[last].add_ending(segment)
+        for level in range(1, len(self.levels)):
+            first, last = first >> SHIFT, last >> SHIFT
+            for index in range(first, last + 1):
+                self.levels[level][index].anywhere |= mask
 
-    def fixed_during(self, piece: Piece) -> int:
-        if self._fixed_unions is None:
-            self._fixed_unions = Unions(self.fixed)
-        union = 0
-        bounds = piece.bounds
-        for index in range(0, len(bounds), 2):
-            union |= self._fixed_unions.between(bounds[index], bounds[index + 1])
-        return union
+    def drop(self, segment: Segment) -> None:
+        kept, segment.mask = ~segment.mask, 0
+        first, last = segment.start >> SHIFT, (segment.end - 1) >> SHIFT
+        for index in range(first + 1, last):
+            bucket = self.buckets[index]
+            bucket.anywhere &= kept
+            bucket.throughout &= kept
+        self.buckets[first].recount()
+        self.buckets[last].recount()
+        for level in range(1, len(self.levels)):
+            first, last = first >> SHIFT, last >> SHIFT
+            for index in range(first, last + 1):
+                end = min((index + 1) << SHIFT, len(self.levels[level - 1]))
+                self.levels[level][index].anywhere = self._busy_in(level - 1, index << SHIFT, end, -1)
 
-    def take(self, piece: Piece, register: Register, mask: int) -> None:
-        piece.register, piece.mask = register, mask
-        self.unsaved &= ~mask
-        bounds = piece.bounds
-        for index in range(0, len(bounds), 2):
-            start, end = bounds[index], bounds[index + 1]
-            _mark(self.busy, start, end, mask)
-            if self._busy_unions is not None:
-                self._busy_unions.forget(start, end)
-            for bucket in range(start >> BUCKET_SHIFT, ((end - 1) >> BUCKET_SHIFT) + 1):
-                self.nearby[bucket].append(piece)
+    def take(self, interval: Interval, choice: Choice) -> None:
+        interval.register = choice.register
+        self.unsaved &= ~choice.mask
+        for segment in interval.segments:
+            segment.interval = interval
+            self.hold(segment, choice.mask)
 
-    def release(self, piece: Piece) -> None:
-        busy, bounds, kept = self.busy, piece.bounds, ~piece.mask
-        for index in range(0, len(bounds), 2):
-            for position in range(bounds[index], bounds[index + 1]):
-                busy[position] = busy[position] & kept
-            if self._busy_unions is not None:
-                self._busy_unions.forget(bounds[index], bounds[index + 1])
-        piece.register, piece.mask = None, 0
+    def release(self, interval: Interval) -> None:
+        interval.register = None
+        for segment in interval.segments:
+            self.drop(segment)
 
-    def find_rivals(self, piece: Piece, among: int, density: float, weaker: list[Piece]) -> int:
-        """Gives those of the units `among` that no overlapping piece of at least this density holds."""
-        if piece.length > LONG and self._is_blocked_again(piece, among, density):
+    def find_evictable(self, interval: Interval, among: int, density: float, weaker: list[Segment]) -> int:
+        """Gives those of the units `among` that only intervals sparser than `density` hold during this one.
+
+        `weaker` gets one segment of each of those.
+        """
+        if interval.length > LONG and self._is_blocked_again(interval, among, density):
             return 0
-        self._queries += 1
-        bounds = piece.bounds
-        blockers: list[Piece] = []
-        for index in range(0, len(bounds), 2):
-            for bucket in range(bounds[index] >> BUCKET_SHIFT, ((bounds[index + 1] - 1) >> BUCKET_SHIFT) + 1):
-                for other in self.nearby[bucket]:
-                    if other.mask & among and other.seen != self._queries:
-                        other.seen = self._queries
-                        if not overlap(other.bounds, bounds):
-                            continue
-                        if other.density < density:
-                            weaker.append(other)
-                        else:
-                            among &= ~other.mask
-                            blockers.append(other)
+        self._searches += 1
+        blockers: list[Segment] = []
+        for segment in interval.segments:
+            first = segment.start >> SHIFT
+            among = self._search(self.buckets[first].passing, segment, among, density, weaker, blockers)
+            for index in range(first, ((segment.end - 1) >> SHIFT) + 1):
+                bucket = self.buckets[index]
+                if bucket.anywhere & among & ~bucket.throughout:
+                    among = self._search(bucket.ending, segment, among, density, weaker, blockers)
                 if not among:
-                    if piece.length > LONG:
+                    if interval.length > LONG:
                         self._blockers = blockers
                     return 0
         return among
 
-    def _is_blocked_again(self, piece: Piece, among: int, density: float) -> bool:
-        """Where thousands of long pieces overlap, the same few refuse them all, and need not be searched for."""
+    def _search(
+        self,
+        others: list[Segment],
+        segment: Segment,
+        among: int,
+        density: float,
+        weaker: list[Segment],
+        blockers: list[Segment],
+    ) -> int:
+        for other in others:
+            if other.mask & among and other.start < segment.end and segment.start < other.end:
+                holder = other.interval
+                if holder is None or holder.density >= density:
+                    among &= ~other.mask
+                    blockers.append(other)
+                elif holder.seen != self._searches:
+                    holder.seen = self._searches
+                    weaker.append(other)
+        return among
+
+    def _is_blocked_again(self, interval: Interval, among: int, density: float) -> bool:
+        """Where thousands of long intervals overlap, the same few refuse them all, and need not be searched for."""
         for other in self._blockers:
-            if other.density >= density and overlap(other.bounds, piece.bounds):
+            holder = other.interval
+            if (holder is None or holder.density >= density) and meets(interval.segments, other.start, other.end):
                 among &= ~other.mask
         return among == 0
 
 
-def _mark(masks: list[int], start: int, end: int, mask: int) -> None:
-    if mask:
-        for position in range(start, end):
-            masks[position] = masks[position] | mask
-
-
 @final
-class Choices:
-    """The registers of one bank that this function may use, best first, and their masks in the file."""
+class Pool:
+    """What a function may allocate from one bank."""
 
-    def __init__(self, bank: Bank, file: File, reserved: int) -> None:
+    def __init__(self, bank: Bank, order: Order, file: File) -> None:
+        self.bank = bank
+        self.order = order
         self.file = file
-        self.registers = [register for register in bank.registers if not register.mask & reserved]
-        self.masks = [file.mask_of(register) for register in self.registers]
-        self.index_of: dict[Register, int] = {register: index for index, register in enumerate(self.registers)}
-        self.all = 0
-        for mask in self.masks:
-            self.all |= mask
-
-    def allows(self, index: int, allowed: int, busy: int) -> bool:
-        return not self.masks[index] & busy and (allowed == -1 or allowed >> self.registers[index].number & 1 != 0)
-
-    def first_free(self, allowed: int, busy: int) -> int:
-        if busy & self.all != self.all:
-            for index in range(len(self.masks)):
-                if self.allows(index, allowed, busy):
-                    return index
-        return -1
 
 
 @final
 class Occupancy:
     def __init__(self, live: Liveness) -> None:
         self.live = live
-        self.reserved = live.function.frame.reserved
-        self._choices: dict[Bank, Choices] = {}
-        self._files: dict[int, File] = {}
+        self._pools: list[Pool] = []
 
-    def choices(self, bank: Bank) -> Choices:
-        choices = self._choices.get(bank)
-        if choices is None:
-            units = bank.units
-            for other in self.live.function.target.banks * 2:
-                if other.units & units:
-                    units |= other.units
-            file = self._files.get(units) or self._files.setdefault(units, File(self.live, units))
-            choices = self._choices[bank] = Choices(bank, file, self.reserved)
-        return choices
+    def pool(self, bank: Bank) -> Pool:
+        for pool in self._pools:
+            if pool.bank is bank:
+                return pool
+        function = self.live.function
+        order = function.target.order_of(bank, function.frame.reserved)
+        self._pools.append(Pool(bank, order, self._file(order)))
+        return self._pools[-1]
+
+    def _file(self, order: Order) -> File:
+        for pool in self._pools:
+            if pool.order.units == order.units:
+                return pool.file
+        live = self.live
+        file = File(order.units, order.shift, live.size)
+        file.unsaved = file.mask_of(live.function.callee_saved.mask)
+        for register, segments in live.fixed.items():
+            if mask := file.mask_of(register.mask & ~live.function.frame.reserved):
+                for segment in segments:
+                    file.hold(segment if segment.mask == 0 else Segment(segment.start, segment.end), mask)
+        last, mask = None, 0
+        for instr in live.clobbering:
+            clobbers, position = instr.clobbers, instr.position
+            if clobbers is not None and clobbers is not last:
+                last, mask = clobbers, file.mask_of(clobbers.mask)
+            if mask and instr.op.flags & CALLS:
+                file.hold(Segment(position + 1, position + 2), mask)
+            elif mask:
+                file.hold(Segment(position, position + STRIDE), mask)
+        return file

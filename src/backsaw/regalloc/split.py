@@ -1,7 +1,26 @@
-"""Three ways to split a piece that gets no register, from coarse to fine.
+"""Three ways to split an interval that gets no register, from coarse to fine.
 
-`at_loops` parts what lies in each loop from the rest. `carve` fits the piece into the holes that others leave.
-`at_uses` keeps a register only for each instruction that needs one.
+`split_at_loops` parts what lies in each loop that uses the value from the rest, one level of nesting at a time.
+`split_by_region` fits the interval into the holes that others leave. `split_at_uses` keeps a register only for each
+instruction that needs one. The parts go back to the allocator, and spills.py adds the code that joins them.
+
+Splitting by region picks the register that is free most often at the ends of the interval's blocks, and then decides
+for each block whether the value enters it in that register. Two estimates, each between 0 and 1, decide:
+
+    available   how often it arrives in the register, by the frequency of the incoming edges
+    wanted      how likely it is to be used before the register is lost
+
+To enter in the register costs a reload when the value is not available, and saves one when it is wanted, so it pays
+if their sum is above 1. Here `x` is defined in A and used in D, and the call in the rare block C takes the register:
+
+         A              block   available   wanted   enters in the register
+    0.9 / \\ 0.1         B       1.0         1.0      yes
+       B   C            C       the register is busy
+        \\ /             D       0.9         1.0      yes: the reload goes on the edge from C
+         D
+
+All that crosses between blocks becomes one part. In a block, the other uses form parts as long as some register is free
+for all of them.
 """
 
 from __future__ import annotations
@@ -9,207 +28,80 @@ from __future__ import annotations
 from typing import Final, final
 
 from backsaw.mir.code import Block, Loop
+from backsaw.regalloc.intervals import Part, Segment, following
 from backsaw.regalloc.liveness import Liveness
-from backsaw.regalloc.occupancy import Choices
-from backsaw.regalloc.ranges import Parts, Piece, Span, Use, spans_of
+from backsaw.regalloc.occupancy import Pool
+from backsaw.regalloc.spans import Graph, Span
 
-SWEEPS: Final = 3
-ALL_LOOPS: Final = 1 << 20
+ALL_LOOPS: Final = 1 << 20  # a depth that ends splitting at loops
+SWEEPS: Final = 3  # the first ignores back edges; each further one carries the estimates once more round a loop
+PASSING_WORTH: Final = 0.25  # of a free register in a block that has no use, against one that has
+CERTAIN: Final = 0.9999  # available on every path, but for rounding
+FREE_ENTRY: Final = 1.0001  # then any chance of a use is enough, as no reload is added
+COSTLY_ENTRY: Final = 1.2  # else the gain must also pay for the reload's size, and perhaps a block on the edge
+NO_REGISTER: Final = -1  # a mask that is busy everywhere
 
 
-@final
-class Splitter:
-    def __init__(self, live: Liveness, piece: Piece) -> None:
-        self.piece = piece
-        self.uses = piece.uses
-        self.spans = spans_of(piece.bounds, piece.uses, live.function.blocks, live.block_ends)
-        self.children: list[Piece] = []
-        web = piece.web
-        self.parts = web.parts = web.parts or Parts()
-        self.head: dict[Block, Span] = {}
-        self.tail: dict[Block, Span] = {}
-        for span in self.spans:
-            if span.enters:
-                self.head[span.block] = span
-                self.parts.entering.pop(span.block, None)
-            if span.leaves:
-                self.tail[span.block] = span
-                self.parts.leaving.pop(span.block, None)
+def _empty(part: Part) -> None:
+    """The value is in memory wherever no new part takes over."""
+    for segment in part.segments:
+        segment.interval = None
 
-    def _child(self) -> Piece:
-        child = Piece(self.piece.web, [], [])
-        child.loop_depth, child.carvings = self.piece.loop_depth, self.piece.carvings
-        self.children.append(child)
-        return child
 
-    def _give(self, child: Piece, block: Block, start: int, end: int, uses: list[Use]) -> None:
-        if child.bounds and child.bounds[-1] == start == block.start:
-            child.bounds[-1] = end
-        else:
-            child.bounds.append(start)
-            child.bounds.append(end)
-        for use in uses:
-            use.piece = child
-            child.uses.append(use)
-        if start == block.start:
-            self.parts.entering[block] = child
-        if end == block.end:
-            self.parts.leaving[block] = child
+def _child(part: Part, children: list[Part]) -> Part:
+    child = Part(part.web, [], [])
+    child.loop_depth, child.region_splits = part.loop_depth, part.region_splits
+    children.append(child)
+    return child
 
-    def at_loops(self) -> bool:
-        """Tells whether there was any loop to cut at."""
-        around = self.spans[0].block.loop  # the innermost loop that holds the whole piece
-        while around is not None and not around.contains(self.spans[-1].block):
-            around = around.parent
-        depth = max(self.piece.loop_depth, 0 if around is None else around.depth) + 1
-        used = {_loop_at(use.block, depth) for use in self.uses} - {None}
-        if not used:
-            return False
-        owners: list[Loop | None] = []
-        loop: Loop | None = None
-        for span in self.spans:
-            if loop is None or not loop.contains(span.block):
-                loop = _loop_at(span.block, depth)
-            owners.append(loop if loop in used else None)
-        children: dict[Loop | None, Piece] = {}
-        for span, owner in zip(self.spans, owners, strict=True):
-            if owner not in children:
-                children[owner] = self._child()
-                children[owner].loop_depth = ALL_LOOPS if owner is None else depth
-            self._give(children[owner], span.block, span.start, span.end, self.uses[span.first : span.last])
-        return True
 
-    def at_uses(self) -> None:
-        for use in self.uses:
-            is_same_instruction = len(self.children) > 0 and self.children[-1].bounds[0] == use.start
-            if is_same_instruction:
-                use.piece = self.children[-1]
-                self.children[-1].uses.append(use)
+def _give(child: Part, whole: Segment, start: int, end: int) -> None:
+    """Calls come in the order of their positions."""
+    segment = Segment(start, end)
+    segment.interval = child
+    child.segments.append(segment)
+    if whole.parts is None:
+        whole.parts = []
+    whole.parts.append(segment)
+
+
+def split_at_loops(live: Liveness, part: Part) -> list[Part]:
+    """Gives nothing if there is no loop to cut at."""
+    blocks = live.function.blocks
+    around = blocks[live.block_index_at(part.segments[0].start)].loop  # the innermost loop that holds it all
+    last = blocks[live.block_index_at(part.segments[-1].end - 1)]
+    while around is not None and not around.contains(last):
+        around = around.parent
+    depth = max(part.loop_depth, 0 if around is None else around.depth) + 1
+    children: list[Part] = []
+    outside = _child(part, children)
+    outside.loop_depth = ALL_LOOPS
+    loops: list[Segment] = []  # the positions of each, for the child after `outside` with the same index
+    for use in part.uses:
+        if not loops or use.start >= loops[-1].end:
+            loop = _loop_at(use.block, depth)
+            if loop is None:
+                outside.uses.append(use)
+                continue
+            loops.append(Segment(loop.header.start, blocks[loop.header.index + len(loop.blocks) - 1].end))
+            _child(part, children).loop_depth = depth
+        children[-1].uses.append(use)
+    if not loops:
+        return []
+    _empty(part)
+    for segment in part.segments:
+        start = segment.start
+        while start < segment.end:
+            at = following(loops, start)
+            if at == len(loops):
+                owner, end = outside, segment.end
+            elif start < loops[at].start:
+                owner, end = outside, min(segment.end, loops[at].start)
             else:
-                self._give(self._child(), use.block, use.start, use.end, [use])
-                self.children[-1].is_minimal = True
-
-    def carve(self, choices: Choices, avoided: int) -> None:
-        """One child crosses between blocks, where one register is free; the others lie each within a block."""
-        file = choices.file
-        for span in self.spans:
-            if span.first == span.last:
-                span.head_busy = span.tail_busy = file.busy_between(span.start, span.end, choices.all) | avoided
-                continue
-            if span.enters:
-                span.head_busy = file.busy_between(span.start, self.uses[span.first].end, choices.all) | avoided
-            if span.leaves:
-                span.tail_busy = file.busy_between(self.uses[span.last - 1].start, span.end, choices.all) | avoided
-        mask = self._best_register(choices)
-        self._decide_entries(mask)
-        self.piece.carvings += 1
-        self.piece.loop_depth = ALL_LOOPS
-        crossing = self._child()
-        feeds_phi = {link.source for link in self.piece.web.links or [] if not link.is_incoming}
-        for span in self.spans:
-            if span.first < span.last:
-                goes_on = span.leaves and (span.block in feeds_phi or self._is_wanted_after(span))
-                self._carve_runs(span, crossing, choices, mask, avoided, goes_on)
-            elif span.kept:
-                self._give(crossing, span.block, span.start, span.end, [])
-        if not crossing.bounds:
-            self.children.pop(0)
-
-    def _best_register(self, choices: Choices) -> int:
-        gains: dict[int, float] = {}
-        for span in self.spans:
-            gain = span.block.frequency * (0.25 if span.first == span.last else 1.0)
-            if span.enters:
-                gains[span.head_busy] = gains.get(span.head_busy, 0.0) + gain
-            if span.leaves:
-                gains[span.tail_busy] = gains.get(span.tail_busy, 0.0) + gain
-        best, most = -1, 0.0
-        for index, mask in enumerate(choices.masks):
-            if choices.allows(index, self.piece.allowed, 0):
-                total = 0.0
-                for busy, gain in gains.items():
-                    if not busy & mask:
-                        total += gain
-                if total > most:
-                    best, most = mask, total
-        return best
-
-    def _decide_entries(self, mask: int) -> None:
-        """Holding the value on entry to a block costs a reload when it is not available, and saves one if wanted."""
-        heads = [span for span in self.spans if span.enters and not span.head_busy & mask and mask != -1]
-        fed = {(link.source, link.block) for link in self.piece.web.links or []}
-        for sweep in range(SWEEPS):
-            for span in heads:
-                span.available = self._availability(span.block, mask, sweep == 0, fed)
-            for span in reversed(heads):
-                span.wanted = 1.0 if span.first < span.last else self._demand(span.block, sweep == 0, fed)
-        for span in heads:
-            span.kept = span.available + span.wanted > (1.0001 if span.available > 0.9999 else 1.2)
-
-    def _availability(self, block: Block, mask: int, forward_only: bool, fed: set[tuple[Block, Block]]) -> float:
-        total = available = 0.0
-        for source in block.predecessors:
-            if forward_only and source.index >= block.index:
-                continue
-            flow = source.edge_frequency(block)
-            total += flow
-            span = self.tail.get(source)
-            if source in self.parts.leaving or (len(fed) > 0 and (source, block) in fed):
-                available += flow
-            elif span is not None and not span.tail_busy & mask:
-                available += flow if span.first < span.last else flow * span.available
-        return available / total if total else 0.0
-
-    def _demand(self, block: Block, forward_only: bool, fed: set[tuple[Block, Block]]) -> float:
-        total = wanted = 0.0
-        for index, successor in enumerate(block.successors):
-            if forward_only and successor.index <= block.index:
-                continue
-            chance = block.chances[index]
-            total += chance
-            if successor in self.parts.entering or (len(fed) > 0 and (block, successor) in fed):
-                wanted += chance
-            elif (span := self.head.get(successor)) is not None:
-                wanted += chance * span.wanted
-        return wanted / total if total else 0.0
-
-    def _is_wanted_after(self, span: Span) -> bool:
-        for successor in span.block.successors:
-            head = self.head.get(successor)
-            if successor in self.parts.entering if head is None else head.kept:
-                return True
-        return False
-
-    def _carve_runs(
-        self, span: Span, crossing: Piece, choices: Choices, mask: int, avoided: int, goes_on: bool
-    ) -> None:
-        uses = self.uses
-        at = span.first
-        while at < span.last:
-            first = at
-            is_attached = span.kept and first == span.first
-            busy = (
-                span.head_busy
-                if is_attached
-                else choices.file.busy_between(uses[at].start, uses[at].end, choices.all) | avoided
-            )
-            at += 1
-            while at < span.last:
-                if uses[at].start != uses[at - 1].start:
-                    longer = busy | choices.file.busy_between(uses[at - 1].end, uses[at].end, choices.all)
-                    if longer & mask if is_attached else choices.first_free(self.piece.allowed, longer) < 0:
-                        break
-                    busy = longer
-                at += 1
-            start = span.start if is_attached else uses[first].start
-            if at == span.last and goes_on and mask != -1 and not (busy | span.tail_busy) & mask:
-                self._give(crossing, span.block, start, span.end, uses[first:at])
-            elif is_attached:
-                self._give(crossing, span.block, start, uses[at - 1].end, uses[first:at])
-            else:
-                child = self._child()
-                child.is_minimal = uses[at - 1].start == start
-                self._give(child, span.block, start, uses[at - 1].end, uses[first:at])
+                owner, end = children[at + 1], min(segment.end, loops[at].end)
+            _give(owner, segment, start, end)
+            start = end
+    return children if outside.segments else children[1:]
 
 
 def _loop_at(block: Block, depth: int) -> Loop | None:
@@ -217,3 +109,216 @@ def _loop_at(block: Block, depth: int) -> Loop | None:
     while loop is not None and loop.depth > depth:
         loop = loop.parent
     return loop if loop is not None and loop.depth == depth else None
+
+
+def split_at_uses(part: Part) -> list[Part]:
+    _empty(part)
+    children: list[Part] = []
+    for use in part.uses:
+        if not children or children[-1].uses[0].start != use.start:
+            child = _child(part, children)
+            child.is_minimal = True
+            _give(child, part.segments[following(part.segments, use.start)], use.start, use.end)
+        children[-1].uses.append(use)
+    return children
+
+
+def split_by_region(graph: Graph, part: Part, pool: Pool, avoided: int) -> list[Part]:
+    """No part is planned for the units in `avoided`."""
+    _empty(part)
+    part.region_splits += 1
+    part.loop_depth = ALL_LOOPS
+    splitter = RegionSplitter(graph, part, pool, avoided)
+    splitter.run()
+    return splitter.children if splitter.crossing.segments else splitter.children[1:]
+
+
+@final
+class RegionSplitter:
+    def __init__(self, graph: Graph, part: Part, pool: Pool, avoided: int) -> None:
+        self.graph = graph
+        self.part = part
+        self.web = part.web
+        self.has_siblings = part.segments is not part.web.segments
+        self.pool = pool
+        self.avoided = avoided
+        self.spans = graph.show(part.segments, part.uses)
+        self.mask = NO_REGISTER  # of the register that the crossing part is shaped for
+        self.children: list[Part] = []
+        self.crossing = _child(part, self.children)
+
+    def run(self) -> None:
+        self.mask = self._best_register()
+        if self.mask != NO_REGISTER:
+            self._mark_links(True)
+            self._decide_entries()
+        for span in self.spans:
+            if span.first < span.last:
+                self._split_block(span)
+            elif span.kept:
+                self._cross(span, span.start, span.end)
+        self._mark_links(False)
+
+    def _busy(self, start: int, end: int) -> int:
+        return self.pool.file.busy_between(start, end, self.pool.order.all) | self.avoided
+
+    def _mark_links(self, is_linked: bool) -> None:
+        if self.web.links is not None:
+            for link in self.web.links:
+                self.graph.incoming[link.block.index][link.index].is_linked = is_linked
+
+    def _best_register(self) -> int:
+        uses, order = self.part.uses, self.pool.order
+        gains = Gains(order.all)
+        for span in self.spans:
+            gain = span.block.frequency
+            if span.first == span.last:
+                gain *= PASSING_WORTH
+                span.head_busy = span.tail_busy = self._busy(span.start, span.end)
+            else:
+                if span.enters:
+                    span.head_busy = self._busy(span.start, uses[span.first].end)
+                if span.leaves:
+                    span.tail_busy = self._busy(uses[span.last - 1].start, span.end)
+            if span.enters:
+                gains.add(span.head_busy, gain)
+            if span.leaves:
+                gains.add(span.tail_busy, gain)
+        best, most = NO_REGISTER, 0.0
+        for choice in order.choices:
+            if choice.fits(self.part.allowed, 0) and (total := gains.total_for(choice.mask)) > most:
+                best, most = choice.mask, total
+        return best
+
+    def _decide_entries(self) -> None:
+        heads = [span for span in self.spans if span.enters and not span.head_busy & self.mask]
+        for sweep in range(SWEEPS):
+            has_changed = sweep == 0
+            for span in heads:
+                available = self._availability(span.block, sweep == 0)
+                has_changed = has_changed or available != span.available
+                span.available = available
+            if not has_changed:
+                break
+        for sweep in range(SWEEPS):
+            has_changed = sweep == 0
+            for span in reversed(heads):
+                wanted = 1.0 if span.first < span.last else self._demand(span.block, sweep == 0)
+                has_changed = has_changed or wanted != span.wanted
+                span.wanted = wanted
+            if not has_changed:
+                break
+        for span in heads:
+            span.kept = span.available + span.wanted > (FREE_ENTRY if span.available > CERTAIN else COSTLY_ENTRY)
+
+    def _is_in_sibling(self, position: int) -> bool:
+        """Another part of the web is taken to get a register."""
+        return self.has_siblings and self.web.part_at(position) is not None
+
+    def _availability(self, block: Block, forward_only: bool) -> float:
+        total = available = 0.0
+        for edge in self.graph.incoming[block.index]:
+            source = edge.source
+            if forward_only and source.index >= block.index:
+                continue
+            total += edge.flow
+            tail = self.graph.tails[source.index]
+            if edge.is_linked or (tail is None and self._is_in_sibling(source.end - 1)):
+                available += edge.flow
+            elif tail is not None and not tail.tail_busy & self.mask:
+                available += edge.flow if tail.first < tail.last else edge.flow * tail.available
+        return available / total if total else 0.0
+
+    def _demand(self, block: Block, forward_only: bool) -> float:
+        total = wanted = 0.0
+        for edge in self.graph.outgoing[block.index]:
+            successor = edge.target
+            if forward_only and successor.index <= block.index:
+                continue
+            total += edge.chance
+            head = self.graph.heads[successor.index]
+            if edge.is_linked or (head is None and self._is_in_sibling(successor.start)):
+                wanted += edge.chance
+            elif head is not None:
+                wanted += edge.chance * head.wanted
+        return wanted / total if total else 0.0
+
+    def _is_wanted_after(self, block: Block) -> bool:
+        for edge in self.graph.outgoing[block.index]:
+            head = self.graph.heads[edge.target.index]
+            if edge.is_linked or (self._is_in_sibling(edge.target.start) if head is None else head.kept):
+                return True
+        return False
+
+    def _split_block(self, span: Span) -> None:
+        """Each run of uses is as long as a register is free for it. The first and the last may join the crossing."""
+        uses, mask = self.part.uses, self.mask
+        goes_on = span.leaves and mask != NO_REGISTER and self._is_wanted_after(span.block)
+        at = span.first
+        while at < span.last:
+            first = at
+            is_attached = span.kept and first == span.first
+            busy = span.head_busy if is_attached else self._busy(uses[at].start, uses[at].end)
+            at += 1
+            while at < span.last:
+                if uses[at].start != uses[at - 1].start:
+                    longer = busy | self._busy(uses[at - 1].end, uses[at].end)
+                    if longer & mask if is_attached else self.pool.order.first_free(self.part.allowed, longer) is None:
+                        break
+                    busy = longer
+                at += 1
+            start, owner = span.start if is_attached else uses[first].start, self.crossing
+            if at == span.last and goes_on and not (busy | span.tail_busy) & mask:
+                self._cross(span, start, span.end)
+            elif is_attached:
+                self._cross(span, start, uses[at - 1].end)
+            else:
+                owner = _child(self.part, self.children)
+                owner.is_minimal = uses[at - 1].start == start
+                _give(owner, span.segment, start, uses[at - 1].end)
+            for index in range(first, at):
+                owner.uses.append(uses[index])
+
+    def _cross(self, span: Span, start: int, end: int) -> None:
+        segments = self.crossing.segments
+        if segments and segments[-1].end == start and start == span.block.start and start != span.segment.start:
+            segments[-1].end = end
+        else:
+            _give(self.crossing, span.segment, start, end)
+
+
+@final
+class Gains:
+    """What a register gains where it is free, summed over places with the same busy units."""
+
+    def __init__(self, all: int) -> None:
+        self.all = all
+        self.places: list[Gain] = []
+        self.by_free: dict[int, Gain] = {}
+        self.latest = Gain(0)
+
+    def add(self, busy: int, gain: float) -> None:
+        free = self.all & ~busy
+        if free == 0:
+            return
+        if free != self.latest.free:
+            known = self.by_free.get(free)
+            if known is None:
+                known = self.by_free[free] = Gain(free)
+                self.places.append(known)
+            self.latest = known
+        self.latest.total += gain
+
+    def total_for(self, mask: int) -> float:
+        total = 0.0
+        for place in self.places:
+            if place.free & mask == mask:
+                total += place.total
+        return total
+
+
+@final
+class Gain:
+    def __init__(self, free: int) -> None:
+        self.free = free
+        self.total = 0.0
