@@ -161,7 +161,7 @@ class Build:
             return []
         source, ir, obj = Path(__file__).with_name("atomic.c"), self.folder / "atomic.ll", self.folder / "atomic.o"
         front_end = self.toolchain.for_runtime().front_end(False)
-        _run([*front_end, *_DEFAULTS, "-O2", "-fPIC", "-S", "-emit-llvm", str(source), "-o", str(ir)])
+        _run([*front_end, *_DEFAULTS, "-w", "-O2", "-fPIC", "-S", "-emit-llvm", str(source), "-o", str(ir)])
         self._generate(read_module(str(ir)), Options(filetype="obj"), str(obj))
         return [str(obj)]
 

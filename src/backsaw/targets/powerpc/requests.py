@@ -11,7 +11,8 @@ ROWS = [
         FEATURE,
         HONOURED,
         """+altivec +fsqrt +mfocrf +fprnd +fcpsgn +vsx +isel +popcntd +fpcvt +ldbrx +allow-unaligned-fp-access
-        +direct-move +partword-atomics +isa-v30-instructions +msync +hard-float +fpu +soft-float +secure-plt""",
+        +direct-move +partword-atomics +isa-v30-instructions +msync +hard-float +fpu +soft-float +secure-plt
+        +strict-align""",
     ),
     Row(FEATURE, HONOURED, "+longcall", "-mlongcall"),
     Row(
