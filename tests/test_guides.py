@@ -23,8 +23,21 @@ def squeezed(text):
 @pytest.mark.parametrize("guide", GUIDES)
 def test_guide(guide, tmp_path):
     follow(ROOT, guide, tmp_path)
-    for link in re.findall(r"\]\(([^)#]+)", (ROOT / f"docs/{guide}.md").read_text()):
-        assert (ROOT / "docs" / link).exists()
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings}
+
+
+def test_links_and_paths_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        text = page.read_text()
+        for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", text):
+            linked = page.parent / path if path else page
+            assert linked.exists() and (not anchor or anchor in anchors(linked)), (page.name, path, anchor)
+        for path in re.findall(r"`((?:src|tests|examples|benchmarks|scripts)/[\w./-]*)`", text):
+            assert (ROOT / path).exists(), (page.name, path)
 
 
 def follow(root, guide, tmp_path):
