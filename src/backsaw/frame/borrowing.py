@@ -44,7 +44,9 @@ def lend_to_assembly(function: Function) -> None:
     if function.frame.needs_frame_pointer:
         held.append(frames.frame_pointer)
     for register in held:
-        for block in function.blocks if register.mask & function.frame.named else []:
+        if not register.mask & function.frame.named:
+            continue
+        for block in function.blocks:
             instrs, block.instrs = block.instrs, []
             start = 0
             while start < len(instrs):

@@ -1,4 +1,10 @@
-"""Stack protectors: a secret word above the locals, checked before every return."""
+"""Stack protectors: a secret word above the locals, checked before every return.
+
+Each return, or certain tail call, moves to a new block behind the check. Other tail calls become ordinary ones.
+
+Needs: generic code that is not yet legalized, and `Slot.exposure` as translation left it.
+Spoils: the order of the blocks, which it restores.
+"""
 
 from __future__ import annotations
 

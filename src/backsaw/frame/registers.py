@@ -1,4 +1,8 @@
-"""Which registers the frame and the program keep from the allocator."""
+"""Which registers the frame and the program keep from the allocator.
+
+This runs just before allocation. It decides on realignment and on the frame and base pointers, and sets
+`frame.reserved`.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +31,6 @@ def _wanted_frame_pointer(function: Function) -> str:
 
 
 def choose_frame_registers(function: Function) -> None:
-    """Before allocation, which must leave `frame.reserved` alone."""
     frame, frames = function.frame, function.target.frames
     wanted = _wanted_frame_pointer(function)
     _choose_alignment(function)

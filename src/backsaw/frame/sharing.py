@@ -2,6 +2,9 @@
 
 This precedes translation, so every later pass sees one object, and none can assume that the two do not alias.
 Sets of locals are integers, with a bit for each.
+
+Needs: the parsed body, with its lifetime markers.
+Spoils: nothing.
 """
 
 from __future__ import annotations

@@ -1,4 +1,16 @@
-"""Moves the prologue past early exits that need no frame."""
+"""Moves the prologue past early exits that need no frame.
+
+The prologue goes in the nearest block that dominates all that need the frame and lies in no loop, if that runs less
+often than the entry. The blocks that it dominates are framed. Each edge that leaves them gets a block for an epilogue:
+
+    entry: beqz a0, done              entry: beqz a0, done
+    work:  call f                     work:  (prologue) call f
+    done:  ret                        exit:  (epilogue)
+                                      done:  ret
+
+Needs: `frame.needing`, from the `slots` pass.
+Spoils: loops and dominators, if it adds blocks.
+"""
 
 from __future__ import annotations
 
@@ -38,18 +50,27 @@ def _start(function: Function, needing: list[Block]) -> Block:
     if frame.popped or frame.tail_popped or not function.target.frames.allows_shrink_wrapping(function):
         return entry
     analyze(function)
-    start = needing[0]
-    for block in needing + _later_accesses(needing):
-        while not start.dominates(block) or start.loop is not None or not _can_begin(start):
+    start = _enclosing(needing[0], needing)
+    if start is not entry:
+        start = _enclosing(start, _later_accesses(needing))
+    return start if start is not entry and start.frequency < 0.95 and _can_end(function, start) else entry
+
+
+def _enclosing(start: Block, blocks: list[Block]) -> Block:
+    """The nearest dominator of `start` that dominates the blocks too, and can hold the prologue; at worst the entry."""
+    checked: Block | None = None
+    for block in blocks:
+        while not start.dominates(block) or (start is not checked and not _can_begin(start)):
             if start.dominator is None:
-                return entry
+                return start
             start = start.dominator
-    return start if start.frequency < 0.95 and _can_end(function, start) else entry
+        checked = start
+    return start
 
 
 def _later_accesses(needing: list[Block]) -> list[Block]:
     """Once a local's address is in a register or in memory, any access through a pointer may be to the frame."""
-    pending = [block for block in needing if any(_takes_address(instr) for instr in block.instrs)]
+    pending = [block for block in needing if _takes_address(block)]
     reached = set(pending)
     accessing: list[Block] = []
     while pending:
@@ -62,10 +83,14 @@ def _later_accesses(needing: list[Block]) -> list[Block]:
     return accessing
 
 
-def _takes_address(instr: Instr) -> bool:
-    if instr.op.flags & (LOADS | STORES) and len(instr.defs) <= (1 if instr.op.flags & LOADS else 0):
-        return False
-    return any(isinstance(arg, StackAddress) and arg.slot.area != INCOMING_AREA for arg in instr.args)
+def _takes_address(block: Block) -> bool:
+    for instr in block.instrs:
+        if instr.op.flags & (LOADS | STORES) and len(instr.defs) <= (1 if instr.op.flags & LOADS else 0):
+            continue
+        for arg in instr.args:
+            if isinstance(arg, StackAddress) and arg.slot.area != INCOMING_AREA:
+                return True
+    return False
 
 
 def _may_reach_frame(instr: Instr) -> bool:
@@ -94,4 +119,4 @@ def _can_begin(block: Block) -> bool:
             return False
         if last is not G.JUMP and last.flags & (BRANCHES | STOPS) != BRANCHES:
             return False
-    return not block.pinned
+    return not block.pinned and block.loop is None

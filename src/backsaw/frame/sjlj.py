@@ -3,6 +3,9 @@
 A function with landing pads keeps a context in its frame and on the runtime's list. Before each call that may throw
 it stores the call's number there. The runtime jumps to the function's one dispatch block, which the target adds once
 the frame is known, and which goes on to the pad. No register survives that jump, so the target's invokes clobber all.
+
+Needs: generic code that is not yet legalized.
+Spoils: nothing; it adds no block.
 """
 
 from __future__ import annotations

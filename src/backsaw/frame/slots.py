@@ -1,4 +1,12 @@
-"""Lays out the frame, adds the prologue and epilogues, and turns stack addresses into a register and an offset."""
+"""Lays out the frame, adds the prologue and epilogues, and turns stack addresses into a register and an offset.
+
+The `slots` pass settles the frame's size and which registers to save. Shrink-wrapping then chooses where the prologue
+goes, and the `frame` pass writes it. From the stack pointer up lie outgoing arguments, spills, locals from small to
+large, the stack guard, the saved registers, and the register arguments that must adjoin those on the stack.
+
+Needs: physical registers; blocks that still end with their one transfer of control.
+Spoils: nothing; no slot and no write to a callee-saved register may be added after `slots`.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +25,7 @@ from backsaw.mir.code import (
     SPILL_AREA,
     Instr,
     Register,
+    RegisterSet,
     Slot,
     StackAddress,
     immediate,
@@ -42,38 +51,42 @@ def drop_arguments(function: Function) -> None:
 def place_slots(function: Function) -> None:
     """Also settles which registers to save, and which blocks need the frame."""
     frame, target = function.frame, function.target
-    used: set[Slot] = set()
+    is_used = [False] * (len(frame.slots) + 3)  # by number
     written = -1 if frame.saves_everything else 0
-    allocated_saved = 0
+    callee_saved, allocated_saved = function.callee_saved.mask, 0
     for bank in target.banks:
-        allocated_saved |= bank.units & function.callee_saved.mask
+        allocated_saved |= bank.units & callee_saved
+    clobbered: RegisterSet | None = None  # the latest that is already in `written`
     for block in function.blocks:
-        changed = 0
+        changed = read = 0
         uses_frame = False
         for instr in block.instrs:
             for result in instr.defs:
                 if isinstance(result, Register):
                     changed |= result.mask
-            if instr.op.flags & CALLS and not instr.op.flags & RETURNS:
+            stays = not instr.op.flags & RETURNS
+            if stays and instr.op.flags & CALLS:
                 uses_frame = frame.has_calls = True
-            if instr.clobbers is not None and not instr.op.flags & RETURNS:
-                changed |= instr.clobbers.mask
+            if stays and instr.clobbers is not None and not (uses_frame and instr.clobbers is clobbered):
+                clobbered = instr.clobbers
+                changed |= clobbered.mask
             for arg in instr.args:
-                if isinstance(arg, StackAddress):
-                    used.add(arg.slot)
+                if isinstance(arg, Register):
+                    read |= arg.mask if stays else 0
+                elif isinstance(arg, StackAddress):
+                    is_used[arg.slot.number] = True
                     uses_frame = uses_frame or arg.slot.area != INCOMING_AREA or arg.number < 0
-                elif isinstance(arg, Register) and arg.mask & allocated_saved and not instr.op.flags & RETURNS:
-                    uses_frame = True  # on this path the value may be undefined, and on another set within the frame
         written |= changed
-        if uses_frame or changed & function.callee_saved.mask:
+        # A saved register that is read here may be undefined on this path, and on another set within the frame.
+        if uses_frame or changed & callee_saved or read & allocated_saved:
             frame.needing.append(block)
     if frame.needs_frame_pointer:
         written |= target.frames.frame_pointer.mask
     if frame.is_dynamic:
         written |= function.base_pointer.mask
     frame.saved = [register for register in function.callee_saved.registers if register.mask & written]
-    _place(function, [slot for slot in frame.slots if slot in used])
-    if (used or frame.is_dynamic) and "naked" in function.source.attributes:
+    _place(function, [slot for slot in frame.slots if is_used[slot.number]])
+    if "naked" in function.source.attributes and (any(is_used) or frame.is_dynamic):
         raise Unsupported("a naked function has no frame for locals; it may hold only inline assembly")
 
 
@@ -81,6 +94,10 @@ def build_frame(function: Function) -> None:
     if "naked" not in function.source.attributes:
         _add_prologue_and_epilogues(function)
     _resolve_addresses(function)
+
+
+def _rank(slot: Slot) -> int:
+    return 0 if slot.area == SPILL_AREA else slot.size
 
 
 def _place(function: Function, slots: list[Slot]) -> None:
@@ -91,7 +108,8 @@ def _place(function: Function, slots: list[Slot]) -> None:
         top = max(top, target.frames.linkage_size)
     if frame.is_dynamic:
         top = frame.dynamic.offset = round_up(top, target.stack_align)
-    slots = sorted(slots, key=lambda slot: 0 if slot.area == SPILL_AREA else slot.size)
+    if len(slots) > 1:
+        slots.sort(key=_rank)
     if frame.guard is not None:
         slots.sort(key=lambda slot: (slot is frame.guard, slot.exposure))
     for slot in slots:
@@ -103,18 +121,18 @@ def _place(function: Function, slots: list[Slot]) -> None:
     target.frames.plan(function, top)
     frame.size = round_up(top + frame.save_size + frame.reserved_top, max(function.stack_align, target.stack_align))
     fixed = fixed_registers(target)
-    for register in frame.saved if fixed.mask else []:
+    for register in frame.saved:
         if fixed.overlaps(register):
             raise needs_fixed(register, "its prologue")
 
 
 def _add_prologue_and_epilogues(function: Function) -> None:
     frames = function.target.frames
-    start, exits = function.frame.start or function.blocks[0], function.frame.exits
+    start, exits = function.frame.start or function.blocks[0], set(function.frame.exits)
     start.framed = False
     e = Emitter(function, start)
     for block in function.blocks:
-        if (block.framed or block is start) and (block.instrs[-1].op.flags & RETURNS or block in exits):
+        if (block.framed or block is start) and (block.instrs[-1].op.flags & RETURNS or (exits and block in exits)):
             leaving = block.instrs.pop()
             e.begin_epilogue(block, leaving)
             frames.epilogue(e, leaving)
@@ -125,43 +143,52 @@ def _add_prologue_and_epilogues(function: Function) -> None:
 
 
 def _resolve_addresses(function: Function) -> None:
+    """A block is rewritten only from its first far access on."""
     e = Emitter(function, function.blocks[0])
     for block in function.blocks:
-        instrs, block.instrs = block.instrs, []
-        e.block = block
-        is_framed = block.framed
-        for instr in instrs:
+        instrs = block.instrs
+        is_framed, is_rewritten = block.framed, False
+        for position in range(len(instrs)):
+            instr = instrs[position]
             is_framed = is_framed or instr.role == PROLOGUE
-            for index, arg in enumerate(instr.args):
-                if isinstance(arg, StackAddress):
-                    _resolve(e, instr, index, arg, is_framed)
-                    break
-            else:
+            index = _stack_operand(instr)
+            if index >= 0:
+                base, offset = _locate(function, instr, index, is_framed)
+                if not instr.op.args[index + 1].fits(offset) or not instr.op.args[index].registers >> base.number & 1:
+                    if not is_rewritten:
+                        e.block, block.instrs, is_rewritten = block, instrs[:position], True
+                    e.follow(instr)
+                    function.target.frames.far_access(e, instr, index, base, offset)
+                    continue
+                instr.args[index], instr.args[index + 1] = base, immediate(offset)
+            if is_rewritten:
                 block.instrs.append(instr)
 
 
-def _resolve(e: Emitter, instr: Instr, index: int, address: StackAddress, is_framed: bool) -> None:
-    frame, target = e.function.frame, e.function.target
+def _stack_operand(instr: Instr) -> int:
+    """-1 if it has none."""
+    args = instr.args
+    for index in range(len(args)):
+        if isinstance(args[index], StackAddress):
+            return index
+    return -1
+
+
+def _locate(function: Function, instr: Instr, index: int, is_framed: bool) -> tuple[Register, int]:
+    """The base and the offset for a stack address and the offset that follows it."""
+    frame, target, address = function.frame, function.target, instr.args[index]
+    assert isinstance(address, StackAddress)
     area = address.slot.area
-    base = target.stack_pointer
     offset = address.slot.offset + address.number + instr.args[index + 1].number
-    if area == INCOMING_AREA:
-        is_lent = frame.lends_frame_pointer and names_registers(instr) and instr.role != EPILOGUE
-        if is_lent and frame.is_realigned:
-            raise Unsupported("inline assembly takes the frame pointer, which leads to this function's arguments")
-        if is_lent and frame.is_dynamic:
-            base = e.function.base_pointer
-            offset += frame.size
-        elif is_framed and (frame.is_dynamic or frame.is_realigned):
-            base = target.frames.frame_pointer
-            offset -= frame.frame_pointer_offset
-        elif is_framed:
-            offset += frame.size
-    elif frame.is_dynamic and area != OUTGOING_AREA and area != DYNAMIC_AREA:
-        base = e.function.base_pointer
-    if instr.op.args[index + 1].fits(offset) and instr.op.args[index].registers >> base.number & 1:
-        instr.args[index], instr.args[index + 1] = base, immediate(offset)
-        e.append(instr)
-    else:
-        e.follow(instr)
-        target.frames.far_access(e, instr, index, base, offset)
+    if area != INCOMING_AREA:
+        is_left_behind = frame.is_dynamic and area != OUTGOING_AREA and area != DYNAMIC_AREA
+        return function.base_pointer if is_left_behind else target.stack_pointer, offset
+    is_lent = frame.lends_frame_pointer and names_registers(instr) and instr.role != EPILOGUE
+    if is_lent and frame.is_realigned:
+        raise Unsupported("inline assembly takes the frame pointer, which leads to this function's arguments")
+    if is_lent and frame.is_dynamic:
+        return function.base_pointer, offset + frame.size
+    if is_framed and (frame.is_dynamic or frame.is_realigned):
+        frame_pointer: Register = target.frames.frame_pointer
+        return frame_pointer, offset - frame.frame_pointer_offset
+    return target.stack_pointer, offset + frame.size if is_framed else offset

@@ -1,48 +1,81 @@
-"""Call frame information follows the order of the code, not its flow, so it is restated where the two part."""
+"""Call frame information follows the order of the code, not its flow, so it is restated where the two part.
+
+A framed block after an epilogue gets back the rules that held before that epilogue. One after unframed code repeats
+the prologue's rules, and an unframed block after framed code cancels them.
+
+Needs: the final order of the blocks, and `Block.framed`.
+Spoils: nothing.
+"""
 
 from __future__ import annotations
 
+from typing import Final
+
+from backsaw.frame.saves import is_described
 from backsaw.mir import generic as G
-from backsaw.mir.code import EPILOGUE, PROLOGUE, Block, Instr
+from backsaw.mir.code import EPILOGUE, ORDINARY, PROLOGUE, Block, Instr
 from backsaw.mir.directives import FRAME_RULE, Directive, def_cfa, remember_state, restore_state
 from backsaw.mir.function import Function
 
+UNFRAMED: Final = ORDINARY  # as a state; the others are the role of the latest rule
+
 
 def restate_frame_rules(function: Function) -> None:
-    prologue = [instr for block in function.blocks for instr in _rules(block.instrs) if instr.role == PROLOGUE]
+    if len(function.blocks) == 1 or not is_described(function):
+        return
+    prologue = _prologue_rules(function)
     if not prologue:
         return
-    unframed = [def_cfa(function.target.stack_pointer, 0)]
+    state = UNFRAMED
+    left: Block | None = None  # the block of the latest epilogue
+    for block in function.blocks:
+        first = last = UNFRAMED
+        for instr in block.instrs:
+            if _is_rule(instr):
+                last = PROLOGUE if instr.role == PROLOGUE else EPILOGUE
+                first = first or last
+        if block.framed and state == EPILOGUE:
+            assert left is not None
+            _remember_before_epilogue(left)
+            block.instrs.insert(0, _marker(restore_state()))
+        elif block.framed and state == UNFRAMED:
+            block.instrs[0:0] = [instr.clone() for instr in prologue]
+        elif not block.framed and state != UNFRAMED:
+            block.instrs[0:0] = _cancelling(function, prologue)
+        state = PROLOGUE if block.framed else UNFRAMED
+        if last != UNFRAMED and (block.framed or first == PROLOGUE):
+            state, left = last, block
+
+
+def _prologue_rules(function: Function) -> list[Instr]:
+    """Its block is not itself framed."""
+    rules: list[Instr] = []
+    for block in function.blocks:
+        if not block.framed:
+            for instr in block.instrs:
+                if instr.role == PROLOGUE and _is_rule(instr):
+                    rules.append(instr)
+    return rules
+
+
+def _cancelling(function: Function, prologue: list[Instr]) -> list[Instr]:
+    markers = [_marker(def_cfa(function.target.stack_pointer, 0))]
     for instr in prologue:
         rule = instr.detail
         if isinstance(rule, Directive) and (rule.name == "offset" or rule.name == "register"):
-            unframed.append(Directive(FRAME_RULE, "restore", rule.numbers[:1]))
-    state = "unframed"
-    left: Block | None = None  # the block of the latest epilogue
-    for block in function.blocks:
-        own = _rules(block.instrs)
-        if block.framed and state == "epilogue":
-            assert left is not None
-            first = next(instr for instr in _rules(left.instrs) if instr.role == EPILOGUE)
-            left.instrs.insert(left.instrs.index(first), _marker(remember_state()))
-            block.instrs.insert(0, _marker(restore_state()))
-            state = "prologue"
-        elif block.framed and state == "unframed":
-            block.instrs[0:0] = [instr.clone() for instr in prologue]
-            state = "prologue"
-        elif not block.framed and state != "unframed":
-            block.instrs[0:0] = [_marker(rule) for rule in unframed]
-            state = "unframed"
-        if own and (block.framed or own[0].role == PROLOGUE):
-            state, left = "prologue" if own[-1].role == PROLOGUE else "epilogue", block
+            markers.append(_marker(Directive(FRAME_RULE, "restore", rule.numbers[:1])))
+    return markers
 
 
-def _rules(instrs: list[Instr]) -> list[Instr]:
-    return [instr for instr in instrs if instr.op is G.DIRECTIVE and _is_rule(instr.detail)]
+def _remember_before_epilogue(block: Block) -> None:
+    at = 0
+    while block.instrs[at].role != EPILOGUE or not _is_rule(block.instrs[at]):
+        at += 1
+    block.instrs.insert(at, _marker(remember_state()))
 
 
-def _is_rule(detail: object) -> bool:
-    return isinstance(detail, Directive) and detail.kind == FRAME_RULE
+def _is_rule(instr: Instr) -> bool:
+    return instr.op is G.DIRECTIVE and isinstance(instr.detail, Directive) and instr.detail.kind == FRAME_RULE
 
 
 def _marker(rule: Directive) -> Instr:

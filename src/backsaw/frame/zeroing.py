@@ -1,4 +1,8 @@
-"""-fzero-call-used-regs: leaves nothing behind in the registers that a caller does not expect to survive."""
+"""-fzero-call-used-regs: leaves nothing behind in the registers that a caller does not expect to survive.
+
+Needs: the epilogues, since they use registers too.
+Spoils: nothing.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,6 @@ from backsaw.mir.physical import units_read, units_written
 
 
 def zero_registers(function: Function) -> None:
-    """After the epilogues are made, since they use registers too."""
     mode = function.source.attributes["zero-call-used-regs"]
     if mode == "skip" or "naked" in function.source.attributes:
         return

@@ -9,6 +9,9 @@ the likelier path, or else the other, provided that the opposite path ignores it
     next: addiu b, c, 1       next: addiu b, c, 1       (dropped if nothing else comes this way)
 
 A compact branch has no slot. If it is conditional, no transfer of control may follow it.
+
+Needs: laid-out blocks with relaxed branches, and `Block.start` and `Instr.position` as the offsets that relaxing gave.
+Spoils: `Block.mark`, successors and predecessors; a block no longer ends with its branch.
 """
 
 from __future__ import annotations
@@ -18,10 +21,10 @@ from typing import Final, final
 
 from backsaw.late.relax import destination
 from backsaw.mir import generic as G
-from backsaw.mir.calls import Call
-from backsaw.mir.code import EPILOGUE, PROLOGUE, RELOAD, Block, Instr, Label, Register, Value
+from backsaw.mir.code import EPILOGUE, PROLOGUE, RELOAD, Block, Instr, Label, Register, Value, position_of
 from backsaw.mir.dependence import Crossed
 from backsaw.mir.directives import FRAME_RULE, Directive
+from backsaw.mir.exceptions import landing_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, LOADS, RETURNS, STOPS, STORES, TRAPS, UNIQUE, Op
 from backsaw.mir.physical import units_read, units_written
@@ -73,30 +76,39 @@ class _Run:
         self.whole = whole  # the block that it was cut from
         self.taken: _Run | None = None
         self.next: _Run | None = None  # if control falls through
-        self.sources: list[_Run] = []
-        self.targets: list[_Run] = []
+        self.sources = _NO_RUNS
         self.entrances = 0  # 2 or more if any is not known
-        self.head: list[Instr] = []  # before `instrs`: markers, and an instruction that also serves in slots
+        self.head = _NO_INSTRS  # before `instrs`: markers, and an instruction that also serves in slots
         self.inner: Block | None = None  # just past it, where branches that copied it now go
         self.skips = 0  # how many they are
         self.live = 0
         self.written = 0
 
 
+# Shared by all that have none, and never changed.
+_NO_RUNS: Final[list[_Run]] = []
+_NO_INSTRS: Final[list[Instr]] = []
+
+
 def _cut_into_runs(function: Function) -> list[_Run]:
     runs: list[_Run] = []
     for block in function.blocks:
         block.mark = len(runs)
-        run = _Run(block, [], block)
-        runs.append(run)
-        has_ended = False
-        for instr in block.instrs:
-            if has_ended:
-                run = _Run(function.new_block(), [], block)
-                runs.append(run)
-            run.instrs.append(instr)
-            has_ended = instr.op.flags & (BRANCHES | STOPS) != 0
+        instrs, own, start = block.instrs, block, 0
+        for index in range(len(instrs) - 1):
+            if instrs[index].op.flags & (BRANCHES | STOPS):
+                runs.append(_Run(own, instrs[start : index + 1], block))
+                own, start = function.new_block(), index + 1
+        runs.append(_Run(own, instrs[start:] if start else instrs, block))
     return runs
+
+
+def _join(source: _Run, target: _Run) -> None:
+    if target.sources:
+        target.sources.append(source)
+    else:
+        target.sources = [source]
+    target.entrances += 1
 
 
 def _choose_forms(runs: list[_Run], compact: Callable[[Instr, bool], None]) -> None:
@@ -113,10 +125,15 @@ def _choose_forms(runs: list[_Run], compact: Callable[[Instr, bool], None]) -> N
 def _blocks_of(runs: list[_Run]) -> list[Block]:
     blocks: list[Block] = []
     for run in runs:
+        run.taken, run.next, run.sources = None, None, _NO_RUNS  # the collector is paused, so cycles would stay
         if run.block is run.whole:
-            run.block.instrs = []
             blocks.append(run.block)
-        blocks[-1].instrs += run.head[:-1] if run.skips == run.entrances else run.head
+            if not run.head:
+                run.block.instrs = run.instrs
+                continue
+            run.block.instrs = []
+        if run.head:
+            blocks[-1].instrs += run.head[:-1] if run.skips == run.entrances else run.head
         if run.inner is not None:
             blocks.append(run.inner)
         blocks[-1].instrs += run.instrs
@@ -124,19 +141,22 @@ def _blocks_of(runs: list[_Run]) -> list[Block]:
 
 
 def _chance(block: Block, to: Block) -> float:
-    return block.chances[block.successors.index(to)] if block.chances and to in block.successors else 0.5
+    index = position_of(block.successors, to)
+    return block.chances[index] if block.chances and index >= 0 else 0.5
 
 
-def _units(values: list[Value]) -> int:
+def _units(values: list[Value], count: int) -> int:
+    """Of the first so many."""
     units = 0
-    for value in values:
+    for index in range(count):
+        value = values[index]
         if isinstance(value, Register):
             units |= value.mask
     return units
 
 
 def _is_frame_rule(instr: Instr) -> bool:
-    return isinstance(instr.detail, Directive) and instr.detail.kind == FRAME_RULE
+    return instr.op is G.DIRECTIVE and isinstance(instr.detail, Directive) and instr.detail.kind == FRAME_RULE
 
 
 def _is_in_frame_code(instr: Instr) -> bool:
@@ -178,22 +198,23 @@ class _Filler:
             self._link(run, runs, index)
         pending = runs.copy()
         while pending:
-            run = pending.pop()
-            live = run.live
-            for target in run.targets:
-                live |= target.live & ~run.written
-            if live != run.live:
-                run.live = live
-                pending += run.sources
+            changed, pending = pending, []
+            for run in reversed(changed):
+                for source in run.sources:
+                    live = source.live | (run.live & ~source.written)
+                    if live != source.live:
+                        source.live = live
+                        pending.append(source)
 
     def _summarize(self, run: _Run) -> None:
+        live = written = 0
         for instr in run.instrs:
-            read = units_read(instr)
-            call = instr.detail
-            if instr.op.flags & RETURNS or (isinstance(call, Call) and call.landing is not None):
+            read, flags = units_read(instr), instr.op.flags
+            if flags & RETURNS or (flags & CALLS and landing_of(instr) is not None):
                 read |= self.callee_saved
-            run.live |= read & ~run.written
-            run.written |= units_written(instr)
+            live |= read & ~written
+            written |= units_written(instr)
+        run.live, run.written = live, written
 
     def _link(self, run: _Run, runs: list[_Run], index: int) -> None:
         flags = run.instrs[-1].op.flags if run.instrs else 0
@@ -201,57 +222,59 @@ class _Filler:
             run.entrances += 2
         if not flags & STOPS and index + 1 < len(runs):
             run.next = runs[index + 1]
-            run.targets.append(runs[index + 1])
+            _join(run, runs[index + 1])
         if flags & BRANCHES:
             to = destination(run.instrs[-1])
             if to is not None:
                 run.taken = runs[to.mark]
-                run.targets.append(runs[to.mark])
+                _join(run, runs[to.mark])
             elif run.whole.successors:
-                run.targets += [runs[block.mark] for block in run.whole.successors]
+                for block in run.whole.successors:
+                    _join(run, runs[block.mark])
             else:
                 run.live |= self.tracked & ~run.written
-        for target in run.targets:
-            target.sources.append(run)
-            target.entrances += 1
 
     def fill_from_within(self, run: _Run) -> None:
         """Leaves only the slot of a closing direct branch open."""
         instrs = run.instrs
-        done: list[Instr] = []
-        floor = 0
         index = 0
+        while index < len(instrs) and not instrs[index].op.flags & TRANSFERS:
+            index += 1
+        if index == len(instrs):
+            return
+        done = instrs[:index]
+        floor = 0
         while index < len(instrs):
             instr = instrs[index]
             index += 1
-            if not instr.op.flags & TRANSFERS:
-                done.append(instr)
-                continue
-            slot: list[Instr] = []
-            if instr.op in self.slots.delayed:
-                if self.function.level:
-                    slot = self._from_before(done, floor, instr) or self._from_after_call(instrs, index, instr)
-                if not slot and destination(instr) is None:
-                    slot = [self.nop(instr)]
             done.append(instr)
-            done += slot
+            if not instr.op.flags & TRANSFERS:
+                continue
+            if instr.op in self.slots.delayed:
+                is_filled = self.function.level > 0 and (
+                    self._from_before(done, floor) or self._from_after_call(done, instrs, index)
+                )
+                if not is_filled and destination(instr) is None:
+                    done.append(self.nop(instr))
             floor = len(done)
         run.instrs = done
 
-    def _from_before(self, done: list[Instr], floor: int, transfer: Instr) -> list[Instr]:
-        """Gives the instruction, and the frame rules that describe it."""
+    def _from_before(self, done: list[Instr], floor: int) -> bool:
+        """Moves an instruction behind the transfer that ends `done`, with the frame rules that describe it."""
+        end = len(done) - 1
+        transfer = done[end]
         op = transfer.op
         comes_back = op.flags & (CALLS | RETURNS) == CALLS
         crossed = self.crossed
         crossed.clear()
-        crossed.read = _units(transfer.args if op.flags & BRANCHES else transfer.args[: len(op.args)])
+        crossed.read = _units(transfer.args, len(transfer.args) if op.flags & BRANCHES else len(op.args))
         if op.flags & RETURNS:
             crossed.read |= self.slots.link.mask
         elif comes_back:
             crossed.written = self.slots.link.mask
         is_nearest = True
         past_rules = False
-        for index in range(len(done) - 1, max(floor, len(done) - WINDOW) - 1, -1):
+        for index in range(end - 1, max(floor, end - WINDOW) - 1, -1):
             instr = done[index]
             if _is_frame_rule(instr):
                 past_rules = True
@@ -260,25 +283,32 @@ class _Filler:
                 break
             if instr.op.size == 4 and crossed.lets_pass(instr):
                 if not past_rules or not _is_in_frame_code(instr):
-                    return [done.pop(index)]
+                    for at in range(index, end):
+                        done[at] = done[at + 1]
+                    done[end] = instr
+                    return True
                 if is_nearest and not comes_back:
-                    moved = done[index:]
-                    del done[index:]
-                    return moved
+                    for at in range(end, index, -1):
+                        done[at] = done[at - 1]
+                    done[index] = transfer
+                    return True
             crossed.add(instr)
             is_nearest = False
-        return []
+        return False
 
-    def _from_after_call(self, instrs: list[Instr], start: int, call: Instr) -> list[Instr]:
+    def _from_after_call(self, done: list[Instr], instrs: list[Instr], start: int) -> bool:
         """Arithmetic on registers that the callee preserves may as well come first."""
+        call = done[-1]
         if call.op.flags & (CALLS | RETURNS) != CALLS or self.function.frame.returns_twice:
-            return []
-        if isinstance(call.detail, Call) and call.detail.landing is not None:
-            return []
+            return False
+        if landing_of(call) is not None:
+            return False
         self.crossed.clear()
         self.crossed.add(call)
         index = self._find(instrs, start, -1)
-        return [instrs.pop(index)] if index >= 0 else []
+        if index >= 0:
+            done.append(instrs.pop(index))
+        return index >= 0
 
     def _find(self, instrs: list[Instr], start: int, dead: int | None) -> int:
         """An instruction that can move up to `start`. If it may then run in vain, it must write only `dead` units."""
@@ -298,7 +328,11 @@ class _Filler:
         return -1
 
     def _is_harmless(self, instr: Instr, dead: int) -> bool:
-        if instr.op.flags & (STORES | TRAPS) or not instr.defs or _units(instr.defs) & ~(dead & self.tracked):
+        if (
+            instr.op.flags & (STORES | TRAPS)
+            or not instr.defs
+            or _units(instr.defs, len(instr.defs)) & ~(dead & self.tracked)
+        ):
             return False
         if instr.clobbers is not None and instr.clobbers.mask & ~dead:
             return False

@@ -1,6 +1,13 @@
 """After expansion: joins loads, or stores, of neighbouring words into one instruction.
 
 Loads move up to the first of them and stores down to the last, past a few instructions that do not concern them.
+
+    ldr r0, [r4]
+    add r2, r2, #1      becomes     ldrd r0, r1, [r4]
+    ldr r1, [r4, #4]                add r2, r2, #1
+
+Needs: physical registers, and expanded pseudo-instructions.
+Spoils: nothing.
 """
 
 from __future__ import annotations

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from backsaw.errors import Unsupported
-from backsaw.ir.types import I32, I64, VOID
+from backsaw.ir.types import I32, I64, VOID, Type
 from backsaw.legalize.repeat import Repeat
 from backsaw.legalize.rules import Rewrite
 from backsaw.mir import generic as G
@@ -30,6 +30,24 @@ def read_in_halves(b: Legalizer, low: Op, high: Op) -> Value:
     upper, lower = b.machine(high), b.machine(low)
     loop.again_if(b.binary(G.NE, b.machine(high), upper), [], 0.01)
     return b.from_words([lower, upper], I64)
+
+
+def by_instruction(op: Op) -> Rewrite:
+    """One instruction with the same sources and results does the work."""
+
+    def rewrite(b: Legalizer, instr: Instr) -> list[Value]:
+        return b.build_many(op, [result.type for result in instr.defs], instr.args)
+
+    return rewrite
+
+
+def by_source_type(ops: dict[Type, Op]) -> Rewrite:
+    return lambda b, instr: by_instruction(ops[instr.args[0].type])(b, instr)
+
+
+def narrow_cycle_counter(op: Op) -> Rewrite:
+    """For a target whose only counter has 32 bits."""
+    return lambda b, instr: b.zext(b.machine(op, type=I32), I64) if instr.detail == "cycle" else b.default(instr)
 
 
 def _looked_up(b: Builder, table: list[int], index: Value) -> Value:

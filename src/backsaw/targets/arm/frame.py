@@ -231,7 +231,10 @@ class ArmFrames(SteppedFrames):
         e.append(instr)
 
     def finish_far_accesses(self, function: Function) -> None:
-        """A store needs a register for its address: one that is about to be overwritten, or else a borrowed one."""
+        """The pass that finds each far store a register for its address: one about to be overwritten, or a pushed one.
+
+        Needs: the `frame` pass. Spoils: nothing.
+        """
         waiting = function.record(FarAccesses)
         if not waiting:
             return

@@ -57,7 +57,11 @@ class Sjlj:
         e.start(e.new_block())
 
     def add_dispatch(self, function: Function) -> None:
-        """After layout. Each pad finds the exception and its selector where a table-driven unwinder leaves them."""
+        """The pass that adds the block to which the runtime jumps, and from which a table leads to each pad.
+
+        A pad finds the exception and its selector where a table-driven unwinder leaves them.
+        Needs: laid-out blocks. Spoils: nothing.
+        """
         from backsaw.frame import sjlj
 
         context = sjlj.context_of(function)

@@ -3,11 +3,10 @@
 A32 and Thumb-2 encode all of these alike.
 """
 
-from backsaw.ir.types import F32, F64, I32, I64, Type
-from backsaw.legalize.legalizer import Legalizer
+from backsaw.ir.types import F32, F64, Type
+from backsaw.legalize import machine_state
 from backsaw.legalize.rules import Rewrite
 from backsaw.mir import generic as G
-from backsaw.mir.code import Instr, Value
 from backsaw.mir.ops import EFFECTS, Op
 from backsaw.targets.arm.vfp import float_register, rt
 
@@ -24,21 +23,9 @@ def _signalling(type: Type) -> Op:
 SIGNAL = {type: _signalling(type) for type in (F32, F64)}
 
 
-def _counter(b: Legalizer, instr: Instr) -> Value | list[Value]:
-    return b.zext(b.machine(READ_CYCLES), I64) if instr.detail == "cycle" else b.default(instr)
-
-
-def _write_control(b: Legalizer, instr: Instr) -> None:
-    b.machine(WRITE_CONTROL, instr.args[0])
-
-
-def _signal(b: Legalizer, instr: Instr) -> None:
-    b.machine(SIGNAL[instr.args[0].type], *instr.args)
-
-
 REWRITES: dict[Op, Rewrite] = {
-    G.READ_COUNTER: _counter,
-    G.GET_FLOAT_CONTROL: lambda b, instr: b.machine(READ_CONTROL, type=I32),
-    G.SET_FLOAT_CONTROL: _write_control,
-    G.FSIGNAL: _signal,
+    G.READ_COUNTER: machine_state.narrow_cycle_counter(READ_CYCLES),
+    G.GET_FLOAT_CONTROL: machine_state.by_instruction(READ_CONTROL),
+    G.SET_FLOAT_CONTROL: machine_state.by_instruction(WRITE_CONTROL),
+    G.FSIGNAL: machine_state.by_source_type(SIGNAL),
 }

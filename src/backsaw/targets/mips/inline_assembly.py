@@ -16,16 +16,8 @@ from backsaw.targets.mips.variant import Variant
 _FIRST_NAMES, _LAST_NAMES = "zero at v0 v1 a0 a1 a2 a3", "s0 s1 s2 s3 s4 s5 s6 s7 t8 t9 k0 k1 gp sp fp ra"
 _MIDDLE_NAMES = {32: "t0 t1 t2 t3 t4 t5 t6 t7", 64: "a4 a5 a6 a7 t0 t1 t2 t3"}
 _CLASSES = {"r": -1, "d": -1, "y": -1, "c": 1 << T9.number, "v": 1 << V1.number}
-_CONSTANTS: dict[str, Callable[[int], bool]] = {
-    "I": lambda number: -0x8000 <= number < 0x8000,
-    "J": lambda number: number == 0,
-    "K": lambda number: 0 <= number <= 0xFFFF,
-    "L": lambda number: number & 0xFFFF == 0 and -(1 << 31) <= number < 1 << 31,
-    "M": lambda number: not any(_CONSTANTS[code](number) for code in "IKL"),
-    "N": lambda number: -0xFFFF <= number < 0,
-    "O": lambda number: -0x4000 <= number < 0x4000,
-    "P": lambda number: 0 < number <= 0xFFFF,
-}
+_CONSTANTS = {"I": range(-0x8000, 0x8000), "J": range(1), "K": range(0x10000), "L": range(-(1 << 31), 1 << 31, 0x10000)}
+_CONSTANTS |= {"N": range(-0xFFFF, 0), "O": range(-0x4000, 0x4000), "P": range(1, 0x10000)}
 _CONSTANT_MODIFIERS: dict[str, Callable[[int], str]] = {
     "X": hex,
     "x": lambda number: hex(number & 0xFFFF),
@@ -75,7 +67,9 @@ class MipsInlineAssembly(InlineAssembly):
         return special.get(name.removeprefix("$"), []) if register is None else [register]
 
     def accepts(self, code: str, number: int) -> bool:
-        return code in _CONSTANTS and _CONSTANTS[code](number)
+        if code == "M":  # no one instruction makes it
+            return not any(number in _CONSTANTS[each] for each in "IKL")
+        return number in _CONSTANTS.get(code, ())
 
     def _second_word(self, modifier: str) -> bool:
         return modifier == "D" or modifier == ("L" if self.variant.big_endian else "M")

@@ -1,10 +1,11 @@
 """The cycle counter, the floating-point control register, signalling comparisons and the instruction cache."""
 
-from backsaw.ir.types import F32, F64, I32, I64, VOID, Type
+from backsaw.ir.types import F32, F64, I32, VOID, Type
+from backsaw.legalize import machine_state
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import Rewrite
 from backsaw.mir import generic as G
-from backsaw.mir.code import Instr, Value
+from backsaw.mir.code import Instr
 from backsaw.mir.ops import EFFECTS, Op
 from backsaw.targets.mips.assembly import MipsAssembly
 from backsaw.targets.mips.floats import COP1, PRECISIONS
@@ -37,23 +38,15 @@ def _signal(b: Legalizer, instr: Instr) -> None:
     b.machine((SIGNAL_TO_MASK if assembly.variant.release == 6 else SIGNAL_TO_FLAG)[instr.args[0].type], *instr.args)
 
 
-def _counter(b: Legalizer, instr: Instr) -> Value | list[Value]:
-    return b.zext(b.machine(READ_CYCLES, type=I32), I64) if instr.detail == "cycle" else b.default(instr)
-
-
 def _clear_cache(b: Legalizer, instr: Instr) -> None:
     start, end = instr.args
     b.libcall("_flush_cache", VOID, [start, b.sub(end, start), b.constant(I32, BOTH_CACHES)], True)
 
 
-def _write_control(b: Legalizer, instr: Instr) -> None:
-    b.machine(WRITE_CONTROL, instr.args[0])
-
-
 REWRITES: dict[Op, Rewrite] = {
-    G.READ_COUNTER: _counter,
+    G.READ_COUNTER: machine_state.narrow_cycle_counter(READ_CYCLES),
     G.CLEAR_CACHE: _clear_cache,
-    G.GET_FLOAT_CONTROL: lambda b, instr: b.machine(READ_CONTROL, type=I32),
-    G.SET_FLOAT_CONTROL: _write_control,
+    G.GET_FLOAT_CONTROL: machine_state.by_instruction(READ_CONTROL),
+    G.SET_FLOAT_CONTROL: machine_state.by_instruction(WRITE_CONTROL),
     G.FSIGNAL: _signal,
 }

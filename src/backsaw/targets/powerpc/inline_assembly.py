@@ -1,12 +1,11 @@
 """Constraints, register names and modifiers in inline assembly. As with GCC, a register is written as its number."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, Type
 from backsaw.machine.hooks import InlineAssembly
 from backsaw.mir.code import Register, Value
-from backsaw.mir.function import signed
 from backsaw.mir.ops import Field
 from backsaw.mir.syntax import show_operand
 from backsaw.targets.powerpc.instructions import base
@@ -19,16 +18,8 @@ _NAMES |= {
 _NAMES |= {f"vs{32 + register.number}": register for register in V}
 _SPECIAL = {"lr": LR, "lr8": LR, "ctr": CTR, "ctr8": CTR} | dict.fromkeys(["cr", "cr2", "cr3", "cr4"], KEPT_FIELDS)
 _KEPT_VECTORS = {name for number in range(20, 32) for name in (f"v{number}", f"vs{32 + number}")}
-_CONSTANTS: dict[str, Callable[[int], bool]] = {
-    "I": lambda number: number == signed(number, 16),
-    "J": lambda number: number == signed(number, 32) and number & 0xFFFF == 0,
-    "K": lambda number: 0 <= number <= 0xFFFF,
-    "L": lambda number: number == signed(number, 32) and number & 0xFFFF == 0,
-    "M": lambda number: number > 31,
-    "N": lambda number: number > 0 and number.bit_count() == 1,
-    "O": lambda number: number == 0,
-    "P": lambda number: -number == signed(-number, 16),
-}
+_CONSTANTS = {"I": range(-0x8000, 0x8000), "K": range(0x10000), "O": range(1), "P": range(-0x7FFF, 0x8001)}
+_CONSTANTS |= dict.fromkeys("JL", range(-(1 << 31), 1 << 31, 0x10000)) | {"M": range(32, 1 << 128)}
 
 
 class PowerPcInlineAssembly(InlineAssembly):
@@ -63,7 +54,7 @@ class PowerPcInlineAssembly(InlineAssembly):
         return [] if register is None else [register]
 
     def accepts(self, code: str, number: int) -> bool:
-        return code in _CONSTANTS and _CONSTANTS[code](number)
+        return number > 0 and number.bit_count() == 1 if code == "N" else number in _CONSTANTS.get(code, ())
 
     def show(self, values: list[Value], modifier: str) -> str:
         value = values[-1] if modifier == "L" else values[0]

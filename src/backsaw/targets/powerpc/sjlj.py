@@ -52,7 +52,10 @@ INTRINSICS = {"eh.sjlj.setjmp": SETJMP, "eh.sjlj.longjmp": LONGJMP}
 
 
 def mend_chain(function: Function) -> None:
-    """After setjmp, sets the stack pointer to itself, which rewrites the words there that a later alloca overwrote."""
+    """After setjmp, sets the stack pointer to itself, which rewrites the words there that a later alloca overwrote.
+
+    Needs: generic code that is not yet legalized. Spoils: nothing.
+    """
     if not function.frame.is_dynamic:
         return
     waiting: set[Block] = set()  # where an invoke of setjmp returns to

@@ -60,14 +60,10 @@ def _write_control(b: Legalizer, instr: Instr) -> None:
     b.machine(MTFSF, b.bitcast(b.zext(instr.args[0], I64), F64))
 
 
-def _signal(b: Legalizer, instr: Instr) -> None:
-    b.machine(FCMPO, *instr.args)
-
-
 REWRITES: dict[Op, Rewrite] = {
     G.READ_COUNTER: _counter,
     G.CLEAR_CACHE: _clear_cache,
     G.GET_FLOAT_CONTROL: _read_control,
     G.SET_FLOAT_CONTROL: _write_control,
-    G.FSIGNAL: _signal,
+    G.FSIGNAL: machine_state.by_instruction(FCMPO),
 }

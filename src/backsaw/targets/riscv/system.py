@@ -1,6 +1,6 @@
 """The counters, the floating-point control register and the instruction cache."""
 
-from backsaw.ir.types import I32, I64, VOID
+from backsaw.ir.types import I64, VOID
 from backsaw.legalize import machine_state
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import Rewrite
@@ -37,13 +37,9 @@ def _clear_cache(b: Legalizer, instr: Instr) -> None:
         b.default(instr)
 
 
-def _write_control(b: Legalizer, instr: Instr) -> None:
-    b.machine(WRITE_CONTROL, instr.args[0])
-
-
 REWRITES: dict[Op, Rewrite] = {
     G.READ_COUNTER: _counter,
     G.CLEAR_CACHE: _clear_cache,
-    G.GET_FLOAT_CONTROL: lambda b, instr: b.machine(READ_CONTROL, type=I32),
-    G.SET_FLOAT_CONTROL: _write_control,
+    G.GET_FLOAT_CONTROL: machine_state.by_instruction(READ_CONTROL),
+    G.SET_FLOAT_CONTROL: machine_state.by_instruction(WRITE_CONTROL),
 }
