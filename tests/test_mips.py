@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+import backsaw
 from tests import test_legalizer
 from tests.harness.build import PROGRAMS, Build, StepFailed
 from tests.harness.machines import MACHINES
@@ -181,3 +182,27 @@ def test_other_variants_are_refused(flags, tmp_path):
     build = Build(MACHINES["mips"], 2, tmp_path)
     with pytest.raises(StepFailed, match=r"error: .*(not supported|unknown CPU|needs release 2)"):
         build.compile(build.write("empty.ll", ""), llc_flags=flags)
+
+
+def reloads_of_gp(body, linkage=""):
+    module = f"""define {linkage} void @f(i1 %c) nounwind {{\n{body}\n}}
+    define internal void @private() noinline nounwind {{\n ret void\n}}
+    declare void @g()"""
+    text = backsaw.compile(module, triple="mips-linux-gnu", pic=True)
+    return len(re.findall(r"lw\t\$gp,", text.partition(".Lfunc_end")[0]))
+
+
+@pytest.mark.parametrize(
+    ("body", "linkage", "count"),
+    [
+        ("call void @g()\nret void", "", 0),
+        ("call void @g()\ncall void @g()\ncall void @g()\nret void", "", 2),
+        ("call void @private()\ncall void @g()\nret void", "", 0),
+        ("call void @g()\nret void", "internal", 1),
+        ("br label %again\nagain:\ncall void @g()\nbr i1 %c, label %again, label %done\ndone:\nret void", "", 1),
+        ('call void asm sideeffect "move $$28, $$0", "~{$28}"()\nret void', "internal", 1),
+        ('call void asm sideeffect "move $$28, $$0", "~{$28}"()\nret void', "", 0),
+    ],
+)
+def test_gp_is_reloaded_only_where_it_is_needed(body, linkage, count):
+    assert reloads_of_gp(body, linkage) == count

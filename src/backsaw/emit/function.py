@@ -101,7 +101,10 @@ def _write_marker(out: Output, instr: Instr) -> None:
 
 
 def _write_directive(out: Output, directive: Directive) -> None:
-    if directive.kind == FRAME_RULE:
+    if directive.rules is not None:
+        for rule in directive.rules:
+            _write_directive(out, rule)
+    elif directive.kind == FRAME_RULE:
         out.frame_rule(directive)
     elif directive.kind == DATA:
         for item in directive.items:

@@ -5,10 +5,14 @@ A depth counts bytes down from the stack pointer at entry.
 
 from __future__ import annotations
 
-from backsaw.mir.code import Register
-from backsaw.mir.directives import Directive, def_cfa_offset, restore, saved_at
+from typing import Final
+
+from backsaw.mir.code import Register, immediate
+from backsaw.mir.directives import Directive, def_cfa_offset, restore, saved_at, together
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up
+
+MOST_DWARF_NUMBERS: Final = 1 << 10
 
 
 def place_saves(function: Function, registers: list[Register], is_packed: bool = False) -> None:
@@ -27,7 +31,11 @@ def transfer_saves(e: Emitter, registers: list[Register], base: Register, depth:
     function = e.function
     for register in registers:
         bank = function.target.bank_of[register.type]
-        e.emit(bank.load if loads else bank.store, register, base, depth + function.frame.save_offsets[register])
+        offset = immediate(depth + function.frame.save_offsets[register])
+        if loads:
+            e.put(bank.load, [register], [base, offset])
+        else:
+            e.put(bank.store, [], [register, base, offset])
 
 
 def is_described(function: Function) -> bool:
@@ -42,16 +50,19 @@ def describe(e: Emitter, rule: Directive) -> None:
 
 def describe_saves(e: Emitter, registers: list[Register], are_restored: bool = False) -> None:
     function = e.function
-    if not is_described(function):
+    if not registers or not is_described(function):
         return
-    parts = function.target.frames.described_as
+    known = function.target.save_rules
+    rules: list[Directive] = []
     for register in registers:
         offset = function.frame.save_offsets[register]
-        if register in parts:
-            for part, within in parts[register]:
-                e.directive(restore(part) if are_restored else saved_at(part, offset + within))
-        else:
-            e.directive(restore(register) if are_restored else saved_at(register, offset))
+        key = register.dwarf if are_restored else offset * MOST_DWARF_NUMBERS + register.dwarf  # no offset is 0
+        own = known.get(key)
+        if own is None:
+            parts = function.target.frames.described_as.get(register) or [(register, 0)]
+            own = known[key] = [restore(part) if are_restored else saved_at(part, offset + at) for part, at in parts]
+        rules.extend(own)
+    e.directive(together(rules))
 
 
 def describe_push(e: Emitter, registers: list[Register], depth: int, is_pop: bool = False) -> int:

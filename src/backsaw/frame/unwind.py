@@ -14,7 +14,7 @@ from typing import Final
 from backsaw.frame.saves import is_described
 from backsaw.mir import generic as G
 from backsaw.mir.code import EPILOGUE, ORDINARY, PROLOGUE, Block, Instr
-from backsaw.mir.directives import FRAME_RULE, Directive, def_cfa, remember_state, restore_state
+from backsaw.mir.directives import FRAME_RULE, Directive, def_cfa, remember_state, restore_state, together
 from backsaw.mir.function import Function
 
 UNFRAMED: Final = ORDINARY  # as a state; the others are the role of the latest rule
@@ -41,7 +41,7 @@ def restate_frame_rules(function: Function) -> None:
         elif block.framed and state == UNFRAMED:
             block.instrs[0:0] = [instr.clone() for instr in prologue]
         elif not block.framed and state != UNFRAMED:
-            block.instrs[0:0] = _cancelling(function, prologue)
+            block.instrs.insert(0, _cancelling(function, prologue))
         state = PROLOGUE if block.framed else UNFRAMED
         if last != UNFRAMED and (block.framed or first == PROLOGUE):
             state, left = last, block
@@ -58,13 +58,14 @@ def _prologue_rules(function: Function) -> list[Instr]:
     return rules
 
 
-def _cancelling(function: Function, prologue: list[Instr]) -> list[Instr]:
-    markers = [_marker(def_cfa(function.target.stack_pointer, 0))]
+def _cancelling(function: Function, prologue: list[Instr]) -> Instr:
+    cancelled = [def_cfa(function.target.stack_pointer, 0)]
     for instr in prologue:
-        rule = instr.detail
-        if isinstance(rule, Directive) and (rule.name == "offset" or rule.name == "register"):
-            markers.append(_marker(Directive(FRAME_RULE, "restore", rule.numbers[:1])))
-    return markers
+        assert isinstance(instr.detail, Directive)
+        for rule in instr.detail.rules or [instr.detail]:
+            if rule.name == "offset" or rule.name == "register":
+                cancelled.append(Directive(FRAME_RULE, "restore", rule.numbers[:1]))
+    return _marker(together(cancelled))
 
 
 def _remember_before_epilogue(block: Block) -> None:

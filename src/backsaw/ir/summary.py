@@ -17,7 +17,7 @@ from backsaw.ir.module import Global, Module
 _INLINE_ASSEMBLY: Final = r'asm(?<=\sasm)\s[\sa-z]*"[^"]+"\s*,\s*"'  # with a template that is not empty
 _NOT_A_CALL: Final = r'@(?=("[^"\n]*"|[-\w.$]++)(?!\())'
 _LOOKS_AT_CALLER: Final = r"@llvm\.(?:return|frame)address[.\w]*\(i32 [1-9]"
-_CERTAIN_TAIL_CALL: Final = r"tail(?:(?<=musttail)|cc)"
+_MUST_TAIL: Final = "musttail"
 _FRAME_INTRINSICS: Final = ["llvm.returnaddress", "llvm.frameaddress.p0", "llvm.frameaddress.p0i8"]
 _USES_MEMORY: Final = r"\*|\b(ptr|bitcast|global|constant|alloca)\b"
 
@@ -27,6 +27,7 @@ class Summary:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._found: dict[str, bool] = {}
+        self._has_tailcc: bool | None = None
         self._referenced: set[str] | None = None
         self._looks: list[int] | None = None
 
@@ -41,7 +42,9 @@ class Summary:
 
     def has_certain_tail_calls(self) -> bool:
         """By `musttail` or `tailcc`."""
-        return self._has(_CERTAIN_TAIL_CALL)
+        if self._has_tailcc is None:  # only a tailcc function is owed them
+            self._has_tailcc = any([source.convention == "tailcc" for source in self._module.globals.values()])
+        return self._has_tailcc or self._has(_MUST_TAIL)
 
     def uses_memory(self) -> bool:
         """Whether byte order or the size of a pointer can matter."""

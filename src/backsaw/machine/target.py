@@ -11,6 +11,7 @@ from backsaw.machine.orders import Order
 from backsaw.machine.passes import Addition, Pass
 from backsaw.mir.calls import Assignment, Convention
 from backsaw.mir.code import Register, RegisterSet, Value
+from backsaw.mir.directives import Directive
 from backsaw.mir.encoding import show_encoded
 from backsaw.mir.ops import Op, announce
 from backsaw.requests.core import ROWS
@@ -91,6 +92,7 @@ class Target:
         self.conventions: dict[str, Convention] = {}  # by name, once asked for
         self.assignments: dict[str, Assignment] = {}  # a cache of the ABI's answers
         self.orders: dict[tuple[Bank, int], Order] = {}  # a cache of `order_of`
+        self.save_rules: dict[int, list[Directive]] = {}  # frame.saves' cache
         self.intrinsics: dict[str, Op] = {}  # the target's own, by name without "llvm." and types
         self.additions: list[Addition] = []
         self.passes: list[Pass] = []  # the core's and the additions, once `pipeline.passes_of` has listed them

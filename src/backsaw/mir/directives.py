@@ -26,9 +26,12 @@ class Directive(Detail):
         self.numbers = numbers
         self.size = size  # in bytes, at most
         self.items: list[Value] = []
+        self.rules: list[Directive] | None = None  # the frame rules that a nameless one stands for
         self.effect: Callable[[Output], None] | None = None
 
     def __repr__(self) -> str:
+        if self.rules is not None:
+            return " / ".join([repr(rule) for rule in self.rules])
         operands = ", ".join([str(number) for number in self.numbers])
         return f"{'.cfi_' if self.kind == FRAME_RULE else ''}{self.name} {operands}".strip()
 
@@ -57,6 +60,13 @@ def saved_in(register: Register, holder: Register) -> Directive:
 
 def restore(register: Register) -> Directive:
     return Directive(FRAME_RULE, "restore", [register.dwarf])
+
+
+def together(rules: list[Directive]) -> Directive:
+    """Frame rules that hold from the same place on. As one instruction, they cost the later passes less."""
+    made = Directive(FRAME_RULE, "", [])
+    made.rules = rules
+    return made
 
 
 def remember_state() -> Directive:

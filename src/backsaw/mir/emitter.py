@@ -57,7 +57,10 @@ class Emitter:
             else operand
             for operand in operands
         ]
-        instr = Instr(op, values[: len(op.defs)], values[len(op.defs) :], self.origin)
+        return self.put(op, values[: len(op.defs)], values[len(op.defs) :], access)
+
+    def put(self, op: Op, defs: list[Value], args: list[Value], access: Access | None = None) -> Instr:
+        instr = Instr(op, defs, args, self.origin)
         instr.rule = self.rule
         instr.role = self.role
         instr.access = access
@@ -82,7 +85,7 @@ class Emitter:
         return symbol
 
     def directive(self, directive: Detail) -> None:
-        self.emit(G.DIRECTIVE).detail = directive
+        self.put(G.DIRECTIVE, [], []).detail = directive
 
     def new_block(self) -> Block:
         return self.function.new_block()
