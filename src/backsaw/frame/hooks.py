@@ -31,6 +31,10 @@ class SteppedFrames(Frames):
         return function.frame.reserved_top + function.frame.save_size
 
     @abstractmethod
+    def add_constant(self, e: Emitter, to: Register, base: Register, number: int) -> None:
+        """It may overwrite only registers that `plan` has saved for that."""
+
+    @abstractmethod
     def save(self, e: Emitter, depth: int) -> None:
         """Lowers the stack pointer to `depth`, and saves and describes `frame.saved`."""
 

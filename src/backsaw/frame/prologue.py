@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 
 from backsaw.frame.probes import probed_depth
 from backsaw.frame.saves import describe, is_described
-from backsaw.mir.code import CONSTANT, Instr, Register
+from backsaw.mir.code import CONSTANT, Instr
 from backsaw.mir.directives import def_cfa, def_cfa_offset
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
@@ -34,7 +34,9 @@ def write_prologue(e: Emitter, frames: SteppedFrames) -> None:
         return
     depth = frames.save_depth(function)
     frames.save(e, depth)
-    set_frame_pointer(e, function.target.stack_pointer, depth)
+    if frame.needs_frame_pointer:
+        frames.add_constant(e, frames.frame_pointer, function.target.stack_pointer, depth + frame.frame_pointer_offset)
+        describe(e, def_cfa(frames.frame_pointer, -frame.frame_pointer_offset))
     if frame.probe_step:
         depth = _probe(e, frames, depth)
     move_stack_pointer(e, frames, depth, frame.size, not frame.needs_frame_pointer)
@@ -65,14 +67,6 @@ def write_epilogue(e: Emitter, frames: SteppedFrames, leaving: Instr) -> None:
         move_stack_pointer(e, frames, depth, following, True)
         depth = following
     e.append(leaving)
-
-
-def set_frame_pointer(e: Emitter, base: Register, depth: int) -> None:
-    """If the function needs one, given the depth of `base`."""
-    frame, frames = e.function.frame, e.function.target.frames
-    if frame.needs_frame_pointer:
-        frames.add_constant(e, frames.frame_pointer, base, depth + frame.frame_pointer_offset)
-        describe(e, def_cfa(frames.frame_pointer, -frame.frame_pointer_offset))
 
 
 def set_base_pointer(e: Emitter) -> None:

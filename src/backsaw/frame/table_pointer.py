@@ -35,10 +35,17 @@ NEEDED: Final = 1
 DESTROYED: Final = 2
 
 
+def has_local_binding(value: Value) -> bool:
+    """Such symbols may share the table's entries by page. Any other, even a hidden one, has its own."""
+    assert isinstance(value, Symbol)
+    source = value.source
+    return value.name.startswith(".L") if source is None else source.linkage in ("internal", "private")
+
+
 def is_private(function: Function, callee: Value) -> bool:
-    """None is where a certain tail call could leave for any function, without restoring anything."""
+    """No function is, if the module has a certain tail call: that could leave for any other, restoring nothing."""
     source, summary = callee.source if isinstance(callee, Symbol) else None, function.unit.summary
-    if source is None or source.kind != FUNCTION or (source.linkage != "internal" and source.linkage != "private"):
+    if source is None or source.kind != FUNCTION or not has_local_binding(callee):
         return False
     return not ("naked" in source.attributes or summary.has_certain_tail_calls() or summary.is_address_taken(source))
 

@@ -61,12 +61,8 @@ def _call_hooks(t: Translator, names: list[str]) -> None:
         call_hook(t, name)
 
 
-def _has_attribute(t: Translator, instruction: Instruction, name: str) -> bool:
-    assert instruction.call is not None
-    if name in instruction.call.attributes:
-        return True
-    callee = instruction.operands[0]
-    return callee.kind == ir.GLOBAL and name in t.unit.module.globals[callee.name].attributes
+def _has_attribute(site: CallSite, callee: Global | None, name: str) -> bool:
+    return name in site.attributes or (callee is not None and name in callee.attributes)
 
 
 def _merged(said: Attributes, declared: Attributes) -> Attributes:
@@ -144,8 +140,10 @@ def _describe(t: Translator, instruction: Instruction) -> Call:
     declared = source if source is not None and source.kind == FUNCTION and source.type is site.type else None
     call = Call(_shared_signature(t, instruction, site, declared))
     call.must_tail = instruction.flags & MUST_TAIL != 0
-    call.may_throw = not _has_attribute(t, instruction, "nounwind")
-    call.returns_twice = _has_attribute(t, instruction, "returns_twice")
+    call.may_throw = not _has_attribute(site, source, "nounwind")
+    call.returns_twice = _has_attribute(site, source, "returns_twice")
+    if _has_attribute(site, source, "cold"):
+        t.block.cold = True
     return call
 
 
@@ -153,8 +151,6 @@ def _call(t: Translator, instruction: Instruction, call: Call) -> list[Value]:
     args = [t.value(instruction.operands[0])]
     for index in range(1, len(instruction.operands)):
         args.extend(t.leaves(instruction.operands[index]))
-    if _has_attribute(t, instruction, "cold"):
-        t.block.cold = True
     return t.build_many(G.CALL, call.signature.result.leaves, args, None, call)
 
 

@@ -44,10 +44,6 @@ class Frames(ABC):
     def allows_shrink_wrapping(self, function: Function) -> bool:
         return True
 
-    def add_constant(self, e: Emitter, to: Register, base: Register, number: int) -> None:
-        """For frame.prologue, if the target uses it. It may overwrite only registers that `plan` had saved for that."""
-        raise NotImplementedError
-
     @abstractmethod
     def plan(self, function: Function, body_size: int) -> None:
         """Completes `frame.saved`, and sets `frame.save_size` and `frame.frame_pointer_offset`."""

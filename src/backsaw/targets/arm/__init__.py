@@ -3,7 +3,6 @@
 from functools import partial
 
 from backsaw.ir.types import F32, I32
-from backsaw.late.pairing import Pairing
 from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.mir.code import RegisterSet
@@ -101,7 +100,7 @@ def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None
     add("expand", isa.flags.reuse, "reuse-flags")
     if isinstance(isa, Wide):
         add("sink", isa.indexing.form, "index")
-        add("expand", Pairing(isa.ldr, isa.str_, 4, partial(copies.join_accesses, isa)).apply, "pair")
+        add("expand", copies.pairing(isa).apply, "pair")
         add("expand", isa.predication.convert, "predicate")
         if isa.thumb:
             add("expand", isa.shortening.apply, "shorten")

@@ -3,10 +3,11 @@
 from functools import cache
 
 from backsaw.ir.types import F64, I32
+from backsaw.late.pairing import Multiple, Pairing
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.repeat import Repeat
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, Access, Instr, Value, immediate
+from backsaw.mir.code import CONSTANT, Access, Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import LOADS, STORES, Field, Op
 from backsaw.targets.arm.fields import register
@@ -112,24 +113,12 @@ def copy_memory(isa: Isa, b: Legalizer, instr: Instr) -> list[Value] | None:
     return None
 
 
-def join_accesses(isa: Wide, run: list[Instr]) -> Instr | None:
-    """One instruction for loads or stores of consecutive words."""
-    first = run[0]
-    (base, offset), loads = first.args[-2:], bool(first.defs)
-    registers = [instr.defs[0] if loads else instr.args[0] for instr in run]
-    numbers = [register.number for register in registers]
-    is_pair = len(run) == 2 and (isa.thumb or (numbers[0] % 2 == 0 and numbers[1] == numbers[0] + 1 < 13))
-    is_erratum = loads and registers[0] is base and isa.core.architecture == "armv7-m"  # Cortex-M3's 602117
-    if is_erratum or not isa.core.has_v5te:
-        is_pair = False
-    modes = {4 - 4 * len(run): "da", -4 * len(run): "db", 4: "ib", 0: ""}
-    multiple = isa.multiple.get(("ldm" if loads else "stm") + modes.get(offset.number, "?"))
-    if is_pair and isa.ldrd.args[-1].fits(offset.number) and (isa.core.version > 6 or first.memory.align >= 8):
-        op, args = (isa.ldrd, [base, offset]) if loads else (isa.strd, [*registers, base, offset])
-    elif multiple is not None and numbers == sorted(set(numbers)):
-        op, args = multiple, [base, immediate(sum(1 << number for number in numbers)), *([] if loads else registers)]
-    else:
-        return None
-    joined = Instr(op, registers if loads else [], args, first.origin)
-    joined.rule, joined.access = "pairing", Access(4 * len(run), 4)
-    return joined
+def pairing(isa: Wide) -> Pairing:
+    made = Pairing(isa.ldr, isa.str_, 4)
+    made.pairs = {isa.ldr: isa.ldrd, isa.str_: isa.strd} if isa.core.has_v5te else {}
+    made.pair_align = 4 if isa.core.version > 6 else 8
+    made.even_firsts = 0 if isa.thumb else 0x555  # r0 to r10
+    made.loads_base_first = isa.core.architecture != "armv7-m"  # Cortex-M3's erratum 602117
+    modes = {"": (0, False), "ib": (4, False), "db": (0, True), "da": (4, True)}
+    made.multiples = [Multiple(op, *modes[name[3:]]) for name, op in isa.multiple.items()]
+    return made

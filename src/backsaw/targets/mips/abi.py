@@ -3,7 +3,7 @@
 The front end has already cut small structs into words, which it marks `inreg`.
 """
 
-from backsaw.frame.table_pointer import is_private
+from backsaw.frame.table_pointer import has_local_binding, is_private
 from backsaw.ir.types import F32, F64, F128, I32, INTEGER, VECTOR, Type
 from backsaw.legalize.calls import insert_bare_call
 from backsaw.legalize.legalizer import Legalizer
@@ -134,7 +134,7 @@ class MipsAbi(Abi):
             return Route(direct, [callee, GP])
         if to_private and not tail and variant.release < 6:
             return Route(JALR, [callee, GP])
-        is_local = got.has_local_binding(callee)
+        is_local = has_local_binding(callee)
         is_lazy = not is_local and not (tail and variant.is_64)  # the dynamic linker's stub needs $gp
         if is_local and ("xgot" in variant.features or not variant.is_64):
             load = LOCAL_ADDRESS

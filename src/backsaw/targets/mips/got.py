@@ -3,8 +3,8 @@
 Under o32 a call destroys $gp, and under n64 it does not. frame.table_pointer provides it either way.
 """
 
-from backsaw.frame.table_pointer import TablePointer
-from backsaw.mir.code import Instr, Symbol, Value
+from backsaw.frame.table_pointer import TablePointer, has_local_binding
+from backsaw.mir.code import Instr, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.exceptions import begin_name
 from backsaw.mir.ops import CALLS, CHEAP, UNIQUE, Field, Op
@@ -13,13 +13,6 @@ from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.instructions import COMPACT_JUMPS, DELAYED_JUMPS, INTEGERS, LUI, WORDS, rd, rs, rt
 from backsaw.targets.mips.pseudos import LOCAL_ADDRESS, address
 from backsaw.targets.mips.registers import GP, SP, T9
-
-
-def has_local_binding(value: Value) -> bool:
-    """Such symbols share the table's entries by page. Any other, even a hidden one, has its own."""
-    assert isinstance(value, Symbol)
-    source = value.source
-    return value.name.startswith(".L") if source is None else source.linkage in ("internal", "private")
 
 
 def _far_entry(kind: str, high: int, low: int) -> Op:

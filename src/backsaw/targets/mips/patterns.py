@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from backsaw.frame.table_pointer import has_local_binding
 from backsaw.ir.module import FUNCTION
 from backsaw.ir.types import F32, F64, I32, I64, Type
 from backsaw.mir import generic as G
@@ -14,7 +15,7 @@ from backsaw.select.matcher import Match
 from backsaw.select.patterns import Computed, Hole, Patterns, at, constant, stack_address, symbol, w, x, y, z
 from backsaw.targets.mips import floats, pseudos
 from backsaw.targets.mips import instructions as M
-from backsaw.targets.mips.got import has_local_binding, select_from_large_table
+from backsaw.targets.mips.got import select_from_large_table
 from backsaw.targets.mips.instructions import DOUBLEWORDS, WORDS, Integers, offset, shamt5, simm16, uimm16
 from backsaw.targets.mips.pseudos import through_hilo
 from backsaw.targets.mips.registers import GP, ZERO

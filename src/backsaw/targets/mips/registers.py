@@ -23,7 +23,6 @@ DOUBLES = [Register(f"$d{number}", F64, number, _UNITS[number], 32 + number) for
 TEMPORARIES = [V0, V1, AT, *R[8:16], R[24], *R[7:3:-1], T9]
 SAVED = [*R[16:24], FP]
 
-
-def show_float(register: Value) -> str:
-    """Machine IR tells a double from a single by name; assembly does not."""
-    return f"$f{register.number}"
+# Machine IR tells a double from a single by name; assembly does not.
+_SPELLINGS: dict[Value, str] = {register: f"$f{register.number}" for register in SINGLES + DOUBLES}
+show_float = _SPELLINGS.__getitem__

@@ -11,7 +11,7 @@ RELEASES = {f"mips{bits}{suffix}": int(suffix[1:] or 1) for bits in (32, 64) for
 # The release that each implements.
 CPUS = {name: name for name in RELEASES} | {"generic": "", "p5600": "mips32r5", "octeon": "mips64r2"}
 CPUS |= {"octeon+": "mips64r2", "i6400": "mips64r6", "i6500": "mips64r6"}
-_PASSED_ON = ["dsp", "dspr2", "dspr3", "mips3d", "msa", "mt", "virt", "eva", "crc", "ginv"]  # for inline assembly
+_PASSED_ON = ["dsp", "dspr2", "dspr3", "mips3d", "msa", "mt", "virt", "eva", "crc", "ginv"]
 
 
 class Variant(NamedTuple):
@@ -21,10 +21,8 @@ class Variant(NamedTuple):
     floats: str  # "soft", or the width that float registers have: "32", "64", or "xx" for either
     features: frozenset[str]
     uses_got: bool
-
-    @property
-    def is_64(self) -> bool:
-        return self.word is I64
+    is_64: bool
+    extensions: tuple[str, ...]  # for inline assembly
 
     @property
     def architecture(self) -> str:
@@ -37,10 +35,6 @@ class Variant(NamedTuple):
     @property
     def has_abicalls(self) -> bool:
         return "noabicalls" not in self.features
-
-    @property
-    def extensions(self) -> list[str]:
-        return [name for name in _PASSED_ON if name in self.features]
 
     def has_2008(self, feature: str) -> bool:
         return self.release == 6 or feature in self.features
@@ -72,4 +66,5 @@ def variant_of(options: Options) -> Variant:
         raise Unsupported("the feature fp64 needs release 2")
     # A 64-bit address takes six instructions to spell out, and one to load.
     uses_got = options.pic or (is_64 and "noabicalls" not in features)
-    return Variant(I64 if is_64 else I32, not architecture.endswith("el"), release, floats, features, uses_got)
+    word, extensions = I64 if is_64 else I32, tuple(name for name in _PASSED_ON if name in features)
+    return Variant(word, not architecture.endswith("el"), release, floats, features, uses_got, is_64, extensions)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from backsaw.errors import Unsupported
 from backsaw.frame.probes import probed_depth
-from backsaw.frame.prologue import set_base_pointer, set_frame_pointer
+from backsaw.frame.prologue import set_base_pointer
 from backsaw.frame.saves import describe_saves, place_saves, transfer_saves
 from backsaw.ir.types import F128, I32, I64, Type
 from backsaw.legalize.legalizer import Legalizer
@@ -145,9 +145,6 @@ class PowerPcFrames(Frames):
             e.emit(P.STW.offset, R0, base, depth + frame.save_offsets[KEPT_FIELDS])
         describe_saves(e, frame.saved, loads)
 
-    def add_constant(self, e: Emitter, to: Register, base: Register, number: int) -> None:
-        e.emit(P.ADDI, to, base, number)
-
     def prologue(self, e: Emitter) -> None:
         function, frame = e.function, e.function.frame
         if LR in frame.saved:
@@ -160,7 +157,9 @@ class PowerPcFrames(Frames):
             e.emit(self.push, SP, SP, SP, -frame.size)
             e.directive(def_cfa_offset(frame.size))
         self._transfer(e, base, depth, loads=False)
-        set_frame_pointer(e, base, depth)
+        if frame.needs_frame_pointer:
+            e.emit(P.ADDI, FRAME_POINTER, base, depth)
+            e.directive(def_cfa(FRAME_POINTER, 0))
         set_base_pointer(e)
         if frame.table_home:
             e.emit(P.STD.offset, TOC, SP, TOC_SLOT)
