@@ -1,12 +1,20 @@
-"""After allocation: removes moves and reloads that repeat what a register holds, and puts the rest on cheaper paths."""
+"""Removes moves and reloads that repeat what a register holds, and puts the rest on cheaper paths.
+
+A walk forward keeps a few facts, such as "a0 holds what s1 does", which pass on to successors that have no other way
+in. It reads originals in place of their copies, and gathers what liveness needs. A walk back then drops the moves that
+are dead and sinks those that one successor alone needs. Last, a lone move on an edge may go before its branch.
+
+Needs: physical registers, before layout; frequencies. Spoils: `Block.mark`. Leaves in `Block.live_in` at least the
+units that are live.
+"""
 
 from __future__ import annotations
 
 from typing import Final, final
 
+from backsaw.late.alike import same_operands
 from backsaw.mir import generic as G
 from backsaw.mir.code import (
-    CONSTANT,
     ORDINARY,
     PHYSICAL,
     RELOAD,
@@ -17,24 +25,30 @@ from backsaw.mir.code import (
     StackAddress,
     Value,
 )
+from backsaw.mir.flow import number_blocks
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CHEAP, IMPURE, STOPS
-from backsaw.mir.physical import find_live_units, live_out, units_read, units_written
+from backsaw.mir.physical import live_out, spread_liveness, units_read, units_written, without
 
 MOST_FACTS: Final = 12
 
 
 def tidy_copies(function: Function) -> None:
-    _forward(function)
-    find_live_units(function)
+    blocks = function.blocks
+    number_blocks(blocks)
+    walk = Forward(function)
+    for block in blocks:
+        walk.through(block)
+    spread_liveness(blocks, [block.predecessors for block in blocks])
     movable = 0
     for bank in function.target.banks:
         movable |= bank.units
     movable &= ~function.frame.reserved
-    for block in function.blocks:
-        _drop_and_sink(block, movable)
-    for block in function.blocks:
-        if _is_plain_branch(block.instrs[-1]):
+    for block in blocks:
+        if walk.has_moves[block.index]:
+            _drop_and_sink(block, movable, walk.has_moves)
+    for block in blocks:
+        if len(block.successors) == 2 and _is_plain_branch(block.instrs[-1]):
             _hoist(block, movable)
 
 
@@ -48,26 +62,72 @@ class Fact:
         self.mask = register.mask | (same.mask if isinstance(same, Register) else 0)
 
 
-def _forward(function: Function) -> None:
-    known_at_end: dict[Block, list[Fact]] = {}
-    for block in function.blocks:
-        sources = block.predecessors
-        facts = known_at_end.get(sources[0], []).copy() if len(sources) == 1 and not block.pinned else []
-        kept: list[Instr] = []
-        for instr in block.instrs:
-            if facts and not _use_facts(instr, facts):
-                continue
-            kept.append(instr)
-            if facts:
-                written = units_written(instr)
-                stored = instr.args[1] if instr.role == SPILL else None
-                facts = [fact for fact in facts if not fact.mask & written and fact.same is not stored]
-            fact = _learn(function, instr)
-            if fact is not None:
-                facts = facts[1 - MOST_FACTS :] + [fact]
-        block.instrs = kept
-        if facts and len(block.successors) > 0:
-            known_at_end[block] = facts
+@final
+class Forward:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.facts: list[Fact] = []  # the first `count`, oldest first
+        self.count = 0
+        self.mentioned = 0  # the units in those
+        self.known_at_end: list[list[Fact] | None] = [None] * len(function.blocks)
+        self.has_moves = [False] * len(function.blocks)  # or anything else that may be dropped
+
+    def through(self, block: Block) -> None:
+        self._enter(block)
+        instrs = block.instrs
+        kept = live = changed = 0
+        for instr in instrs:
+            read = units_read(instr)
+            may_teach = instr.op is G.COPY or instr.role != ORDINARY or instr.op.flags & CHEAP != 0
+            if self.count and (may_teach or read & self.mentioned):
+                if not _use_facts(instr, self.facts, self.count):
+                    continue
+                read = units_read(instr)
+            written = units_written(instr)
+            live |= without(read, changed)
+            changed |= written
+            if written & self.mentioned or instr.role == SPILL:
+                self._forget(written, instr.args[1] if instr.role == SPILL else None, 0)
+            if may_teach:
+                self.has_moves[block.index] = True
+                if (fact := _learn(self.function, instr)) is not None:
+                    self._add(fact)
+            if instrs[kept] is not instr:
+                instrs[kept] = instr
+            kept += 1
+        if kept < len(instrs):
+            del instrs[kept:]
+        block.live_in, block.written = live, changed
+        if self.count and block.successors:
+            self.known_at_end[block.index] = self.facts[: self.count]
+
+    def _enter(self, block: Block) -> None:
+        self.count = self.mentioned = 0
+        if len(block.predecessors) == 1 and not block.pinned:
+            known = self.known_at_end[block.predecessors[0].index]
+            if known is not None:
+                for fact in known:
+                    self._add(fact)
+
+    def _add(self, fact: Fact) -> None:
+        if self.count == MOST_FACTS:
+            self._forget(0, None, 1)
+        if self.count == len(self.facts):
+            self.facts.append(fact)
+        else:
+            self.facts[self.count] = fact
+        self.count += 1
+        self.mentioned |= fact.mask
+
+    def _forget(self, written: int, stored: Value | None, oldest: int) -> None:
+        facts, count = self.facts, self.count
+        self.count = self.mentioned = 0
+        for index in range(oldest, count):
+            fact = facts[index]
+            if not fact.mask & written and fact.same is not stored:
+                facts[self.count] = fact
+                self.count += 1
+                self.mentioned |= fact.mask
 
 
 def _learn(function: Function, instr: Instr) -> Fact | None:
@@ -80,9 +140,9 @@ def _learn(function: Function, instr: Instr) -> Fact | None:
         return Fact(register, instr.args[0])
     if instr.op is G.COPY:
         source, target = instr.args[0], function.target
-        is_tracked = isinstance(source, Register) and target.bank_of[register.type].units & source.mask != 0
-        is_allocated = target.bank_of[register.type].units & register.mask != 0
-        return Fact(register, source) if is_allocated and (is_tracked or target.is_constant(source)) else None
+        units = target.bank_of[register.type].units
+        is_tracked = isinstance(source, Register) and units & source.mask != 0
+        return Fact(register, source) if units & register.mask and (is_tracked or target.is_constant(source)) else None
     return Fact(register, instr) if _is_cheap(instr) else None
 
 
@@ -90,10 +150,11 @@ def _is_cheap(instr: Instr) -> bool:
     return instr.op.flags & CHEAP != 0 and len(instr.defs) == 1 and units_read(instr) == 0 and instr.is_pure
 
 
-def _use_facts(instr: Instr, facts: list[Fact]) -> bool:
+def _use_facts(instr: Instr, facts: list[Fact], count: int) -> bool:
     """Reads originals in place of their copies. False if the instruction would change nothing."""
     op = instr.op
-    for fact in facts:
+    for at in range(count):
+        fact = facts[at]
         same = fact.same
         if isinstance(same, Register):
             if op is G.COPY and instr.result is fact.register and instr.args[0] is same:
@@ -113,16 +174,6 @@ def _use_facts(instr: Instr, facts: list[Fact]) -> bool:
     return op is not G.COPY or instr.result is not instr.args[0]
 
 
-def same_operands(a: Instr, b: Instr) -> bool:
-    if len(a.args) != len(b.args) or a.defs != b.defs:
-        return False
-    for index, arg in enumerate(a.args):
-        other = b.args[index]
-        if arg is not other and not (arg.kind == CONSTANT and other.equals(arg.number)):
-            return False
-    return True
-
-
 def _may_read(instr: Instr, index: int, register: Register) -> bool:
     op = instr.op
     if op is G.COPY:
@@ -131,7 +182,9 @@ def _may_read(instr: Instr, index: int, register: Register) -> bool:
     if field.tied >= 0 or not field.is_register or not field.registers >> register.number & 1:
         return False
     # A pseudo-instruction or inline assembly may write before it has read everything.
-    is_single_step = op.expand is None and op.show is None and not any([result.early for result in op.defs])
+    is_single_step = op.expand is None and op.show is None
+    for result in op.defs:
+        is_single_step = is_single_step and not result.early
     return is_single_step or not units_written(instr) & register.mask
 
 
@@ -141,30 +194,46 @@ def _is_movable(instr: Instr, movable: int) -> bool:
     return _is_cheap(instr)
 
 
-def _drop_and_sink(block: Block, movable: int) -> None:
+def _drop_and_sink(block: Block, movable: int, has_moves: list[bool]) -> None:
     """A move that only one successor needs goes there, which may also free this block from needing a frame."""
-    live = live_out(block)
+    instrs, live = block.instrs, live_out(block)
     read = written = 0  # later in the block
-    can_sink = len(block.successors) > 1 and _is_plain_branch(block.instrs[-1])
-    kept: list[Instr] = []
-    for instr in reversed(block.instrs):
+    can_sink = len(block.successors) > 1 and _is_plain_branch(instrs[-1])
+    kept = len(instrs)  # those from here on
+    for index in range(len(instrs) - 1, -1, -1):
+        instr = instrs[index]
         sources, results = units_read(instr), units_written(instr)
-        if _is_movable(instr, movable) or instr.role == RELOAD:
+        if instr.role == RELOAD or _is_movable(instr, movable):
             if not live & results:
                 continue
             if can_sink and instr.role != RELOAD and not (read | written) & results and not written & sources:
-                needing = [successor for successor in block.successors if successor.live_in & results]
-                if len(needing) == 1 and len(needing[0].predecessors) == 1 and not needing[0].pinned:
-                    needing[0].instrs.insert(0, instr)
-                    needing[0].live_in = needing[0].live_in & ~results | sources
-                    live = live & ~results | sources
+                needing = _sole_reader(block, results)
+                if needing is not None:
+                    needing.instrs.insert(0, instr)
+                    needing.live_in = without(needing.live_in, results) | sources
+                    has_moves[needing.index] = True
+                    live = without(live, results) | sources
                     continue
-        kept.append(instr)
-        live = live & ~results | sources
-        read |= sources
-        written |= results
-    kept.reverse()
-    block.instrs = kept
+        kept -= 1
+        if kept != index:
+            instrs[kept] = instr
+        live = without(live, results) | sources
+        if can_sink:
+            read |= sources
+            written |= results
+    if kept:
+        del instrs[:kept]
+
+
+def _sole_reader(block: Block, units: int) -> Block | None:
+    """The one successor that needs them, if it has no other way in."""
+    found: Block | None = None
+    for successor in block.successors:
+        if successor.live_in & units:
+            if found is not None or len(successor.predecessors) > 1 or successor.pinned:
+                return None
+            found = successor
+    return found
 
 
 def _is_plain_branch(instr: Instr) -> bool:
@@ -174,12 +243,13 @@ def _is_plain_branch(instr: Instr) -> bool:
 def _hoist(block: Block, movable: int) -> None:
     """A lone move on an edge goes before the branch, so that the edge needs no block and no jump."""
     branch = block.instrs[-1]
-    for index in [0, 1] if block.chances[0] >= block.chances[1] else [1, 0]:
+    likelier = 0 if block.chances[0] >= block.chances[1] else 1
+    for turn in range(2):
+        index = likelier ^ turn
         side, other = block.successors[index], block.successors[1 - index]
-        move = side.instrs[0]
         if len(side.instrs) != 2 or side.instrs[1].op is not G.JUMP or len(side.predecessors) > 1 or side.pinned:
             continue
-        join = side.successors[0]
+        move, join = side.instrs[0], side.successors[0]
         is_skipped = other is join or (len(other.instrs) == 1 and other.successors == [join])
         if is_skipped or len(join.predecessors) == 1 or block.chances[index] < 0.3 or join.index <= block.index:
             continue

@@ -1,6 +1,6 @@
 """Replaces a jump by the short block that it goes to, if that then needs no jump of its own.
 
-Needs the blocks in their final order, with the prologue in place. Spoils block numbers, dominators and loops.
+Needs: the blocks in their final order, with the prologue in place. Spoils: block numbers, dominators and loops.
 """
 
 from __future__ import annotations

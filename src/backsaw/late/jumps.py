@@ -1,14 +1,23 @@
-"""After allocation: skips blocks that only jump, and joins those that always follow one another."""
+"""Skips blocks that only jump, joins those that always follow one another, and merges those that are wholly alike.
+
+Needs: physical registers, before layout; frequencies. Spoils: dominators, loops, live units, `Block.mark`. Leaves the
+blocks in reverse postorder.
+"""
 
 from __future__ import annotations
 
-from backsaw.late.tails import are_twins, jump_allowance, merge_tails, stand_in
+from typing import Final
+
+from backsaw.late.alike import mix, stand_in
+from backsaw.late.tails import common_ending, have_same_successors, jump_allowance, merge_tails
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call
 from backsaw.mir.code import Block, Instr, position_of, remove_block
-from backsaw.mir.flow import move_successors, order_blocks
+from backsaw.mir.flow import move_successors, number_blocks, order_blocks
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import BRANCHES, IMPURE
+
+TWINS_TO_TRY: Final = 8
 
 
 def remove_jumps(function: Function) -> None:
@@ -17,25 +26,29 @@ def remove_jumps(function: Function) -> None:
 
 
 def share_tails(function: Function) -> None:
-    if len(function.blocks) > 1 and _merge_twins(function) | merge_tails(function):
+    if len(function.blocks) > 2 and _merge_twins(function) | merge_tails(function):
         _skip_and_join(function)
 
 
 def _merge_twins(function: Function) -> bool:
     """Later blocks go first, since merging them may make twins of their predecessors."""
-    allowance = jump_allowance(function)
-    seen: dict[tuple[object, ...], list[Block]] = {}
+    allowance, blocks = jump_allowance(function), function.blocks
+    latest: dict[int, Block] = {}  # of each shape; a block's `mark` is the index of the one before it
     changed = False
-    for block in reversed(function.blocks[1:]):
-        if len(block.successors) > 2 or block in block.successors:
+    number_blocks(blocks)
+    for index in range(len(blocks) - 1, 0, -1):
+        block = blocks[index]
+        if len(block.successors) > 2 or position_of(block.successors, block) >= 0:
             continue
-        shape: list[object] = [len(block.instrs), block.instrs[0].op]
-        others = seen.setdefault(tuple(shape + list(block.successors)), [])
-        is_worthwhile = block.frequency <= allowance * len(block.instrs) and not block.pinned
-        candidates = others[-8:] if is_worthwhile else []
-        twin = next((other for other in candidates if are_twins(function, other, block)), None)
-        if twin is None or tuple(twin.successors) != tuple(block.successors):
-            others.append(block)
+        shape = mix(len(block.instrs), hash(block.instrs[0].op))
+        for successor in block.successors:
+            shape = mix(shape, successor.index + 1)
+        similar, twin = latest.get(shape), None
+        if similar is not None and block.frequency <= allowance * len(block.instrs) and not block.pinned:
+            twin = _twin(function, block, similar)
+        if twin is None:
+            block.mark = -1 if similar is None else similar.index
+            latest[shape] = block
             continue
         for successor in block.successors:
             remove_block(successor.predecessors, block)
@@ -50,6 +63,18 @@ def _merge_twins(function: Function) -> bool:
     if changed:
         _settle(function)
     return changed
+
+
+def _twin(function: Function, block: Block, similar: Block) -> Block | None:
+    twin, length = None, len(block.instrs)
+    for _ in range(TWINS_TO_TRY):
+        is_same_shape = len(similar.instrs) == length and have_same_successors(similar, block)
+        if is_same_shape and common_ending(function, similar, block, length) == length:
+            twin = similar
+        if similar.mark < 0:
+            break
+        similar = function.blocks[similar.mark]
+    return twin
 
 
 def _skip_and_join(function: Function) -> None:
@@ -71,9 +96,12 @@ def _skip_and_join(function: Function) -> None:
 
 def _only_jumps(block: Block) -> bool:
     instrs = block.instrs
-    if instrs[-1].op is not G.JUMP or len(block.successors) != 1 or block.successors[0] is block:
+    if len(block.successors) != 1 or instrs[-1].op is not G.JUMP or block.successors[0] is block:
         return False
-    return len(instrs) == 1 or all(instr.op is G.LABEL or instr.op is G.JUMP for instr in instrs)
+    for index in range(len(instrs) - 1):  # noqa: SIM110
+        if instrs[index].op is not G.LABEL:
+            return False
+    return True
 
 
 def _bypass(block: Block, to: Block) -> None:
@@ -114,7 +142,7 @@ def _move_entrance(block: Block, to: Block) -> bool:
 def _settle(function: Function) -> None:
     """Drops the blocks that were bypassed, and the repeated successors that this left to jump tables."""
     for block in function.blocks:
-        table = block.instrs[-1].detail
+        table = block.instrs[-1].detail if len(block.successors) > 1 else None
         if not isinstance(table, JumpTable):
             continue
         chances: dict[Block, float] = {}

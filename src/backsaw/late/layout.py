@@ -2,11 +2,14 @@
 
 Edges join blocks into chains, those that save the most first. An edge from a plain jump saves that jump. A conditional
 branch needs a jump only if neither successor follows it, and then on its rarer path. Loops rotate of themselves.
+
+Needs: physical registers; frequencies. `order_for_speed` spoils dominators, loops and the scratch fields of blocks.
+After `lay_out`, a block may end in two branches or none, and only its code says for certain where it goes.
 """
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, final
 
 from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr, Label
@@ -18,7 +21,8 @@ TAKEN_COST: Final = 0.03  # of a branch that is taken, beyond one that is not
 
 
 def order_for_speed(function: Function) -> None:
-    function.blocks = _order(function.blocks)
+    if len(function.blocks) > 2:
+        function.blocks = _order(function.blocks)
 
 
 def lay_out(function: Function) -> None:
@@ -32,37 +36,56 @@ def is_conditional(last: Instr) -> bool:
     return last.op.flags & (BRANCHES | STOPS) == BRANCHES
 
 
-def _order(blocks: list[Block]) -> list[Block]:
-    number_blocks(blocks)
-    edges: list[tuple[float, int, int]] = []
+@final
+class Edge:
+    def __init__(self, source: Block, target: Block, saving: float) -> None:
+        self.source = source
+        self.target = target
+        self.saving = saving  # if the target follows the source
+
+
+def _saving(edge: Edge) -> float:
+    return edge.saving
+
+
+def _edges(blocks: list[Block]) -> list[Edge]:
+    edges: list[Edge] = []
     for block in blocks:
-        last = block.instrs[-1]
+        last, successors = block.instrs[-1], block.successors
         if last.op is G.JUMP:
-            edges.append((-block.frequency * (1 + TAKEN_COST), block.index, block.successors[0].index))
+            edges.append(Edge(block, successors[0], block.frequency * (1 + TAKEN_COST)))
         elif is_conditional(last):
             rarer = min(block.chances[0], block.chances[1]) * 0.9
-            for index in range(0 if last.op.inverse is not None else 1, 2):
-                successor = block.successors[index]
-                saved = rarer + TAKEN_COST * block.chances[index] if successor.index > block.index else rarer / 2
-                edges.append((-block.frequency * saved, block.index, successor.index))
-    edges.sort()
-    following = [-1] * len(blocks)
-    is_head = [True] * len(blocks)
-    other_end = list(range(len(blocks)))  # for the two ends of each chain
-    for _, source, destination in edges:
-        if following[source] < 0 and is_head[destination] and other_end[source] != destination:
-            following[source] = destination
-            is_head[destination] = False
-            head, tail = other_end[source], other_end[destination]
-            other_end[head], other_end[tail] = tail, head
+            earlier = 0 if successors[0].index < successors[1].index else 1
+            for turn in range(2):
+                index = earlier ^ turn
+                if index == 1 or last.op.inverse is not None:
+                    is_forward = successors[index].index > block.index
+                    saved = rarer + TAKEN_COST * block.chances[index] if is_forward else rarer / 2
+                    edges.append(Edge(block, successors[index], block.frequency * saved))
+    edges.sort(key=_saving, reverse=True)
+    return edges
+
+
+def _order(blocks: list[Block]) -> list[Block]:
+    """A block's `start` and `end` index its neighbours in its chain, and at either end `mark` the other end."""
+    for index, block in enumerate(blocks):
+        block.index = block.mark = index
+        block.start = block.end = -1
+    for edge in _edges(blocks):
+        source, target = edge.source, edge.target
+        if source.end < 0 and target.start < 0 and source.mark != target.index:
+            source.end, target.start = target.index, source.index
+            head, tail = source.mark, target.mark
+            blocks[head].mark, blocks[tail].mark = tail, head
     warm: list[Block] = []
     cold: list[Block] = []
     for block in blocks:
-        index = block.index if is_head[block.index] else -1
-        chain = cold if block.cold and blocks[other_end[block.index]].cold and block.index else warm
+        index = block.index if block.start < 0 else -1
+        chain = cold if block.cold and blocks[block.mark].cold and block.index else warm
         while index >= 0:
             chain.append(blocks[index])
-            index = following[index]
+            index = blocks[index].end
     return warm + cold
 
 
@@ -72,7 +95,7 @@ def _finish(function: Function, block: Block, after: Block | None) -> None:
         block.instrs.pop()
         onward = block.successors[0]
     elif is_conditional(last):
-        taken, onward = block.successors
+        taken, onward = block.successors[0], block.successors[1]
         prefers_other = taken is after or (onward is not after and block.chances[1] > block.chances[0])
         if prefers_other and last.op.inverse is not None:
             last.op = last.op.inverse

@@ -278,7 +278,8 @@ class Block:
         self.start = 0
         self.end = 0
         self.mark = -1
-        self.live_in = 0
+        self.live_in = 0  # register units; see mir.physical
+        self.written = 0
         self.last_replaced = 0  # among the predecessors
 
     @property

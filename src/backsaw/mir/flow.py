@@ -9,7 +9,10 @@ from backsaw.mir.function import Function
 
 
 def analyze(function: Function) -> list[Loop]:
-    """Orders the blocks, and finds their dominators, loops and frequencies. Gives the loops, inner ones first."""
+    """Orders the blocks, and finds their dominators, loops and frequencies. Gives the loops, inner ones first.
+
+    Needs: successors and predecessors in step. Spoils: `Block.mark`.
+    """
     order_blocks(function)
     _find_dominators(function.blocks)
     loops = _find_loops(function.blocks)
@@ -23,20 +26,24 @@ def order_blocks(function: Function) -> None:
     """Puts the blocks in reverse postorder, and drops those that cannot be reached."""
     for block in function.blocks:
         block.mark = -1
-    entry = function.blocks[0]
-    entry.mark = len(entry.successors)
-    path = [entry]
+    block = function.blocks[0]
+    block.mark = len(block.successors)  # how many are still to visit
+    path = function.blocks.copy()  # the first `depth` lead to `block`
+    depth = 0
     order: list[Block] = []
-    while path:
-        block = path[-1]
+    while depth >= 0:
         if block.mark == 0:
-            order.append(path.pop())
+            order.append(block)
+            depth -= 1
+            block = path[depth]
             continue
         block.mark -= 1
         successor = block.successors[block.mark]
         if successor.mark < 0:
-            successor.mark = len(successor.successors)
-            path.append(successor)
+            path[depth] = block
+            depth += 1
+            block = successor
+            block.mark = len(block.successors)
     if len(order) < len(function.blocks):
         for block in function.blocks:
             if block.mark < 0:
@@ -53,26 +60,44 @@ def number_blocks(blocks: list[Block]) -> None:
 
 
 def _find_dominators(blocks: list[Block]) -> None:
+    """In reverse postorder one sweep is enough, unless some cycle has two entries."""
     for block in blocks:
         block.dominator = None
-    entry = blocks[0]
-    entry.dominator = entry
-    changed = True
-    while changed:
-        changed = False
-        for block in blocks[1:]:
-            sources = block.predecessors
-            if len(sources) > 8:  # deepest first, or a long chain with one exit is walked once for each link
-                sources = sorted(sources, key=lambda source: -source.index)
-            found: Block | None = None
-            for source in sources:
-                if source.dominator is not None:
-                    found = source if found is None else common_dominator(source, found)
-            if found is not block.dominator:
-                block.dominator = found
-                changed = True
-    entry.dominator = None
+    _sweep_dominators(blocks)
     _number_dominator_tree(blocks)
+    if not _is_reducible(blocks):
+        while _sweep_dominators(blocks):
+            pass
+        _number_dominator_tree(blocks)
+
+
+def _sweep_dominators(blocks: list[Block]) -> bool:
+    changed = False
+    for index in range(1, len(blocks)):
+        block = blocks[index]
+        sources = block.predecessors
+        if len(sources) > 8:  # deepest first, or a long chain with one exit is walked once for each link
+            sources = sorted(sources, key=_index, reverse=True)
+        found: Block | None = None
+        for source in sources:
+            if source.dominator is not None or source.index == 0:
+                found = source if found is None else common_dominator(source, found)
+        if found is not block.dominator:
+            block.dominator = found
+            changed = True
+    return changed
+
+
+def _index(block: Block) -> int:
+    return block.index
+
+
+def _is_reducible(blocks: list[Block]) -> bool:
+    for block in blocks:
+        for source in block.predecessors:
+            if source.index >= block.index and not block.dominates(source):
+                return False
+    return True
 
 
 def common_dominator(a: Block, b: Block) -> Block:
@@ -108,7 +133,9 @@ def _find_loops(blocks: list[Block]) -> list[Loop]:
         pending: list[Block] | None = None
         for source in header.predecessors:
             if header.dominates(source):
-                pending = (pending or []) + [source]
+                if pending is None:
+                    pending = []
+                pending.append(source)
         if pending is None:
             continue
         loop = header.loop = Loop(header)

@@ -1,4 +1,7 @@
-"""Guesses how often each block runs, for one call of the function."""
+"""Guesses how often each block runs, for one call of the function.
+
+Each loop, from the inside out, spreads one entry over its blocks; what comes back to the header gives its trips.
+"""
 
 from __future__ import annotations
 
@@ -58,18 +61,21 @@ def _guess_chances(block: Block) -> None:
         block.chances = [1.0]
         block.cold = block.cold or successors[0].cold
         return
-    weights: list[float] = []
-    all_cold = True
+    total, all_cold = 0.0, True
     for successor in successors:
-        leaves = block.loop is not None and not block.loop.contains(successor)
-        weights.append(COLD_WEIGHT if successor.cold else EXIT_WEIGHT if leaves else 1.0)
+        total += _weight(block, successor)
         all_cold = all_cold and successor.cold
     block.cold = block.cold or all_cold
-    if len(weights) == 2 and weights[0] == weights[1]:
+    if len(successors) == 2 and _weight(block, successors[0]) == _weight(block, successors[1]):
         chance = _chance_of_condition(block)
-        weights = [chance, 1 - chance]
-    total = total_of(weights)
-    block.chances = [weight / total for weight in weights]
+        block.chances = [chance, 1 - chance]
+    else:
+        block.chances = [_weight(block, successor) / total for successor in successors]
+
+
+def _weight(block: Block, successor: Block) -> float:
+    leaves = block.loop is not None and not block.loop.contains(successor)
+    return COLD_WEIGHT if successor.cold else EXIT_WEIGHT if leaves else 1.0
 
 
 def _chance_of_condition(block: Block) -> float:

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from backsaw.mir.code import Block, Instr, Register
-from backsaw.mir.function import Function
+from backsaw.mir.code import PHYSICAL, Block, Instr, Register, Value
+
+
+def units_of(operands: list[Value]) -> int:
+    mask = 0
+    for operand in operands:
+        if operand.kind == PHYSICAL and isinstance(operand, Register):
+            mask |= operand.mask
+    return mask
 
 
 def units_read(instr: Instr) -> int:
-    mask = 0
-    for arg in instr.args:
-        if isinstance(arg, Register):
-            mask |= arg.mask
-    return mask
+    return units_of(instr.args)
 
 
 def units_written(instr: Instr) -> int:
-    mask = 0 if instr.clobbers is None else instr.clobbers.mask
-    for result in instr.defs:
-        if isinstance(result, Register):
-            mask |= result.mask
-    return mask
+    clobbers = instr.clobbers
+    return units_of(instr.defs) if clobbers is None else units_of(instr.defs) | clobbers.mask
+
+
+def without(mask: int, dropped: int) -> int:
+    """The same as `mask & ~dropped`, but it makes no wide negative integer."""
+    return mask ^ (mask & dropped)
 
 
 def live_out(block: Block) -> int:
@@ -29,23 +34,24 @@ def live_out(block: Block) -> int:
     return mask
 
 
-def find_live_units(function: Function) -> None:
-    """Sets each `Block.live_in`, before layout. Registers that must merely be preserved for the caller do not count."""
-    blocks = function.blocks
-    kept: list[int] = []
+def spread_liveness(blocks: list[Block], sources: list[list[Block]]) -> None:
+    """Completes each `Block.live_in`, which at first holds what the block reads before it writes.
+
+    It takes `Block.written`, and the blocks that lead to each by its `index`. A pass that has walked the code anyway
+    can fill those in on the way.
+    """
+    pending, count = blocks.copy(), len(blocks)  # the first `count`, which are those with a `mark`
     for block in blocks:
-        read = written = 0
-        for instr in block.instrs:
-            read |= units_read(instr) & ~written
-            written |= units_written(instr)
-        block.live_in = read
-        kept.append(~written)
-    changed = True
-    while changed:
-        changed = False
-        for index in range(len(blocks) - 1, -1, -1):
-            block = blocks[index]
-            live = block.live_in | (live_out(block) & kept[index])
-            if live != block.live_in:
-                block.live_in = live
-                changed = True
+        block.mark = 1
+    while count:
+        count -= 1
+        block = pending[count]
+        block.mark = 0
+        for source in sources[block.index]:
+            live = source.live_in | without(block.live_in, source.written)
+            if live != source.live_in:
+                source.live_in = live
+                if not source.mark:
+                    source.mark = 1
+                    pending[count] = source
+                    count += 1
