@@ -18,10 +18,12 @@ from backsaw.driver.compilation import Compilation
 from backsaw.emit.function import write_function
 from backsaw.emit.text import show_instruction
 from backsaw.ir.parser import parse_module
+from backsaw.late.relax import relax_branches
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Label, Symbol, immediate
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES
+from backsaw.mir.relocations import ANCHORED
 from backsaw.pipeline import run_pipeline
 from backsaw.targets.riscv.instructions import ATOMIC_CODES, atomic
 from tests.conftest import chosen_machines
@@ -53,12 +55,16 @@ def draw_number(field, rng):
     return None
 
 
+def is_literal(field):
+    return any(one.name == "literal" for one in field.relocations.values())
+
+
 def draw(op, function, blocks, rng):
     """An instruction, or None if this machine has no such operands. `blocks` start before and after it."""
     operands = []
     few = rng.random() < 0.5  # few registers, as short encodings need
     for field in op.defs + op.args:
-        modifiers = [modifier for modifier in field.relocations if not modifier.endswith("-")]
+        modifiers = [one.spelling for one in field.relocations.values() if one.form != ANCHORED and one.number >= 0]
         if field.tied >= 0:
             operands.append(operands[field.tied])
         elif field.is_register:
@@ -71,6 +77,9 @@ def draw(op, function, blocks, rng):
             operands.append(rng.choice(choices) if choices else None)
         elif op.flags & BRANCHES and field is op.args[-1] and field.place:
             operands.append(Label(rng.choice(blocks) if field.low < 0 else blocks[1]))
+        elif is_literal(field):
+            blocks[1].align = 4
+            operands.append(Label(blocks[1]))
         elif modifiers and (not field.place or "" in modifiers or rng.random() < 0.2):
             operands.append(Symbol("outside", function.word, False).but(rng.choice(modifiers)))
         else:
@@ -96,14 +105,15 @@ def write(machine, filetype, count, dropped):
                 Instr(G.LABEL, [], [Symbol(f"{edge}{number}", function.word, True)], None) for edge in ("start", "end")
             )
             blocks[0].instrs += [start, instr, end]
-            if op.flags & BRANCHES and op.args and op.args[-1].low == 0:  # it cannot go to the next instruction
+            if op.args and op.args[-1].name == "label" and op.args[-1].low == 0:  # it cannot reach the next instruction
                 blocks[0].instrs.append(Instr(target.assembly.jump, [], [Label(blocks[1])], None))
             function.blocks += blocks
-    if filetype == "obj":
-        target.assembly.object_format().prepare(function)
+    if machine.isa == "riscv":  # where the assembler chooses the short forms for text
+        target.assembly.shorten(function)
+        relax_branches(function)
     out = compilation.new_output(target)
     write_function(out, function)
-    return compilation.join([(out.finish(), {})]), samples
+    return compilation.join([(out.finish(), {}, compilation.module.report.take())]), samples
 
 
 def assemble(build, count):

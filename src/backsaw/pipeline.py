@@ -77,6 +77,10 @@ def _zero_registers(function: Function) -> None:
         zero_registers(function)
 
 
+def _shorten(function: Function) -> None:
+    function.target.assembly.shorten(function)
+
+
 PASSES: Final = [
     Pass("translate", _translate, GENERIC),
     Pass("keep-frame", keep_inspected_frame, GENERIC, minor=True),
@@ -106,6 +110,7 @@ PASSES: Final = [
     Pass("frame-rules", restate_frame_rules, ALLOCATED, minor=True),
     Pass("layout", lay_out, LAID_OUT),
     Pass("expand", expand_pseudos, LAID_OUT),
+    Pass("shorten", _shorten, LAID_OUT, minor=True),
     Pass("relax", relax_branches, LAID_OUT),
     Pass("call-sites", mark_call_sites, LAID_OUT, minor=True),
 ]

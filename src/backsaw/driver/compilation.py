@@ -23,8 +23,8 @@ from backsaw.mir.unit import Unit
 from backsaw.pipeline import run_pipeline
 
 if TYPE_CHECKING:
+    from backsaw.emit.buffer import Encoding
     from backsaw.emit.debug import DebugInfo
-    from backsaw.machine.hooks import ObjectFormat
 
 # Its own bytes, by name those that other fragments may bring too, and what there is to report.
 Fragment = tuple[bytes, dict[str, bytes], Findings]
@@ -55,7 +55,8 @@ class Compilation:
         self.debug = _debug_info(module)
         is_object = options.filetype == "obj"
         self.writes_elf = is_object and not options.assembler_flags and not self.unit.summary.has_assembly()
-        self._formats: dict[Target, ObjectFormat] = {}
+        self.unit.is_encoded = self.writes_elf
+        self._encodings: dict[Target, Encoding] = {}
         self.run_pipeline: Callable[[Function], None] = run_pipeline
         self.tasks: list[Task] = []
         variables: Task | None = None
@@ -78,15 +79,18 @@ class Compilation:
             return TextOutput(target, self.plain_groups)
         from backsaw.emit.elf_output import ElfOutput
 
-        return ElfOutput(target, self._format(target))
+        return ElfOutput(target, self._encoding(target))
 
-    def _format(self, target: Target) -> ObjectFormat:
-        if target not in self._formats:
+    def _encoding(self, target: Target) -> Encoding:
+        if target not in self._encodings:
+            from backsaw.emit.buffer import Encoding
+
             try:
-                self._formats[target] = target.assembly.object_format()
+                format = target.assembly.object_format()
             except Unsupported as error:
                 raise CompileError(str(error), self.module.file) from None
-        return self._formats[target]
+            self._encodings[target] = Encoding(format, target.big_endian, target.assembly.branch_bias)
+        return self._encodings[target]
 
     def run(self, number: int) -> Fragment:
         task = self.tasks[number]
@@ -115,8 +119,6 @@ class Compilation:
         report_frame(function, self.debug)
         if self.watches_calls:
             report_forbidden_calls(function)
-        if self.writes_elf:
-            self._format(out.target).prepare(function)
         write_function(out, function, self.debug)
         for name, datum in function.shared_data.items():
             apart = self.new_output(out.target)
@@ -142,7 +144,7 @@ class Compilation:
         if self.writes_elf:
             from backsaw.emit.elf import ObjectFile
 
-            file = ObjectFile(target, self._format(target), self.module.source_filename.replace("\0", ""))
+            file = ObjectFile(target, self._encoding(target), self.module.source_filename.replace("\0", ""))
             file.plain_groups = self.plain_groups
             for part in parts:
                 file.add(part)

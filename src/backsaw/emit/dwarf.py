@@ -1,10 +1,14 @@
-"""Encodes call frame information and line programs, which an assembler would do for assembly text."""
+"""Encodes call frame information and line programs, which an assembler would do for assembly text.
+
+Both advance by differences of points in the code. Where the linker may move code, those are left to relocations.
+"""
 
 from __future__ import annotations
 
 from typing import Final, final
 
-from backsaw.emit.output import HERE, Output, Section, sleb128, uleb128
+from backsaw.emit.buffer import pack
+from backsaw.emit.output import HERE, Output, Section, byte, sleb128, uleb128
 from backsaw.errors import CheckFailed
 from backsaw.mir.directives import Directive
 
@@ -32,45 +36,82 @@ def _encode_rule(rule: Directive) -> bytes:
     if name == "escape":
         return bytes(numbers)
     if name == "restore" and numbers[0] < 64:
-        return bytes([0xC0 | numbers[0]])
+        return byte(0xC0 | numbers[0])
     if name != "offset" and all(number >= 0 for number in numbers):
-        return bytes([_OPCODES[name]]) + b"".join([uleb128(number) for number in numbers])
+        return byte(_OPCODES[name]) + b"".join([uleb128(number) for number in numbers])
     steps, remainder = divmod(numbers[-1], _DATA_STEP)
     if remainder:
         raise CheckFailed(f"the frame offset {numbers[-1]} is not a multiple of {-_DATA_STEP}")
     if name == "def_cfa_offset":
         return b"\x13" + sleb128(steps)
     if name == "offset" and numbers[0] < 64 and steps >= 0:
-        return bytes([0x80 | numbers[0]]) + uleb128(steps)
+        return byte(0x80 | numbers[0]) + uleb128(steps)
     return (b"\x11" if name == "offset" else b"\x12") + uleb128(numbers[0]) + sleb128(steps)
+
+
+@final
+class Point:
+    """A place in the code. It has a label if the linker may move it, and then can only come nearer to others."""
+
+    def __init__(self, offset: int, label: str) -> None:
+        self.offset = offset
+        self.label = label
+
+
+@final
+class _Program:
+    """Bytes, with room among them for what only the linker knows."""
+
+    def __init__(self) -> None:
+        self.parts: list[bytes] = []
+        self.gaps: list[tuple[bytes, str, int, str]] = []  # the bytes before each, its label, size and anchor
+        self.size = 0
+
+    def add(self, data: bytes) -> None:
+        self.parts.append(data)
+        self.size += len(data)
+
+    def add_reference(self, label: str, size: int, anchor: str) -> None:
+        self.gaps.append((b"".join(self.parts), label, size, anchor))
+        self.parts = []
+        self.size += size
+
+    def write(self, out: Output) -> None:
+        for before, label, size, anchor in self.gaps:
+            out.raw(before)
+            out.reference(label, size, anchor)
+        out.raw(b"".join(self.parts))
 
 
 @final
 class Frame:
     """One function's description (FDE), and the part that it has in common with others (CIE)."""
 
-    def __init__(self, start: str, offset: int, personality: str, table: str, big_endian: bool) -> None:
+    def __init__(self, start: str, point: Point, personality: str, table: str, big_endian: bool) -> None:
         self.start = start
-        self.start_offset = self.offset = offset
+        self.first = self.last = point
         self.personality = personality
         self.table = table
         self.big_endian = big_endian
         self.common_name = f".Lframe.{personality}"
-        self.program: list[bytes] = []
+        self.program = _Program()
 
-    def add(self, offset: int, rule: Directive) -> None:
-        step = offset - self.offset
-        self.offset = offset
-        if step >= 64:
-            opcode, size = (2, 1) if step < 1 << 8 else (3, 2) if step < 1 << 16 else (4, 4)
-            self.program.append(bytes([opcode]) + step.to_bytes(size, "big" if self.big_endian else "little"))
+    def add(self, point: Point, rule: Directive) -> None:
+        step = point.offset - self.last.offset
+        opcode, size = (b"\x02", 1) if step < 1 << 8 else (b"\x03", 2) if step < 1 << 16 else (b"\x04", 4)
+        if step and point.label:
+            self.program.add(opcode)
+            self.program.add_reference(point.label, size, self.last.label)
+        elif step >= 64:
+            self.program.add(opcode + pack(step, size, self.big_endian))
         elif step:
-            self.program.append(bytes([0x40 | step]))
-        self.program.append(_encode_rule(rule))
+            self.program.add(byte(0x40 | step))
+        self.last = point
+        self.program.add(_encode_rule(rule))
 
     def write_common(self, out: Output, return_column: int, for_unwinding: bool) -> None:
         augmentation = b"" if not for_unwinding else b"zPLR" if self.personality else b"zR"
-        head = b"\x01" + augmentation + b"\0" + uleb128(1) + sleb128(_DATA_STEP) + bytes([return_column])
+        head = b"\x01" + augmentation + b"\0" + uleb128(1) + sleb128(_DATA_STEP) + byte(return_column)
         tail = b"\x0c" + uleb128(out.target.stack_pointer.dwarf) + b"\0"
         if self.personality:
             head += b"\x07" + _INDIRECT_RELATIVE_SDATA4
@@ -85,22 +126,25 @@ class Frame:
             out.reference(self.personality, 4, HERE)
         out.raw(tail + gap)
 
-    def write(self, out: Output, end: int, for_unwinding: bool) -> None:
-        program = b"".join(self.program)
+    def write(self, out: Output, end: Point, for_unwinding: bool) -> None:
         size = 4 if for_unwinding else out.target.word.bits // 8
-        gap = _begin_entry(out, 4 + 2 * size + (5 if self.table else int(for_unwinding)) + len(program))
+        gap = _begin_entry(out, 4 + 2 * size + (5 if self.table else int(for_unwinding)) + self.program.size)
         if for_unwinding:
             out.label(self.start + ".frame")
             out.reference(self.start + ".frame", 4, self.common_name)
         else:
             out.reference(self.common_name, 4)
         out.reference(self.start, size, HERE if for_unwinding else "")
-        out.integer(end - self.start_offset, size)
+        if end.label:
+            out.reference(end.label, size, self.first.label)
+        else:
+            out.integer(end.offset - self.first.offset, size)
         if for_unwinding:
             out.raw(b"\x04" if self.table else b"\0")
         if self.table:
             out.reference(self.table, 4, HERE)
-        out.raw(program + gap)
+        self.program.add(gap)
+        self.program.write(out)
 
 
 def _begin_entry(out: Output, size: int) -> bytes:
@@ -130,35 +174,52 @@ def write_line_header(out: Output, paths: list[str], end: str) -> None:
 
 @final
 class Lines:
-    """The rows of one function."""
+    """The rows of one function, which starts at the label `start`."""
 
-    def __init__(self) -> None:
-        self.rows: list[tuple[int, int, int, int, bool]] = []
+    def __init__(self, start: str, point: Point, word: int) -> None:
+        self.word = word
+        self.last = point
+        self.file, self.line, self.column = 1, 1, 0
+        self.program = _Program()
+        self._set_address(start)
 
-    def add(self, offset: int, file: int, line: int, column: int, ends_prologue: bool) -> None:
-        self.rows.append((offset, file, line, column, ends_prologue))
+    def _set_address(self, label: str) -> None:
+        self.program.add(bytes([0, 1 + self.word, 2]))
+        self.program.add_reference(label, self.word, "")
 
-    def write(self, out: Output, start: str, start_offset: int, end: int) -> None:
-        word = out.target.word.bits // 8
-        out.raw(bytes([0, 1 + word, 2]))
-        out.reference(start, word)
-        program: list[bytes] = []
-        last_offset, last_file, last_line, last_column = start_offset, 1, 1, 0
-        for offset, file, line, column, ends_prologue in self.rows:
-            if file != last_file:
-                program.append(b"\x04" + uleb128(file))
-            if column != last_column:
-                program.append(b"\x05" + uleb128(column))
-            if ends_prologue:
-                program.append(b"\x0a")
-            lines, step = line - last_line, offset - last_offset
-            if not _LINE_BASE <= lines < _LINE_BASE + _LINE_RANGE:
-                program.append(b"\x03" + sleb128(lines))
-                lines = 0
-            special = lines - _LINE_BASE + _OPCODE_BASE
-            if special + _LINE_RANGE * step > 255:
-                program.append(b"\x02" + uleb128(step))
-                step = 0
-            program.append(bytes([special + _LINE_RANGE * step]))
-            last_offset, last_file, last_line, last_column = offset, file, line, column
-        out.raw(b"".join(program) + b"\x02" + uleb128(end - last_offset) + b"\0\x01\x01")
+    def _advance(self, point: Point) -> int:
+        """Gives the distance that is still to go."""
+        last, self.last = self.last, point
+        step = point.offset - last.offset
+        if not step or not point.label:
+            return step
+        if step < 1 << 16:
+            self.program.add(b"\x09")
+            self.program.add_reference(point.label, 2, last.label)
+        else:
+            self._set_address(point.label)
+        return 0
+
+    def add(self, point: Point, file: int, line: int, column: int, ends_prologue: bool) -> None:
+        program = self.program
+        if file != self.file:
+            program.add(b"\x04" + uleb128(file))
+        if column != self.column:
+            program.add(b"\x05" + uleb128(column))
+        if ends_prologue:
+            program.add(b"\x0a")
+        lines, step = line - self.line, self._advance(point)
+        if not _LINE_BASE <= lines < _LINE_BASE + _LINE_RANGE:
+            program.add(b"\x03" + sleb128(lines))
+            lines = 0
+        special = lines - _LINE_BASE + _OPCODE_BASE
+        if special + _LINE_RANGE * step > 255:
+            program.add(b"\x02" + uleb128(step))
+            step = 0
+        program.add(byte(special + _LINE_RANGE * step))
+        self.file, self.line, self.column = file, line, column
+
+    def write(self, out: Output, end: Point) -> None:
+        step = self._advance(end)
+        self.program.add(b"\x02" + uleb128(step) + b"\0\x01\x01")
+        self.program.write(out)

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import marshal
 import struct
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
-from backsaw.emit.elf_output import Difference, Fact, Relocation, pack, padding
-from backsaw.emit.output import Section
+from backsaw.emit.buffer import Difference, Encoding, Entry, pack, padding
+from backsaw.emit.elf_output import Fact
 from backsaw.errors import Unsupported
 from backsaw.machine.target import Target
-
-if TYPE_CHECKING:
-    from backsaw.machine.hooks import ObjectFormat
+from backsaw.mir.function import signed
 
 _SECTION_TYPES: Final = {"progbits": 1, "note": 7, "nobits": 8, "init_array": 14, "fini_array": 15, "preinit_array": 16}
 _SYMTAB: Final = 2
@@ -51,7 +49,7 @@ class _Section:
         self.linked_label = ""
         self.chunks: list[bytes] = []
         self.size = 0
-        self.relocations: list[Relocation] = []
+        self.relocations: list[Entry] = []
         self.differences: list[Difference] = []
 
     def append(self, data: bytes) -> None:
@@ -93,8 +91,9 @@ class _Strings:
 
 @final
 class ObjectFile:
-    def __init__(self, target: Target, format: ObjectFormat, source_name: str) -> None:
-        self.format = format
+    def __init__(self, target: Target, encoding: Encoding, source_name: str) -> None:
+        self.encoding = encoding
+        self.format = encoding.format
         self.big_endian = target.big_endian
         self.is_64 = target.word.bits == 64
         self.word = target.word.bits // 8
@@ -112,31 +111,30 @@ class ObjectFile:
             self.locals[1].special = _ABSOLUTE
 
     def add(self, fragment: bytes) -> None:
-        pieces, facts = marshal.loads(fragment)
-        for header, contents, relocations, differences in pieces:
-            name, flags, type, entry_size, group, link, apart = header
+        shares, facts = marshal.loads(fragment)
+        for key, kind, contents, relocations, differences in shares:
             once, align, size, data, labels, marks = contents
             if once not in self.seen:
                 if once:
                     self.seen.add(once)
-                wanted = Section(name, flags, type, entry_size=entry_size, group=group, link=link, apart=apart)
-                section = self._section(wanted)
+                section = self._section(key, kind)
                 start = self._add_bytes(section, align, size, data)
                 self._add_labels(section, start, labels, marks)
                 self._add_fixups(section, start, relocations, differences)
         self._add_facts(facts)
 
-    def _section(self, wanted: Section) -> _Section:
-        key = (wanted.name, wanted.group, wanted.apart)
+    def _section(self, key: tuple[str, str, str], kind: tuple[str, str, int, str]) -> _Section:
+        letters, type_name, entry_size, link = kind
         section = self.sections.get(key)
         if section is None:
-            type = _SECTION_TYPES.get(wanted.type) or int(wanted.type, 0)
-            flags = sum([_SECTION_FLAGS[flag] for flag in wanted.flags])
-            flags |= (_LINK_ORDER if wanted.link else 0) | (_IN_GROUP if wanted.group else 0)
-            section = self.sections[key] = _Section(wanted.name, type, flags, 1, wanted.entry_size)
-            section.group = wanted.group
-            section.linked_label = wanted.link
-        if "R" in wanted.flags:
+            name, group, _ = key
+            type = _SECTION_TYPES.get(type_name) or int(type_name, 0)
+            flags = sum([_SECTION_FLAGS[letter] for letter in letters])
+            flags |= (_LINK_ORDER if link else 0) | (_IN_GROUP if group else 0)
+            section = self.sections[key] = _Section(name, type, flags, 1, entry_size)
+            section.group = group
+            section.linked_label = link
+        if "R" in letters:
             section.flags |= _SECTION_FLAGS["R"]
         return section
 
@@ -168,7 +166,7 @@ class ObjectFile:
                 self.locals.append(mark)
 
     def _add_fixups(
-        self, section: _Section, start: int, relocations: list[Relocation], differences: list[Difference]
+        self, section: _Section, start: int, relocations: list[Entry], differences: list[Difference]
     ) -> None:
         for offset, kind, name, addend in relocations:
             section.relocations.append((start + offset, kind, name, addend))
@@ -207,28 +205,33 @@ class ObjectFile:
             self.labels[name] = (section, start + offset)
             symbol.value_bits, symbol.other, symbol.size = base.value_bits, base.other, symbol.size or base.size
 
+    def _moves(self, section: _Section) -> bool:
+        return self.encoding.moves_code and section.flags & _SECTION_FLAGS["x"] != 0
+
     def _resolve_differences(self, section: _Section) -> None:
         data = bytearray(b"".join(section.chunks))
         for offset, size, name, anchor_name, addend in section.differences:
             target, anchor = self.labels.get(name), self.labels.get(anchor_name)
-            kind = self.format.data_relocations.get(("-", size))
-            if target is not None and anchor is not None and target[0] is anchor[0]:
+            kind = self.encoding.words.get(("-", size))
+            if target is not None and anchor is not None and target[0] is anchor[0] and not self._moves(target[0]):
                 number = target[1] + addend - anchor[1]
                 if size == 2 and not -0x8000 <= number < 0x8000:
                     raise Unsupported(f"the distance from {anchor_name!a} to {name!a} does not fit in 16 bits")
-            elif anchor is not None and anchor[0] is section and kind is not None:
+            elif anchor is not None and anchor[0] is section and kind is not None and not self._moves(section):
                 number = addend + offset - anchor[1]
-                section.relocations.append((offset, kind, name, number))
+                section.relocations.append((offset, kind.number, name, number))
                 if self.format.has_addends:
                     continue
             elif size in self.format.difference_relocations:
                 add, subtract = self.format.difference_relocations[size]
-                section.relocations += [(offset, add, name, addend), (offset, subtract, anchor_name, 0)]
+                section.relocations += [(offset, add.number, name, addend), (offset, subtract.number, anchor_name, 0)]
                 continue
             else:
                 raise Unsupported(f"no relocation can express the distance from {anchor_name!a} to {name!a}")
             data[offset : offset + size] = pack(number, size, self.big_endian)
         section.chunks = [bytes(data)]
+        if self.encoding.moves_code:  # linkers read those of .eh_frame in order
+            section.relocations.sort(key=lambda entry: entry[0])
 
     def finish(self) -> bytes:
         self._place_aliases()
@@ -293,20 +296,22 @@ class ObjectFile:
     def _write_relocations(self, section: _Section, symbols: _Section) -> _Section:
         has_addends: bool = self.format.has_addends
         splits_info: bool = self.format.splits_info
-        word, big_endian = self.word, self.big_endian
+        word = self.word
         name, type = (".rela", _RELA) if has_addends else (".rel", _REL)
         flags = _INFO_LINK | section.flags & _IN_GROUP
         made = _Section(name + section.name, type, flags, word, (3 if has_addends else 2) * word)
         made.link, made.info = symbols.index, section.index
+        whole = "Q" if self.is_64 else "I"
+        layout = struct.Struct(self.order + whole + ("I4s" if splits_info else whole) + whole.lower() * has_addends)
+        shift = 32 if self.is_64 else 8
         for offset, kind, symbol, addend in section.relocations:
             index = self.symbols[symbol].index
             if splits_info:
-                info = pack(index, 4, big_endian) + pack(kind, 4, True)
+                made.append(layout.pack(offset, index, pack(kind, 4, True), signed(addend, 8 * word)))
+            elif has_addends:
+                made.append(layout.pack(offset, index << shift | kind, signed(addend, 8 * word)))
             else:
-                info = pack(index << (32 if self.is_64 else 8) | kind, word, big_endian)
-            made.append(
-                pack(offset, word, big_endian) + info + (pack(addend, word, big_endian) if has_addends else b"")
-            )
+                made.append(layout.pack(offset, index << shift | kind))
         return made
 
     def _write_file(self, table: list[_Section]) -> bytes:

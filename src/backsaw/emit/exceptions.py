@@ -18,7 +18,7 @@ from backsaw.emit.sections import section_for
 from backsaw.frame.sjlj import context_of
 from backsaw.mir.calls import LandingPad
 from backsaw.mir.code import Symbol
-from backsaw.mir.exceptions import Site, begin_name, end_name, table_name
+from backsaw.mir.exceptions import Sites, begin_name, end_name, table_name
 from backsaw.mir.function import Datum, Function
 
 _OMITTED: Final = 0xFF
@@ -72,16 +72,8 @@ class _Actions:
 def write_table(out: Output, function: Function, type_modifier: str = "") -> None:
     """Writes at the current place. With a `type_modifier`, such as "{}(target2)", its relocation finds each type."""
     actions = _Actions(function, type_modifier != "")
-    starts: list[str] = []
-    landings: list[LandingPad | None] = []
-    for block in function.blocks:
-        for instr in block.instrs:
-            if isinstance(instr.detail, Site):
-                label = instr.args[0]
-                assert isinstance(label, Symbol)
-                starts.append(label.name)
-                landings.append(instr.detail.landing)
-    starts.append(end_name(function))
+    sites = function.record(Sites)
+    starts, landings = sites.labels + [end_name(function)], sites.landings
     firsts = [actions.first(landing) for landing in landings]
     begin = begin_name(function)
     padding = _write_header(out, function, sum([12 + len(first) for first in firsts]), actions, type_modifier)
@@ -125,8 +117,9 @@ def _write_header(out: Output, function: Function, sites_size: int, actions: _Ac
 def _write_actions_and_types(out: Output, function: Function, actions: _Actions, padding: int, modifier: str) -> None:
     out.integers(list(actions.encoded) + [0] * padding, 1)
     types = function.caught_types[::-1]
-    for numbers in function.filters if modifier else []:  # the EHABI's filters list the types themselves
-        types += [function.caught_types[number - 1] for number in numbers] + [None]
+    if modifier:  # the EHABI's filters list the types themselves
+        for numbers in function.filters:
+            types += [function.caught_types[number - 1] for number in numbers] + [None]
     for type in types:
         if type is None:
             out.integer(0, 4)

@@ -12,7 +12,7 @@ from backsaw.emit.sections import code_section, declare, section_for
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol
 from backsaw.mir.directives import ALIGNMENT, DATA, FRAME_RULE, Directive
-from backsaw.mir.exceptions import begin_name, end_name, has_landing_pads, table_name
+from backsaw.mir.exceptions import begin_name, end_name, has_table, table_name
 from backsaw.mir.function import Function, JumpTable
 
 if TYPE_CHECKING:
@@ -27,9 +27,8 @@ def needs_unwinding(function: Function) -> bool:
 def write_function(out: Output, function: Function, debug: DebugInfo | None = None) -> None:
     source, name = function.source, function.symbol.name
     assembly = function.target.assembly
-    has_table = function.target.options.exception_model != "sjlj" and has_landing_pads(function)
     has_frame = debug is not None or (assembly.uses_cfi and needs_unwinding(function))
-    owns_table = has_table and assembly.uses_cfi
+    owns_table = has_table(function) and assembly.uses_cfi
 
     is_patchable = "patchable-function-entry" in source.attributes or "patchable-function-prefix" in source.attributes
     code = code_section(function.unit, source)
@@ -43,18 +42,18 @@ def write_function(out: Output, function: Function, debug: DebugInfo | None = No
     out.label(name)
     if alias := function.unit.local_alias(source):
         out.label(alias)
-    out.label(begin_name(function))
+    out.begin_code(begin_name(function))
     locator = None if debug is None or source.debug_location < 0 else debug.locator(out, function)
     if has_frame:
         personality = exceptions.pointer_to(function, function.unit.symbol(source.personality)) if owns_table else ""
-        out.begin_frame(begin_name(function), personality, table_name(function) if owns_table else "")
+        out.begin_frame(personality, table_name(function) if owns_table else "")
     assembly.enter_function(out, function)
     if is_patchable:
         patchable.write_entry(out, function)
     _write_code(out, function, locator)
     out.label(end_name(function))
     out.set_size(name)
-    out.end_lines(begin_name(function))
+    out.end_lines()
     if has_frame:
         out.end_frame()
     assembly.end_function(out, function)
@@ -79,7 +78,7 @@ def _write_code(out: Output, function: Function, locator: Locator | None) -> Non
     for block in function.blocks:
         if block.align:
             out.align(block.align)
-        out.label(block.name)
+        out.block(block)
         for instr in block.instrs:
             if instr.op.generic:
                 _write_marker(out, instr)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Final, final
 
-from backsaw.mir.code import CONSTANT, Instr, Symbol, Value
+from backsaw.mir.code import CONSTANT, Block, Instr, Symbol, Value
 
 if TYPE_CHECKING:
     from backsaw.machine.target import Target
     from backsaw.mir.directives import Directive
+    from backsaw.mir.relocations import Relocation
 
 HERE: Final = "."  # as a symbol's anchor: the address of the word or instruction that holds it
 
@@ -66,6 +67,10 @@ class Output(ABC):
     def label(self, name: str) -> None: ...
 
     @abstractmethod
+    def block(self, block: Block) -> None:
+        """Its label. This spoils the block's `start` and `mark`."""
+
+    @abstractmethod
     def declare(self, name: str, attribute: str) -> None:
         """Gives a symbol a binding (globl, weak) or a visibility (hidden, protected)."""
 
@@ -105,8 +110,12 @@ class Output(ABC):
         """The shortest instruction that does nothing."""
 
     @abstractmethod
-    def begin_frame(self, start: str, personality: str, table: str) -> None:
-        """Starts call frame information. Each argument is a label; the last two may be empty."""
+    def begin_code(self, start: str) -> None:
+        """Defines the label from which a function's call frame information and rows count."""
+
+    @abstractmethod
+    def begin_frame(self, personality: str, table: str) -> None:
+        """Starts call frame information, right after `begin_code`. Each argument is a label, or empty."""
 
     @abstractmethod
     def frame_rule(self, rule: Directive) -> None: ...
@@ -116,11 +125,10 @@ class Output(ABC):
 
     @abstractmethod
     def locate(self, file: int, line: int, column: int, ends_prologue: bool) -> None:
-        """Adds a row to the line table."""
+        """Adds a row to the line table. The first comes right after `begin_code`."""
 
     @abstractmethod
-    def end_lines(self, start: str) -> None:
-        """Ends the rows of the code since the label `start`."""
+    def end_lines(self) -> None: ...
 
     @abstractmethod
     def text(self, line: str) -> None:
@@ -131,7 +139,7 @@ class Output(ABC):
         """Sets bits in a symbol's st_value and st_other, and in those of its aliases. Assembly text ignores it."""
 
     @abstractmethod
-    def relocate(self, kind: int, symbol: Symbol) -> None:
+    def relocate(self, relocation: Relocation, symbol: Symbol) -> None:
         """Adds a relocation here that takes no room, such as a hint for the linker. Assembly text ignores it."""
 
     def integer(self, number: int, size: int) -> None:
@@ -156,10 +164,18 @@ class Output(ABC):
 
     def reference(self, name: str, size: int, anchor: str = "", modifier: str = "") -> None:
         """The address of a label, less that of `anchor`."""
-        self.address(Symbol(name, self.target.word, True).but(modifier, 0, anchor), size)
+        symbol = Symbol(name, self.target.word, True)
+        symbol.modifier, symbol.anchor = modifier, anchor
+        self.address(symbol, size)
+
+
+def byte(number: int) -> bytes:
+    return number.to_bytes(1, "little")
 
 
 def uleb128(number: int) -> bytes:
+    if number <= 0x7F:
+        return byte(number)
     encoded: list[int] = []
     while number > 0x7F:
         encoded.append(number & 0x7F | 0x80)

@@ -2,63 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from typing import Final, final
 
 from backsaw.emit.output import Output, Section
-from backsaw.errors import CheckFailed
 from backsaw.machine.target import Target
-from backsaw.mir.code import Instr, Symbol
+from backsaw.mir.code import Block, Instr, Symbol
 from backsaw.mir.directives import Directive
-from backsaw.mir.ops import Op
-from backsaw.mir.syntax import PLAIN_NAME, quote_name, quote_string, show_operand, show_symbol
+from backsaw.mir.relocations import Relocation
+from backsaw.mir.syntax import is_plain, quote_anchor, quote_name, quote_string, show_symbol
+from backsaw.mir.template import write_instruction
 
-_FIELD: Final = re.compile(r"\{(\w+)\}")
 _DATA_DIRECTIVES: Final = {1: "\t.byte\t", 2: "\t.2byte\t", 4: "\t.4byte\t", 8: "\t.8byte\t"}
 _BYTES_IN_A_LINE: Final = 256
 _NUMBERS_IN_A_LINE: Final = 16
 
 
-def _make_template(op: Op) -> list[tuple[str, int]]:
-    """Braces around anything but the name of a field are kept."""
-    if op.generic or op.expand is not None:
-        raise CheckFailed(f"'{op.name}' reached the output")
-    names = [field.name for field in op.defs + op.args]
-    syntax = "".join(["\t" + line.replace(" ", "\t", 1) + "\n" for line in op.syntax.split("\n")])
-    template: list[tuple[str, int]] = []
-    start = 0
-    for found in _FIELD.finditer(syntax):
-        if found[1] in names:
-            template.append((syntax[start : found.start()], names.index(found[1])))
-            start = found.end()
-    template.append((syntax[start:], -1))
-    return template
-
-
-def _print(instr: Instr, parts: list[str]) -> None:
-    op = instr.op
-    if op.show is not None:
-        parts.append("\t" + op.show(instr) + "\n")
-        return
-    if not op.template:
-        op.template = _make_template(op)
-    results = len(op.defs)
-    for text, index in op.template:
-        parts.append(text)
-        if index >= results:
-            value = instr.args[index - results]
-            show = op.args[index - results].show
-        elif index >= 0:
-            value = instr.defs[index]
-            show = op.defs[index].show
-        else:
-            return
-        parts.append(show_operand(value) if show is None else show(value))
-
-
 def show_instruction(instr: Instr) -> str:
     parts: list[str] = []
-    _print(instr, parts)
+    write_instruction(instr, parts)
     return "".join(parts).strip()
 
 
@@ -80,14 +41,14 @@ class TextOutput(Output):
             self.parts.append("\t.text\n")
             return
         flags = section.flags + ("o" if section.link else "") + ("G" if section.group else "")
-        name = section.name if PLAIN_NAME.fullmatch(section.name) else quote_string(section.name)
+        name = section.name if is_plain(section.name) else quote_string(section.name)
         words = [name, f'"{flags}"', self.sigil + section.type]
         if section.entry_size:
             words.append(str(section.entry_size))
         if section.link:
             words.append(quote_name(section.link))
         if section.group:
-            words.append(section.group if PLAIN_NAME.fullmatch(section.group) else quote_string(section.group))
+            words.append(section.group if is_plain(section.group) else quote_string(section.group))
             if section.group not in self.plain_groups:
                 words.append("comdat")
         self.parts.append(f"\t.section\t{','.join(words)}\n")
@@ -97,7 +58,20 @@ class TextOutput(Output):
             self.parts.append(f"\t.p2align\t{size.bit_length() - 1}\n")
 
     def label(self, name: str) -> None:
-        self.parts.append(quote_name(name) + ":\n")
+        self.parts.append(quote_name(name))
+        self.parts.append(":\n")
+
+    def block(self, block: Block) -> None:
+        self.parts.append(block.name)
+        self.parts.append(":\n")
+
+    def reference(self, name: str, size: int, anchor: str = "", modifier: str = "") -> None:
+        if modifier:
+            super().reference(name, size, anchor, modifier)
+        elif anchor:
+            self.parts.append(f"{_DATA_DIRECTIVES[size]}{quote_name(name)}-{quote_anchor(anchor)}\n")
+        else:
+            self.parts.append(f"{_DATA_DIRECTIVES[size]}{quote_name(name)}\n")
 
     def declare(self, name: str, attribute: str) -> None:
         self.parts.append(f"\t.{attribute}\t{quote_name(name)}\n")
@@ -117,6 +91,9 @@ class TextOutput(Output):
 
     def integers(self, numbers: list[int], size: int) -> None:
         directive = _DATA_DIRECTIVES[size]
+        if len(numbers) == 1:
+            self.parts.append(f"{directive}{numbers[0]}\n")
+            return
         for start in range(0, len(numbers), _NUMBERS_IN_A_LINE):
             line = ", ".join([str(number) for number in numbers[start : start + _NUMBERS_IN_A_LINE]])
             self.parts.append(directive + line + "\n")
@@ -132,15 +109,18 @@ class TextOutput(Output):
 
     def address(self, symbol: Symbol, size: int) -> None:
         directive = "\t" if symbol.modifier.startswith(".") else _DATA_DIRECTIVES[size]
-        self.parts.append(directive + show_symbol(symbol) + "\n")
+        self.parts.append(f"{directive}{show_symbol(symbol)}\n")
 
     def instruction(self, instr: Instr) -> None:
-        _print(instr, self.parts)
+        write_instruction(instr, self.parts)
 
     def nops(self, count: int) -> None:
         self.parts.append("\tnop\n" * count)
 
-    def begin_frame(self, start: str, personality: str, table: str) -> None:
+    def begin_code(self, start: str) -> None:
+        self.label(start)
+
+    def begin_frame(self, personality: str, table: str) -> None:
         self.in_frame = True
         self.parts.append("\t.cfi_startproc\n")
         if personality:
@@ -150,8 +130,12 @@ class TextOutput(Output):
 
     def frame_rule(self, rule: Directive) -> None:
         if self.in_frame:
-            operands = "\t" + ", ".join([str(number) for number in rule.numbers]) if rule.numbers else ""
-            self.parts.append(f"\t.cfi_{rule.name}{operands}\n")
+            self.parts.append("\t.cfi_")
+            self.parts.append(rule.name)
+            for index, number in enumerate(rule.numbers):
+                self.parts.append(", " if index else "\t")
+                self.parts.append(str(number))
+            self.parts.append("\n")
 
     def end_frame(self) -> None:
         self.in_frame = False
@@ -160,7 +144,7 @@ class TextOutput(Output):
     def locate(self, file: int, line: int, column: int, ends_prologue: bool) -> None:
         self.parts.append(f"\t.loc\t{file} {line} {column}{' prologue_end' if ends_prologue else ''}\n")
 
-    def end_lines(self, start: str) -> None:
+    def end_lines(self) -> None:
         pass
 
     def text(self, line: str) -> None:
@@ -169,5 +153,5 @@ class TextOutput(Output):
     def set_bits(self, name: str, value: int = 0, other: int = 0) -> None:
         pass
 
-    def relocate(self, kind: int, symbol: Symbol) -> None:
+    def relocate(self, relocation: Relocation, symbol: Symbol) -> None:
         pass

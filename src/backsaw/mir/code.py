@@ -207,6 +207,12 @@ class Instr:
         return self.access
 
     @property
+    def size(self) -> int:
+        """In bytes: exact for what the encoder takes, and otherwise an upper bound."""
+        measure = self.op.measure
+        return self.op.size if measure is None else measure(self)
+
+    @property
     def is_removable(self) -> bool:
         """Whether nothing but its results shows that it ran."""
         impurity = self.op.flags & IMPURE

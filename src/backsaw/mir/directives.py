@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Final, final
 
-from backsaw.mir.code import Detail, Register, Value
+from backsaw.mir.code import Detail, Instr, Register, Value
 
 if TYPE_CHECKING:
     from backsaw.emit.output import Output
@@ -34,6 +34,11 @@ class Directive(Detail):
             return " / ".join([repr(rule) for rule in self.rules])
         operands = ", ".join([str(number) for number in self.numbers])
         return f"{'.cfi_' if self.kind == FRAME_RULE else ''}{self.name} {operands}".strip()
+
+
+def size_of_directive(instr: Instr) -> int:
+    assert isinstance(instr.detail, Directive)
+    return instr.detail.size
 
 
 def def_cfa(register: Register, offset: int) -> Directive:

@@ -1,40 +1,59 @@
-"""The bits of an instruction, from its declaration."""
+"""The bits of an instruction, from its declaration, and declarations that targets share."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Final, final
 
 from backsaw.errors import Unsupported
-from backsaw.mir.code import CONSTANT, LABEL, PHYSICAL, SYMBOL, Instr
-from backsaw.mir.ops import Field
+from backsaw.ir.types import Type
+from backsaw.mir.code import CONSTANT, PHYSICAL, Instr
+from backsaw.mir.ops import Field, Op
+from backsaw.mir.relocations import Relocation
 from backsaw.mir.syntax import show_operand
+
+_MOST_REMEMBERED: Final = 4096  # numbers, for each field
 
 
 def place(field: Field, number: int) -> int:
     """The bits that `number` sets in an instruction."""
-    if field.encode is not None:
-        number = field.encode(number)
+    known = field.encoded.get(number)
+    if known is not None:
+        return known
+    code = number if field.encode is None else field.encode(number)
     bits = 0
     for lowest, width, position in field.place:
-        bits |= (number >> lowest & ((1 << width) - 1)) << position
+        bits |= (code >> lowest & ((1 << width) - 1)) << position
+    if len(field.encoded) < _MOST_REMEMBERED:
+        field.encoded[number] = bits
     return bits
 
 
-def encode_plain(instr: Instr) -> tuple[int, bool]:
-    """An instruction's encoding without its labels and symbols, and whether it has none."""
-    op = instr.op
-    bits = op.bits if op.encode is None else op.encode(instr)
-    is_whole = True
-    for index, field in enumerate(op.defs):
-        if field.place:
-            bits |= place(field, instr.defs[index].number)
-    for index, field in enumerate(op.args):
-        value = instr.args[index]
-        if value.kind == SYMBOL or value.kind == LABEL:
-            is_whole = False
-        elif field.place:
-            bits |= place(field, value.number)
-    return bits, is_whole
+def branch_target(bits: list[tuple[int, int, int]], *relocations: Relocation) -> Field:
+    """The field of a label. It reaches as far either way as its `bits`, listed as for `Field.place`, can say."""
+    step = 1 << min([lowest for lowest, _, _ in bits])
+    reach = 1 << max([lowest + width for lowest, width, _ in bits]) - 1
+    return Field("label", bits, low=-reach, high=reach - step, step=step, relocations=relocations)
+
+
+@final
+class TableForm:
+    """A `jump` through a table that follows it in the code.
+
+    Each entry is of `type`, and holds a target's distance from the table plus `offset`, inside `modifier`. That serves
+    for distances from `low` to `high`; other targets are reached by way of the plain jump `step`.
+    """
+
+    def __init__(
+        self, jump: Op, step: Op, type: Type, low: int, high: int, offset: int = 0, modifier: str = ""
+    ) -> None:
+        self.jump = jump
+        self.step = step
+        self.type = type
+        self.low = low
+        self.high = high
+        self.offset = offset
+        self.modifier = modifier
 
 
 def show_encoded(spell: Callable[[int, int], str]) -> Callable[[Instr], str]:
@@ -53,6 +72,6 @@ def show_encoded(spell: Callable[[int, int], str]) -> Callable[[Instr], str]:
                     raise Unsupported(f"assembly cannot put an address in `{op.name}`; use -filetype=obj")
                 bits |= place(field, value.number) if field.place else 0
                 syntax = syntax.replace("{" + field.name + "}", (field.show or show_operand)(value))
-        return f"{spell(bits, op.size)}\t/* {syntax} */"
+        return f"{spell(bits, instr.size)}\t/* {syntax} */"
 
     return show

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import final
 
 from backsaw.mir.calls import Call, LandingPad
-from backsaw.mir.code import Detail, Instr
+from backsaw.mir.code import Instr
 from backsaw.mir.function import Function
 
 
@@ -28,10 +28,22 @@ def landing_of(call: Instr) -> LandingPad | None:
 def has_landing_pads(function: Function) -> bool:
     if not function.source.personality:
         return False
-    return any(landing_of(instr) is not None for block in function.blocks for instr in block.instrs)
+    for block in function.blocks:
+        for instr in block.instrs:
+            if landing_of(instr) is not None:
+                return True
+    return False
 
 
 @final
-class Site(Detail):
-    def __init__(self, landing: LandingPad | None) -> None:
-        self.landing = landing
+class Sites:
+    """The label of each run of calls that land alike, and where they land. A run ends at the next label."""
+
+    def __init__(self) -> None:
+        self.labels: list[str] = []
+        self.landings: list[LandingPad | None] = []
+
+
+def has_table(function: Function) -> bool:
+    """Whether "call-sites" found a call that the unwinder must be told of."""
+    return function.source.personality != "" and len(function.record(Sites).labels) > 0

@@ -6,6 +6,7 @@ comparisons and overflow checks make them, selects and branches take them. No op
 
 from typing import Final
 
+from backsaw.mir.directives import size_of_directive
 from backsaw.mir.ops import BRANCHES, CALLS, COMPARES, EFFECTS, LANEWISE, LOADS, STOPS, STORES, TRAPS, Op, opposites
 
 BY_NAME: Final[dict[str, Op]] = {}
@@ -32,6 +33,7 @@ UNREACHABLE: Final = _op("unreachable", STOPS)
 BARRIER: Final = _op("barrier", EFFECTS)  # orders the compiler only
 LABEL: Final = _op("label", EFFECTS)  # defines its symbol here
 DIRECTIVE: Final = _op("directive", EFFECTS)  # `detail` is an mir.directives.Directive
+DIRECTIVE.measure = size_of_directive
 
 # Integers. Shifts by the width or more give any value; rotates and funnel shifts reduce their amount.
 ADD: Final = _lanewise("add", True)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.types import VOID, Type
+from backsaw.mir.relocations import Relocation, by_spelling, numbered
 
 if TYPE_CHECKING:
     from backsaw.mir.code import Instr, RegisterSet, Value
     from backsaw.mir.emitter import Emitter
+    from backsaw.mir.template import Part
 
 LOADS: Final = 1
 STORES: Final = 2
@@ -44,8 +46,8 @@ class Field:
 
     A register field has a `type` and accepts the encodings in the mask `registers`. An immediate accepts multiples of
     `step` from `low` to `high` that pass `accepts`; for a label that is the branch's reach. `place` lists (lowest bit
-    of the value, width, lowest bit in the instruction), applied after `encode`. `relocations` gives the ELF
-    relocation for each symbol modifier that the field takes.
+    of the value, width, lowest bit in the instruction), applied after `encode`. `relocations` are those by which
+    it takes a symbol. What `encode` and `show` give for a number may be remembered.
     """
 
     def __init__(
@@ -61,7 +63,7 @@ class Field:
         accepts: Callable[[int], bool] | None = None,
         encode: Callable[[int], int] | None = None,
         show: Callable[[Value], str] | None = None,
-        relocations: Mapping[str, int] | None = None,
+        relocations: Sequence[Relocation] | dict[str, int] = (),
         early: bool = False,
         tied: int = -1,
         reads: int = ALL_BITS,
@@ -77,10 +79,11 @@ class Field:
         self.accepts = accepts
         self.encode = encode
         self.show = show
-        self.relocations: Mapping[str, int] = relocations or {}
+        self.relocations = by_spelling(numbered(relocations) if isinstance(relocations, dict) else relocations)
         self.early = early  # a result written before the last source is read
         self.tied = tied  # a source that shares the register of this result
         self.reads = reads  # how many low bits of a source matter
+        self.encoded: dict[int, int] = {}  # the encoder's cache
 
     def fits(self, number: int) -> bool:
         if number < self.low or number > self.high or number % self.step:
@@ -102,7 +105,7 @@ class Field:
             accepts=self.accepts,
             encode=self.encode,
             show=self.show,
-            relocations=self.relocations,
+            relocations=list(self.relocations.values()),
             early=early or self.early,
             tied=max(tied, self.tied),
             reads=min(reads, self.reads),
@@ -142,6 +145,7 @@ class Op:
         self.bits = bits
         self.flags = flags
         self.size = size  # in bytes, at most
+        self.measure: Callable[[Instr], int] | None = None  # gives the size instead, if that depends on the operands
         self.clobbers = clobbers
         self.expand = expand
         self.show = show
@@ -149,12 +153,10 @@ class Op:
         self.generic = generic
         self.swapped: Op | None = self if commutative else None  # the same, with the first two sources exchanged
         self.inverse: Op | None = None  # the comparison or branch that holds when this one does not
+        self.longer: Op | None = None  # what this short form grows into, if its label is out of reach
         self.has_ties = any(field.tied >= 0 for field in self.args)
-        limits = [field.registers for field in self.args]
-        self.has_disjoint_sources = any(
-            not first & second for first in limits for second in limits
-        )  # share no register
-        self.template: list[tuple[str, int]] = []  # the printer's cache: text, then an operand's index or -1
+        self.has_disjoint_sources = _are_disjoint(self.args)
+        self.template: list[Part] = []  # the printer's cache
         announce(self)
 
     def __call__(self, *operands: object) -> Tree:
@@ -162,6 +164,15 @@ class Op:
 
     def __repr__(self) -> str:
         return self.name
+
+
+def _are_disjoint(fields: list[Field]) -> bool:
+    """Whether two of them share no register."""
+    for first in fields:
+        for second in fields:
+            if not first.registers & second.registers:
+                return True
+    return False
 
 
 def opposites(first: Op, second: Op) -> None:

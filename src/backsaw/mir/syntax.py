@@ -2,19 +2,45 @@
 
 from __future__ import annotations
 
-import re
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from backsaw.errors import CheckFailed, Unsupported
 from backsaw.mir.code import CONSTANT, Label, Register, Symbol, Value
 
-PLAIN_NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.$]*|\.[A-Za-z_.][A-Za-z0-9_.$]*")
+if TYPE_CHECKING:
+    from mypy_extensions import i64
 
+_IS_LETTER: Final = bytes([chr(code).isalpha() or chr(code) in "_." for code in range(128)])
+_IS_INNER: Final = bytes([chr(code).isalnum() or chr(code) in "_.$" for code in range(128)])
+_LONG_NAME: Final = 24  # characters
+_MOST_REMEMBERED: Final = 4096
+_PLAIN_LONG_NAMES: Final[set[str]] = set()  # C++ repeats them often
 _ESCAPES: Final = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:03o}" for byte in range(256)]
 
 
+def is_plain(name: str) -> bool:
+    """Whether it needs no quotes: it starts with a letter, or with a dot and a letter, and has no odd character."""
+    size: i64 = len(name)
+    if size >= _LONG_NAME and name in _PLAIN_LONG_NAMES:
+        return True
+    at: i64 = 0
+    while at < size:
+        code: i64 = ord(name[at])
+        if code >= 128 or not _IS_INNER[code]:
+            return False
+        at += 1
+    first: i64 = 1 if size > 0 and ord(name[0]) == ord(".") else 0
+    if first == size or not _IS_LETTER[ord(name[first])]:
+        return False
+    if size >= _LONG_NAME:
+        if len(_PLAIN_LONG_NAMES) >= _MOST_REMEMBERED:
+            _PLAIN_LONG_NAMES.clear()
+        _PLAIN_LONG_NAMES.add(name)
+    return True
+
+
 def quote_name(name: str) -> str:
-    if PLAIN_NAME.fullmatch(name):
+    if is_plain(name):
         return name
     if "\n" in name:
         raise Unsupported(f"assembly cannot spell the name {name!a}; use -filetype=obj")
@@ -25,12 +51,16 @@ def quote_string(text: str) -> str:
     return '"' + text.translate(_ESCAPES) + '"'
 
 
+def quote_anchor(anchor: str) -> str:
+    return anchor if anchor == "" or anchor == "." else quote_name(anchor)
+
+
 def show_symbol(symbol: Symbol) -> str:
     """In a modifier, {} is the whole sum; one that needs another order may use {name}, {addend} and {anchor}."""
     name = quote_name(symbol.name)
     addend = "" if symbol.number == 0 else f"+{symbol.number}" if symbol.number > 0 else str(symbol.number)
-    anchor = symbol.anchor if symbol.anchor == "" or symbol.anchor == "." else quote_name(symbol.anchor)
-    whole = f"{name}{addend}-{anchor}" if anchor else name + addend
+    anchor = quote_anchor(symbol.anchor)
+    whole = f"{name}{addend}-{anchor}" if anchor else name + addend if addend else name
     modifier = symbol.modifier
     if not modifier:
         return whole

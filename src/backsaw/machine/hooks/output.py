@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from backsaw.errors import Unsupported
 
 if TYPE_CHECKING:
-    from backsaw.emit.elf_output import Relocation
+    from backsaw.emit.buffer import Entry
     from backsaw.emit.output import Output, Section
     from backsaw.machine.hooks.inline_assembly import InlineAssembly
     from backsaw.mir.code import Block
     from backsaw.mir.emitter import Emitter
+    from backsaw.mir.encoding import TableForm
     from backsaw.mir.function import Function
     from backsaw.mir.ops import Op
+    from backsaw.mir.relocations import Relocation
     from backsaw.mir.unit import Unit
 
 
-class Assembly(ABC):
+class Assembly:
     """Branches, and what surrounds the code in an output file."""
 
     jump: Op  # takes a label
     instructions: Sequence[Op] = ()  # every declared instruction
     function_align = 4
     branch_bias = 0  # a branch's distance counts from this many bytes past its own address
+    table_forms: Sequence[TableForm] = ()  # for jump tables that are `inline`, the shortest first
     delay_slot = 0  # bytes that a later pass may add after each branch, call and return
     type_sigil = "@"  # as in @function
     uses_cfi = True  # if not, CFI serves debuggers only, and `end_function` calls emit.exceptions.write_table
@@ -47,6 +49,9 @@ class Assembly(ABC):
         """An upper bound on the bytes of code, once instructions are selected."""
         return function.most_bytes(self.delay_slot)
 
+    def shorten(self, function: Function) -> None:
+        """The pass of that name, for a target that has a `late.shorten.Shortening` to apply."""
+
     def far_jump(self, e: Emitter, to: Block) -> None:
         """Replaces a `jump` that does not reach."""
         raise Unsupported("the function is too large for the target's jumps")
@@ -55,61 +60,46 @@ class Assembly(ABC):
         """The modifier, if any, for one address less another in a variable."""
         return ""
 
-    def begin_file(self, out: Output, unit: Unit) -> None:  # noqa: B027
+    def begin_file(self, out: Output, unit: Unit) -> None:
         """Attributes, ABI flags and the like."""
 
-    def end_file(self, out: Output, unit: Unit) -> None:  # noqa: B027
+    def end_file(self, out: Output, unit: Unit) -> None:
         """After every function and variable."""
 
-    def begin_function(self, out: Output, function: Function) -> None:  # noqa: B027
+    def begin_function(self, out: Output, function: Function) -> None:
         """Before the function's label."""
 
-    def enter_function(self, out: Output, function: Function) -> None:  # noqa: B027
+    def enter_function(self, out: Output, function: Function) -> None:
         """After its label and the start of its unwind information."""
 
-    def end_function(self, out: Output, function: Function) -> None:  # noqa: B027
+    def end_function(self, out: Output, function: Function) -> None:
         """After its last instruction and its size. It may switch sections."""
 
 
-class ObjectFormat(ABC):
-    """What an ELF file needs to know besides the encodings that instructions declare.
+class ObjectFormat:
+    """What an ELF file needs to know besides the encodings and relocations that instructions declare.
 
     An instruction is `op.bits`, or what `op.encode` gives, with each field's `place` filled in; it takes exactly
-    `op.size` bytes. A label of the same function needs no relocation: alone, it stands for its `distance`; less an
-    anchor there, for the difference, after `apply`. Any other symbol takes the relocation that `Field.relocations` or
-    `data_relocations` lists for its modifier, with "-" appended if it has an anchor; the addend then makes up for the
-    distance from the anchor to the place. Relocations name the symbol itself, never its section.
+    `Instr.size` bytes. emit.fixups tells what becomes of its labels and symbols.
     """
 
     machine: int
     flags = 0
     return_column: int  # the DWARF number of the register that holds the return address
     nop: bytes
-    data_relocations: Mapping[tuple[str, int], int]  # by modifier and size; ("-", 4) is needed for unwinding
-    difference_relocations: Mapping[int, tuple[int, int]] = {}  # by size: one that adds, and one that subtracts
-    relocation_offsets: Mapping[int, int] = {}  # of the kinds whose place is not the start of the instruction
+    data_relocations: Sequence[Relocation]  # unwinding needs an anchored one of four bytes
+    difference_relocations: Mapping[int, tuple[Relocation, Relocation]] = {}  # by size: to add, and to subtract
+    # If the linker may shorten code, every distance within it is left to relocations. That takes differences of each
+    # size, a relocation in each label's field, and one that stands before padding and whose addend is its length.
+    moves_code = False
+    alignment_relocation: Relocation
     has_addends = True  # RELA, not REL
-    splits_info = False  # r_info is a 32-bit symbol, then the kind's four bytes, highest first in either byte order
+    splits_info = False  # r_info is a 32-bit symbol, then the number's four bytes, highest first in either byte order
     parcel = 4  # a longer encoding is stored in units of this many bytes, highest first; 0 stores it whole
     code_mark = ""  # mapping symbols, such as "$t" and "$d"
     data_mark = ""
     assembler_flags: Sequence[str] = ()  # what GNU as must be told besides the text, for inline assembly
 
-    def prepare(self, function: Function) -> None:  # noqa: B027
-        """Does what an assembler would: chooses short encodings, and replaces macros."""
-
-    @abstractmethod
-    def distance(self, op: Op, place: int, target: int) -> int:
-        """What the instruction at offset `place` must hold to reach offset `target`."""
-
-    def apply(self, modifier: str, number: int) -> int:
-        """The value of a modifier, such as "{}@ha", for a difference of labels."""
-        raise Unsupported(f"{modifier} cannot apply to a difference of labels")
-
-    def stored_addend(self, kind: int, addend: int) -> int:
-        """Without `has_addends`, the number that goes in the field or the word."""
-        return addend
-
-    def order(self, relocations: list[Relocation]) -> list[Relocation]:
+    def order(self, entries: list[Entry]) -> list[Entry]:
         """May reorder one function's relocations, which come sorted by offset."""
-        return relocations
+        return entries

@@ -1,13 +1,12 @@
 """32-bit ARM, little-endian: A32, Thumb-2 and Thumb-1, with or without VFP."""
 
-from functools import partial
-
 from backsaw.ir.types import F32, I32
+from backsaw.late.tables import write_tables
 from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.mir.code import RegisterSet
 from backsaw.select.patterns import Patterns
-from backsaw.targets.arm import copies, legality, patterns, tables
+from backsaw.targets.arm import copies, legality, patterns
 from backsaw.targets.arm.abi import ArmAbi
 from backsaw.targets.arm.assembly import ArmAssembly
 from backsaw.targets.arm.atomics import ArmAtomics
@@ -91,7 +90,7 @@ def _banks(isa: Isa, vfp: Vfp | None, usable: RegisterSet) -> list[Bank]:
 
 def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None:
     add = target.add_pass
-    isa.islands.binding[isa.table_jump] = 1
+    isa.islands.binding |= {form.jump: 1 for form in isa.table_forms}
     add("frame", frames.finish_far_accesses, "far-accesses")
     if target.options.exception_model == "sjlj":
         target.abi.landing_clobbers = sjlj.setjmp.clobbers  # longjmp restores nothing
@@ -103,12 +102,8 @@ def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None
         add("expand", copies.pairing(isa).apply, "pair")
         add("expand", isa.predication.convert, "predicate")
         if isa.thumb:
-            add("expand", isa.shortening.apply, "shorten")
-            add("expand", isa.thumb2.add_it_blocks, "it-blocks")
+            add("shorten", isa.thumb2.it_blocks.apply, "it-blocks")
     if isa.core.thumb:
-        target.longest_jump_table = tables.MOST_ENTRIES
-    add("expand", partial(tables.write_tables, isa), "tables")
+        target.longest_jump_table = 8192  # a halfword must reach past the table, and a jump for each entry
+    add("shorten", write_tables, "tables")
     add("relax", isa.islands.place, "islands")
-    if isinstance(isa, Wide) and isa.thumb:
-        add("relax", isa.thumb2.shorten_branches, "shorten-branches")
-        add("relax", partial(tables.shorten_tables, isa), "shorten-tables")

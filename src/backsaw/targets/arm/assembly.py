@@ -21,6 +21,7 @@ class ArmAssembly(Assembly):
         self.isa = isa
         self.core = isa.core
         self.jump = isa.jump
+        self.table_forms = isa.table_forms
         self.branch_bias = isa.pc_offset
         self.function_align = 2 if isa.core.thumb else 4
         self.instructions = isa.declared
@@ -31,12 +32,15 @@ class ArmAssembly(Assembly):
     def object_format(self) -> ObjectFormat:
         from backsaw.targets.arm.object_format import ArmObjectFormat
 
-        return ArmObjectFormat(self.isa)
+        return ArmObjectFormat(self.core.thumb)
 
     def inline_assembly(self) -> InlineAssembly:
         from backsaw.targets.arm.inline_assembly import ArmInlineAssembly
 
         return ArmInlineAssembly(self.isa)
+
+    def shorten(self, function: Function) -> None:
+        self.isa.shortening.apply(function)
 
     def far_jump(self, e: Emitter, to: Block) -> None:
         from backsaw.targets.arm.thumb1 import Thumb1

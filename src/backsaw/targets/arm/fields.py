@@ -3,7 +3,7 @@
 from functools import cache
 
 from backsaw.ir.types import I32
-from backsaw.mir.code import Symbol, Value
+from backsaw.mir.code import Value
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Field
 from backsaw.targets.arm.registers import R
@@ -12,6 +12,7 @@ from backsaw.targets.arm.registers import R
 CONDITIONS = ["eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"]
 EQ, NE, HS, LO, MI, PL, VS, VC, HI, LS, GE, LT, GT, LE = range(14)
 SHIFTS = ["lsl", "lsr", "asr", "ror"]
+HALVED = "({})/2"  # the modifier of an entry in a Thumb-2 jump table
 LOW = 0xFF  # the registers that most 16-bit instructions can name
 
 condition = Field("condition", low=0, high=13)
@@ -29,13 +30,6 @@ def low_register(name: str, position: int) -> Field:
 def unsigned(width: int, position: int, shift: int = 0, name: str = "imm", low: int = 0) -> Field:
     """`width` bits, that count in units of 1 << `shift`."""
     return Field(name, [(shift, width, position)], low=low, high=(1 << width) - 1 << shift, step=1 << shift)
-
-
-def literal_label(field: Field) -> Field:
-    """An offset from the pc, which is nearly always given by a label."""
-    label = field.but("label")
-    label.show = lambda value: value.name if isinstance(value, Symbol) else f"[pc, #{value.number}]"
-    return label
 
 
 def with_sign(name: str, place: list[tuple[int, int, int]], high: int, sign: int, step: int = 1) -> Field:

@@ -2,16 +2,18 @@
 
 from typing import NamedTuple, TypeVar
 
+from backsaw.ir.types import I32
 from backsaw.mir.code import Value
 from backsaw.mir.emitter import Emitter
+from backsaw.mir.encoding import TableForm, branch_target
 from backsaw.mir.function import signed
 from backsaw.mir.ops import BRANCHES, CALLS, CHEAP, EFFECTS, LOADS, RETURNS, STOPS, STORES, Field, Op
+from backsaw.mir.relocations import RELATIVE, Relocation
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.fields import (
     CONDITIONS,
     SHIFTS,
     chunks,
-    literal_label,
     modified_immediates,
     register,
     register_list,
@@ -124,8 +126,10 @@ class Wide(Isa):
         self.stack_address = self.declare(Op(add.syntax, add.defs, add.args, add.bits, CHEAP))
         self.indexing.steps = {add: 1, self.alu("sub", "imm"): -1}
         sixteen = [*self.twelve, (12, 4, 16)]
-        low = Field("imm", sixteen, low=0, high=0xFFFF, relocations={":lower16:{}": self.pick(43, 47)})
-        high = Field("imm", sixteen, low=0, high=0xFFFF, relocations={":upper16:{}": self.pick(44, 48)})
+        mode, number = self.pick(("", 43), ("THM_", 47))
+        lower = Relocation(f"{mode}MOVW_ABS_NC", number, ":lower16:{}")
+        upper = Relocation(f"{mode}MOVT_ABS", number + 1, ":upper16:{}", shift=16, stored_like=lower)
+        low, high = (Field("imm", sixteen, low=0, high=0xFFFF, relocations=[half]) for half in (lower, upper))
         self.same = Field("same", type=self.rd.type, tied=0)
         self.movw = self._op("movw {rd}, #{imm}", [self.rd], [low], 0x03000000, 0xF2400000, CHEAP)
         self.movt = self._op("movt {rd}, #{imm}", [self.rd], [self.same, high], 0x03400000, 0xF2C00000)
@@ -215,7 +219,7 @@ class Wide(Isa):
     def _memory(self) -> None:
         self.memory = {name: self._accesses(name, *codes) for name, codes in ACCESSES.items()}
         self.ldr, self.str_ = self.memory["ldr"].offset, self.memory["str"].offset
-        label = literal_label(with_sign("imm", [(0, 12, 0)], 4095, 23))
+        label = with_sign("label", [(0, 12, 0)], 4095, 23)
         self.load_literal = Op(f"ldr{self.w} {{rd}}, {{label}}", [self.rt], [label], self.pick(0xE51F0000, 0xF85F0000))
         self.literal = self.declare_literal(self.load_literal)
         op, w = self._op, self.w
@@ -274,16 +278,13 @@ class Wide(Isa):
         return Memory(plain, form("[{rn}, {rm}]", [self.rm], by_index, 0), scaled)
 
     def _a32_control(self) -> None:
-        def label(relocation: int) -> Field:
-            return Field(
-                "label", [(2, 24, 0)], low=-(1 << 25), high=(1 << 25) - 4, step=4, relocations={"": relocation}
-            )
+        def label(name: str, number: int) -> Field:
+            return branch_target([(2, 24, 0)], Relocation(name, number, "", RELATIVE, bias=self.pc_offset))
 
         def declare(syntax: str, args: list[Field], bits: int, flags: int) -> Op:
             return self.declare(Op(syntax, [], args, bits, flags), conditional=False)
 
-        rm, near = self.rm, label(29)
-        self.pc_offset = 8
+        rm, near = self.rm, label("JUMP24", 29)
         self.add_pc = self._op("add {rd}, pc, {rm}", [self.rd], [rm], 0x008F0000, 0)
         self.load_relative = self._op("ldr {rd}, [pc, {rm}]", [self.rd], [rm], 0x079F0000, 0, LOADS)
         self.jump = declare("b {label}", [near], 0xEA000000, BRANCHES | STOPS)
@@ -293,7 +294,7 @@ class Wide(Isa):
                 for code, name in enumerate(CONDITIONS)
             ]
         )
-        self.bl = declare("bl {label}", [label(28)], 0xEB000000, CALLS)
+        self.bl = declare("bl {label}", [label("CALL", 28)], 0xEB000000, CALLS)
         self.tail = declare("b {label}", [near], 0xEA000000, CALLS | RETURNS | STOPS)
         self.predication.allowed.add(self.tail)
         self.blx = declare("blx {rm}", [rm], 0xE12FFF30, CALLS)
@@ -307,6 +308,7 @@ class Wide(Isa):
         syntax = "ldr {rd}, [pc, {rm}, lsl #2]\nadd pc, pc, {rd}"
         self.table_jump = Op(syntax, [scratch], [index], 0xE79F0100_E08FF000, BRANCHES | STOPS, size=8)
         self.declare(self.table_jump, conditional=False)
+        self.table_forms = [TableForm(self.table_jump, self.jump, I32, -(1 << 31), 1 << 31, offset=-4)]
 
     def _exclusives(self) -> None:
         def declare(syntax: str, defs: list[Field], args: list[Field], a32: int, thumb: int) -> Op:

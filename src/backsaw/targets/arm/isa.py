@@ -9,7 +9,9 @@ from backsaw.late.predication import Predication
 from backsaw.late.shorten import Shortening
 from backsaw.mir.code import Instr, Value
 from backsaw.mir.emitter import Emitter
+from backsaw.mir.encoding import TableForm
 from backsaw.mir.ops import CALLS, STOPS, Field, Op
+from backsaw.mir.relocations import INTERNAL, RELATIVE, Relocation
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.fields import CONDITIONS, EQ, GE, LT, MI, NE, PL, anything
 from backsaw.tune.indexing import Indexing
@@ -34,7 +36,6 @@ class Isa(ABC):
     """The instructions of one core in one instruction set, and what the late passes must know of each."""
 
     rd: Field  # any register that arithmetic can use
-    pc_offset: int  # how far past an instruction the pc reads
     mov: Op
     mov_immediate: Op
     cmp: Op
@@ -51,6 +52,7 @@ class Isa(ABC):
     jump: Op
     branches: list[Op]  # by condition
     table_jump: Op
+    table_forms: list[TableForm]
     bl: Op
     blx: Op
     bx: Op
@@ -67,6 +69,7 @@ class Isa(ABC):
 
     def __init__(self, core: Core) -> None:
         self.core = core
+        self.pc_offset = 4 if core.thumb else 8  # how far past an instruction the pc reads
         self.declared: list[Op] = []
         self.flags = Flags()
         self.indexing = Indexing()
@@ -112,11 +115,14 @@ class Isa(ABC):
 
     def declare_literal(self, load: Op) -> Op:
         """Gives the pseudo-instruction that loads any constant or symbol from an island."""
+        relocation = Relocation("literal", INTERNAL, "", RELATIVE, bias=self.pc_offset, align=4)
+        load.args[0] = load.args[0].but("label")
+        load.args[0].relocations[""] = relocation
 
         def expand(e: Emitter, instr: Instr) -> None:
             e.emit(load, instr.result, e.function.symbol).detail = Literal(instr.args[0])
 
-        self.islands.loads.add(self.declare(load))
+        self.declare(load)
         return pseudo(f"{load.name}=", load.defs, [anything], expand)
 
     def when(self, op: Op, condition: int) -> Op:
@@ -136,10 +142,8 @@ class Isa(ABC):
         self.flags.readers.add(made)
         if is_quieted or op in self.flags.keepers:
             self.flags.keepers.add(made)
-        if op in self.islands.loads:
-            self.islands.loads.add(made)
         if op in self.shortening.forms:
-            self.shortening.forms[made] = [self.when(form, condition) for form in self.shortening.forms[op]]
+            self.shortening.add(made, *[self.when(form, condition) for form in self.shortening.forms[op]])
         if condition in AFTER_ARITHMETIC:
             self.flags.after_recording[made] = self.when(op, AFTER_ARITHMETIC[condition])
         return made

@@ -1,15 +1,16 @@
 """The 16-bit Thumb instructions: all of Thumb-1, and the short forms of Thumb-2."""
 
-from backsaw.ir.types import I32
+from backsaw.ir.types import I16, I32
 from backsaw.mir.code import Instr, Value
 from backsaw.mir.emitter import Emitter
+from backsaw.mir.encoding import TableForm, branch_target
 from backsaw.mir.ops import BRANCHES, CALLS, CHEAP, EFFECTS, LOADS, RETURNS, STOPS, STORES, Field, Op
+from backsaw.mir.relocations import RELATIVE, Relocation
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.fields import (
     CONDITIONS,
     LOW,
     SHIFTS,
-    literal_label,
     low_register,
     register,
     register_list,
@@ -27,22 +28,12 @@ words7, words8 = unsigned(7, 0, 2), unsigned(8, 0, 2)
 zero = Field("imm", low=0, high=0)
 
 
-def far_label(relocation: int) -> Field:
+def far_label(name: str, number: int) -> Field:
     """Of `bl` and `b.w`, whose bits 22 and 23 are stored inverted when the distance is positive."""
     place = [(1, 11, 0), (12, 10, 16), (22, 1, 11), (23, 1, 13), (24, 1, 26)]
-    return Field(
-        "label",
-        place,
-        low=-(1 << 24),
-        high=(1 << 24) - 2,
-        step=2,
-        encode=lambda distance: distance if distance < 0 else distance ^ 3 << 22,
-        relocations={"": relocation},
-    )
-
-
-def _label(width: int) -> Field:
-    return Field("label", [(1, width, 0)], low=-(1 << width), high=(1 << width) - 2, step=2)
+    label = branch_target(place, Relocation(name, number, "", RELATIVE, bias=4))
+    label.encode = lambda distance: distance if distance < 0 else distance ^ 3 << 22
+    return label
 
 
 def _op(syntax: str, defs: list[Field], args: list[Field], bits: int, flags: int = 0, commutative: bool = False) -> Op:
@@ -138,7 +129,7 @@ class Narrow:
         self.stack = {
             name: self._access(name, upper, [sp, words8], bits) for name, bits in [("str", 0x9000), ("ldr", 0x9800)]
         }
-        self.load_literal = _op("ldr {rd}, {label}", [upper], [literal_label(words8)], 0x4800)
+        self.load_literal = _op("ldr {rd}, {label}", [upper], [words8], 0x4800)
         self.literal = self.isa.declare_literal(self.load_literal)
 
         def stack_op(name: str, extra: int, bits: int, flags: int) -> Op:
@@ -157,8 +148,8 @@ class Narrow:
         def declare(op: Op) -> Op:
             return self.isa.declare(op, conditional=False)
 
-        self.jump = declare(_op("b {label}", [], [_label(11)], 0xE000, BRANCHES | STOPS))
-        near = _label(8)
+        self.jump = declare(_op("b {label}", [], [branch_target([(1, 11, 0)])], 0xE000, BRANCHES | STOPS))
+        near = branch_target([(1, 8, 0)])
         self.branches = self.isa.declare_branches(
             [
                 _op(f"b{name} {{label}}", [], [near], 0xD000 | code << 8, BRANCHES)
@@ -166,9 +157,8 @@ class Narrow:
             ]
         )
         isa = self.isa
-        isa.pc_offset = 4
         isa.mov, isa.add_pc = self.mov, self.add_pc
-        isa.bl = declare(Op("bl {label}", [], [far_label(10)], 0xF000D000, CALLS))
+        isa.bl = declare(Op("bl {label}", [], [far_label("THM_CALL", 10)], 0xF000D000, CALLS))
         isa.blx = declare(_op("blx {rm}", [], [any_rm], 0x4780, CALLS))
         isa.bx = declare(_op("bx {rm}", [], [any_rm], 0x4700, EFFECTS | STOPS))
         isa.jump_register = declare(_op("mov pc, {rm}", [], [any_rm], 0x4687, BRANCHES | STOPS))
@@ -192,7 +182,7 @@ class Thumb1(Isa):
         self.push, self.pop, self.pop_and_return = n.push, n.pop, n.pop_and_return
         self.load_and_step, self.store_and_step = n.load_and_step, n.store_and_step
         self.shift_by_register = {name: n.binary[name] for name in SHIFTS}
-        self.far_jump = Op("bl {label}", [], [far_label(10)], self.bl.bits, BRANCHES | STOPS)
+        self.far_jump = Op("bl {label}", [], self.bl.args, self.bl.bits, BRANCHES | STOPS)
         self.flags.zero_tests.add(n.cmp_immediate)
         for name, op in n.stack.items():
             self.stack_forms[op] = self.stack_forms[n.offset[name]] = [op, n.offset[name]]
@@ -203,6 +193,7 @@ class Thumb1(Isa):
         syntax = "lsls {rd}, {rn}, #1\nadd {rd}, pc\nldrh {rd}, [{rd}, #2]\nadd pc, {rd}"
         self.table_jump = Op(syntax, [scratch], [index], 0x0040_4478_8840_4487, BRANCHES | STOPS, size=8)
         self.declare(self.table_jump, sets_flags=True)
+        self.table_forms = [TableForm(self.table_jump, self.jump, I16, 2, 0xFFFF, offset=-2)]
 
     def _move_before_v6(self, e: Emitter, instr: Instr) -> None:
         are_low = max(instr.result.number, instr.args[0].number) < 8

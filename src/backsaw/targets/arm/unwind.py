@@ -1,11 +1,14 @@
 """The EHABI's unwind tables: directives for an assembler, and for an object what it would make of them."""
 
+from functools import cache, lru_cache
+
 from backsaw.emit import exceptions
 from backsaw.emit.function import needs_unwinding
 from backsaw.emit.output import HERE, Output, Section, uleb128
 from backsaw.mir.code import Register, Symbol
-from backsaw.mir.exceptions import begin_name, has_landing_pads
+from backsaw.mir.exceptions import begin_name, has_table
 from backsaw.mir.function import Function
+from backsaw.mir.relocations import Relocation
 from backsaw.mir.syntax import quote_name
 from backsaw.targets.arm.frame import Saves
 from backsaw.targets.arm.registers import LR, mask_of
@@ -14,9 +17,10 @@ TYPE_ENTRY = ".word\t{}(target2)"
 PREL31 = "{}(prel31)"
 _CANNOT_UNWIND = 1
 _FINISH = 0xB0
-_NO_RELOCATION = 0
+_NO_RELOCATION = Relocation("NONE", 0)
 
 
+@lru_cache
 def _adjust(size: int) -> bytes:
     """The operation that adds `size` to the stack pointer."""
     if size > 0x200:
@@ -25,7 +29,8 @@ def _adjust(size: int) -> bytes:
     return bytes([sign | min(abs(size) - done, 0x100) - 4 >> 2 for done in range(0, abs(size), 0x100)])
 
 
-def _pop(registers: list[Register]) -> tuple[str, bytes]:
+@cache
+def _pop(*registers: Register) -> tuple[str, bytes]:
     text = ".save\t{" + ", ".join([register.name for register in registers]) + "}"
     mask = mask_of(registers) >> 4
     others = mask_of(register for register in registers if register is not LR) >> 4
@@ -40,7 +45,7 @@ def _steps(function: Function) -> list[tuple[str, bytes]]:
     if "naked" in function.source.attributes:
         return []
     steps = [(f".pad\t#{frame.reserved_top}", _adjust(frame.reserved_top))] if frame.reserved_top else []
-    steps += [_pop(group) for group in (saves.first, saves.second) if group]
+    steps += [_pop(*group) for group in (saves.first, saves.second) if group]
     if saves.doubles:
         names = ", ".join([register.name for register in saves.doubles])
         steps.append((f".vsave\t{{{names}}}", bytes([0xC9, 0x80 | len(saves.doubles) - 1])))
@@ -54,8 +59,7 @@ def _steps(function: Function) -> list[tuple[str, bytes]]:
 
 def write_unwinding(out: Output, function: Function) -> None:
     """After the function's code."""
-    has_table = has_landing_pads(function)
-    personality = function.unit.symbol(function.source.personality) if has_table else None
+    personality = function.unit.symbol(function.source.personality) if has_table(function) else None
     steps = _steps(function) if needs_unwinding(function) else None
     if not out.is_text:
         _write_index(out, function, None if steps is None else b"".join([code for _, code in steps[::-1]]), personality)

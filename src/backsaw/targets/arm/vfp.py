@@ -8,7 +8,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Value
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Field, Op
 from backsaw.select.patterns import Patterns, at, constant, x, y, z
-from backsaw.targets.arm.fields import literal_label, register, with_sign
+from backsaw.targets.arm.fields import register, with_sign
 from backsaw.targets.arm.isa import Isa
 
 _POSITIONS = {"vd": (12, 22), "vn": (16, 7), "vm": (0, 5)}
@@ -71,7 +71,7 @@ class Precision:
         )
         self.load = isa.declare(Op("vldr {vd}, [{rn}, #{imm}]", [vd], [rn, offset], 0xED100A00 | size, LOADS))
         self.store = isa.declare(Op("vstr {vd}, [{rn}, #{imm}]", [], [vd, rn, offset], 0xED000A00 | size, STORES))
-        self.literal = isa.declare_literal(Op("vldr {vd}, {label}", [vd], [literal_label(offset)], 0xED1F0A00 | size))
+        self.literal = isa.declare_literal(Op("vldr {vd}, {label}", [vd], [offset], 0xED1F0A00 | size))
 
         def compare(second: str, args: list[Field], bits: int) -> Op:
             """With the move that brings its answer to the flags, as the first of two words."""

@@ -43,6 +43,8 @@ class MipsAssembly(Assembly):
         traits = {"64": variant.is_64, "r2": variant.release > 1, "fpu": variant.floats != "soft"}
         traits |= {"r6": variant.release == 6, "pre6": variant.release < 6, "absolute": not variant.uses_got}
         present = {name for name, holds in traits.items() if holds}
+        options = ["push", f"arch={variant.architecture}", *variant.extensions, "noreorder", "nomacro", "noat"]
+        self.options = "\n\t".join(f".set\t{option}" for option in options)
         self.instructions = [op for op, needs in M.DECLARED.items() if needs <= present]
 
     def object_format(self) -> ObjectFormat:
@@ -101,9 +103,7 @@ class MipsAssembly(Assembly):
             out.text(".option\tpic0")
 
     def begin_function(self, out: Output, function: Function) -> None:
-        for option in ["push", f"arch={self.variant.architecture}", *self.variant.extensions]:
-            out.text(f".set\t{option}")
-        out.text(".set\tnoreorder\n\t.set\tnomacro\n\t.set\tnoat")
+        out.text(self.options)
 
     def end_function(self, out: Output, function: Function) -> None:
         out.text(".set\tpop")

@@ -4,9 +4,11 @@ On MIPS64, most 32-bit instructions are unpredictable unless their sources are s
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from backsaw.ir.types import I32
 from backsaw.mir.code import Instr, RegisterSet
+from backsaw.mir.encoding import branch_target
 from backsaw.mir.ops import (
     ALL_BITS,
     BRANCHES,
@@ -21,6 +23,7 @@ from backsaw.mir.ops import (
     Op,
     opposites,
 )
+from backsaw.mir.relocations import ANCHORED, INTERNAL, RELATIVE, Relocation
 from backsaw.targets.mips.registers import HILO, T9, V1
 
 # A register field's type only chooses the bank, so I32 serves both word sizes.
@@ -28,33 +31,30 @@ rs = Field("rs", [(0, 5, 21)], type=I32)
 rt = Field("rt", [(0, 5, 16)], type=I32)
 rd = Field("rd", [(0, 5, 11)], type=I32)
 
-HI16, LO16, GOT16, PC26, TPREL_HI16 = 5, 6, 9, 61, 49
+_high = partial(Relocation, shift=16, carry=0x8000)
+HI16, LO16 = _high("HI16", 5, "%hi({})"), Relocation("LO16", 6, "%lo({})")
 GP_HIGH, GP_LOW = "%hi(%neg(%gp_rel({})))", "%lo(%neg(%gp_rel({})))"
 _NEGATED_GP_OFFSET = 24 << 8 | 7  # n64 composes up to three relocations
-_HIGH_PARTS = {
-    "%hi({})": HI16,
-    "%tprel_hi({})": TPREL_HI16,
-    "%highest({})": 29,
-    GP_HIGH: HI16 << 16 | _NEGATED_GP_OFFSET,
-}
-_LOW_PARTS = {"%lo({})": LO16, "%tprel_lo({})": 50, "%got_ofst({})": 21}
-_SUMMANDS = {"%hi({})": HI16, "%higher({})": 28, "%tlsgd({})": 42, GP_LOW: LO16 << 16 | _NEGATED_GP_OFFSET}
-_GOT_ENTRIES = {"%got({})": GOT16, "%call16({})": 11, "%got_disp({})": 19, "%got_page({})": 20, "%gottprel({})": 46}
+_HIGH_PARTS = [HI16, _high("TLS_TPREL_HI16", 49, "%tprel_hi({})"), _high("HI16", INTERNAL, "%hi({})", ANCHORED)]
+_HIGH_PARTS += [Relocation("HIGHEST", 29, "%highest({})", shift=48, carry=0x8000_8000_8000)]
+_HIGH_PARTS += [_high("GPREL16 SUB HI16", HI16.number << 16 | _NEGATED_GP_OFFSET, GP_HIGH)]
+_LOW_PARTS = [LO16, Relocation("TLS_TPREL_LO16", 50, "%tprel_lo({})"), Relocation("GOT_OFST", 21, "%got_ofst({})")]
+_SUMMANDS = [HI16, Relocation("TLS_GD", 42, "%tlsgd({})"), Relocation("LO16", INTERNAL, "%lo({})", ANCHORED)]
+_SUMMANDS += [Relocation("HIGHER", 28, "%higher({})", shift=32, carry=0x8000_8000)]
+_SUMMANDS += [Relocation("GPREL16 SUB LO16", LO16.number << 16 | _NEGATED_GP_OFFSET, GP_LOW)]
+_GOT_ENTRIES = [Relocation("GOT16", 9, "%got({})", stored_like=HI16), Relocation("CALL16", 11, "%call16({})")]
+_GOT_ENTRIES += [Relocation("GOT_DISP", 19, "%got_disp({})"), Relocation("GOT_PAGE", 20, "%got_page({})")]
+_GOT_ENTRIES += [Relocation("TLS_GOTTPREL", 46, "%gottprel({})")]
+_ABSOLUTE_CALL, _RELATIVE_CALL = Relocation("26", 4), Relocation("PC26_S2", 61, "", RELATIVE, bias=4)
 
-simm16 = Field("imm", [(0, 16, 0)], low=-32768, high=32767, relocations=_LOW_PARTS | _SUMMANDS)
-offset = Field("imm", [(0, 16, 0)], low=-32768, high=32767, relocations=_LOW_PARTS | _GOT_ENTRIES)
+simm16 = Field("imm", [(0, 16, 0)], low=-32768, high=32767, relocations=_LOW_PARTS + _SUMMANDS)
+offset = Field("imm", [(0, 16, 0)], low=-32768, high=32767, relocations=_LOW_PARTS + _GOT_ENTRIES)
 uimm16 = Field("imm", [(0, 16, 0)], low=0, high=0xFFFF)
 upper = Field("imm", [(0, 16, 0)], low=0, high=0xFFFF, relocations=_HIGH_PARTS)
 shamt5 = Field("sa", [(0, 5, 6)], low=0, high=31)
 shamt6 = Field("sa", [(0, 5, 6), (5, 1, 2)], low=0, high=63)  # from 32 up, it is another function code
 scale = Field("sa", [(0, 2, 6)], low=1, high=4, encode=lambda amount: amount - 1)
-
-
-def _label(bits: int) -> Field:
-    return Field("label", [(2, bits, 0)], low=-(2 << bits), high=(2 << bits) - 4, step=4)
-
-
-near = _label(16)
+near, _farther, _farthest = (branch_target([(2, bits, 0)]) for bits in (16, 21, 26))
 
 # Each instruction, and what it needs: "64", "r2" (or later), "r6", "pre6", "fpu" and "absolute" (no GOT).
 DECLARED: dict[Op, frozenset[str]] = {}
@@ -273,8 +273,8 @@ BLTC, BGEC = branch("bltc", 0x17 << 26, _pair, "r6"), branch("bgec", 0x16 << 26,
 BLTUC, BGEUC = branch("bltuc", 0x07 << 26, _pair, "r6"), branch("bgeuc", 0x06 << 26, _pair, "r6")
 BLEZC, BGTZC = branch("blezc", 0x16 << 26, _pair[1:], "r6"), branch("bgtzc", 0x17 << 26, _pair[1:], "r6")
 BGEZC, BLTZC = branch("bgezc", 0x16 << 26, [_doubled, near], "r6"), branch("bltzc", 0x17 << 26, [_doubled, near], "r6")
-BEQZC = branch("beqzc", 0x36 << 26, [_pair[0], _label(21)], "r6")
-BNEZC = branch("bnezc", 0x3E << 26, [_pair[0], _label(21)], "r6")
+BEQZC = branch("beqzc", 0x36 << 26, [_pair[0], _farther], "r6")
+BNEZC = branch("bnezc", 0x3E << 26, [_pair[0], _farther], "r6")
 opposites(BLTC, BGEC)
 opposites(BLTUC, BGEUC)
 
@@ -288,9 +288,9 @@ class Jumps:
             return op if compact else delayed(op)
 
         leaves = CALLS | RETURNS | STOPS
-        callee = Field("callee", [(2, 26, 0)], relocations={"": PC26 if compact else 4})
+        callee = Field("callee", [(2, 26, 0)], relocations=[_RELATIVE_CALL if compact else _ABSOLUTE_CALL])
         if compact:
-            self.jump = transfer("bc {label}", [_label(26)], 0x32 << 26, BRANCHES | STOPS)
+            self.jump = transfer("bc {label}", [_farthest], 0x32 << 26, BRANCHES | STOPS)
             self.call = transfer("balc {callee}", [callee], 0x3A << 26, CALLS)
             self.tail = transfer("bc {callee}", [callee], 0x32 << 26, leaves)
             self.jump_to = transfer("jic {rt}, 0", [rt], 0x36 << 26, BRANCHES | STOPS)

@@ -1,36 +1,33 @@
 """MIPS's part of an ELF object. o32 keeps addends in the instructions, and n64 in the relocations."""
 
+from operator import itemgetter
+
 from backsaw.emit.attributes import write_attributes
-from backsaw.emit.elf_output import Relocation
+from backsaw.emit.buffer import Entry
 from backsaw.emit.output import Output, Section
 from backsaw.machine.hooks import ObjectFormat
-from backsaw.mir.ops import Op
+from backsaw.mir.relocations import ANCHORED, Relocation
 from backsaw.targets.mips.distances import WIDE_DISTANCE
-from backsaw.targets.mips.instructions import GOT16, HI16, LO16, PC26, TPREL_HI16
+from backsaw.targets.mips.instructions import LO16
 from backsaw.targets.mips.registers import RA
 from backsaw.targets.mips.variant import Variant
 
 _NOREORDER, _PIC, _CALLS_PIC, _NAN2008, _O32 = 1, 2, 4, 0x400, 0x1000
 _ARCHITECTURES = {(32, 1): 5, (64, 1): 6, (32, 2): 7, (64, 2): 8, (32, 6): 9, (64, 6): 10}
 _FLOAT_ABI_TAG = 4
-_64, _PC32 = 18, 248
+_64, _PC32 = Relocation("64", 18, size=8), Relocation("PC32", 248, "", ANCHORED, size=4)
+_PC64 = Relocation("PC32 64", _64.number << 8 | _PC32.number, WIDE_DISTANCE, ANCHORED, size=8)
 
 
 class MipsObjectFormat(ObjectFormat):
     machine = 8
     return_column = RA.dwarf
     nop = bytes(4)
+    data_relocations = (Relocation("16", 1, size=2), Relocation("32", 2, size=4), _64, _PC32, _PC64)
 
     def __init__(self, variant: Variant) -> None:
         bits = variant.word.bits
         self.has_addends = self.splits_info = variant.is_64
-        self.data_relocations = {
-            ("", 2): 1,
-            ("", 4): 2,
-            ("", 8): _64,
-            ("-", 4): _PC32,
-            (WIDE_DISTANCE + "-", 8): _64 << 8 | _PC32,
-        }
         self.flags = _ARCHITECTURES[bits, variant.release if variant.release in (1, 6) else 2] << 28 | _NOREORDER
         self.flags |= (_CALLS_PIC if variant.has_abicalls else 0) | (_PIC if variant.uses_got else 0)
         self.flags |= _NAN2008 if variant.has_2008("nan2008") else 0
@@ -41,24 +38,12 @@ class MipsObjectFormat(ObjectFormat):
             "-EB" if variant.big_endian else "-EL",
         ]
 
-    def distance(self, op: Op, place: int, target: int) -> int:
-        return target - place - 4
-
-    def apply(self, modifier: str, number: int) -> int:
-        return number + 0x8000 >> 16 if modifier == "%hi({})" else number
-
-    def stored_addend(self, kind: int, addend: int) -> int:
-        if kind in (HI16, GOT16, TPREL_HI16):
-            return addend + 0x8000 >> 16
-        return addend - 4 if kind == PC26 else addend
-
-    def order(self, relocations: list[Relocation]) -> list[Relocation]:
-        if self.has_addends:
-            return [(at, kind, name, addend - 4 * (kind == PC26)) for at, kind, name, addend in relocations]
-        if all(relocation[1] != LO16 for relocation in relocations):
-            return relocations
-        # The linker takes the low half of an addend from the next LO16 of the same symbol.
-        return sorted(relocations, key=lambda relocation: (relocation[2], relocation[3], relocation[1] == LO16))
+    def order(self, entries: list[Entry]) -> list[Entry]:
+        """The linker takes the low half of a stored addend from the next LO16 of the same symbol."""
+        low = LO16.number
+        if self.has_addends or low not in map(itemgetter(1), entries):
+            return entries
+        return sorted(entries, key=lambda entry: (entry[2], entry[3], entry[1] == low))
 
 
 def _float_abi(variant: Variant) -> int:

@@ -13,6 +13,7 @@ from backsaw.mir.code import Access, Instr, RegisterSet, Symbol, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Datum, Function
 from backsaw.mir.ops import CALLS, CHEAP, Field, Op
+from backsaw.mir.relocations import Relocation
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import base, ft, high16, rt, simm16
 from backsaw.targets.powerpc.pseudos import LOAD_VECTOR
@@ -99,12 +100,12 @@ def load_constant(b: Builder, value: Value) -> Value:
 
 # The markers on these let the linker rewrite a sequence for a cheaper model.
 def _add_thread_pointer(register: int) -> Op:
-    marker = Field("variable", relocations={"{}@tls": 67})
+    marker = Field("variable", relocations=[Relocation("TLS", 67, "{}@tls")])
     return Op("add %{rt}, %{ra}, {variable}", [rt], [base, marker], P.ADD.bits | register << 11)
 
 
 def _thread_call(syntax: str, marker: int, call: Op) -> Op:
-    fields = [Field("variable", relocations={"{}@tlsgd": marker}), call.args[0]]
+    fields = [Field("variable", relocations=[Relocation("TLSGD", marker, "{}@tlsgd")]), call.args[0]]
     return Op(syntax, [], fields, call.bits, CALLS, size=call.size)
 
 

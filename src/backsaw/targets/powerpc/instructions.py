@@ -1,10 +1,11 @@
 """The instructions that Backsaw uses, from the 32-bit base to POWER9."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from backsaw.ir.types import F64, F128, I32, Type
-from backsaw.mir.code import Value
+from backsaw.mir.encoding import branch_target, place
 from backsaw.mir.ops import (
     ALL_BITS,
     BRANCHES,
@@ -19,6 +20,7 @@ from backsaw.mir.ops import (
     Op,
     opposites,
 )
+from backsaw.mir.relocations import ANCHORED, RELATIVE, Relocation
 
 
 def _register(name: str, position: int, type: Type = I32) -> Field:
@@ -31,15 +33,21 @@ base = ra.but(registers=~1)
 ft, fa, fb, fc = _register("ft", 21, F64), _register("fa", 16, F64), _register("fb", 11, F64), _register("fc", 6, F64)
 vt = _register("vt", 21, F128)
 
-_LOW = {"{}@l": 4, "{}@toc@l": 48, "{}@tprel@l": 70, "{}@got@tlsgd": 79, "{}@got@tlsgd@l": 80, "{}@got@tprel": 87}
-_LOW_DS = {"{}@got@l": 59, "{}@toc@l": 64, "{}@got@tprel@l": 88}
-_HIGH = {"{}@ha": 6, "{}@got@ha": 17, "{}@toc@ha": 50, "{}@tprel@ha": 72, "{}@got@tlsgd@ha": 82, "{}@got@tprel@ha": 90}
-simm16 = Field("imm", [(0, 16, 0)], low=-0x8000, high=0x7FFF, relocations=_LOW | {"{}@l-": 250})
-high16 = Field("imm", [(0, 16, 0)], low=-0x8000, high=0x7FFF, relocations=_HIGH | {"{}@ha-": 252})
+_low, _high = partial(Relocation, size=2), partial(Relocation, size=2, shift=16, carry=0x8000)
+_LOW = [_low("ADDR16_LO", 4, "{}@l"), _low("REL16_LO", 250, "{}@l", ANCHORED), _low("TOC16_LO", 48, "{}@toc@l")]
+_LOW += [_low("TPREL16_LO", 70, "{}@tprel@l"), _low("GOT_TPREL16", 87, "{}@got@tprel")]
+_LOW += [_low("GOT_TLSGD16", 79, "{}@got@tlsgd"), _low("GOT_TLSGD16_LO", 80, "{}@got@tlsgd@l")]
+_LOW_DS = [_low("GOT16_LO_DS", 59, "{}@got@l"), _low("TOC16_LO_DS", 64, "{}@toc@l")]
+_LOW_DS += [_low("GOT_TPREL16_LO_DS", 88, "{}@got@tprel@l")]
+_HIGH = [_high("ADDR16_HA", 6, "{}@ha"), _high("REL16_HA", 252, "{}@ha", ANCHORED), _high("TOC16_HA", 50, "{}@toc@ha")]
+_HIGH += [_high("GOT16_HA", 17, "{}@got@ha"), _high("GOT_TLSGD16_HA", 82, "{}@got@tlsgd@ha")]
+_HIGH += [_high("TPREL16_HA", 72, "{}@tprel@ha"), _high("GOT_TPREL16_HA", 90, "{}@got@tprel@ha")]
+_CALLS = [Relocation("REL24", 10, "", RELATIVE), Relocation("PLTREL24", 18, "{}@plt", RELATIVE)]
+simm16 = Field("imm", [(0, 16, 0)], low=-0x8000, high=0x7FFF, relocations=_LOW)
+high16 = Field("imm", [(0, 16, 0)], low=-0x8000, high=0x7FFF, relocations=_HIGH)
 ds16 = Field("imm", [(2, 14, 2)], low=-0x8000, high=0x7FFC, step=4, relocations=_LOW_DS)
 uimm16 = Field("imm", [(0, 16, 0)], low=0, high=0xFFFF)
-near = Field("label", [(2, 14, 2)], low=-0x8000, high=0x7FFC, step=4, relocations={"": 11})
-far = Field("label", [(2, 24, 2)], low=-(1 << 25), high=(1 << 25) - 4, step=4, relocations={"": 10, "{}@plt": 18})
+near, far = branch_target([(2, 14, 2)], Relocation("REL14", 11, "", RELATIVE)), branch_target([(2, 24, 2)], *_CALLS)
 sh5, mb5, me5 = (Field(name, [(0, 5, at)], low=0, high=31) for name, at in [("sh", 11), ("mb", 6), ("me", 1)])
 sh6 = Field("sh", [(0, 5, 11), (5, 1, 1)], low=0, high=63)
 mb6 = Field("mb", [(0, 5, 6), (5, 1, 5)], low=0, high=63)
@@ -138,8 +146,7 @@ def _shift(name: str, rotate: Op, operands: Callable[[int], tuple[int, ...]]) ->
     fields = rotate.args[1:]
 
     def encode(amount: int) -> int:
-        placed = zip(operands(amount), fields, strict=True)
-        return sum((n >> low & (1 << width) - 1) << at for n, field in placed for low, width, at in field.place)
+        return sum(map(place, fields, operands(amount)))
 
     amount = Field("amount", [(0, 16, 0)], low=1, high=fields[0].high, encode=encode)
     return _recordable(name, rotate.bits, [ra], [rotate.args[0], amount])
@@ -159,12 +166,12 @@ class Transfer(NamedTuple):
 
 
 def _access(name: str, bits: int, value: Field, address: list[Field], updates: bool = False) -> Op:
-    place = "0, %{rb}" if address[0] is rb else "%{ra}, %{rb}" if address[1] is rb else "{imm}(%{ra})"
+    where = "0, %{rb}" if address[0] is rb else "%{ra}, %{rb}" if address[1] is rb else "{imm}(%{ra})"
     defs, args = ([value], address) if name[0] == "l" else ([], [value, *address])
     if updates:
         args = [field.but(tied=len(defs)) if field is base else field for field in args]
         defs = [*defs, Field("updated", type=I32, registers=~1)]
-    return declare(name, bits, defs, args, LOADS if name[0] == "l" else STORES, f"%{{{value.name}}}, {place}")
+    return declare(name, bits, defs, args, LOADS if name[0] == "l" else STORES, f"%{{{value.name}}}, {where}")
 
 
 def _transfer(name: str, primary: int, value: Field) -> Transfer:
@@ -266,8 +273,7 @@ JUMP_REGISTER = Op(
     "mtctr %{rs}\nbctr", [], [_register("rs", 53)], MTCTR.bits << 32 | BCTR.bits, BRANCHES | STOPS, size=8
 )
 # A call that may leave the module is followed by the restoring of r2, or by room for the linker to put it.
-_callee = Field("label", [(2, 24, 34)], low=far.low, high=far.high, step=4, relocations=far.relocations)
-BL_NOP = Op("bl {label}\nnop", [], [_callee], BL.bits << 32 | NOP.bits, CALLS, size=8)
+BL_NOP = Op("bl {label}\nnop", [], [branch_target([(2, 24, 34)], *_CALLS)], BL.bits << 32 | NOP.bits, CALLS, size=8)
 BCTRL_TOC = Op("bctrl\nld %r2, 24(%r1)", [], [], BCTRL.bits << 32 | 0xE8410018, CALLS, size=8)
 
 
@@ -291,11 +297,7 @@ def _float(name: str, code: int) -> Op:
 
 def _vsx(field: Field) -> Field:
     """The float registers are the first half of the VSX registers."""
-
-    def show(register: Value) -> str:
-        return f"vs{register.number}"
-
-    return Field(field.name, field.place, type=F64, show=show)
+    return Field(field.name, field.place, type=F64, show=lambda register: f"vs{register.number}")
 
 
 SINGLE, DOUBLE = Floats("s", 59), Floats("", 63)

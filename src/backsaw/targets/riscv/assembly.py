@@ -61,6 +61,12 @@ class RiscvAssembly(Assembly):
 
         return RiscvInlineAssembly(self.features, self.abi)
 
+    def shorten(self, function: Function) -> None:
+        if "c" in self.features and function.unit.is_encoded:  # an assembler does this by itself
+            from backsaw.targets.riscv.compression import short_forms
+
+            short_forms(function.word.bits).apply(function)
+
     def far_jump(self, e: Emitter, to: Block) -> None:
         e.emit(_JUMP_WITH_OFFSET, RA, high_part(e, RA, Symbol(to.name, e.function.word, True), "%pcrel_hi({})"))
 

@@ -1,185 +1,93 @@
-"""The C extension, for object files. An assembler does this by itself for assembly text."""
-
-from __future__ import annotations
+"""The C extension: the 16-bit forms of each instruction, best first. A form's fields match those of the long one."""
 
 from functools import cache
 
-from backsaw.late.relax import destination, measure
-from backsaw.mir.code import Instr
-from backsaw.mir.encoding import encode_plain
-from backsaw.mir.function import Function, signed
-from backsaw.mir.ops import Field, Op
+from backsaw.ir.types import I32
+from backsaw.late.shorten import Shortening
+from backsaw.mir.encoding import branch_target
+from backsaw.mir.ops import Field, Op, opposites
+from backsaw.mir.relocations import RELATIVE, Relocation
+from backsaw.targets.riscv import instructions as R
+from backsaw.targets.riscv.registers import SP, ZERO
 
-_LOAD, _LOAD_FP, _OP_IMM, _OP_IMM_32, _STORE, _STORE_FP = 0x03, 0x07, 0x13, 0x1B, 0x23, 0x27
-_OP, _LUI, _OP_32, _BRANCH, _JALR, _JAL = 0x33, 0x37, 0x3B, 0x63, 0x67, 0x6F
-_EBREAK = 0x00100073
-_UNIMP = 0xC0001073
-_SP = 2
 
-# Where an immediate's bits go, as in a Field: (lowest bit of the value, width, lowest bit in the instruction).
-_Place = list[tuple[int, int, int]]
+def _register(width: int, position: int, registers: int = -1) -> Field:
+    return Field("register", [(0, width, position)], type=I32, registers=registers)
+
+
+def _number(place: list[tuple[int, int, int]], low: int, high: int) -> Field:
+    return Field("number", place, low=low, high=high, step=1 << min(lowest for lowest, _, _ in place))
+
+
+# Registers, by where they go. Three bits name one of the eight popular ones, from x8 up.
+any_first, any_second = _register(5, 7), _register(5, 2)
+first, second = any_first.but(registers=~1), any_second.but(registers=~1)
+popular_first, popular_second = _register(3, 7, 0xFF00), _register(3, 2, 0xFF00)
+# Operands that a form implies.
+zero, sp = _register(0, 0, 1 << ZERO.number), _register(0, 0, 1 << SP.number)
+same, nothing = Field("same", type=I32, tied=0), Field("number", low=0, high=0)
+
 _SIX_BITS = [(0, 5, 2), (5, 1, 12)]
-_ADDI16SP = [(4, 1, 6), (5, 1, 2), (6, 1, 5), (7, 2, 3), (9, 1, 12)]
-_ADDI4SPN = [(2, 1, 6), (3, 1, 5), (4, 2, 11), (6, 4, 7)]
+small, amount = _number(_SIX_BITS, -32, 31), _number(_SIX_BITS, 1, 63)
+stack_step = _number([(4, 1, 6), (5, 1, 2), (6, 1, 5), (7, 2, 3), (9, 1, 12)], -512, 496)
+stack_offset = _number([(2, 1, 6), (3, 1, 5), (4, 2, 11), (6, 4, 7)], 4, 1020)
+# Offsets of loads and stores, by the bytes that they move.
 _OFFSET = {4: [(2, 1, 6), (3, 3, 10), (6, 1, 5)], 8: [(3, 3, 10), (6, 2, 5)]}
 _STACK_LOAD = {4: [(2, 3, 4), (5, 1, 12), (6, 2, 2)], 8: [(3, 2, 5), (5, 1, 12), (6, 3, 2)]}
 _STACK_STORE = {4: [(2, 4, 9), (6, 2, 7)], 8: [(3, 3, 10), (6, 3, 7)]}
-_BRANCH_TARGET = Field("target", [(1, 2, 3), (3, 2, 10), (5, 1, 2), (6, 2, 5), (8, 1, 12)], low=-256, high=254, step=2)
-_JUMP_TARGET = Field(
-    "target",
-    [(1, 3, 3), (4, 1, 11), (5, 1, 2), (6, 1, 7), (7, 1, 6), (8, 2, 9), (10, 1, 8), (11, 1, 12)],
-    low=-2048,
-    high=2046,
-    step=2,
-)
-# Two-address arithmetic, by opcode, funct3 and funct7: the encoding, and whether the sources commute.
-_ARITHMETIC = {
-    (_OP, 0, 0x20): (0x8C01, False),
-    (_OP, 4, 0): (0x8C21, True),
-    (_OP, 6, 0): (0x8C41, True),
-    (_OP, 7, 0): (0x8C61, True),
-    (_OP_32, 0, 0x20): (0x9C01, False),
-    (_OP_32, 0, 0): (0x9C21, True),
-}
-
-
-def _scatter(number: int, place: _Place) -> int:
-    return sum((number >> lowest & ((1 << width) - 1)) << position for lowest, width, position in place)
-
-
-def _popular(*registers: int) -> bool:
-    """Whether each fits in three bits."""
-    return all(8 <= register < 16 for register in registers)
-
-
-def _access(word: int, is_64: bool) -> int | None:
-    opcode, funct3, base = word & 0x7F, word >> 12 & 7, word >> 15 & 31
-    is_store, is_float = opcode in (_STORE, _STORE_FP), opcode in (_LOAD_FP, _STORE_FP)
-    forms = {(2, False): 2, (3, True): 1, (3, False) if is_64 else (2, True): 3}
-    if (funct3, is_float) not in forms:
-        return None
-    head, size = (forms[funct3, is_float] | is_store << 2) << 13, 1 << funct3
-    value = word >> 20 & 31 if is_store else word >> 7 & 31
-    offset = word >> 25 << 5 | word >> 7 & 31 if is_store else word >> 20
-    if offset % size:
-        return None
-    if base == _SP and offset < 64 * size and is_store:
-        return head | 2 | value << 2 | _scatter(offset, _STACK_STORE[size])
-    if base == _SP and offset < 64 * size and (value or is_float):
-        return head | 2 | value << 7 | _scatter(offset, _STACK_LOAD[size])
-    if _popular(base, value) and offset < 32 * size:
-        return head | (base & 7) << 7 | (value & 7) << 2 | _scatter(offset, _OFFSET[size])
-    return None
-
-
-def _add_immediate(rd: int, rs: int, number: int) -> int | None:
-    if rd == 0:
-        return 0x0001 if rs == 0 and number == 0 else None
-    if rs == 0:
-        return 0x4001 | rd << 7 | _scatter(number, _SIX_BITS) if -32 <= number < 32 else None
-    if number == 0:
-        return 0x8002 | rd << 7 | rs << 2
-    if rd == rs and -32 <= number < 32:
-        return 0x0001 | rd << 7 | _scatter(number, _SIX_BITS)
-    if rd == rs == _SP and number % 16 == 0 and -512 <= number < 512:
-        return 0x6101 | _scatter(number, _ADDI16SP)
-    if rs == _SP and _popular(rd) and number % 4 == 0 and 0 < number < 1024:
-        return (rd & 7) << 2 | _scatter(number, _ADDI4SPN)
-    return None
-
-
-def _with_immediate(word: int) -> int | None:
-    opcode, rd, funct3, rs, number = (
-        word & 0x7F,
-        word >> 7 & 31,
-        word >> 12 & 7,
-        word >> 15 & 31,
-        signed(word >> 20, 12),
-    )
-    if opcode == _OP_IMM and funct3 == 0:
-        return _add_immediate(rd, rs, number)
-    if rd != rs or rd == 0:
-        return None
-    six_bits = _scatter(number, _SIX_BITS)
-    if opcode == _OP_IMM_32:
-        return 0x2001 | rd << 7 | six_bits if funct3 == 0 and -32 <= number < 32 else None
-    if funct3 == 1 and 0 < number < 64:
-        return 0x0002 | rd << 7 | six_bits
-    if funct3 == 5 and _popular(rd) and 0 < number & ~0x400 < 64:
-        return 0x8001 | number & 0x400 | (rd & 7) << 7 | six_bits
-    if funct3 == 7 and _popular(rd) and -32 <= number < 32:
-        return 0x8801 | (rd & 7) << 7 | six_bits
-    return None
-
-
-def _with_registers(word: int) -> int | None:
-    kind, rd, first, second = (
-        (word & 0x7F, word >> 12 & 7, word >> 25),
-        word >> 7 & 31,
-        word >> 15 & 31,
-        word >> 20 & 31,
-    )
-    if kind == (_OP, 0, 0):
-        for kept, other in ((first, second), (second, first)):
-            if rd and other and kept in (0, rd):
-                return (0x9002 if kept else 0x8002) | rd << 7 | other << 2
-    elif kind in _ARITHMETIC and _popular(rd, first, second):
-        bits, commutes = _ARITHMETIC[kind]
-        if rd == first or (commutes and rd == second):
-            return bits | (rd & 7) << 7 | ((second if rd == first else first) & 7) << 2
-    return None
-
-
-def compress_word(word: int, is_64: bool) -> int | None:
-    """The 16-bit instruction that does the same as this one, if there is one."""
-    opcode, rd, rs = word & 0x7F, word >> 7 & 31, word >> 15 & 31
-    if opcode in (_LOAD, _LOAD_FP, _STORE, _STORE_FP):
-        return _access(word, is_64)
-    if opcode in (_OP_IMM, _OP_IMM_32):
-        return _with_immediate(word)
-    if opcode in (_OP, _OP_32):
-        return _with_registers(word)
-    if opcode == _LUI and rd not in (0, _SP) and word >> 12 and -32 <= signed(word >> 12, 20) < 32:
-        return 0x6001 | rd << 7 | _scatter(word >> 12, _SIX_BITS)
-    if word & 0xFFF0707F == _JALR and rs and rd <= 1:
-        return 0x8002 | rd << 12 | rs << 7
-    return {_EBREAK: 0x9002, _UNIMP: 0}.get(word)
+_BRANCH_BITS = [(1, 2, 3), (3, 2, 10), (5, 1, 2), (6, 2, 5), (8, 1, 12)]
+_JUMP_BITS = [(1, 3, 3), (4, 1, 11), (5, 1, 2), (6, 1, 7), (7, 1, 6), (8, 2, 9), (10, 1, 8), (11, 1, 12)]
+near = branch_target(_BRANCH_BITS, Relocation("RVC_BRANCH", 44, "", RELATIVE))
+far = branch_target(_JUMP_BITS, Relocation("RVC_JUMP", 45, "", RELATIVE))
 
 
 @cache
-def _short_op(op: Op, word: int, is_64: bool) -> Op:
-    short = compress_word(word, is_64)
-    return op if short is None else Op(op.name, bits=short, flags=op.flags, size=2)
+def short_forms(word_bits: int) -> Shortening:
+    shortening = Shortening()
 
+    def form(op: Op, name: str, bits: int, *fields: Field, commutative: bool = False) -> None:
+        named = [field.but(long.name) for field, long in zip(fields, op.defs + op.args, strict=True)]
+        syntax, results = f"c.{name}{op.syntax.removeprefix(op.name)}", len(op.defs)
+        shortening.add(
+            op, Op(syntax, named[:results], named[results:], bits, op.flags, size=2, commutative=commutative)
+        )
 
-@cache
-def _short_branch(op: Op, word: int) -> Op | None:
-    """`word` lacks the distance."""
-    first, second = sorted((word >> 15 & 31, word >> 20 & 31))
-    others = [Field(field.name) for field in op.args[:-1]]
-    if word == _JAL:
-        return Op(op.name, [], [*others, _JUMP_TARGET], 0xA001, op.flags, size=2)
-    if word & 0x607F == _BRANCH and first == 0 and _popular(second):
-        bits = 0xC001 | (word & 0x1000) << 1 | (second & 7) << 7
-        return Op(op.name, [], [*others, _BRANCH_TARGET], bits, op.flags, size=2)
-    return None
+    def accesses(load: Op, store: Op, funct3: int, size: int) -> None:
+        result = first if load.defs[0].type is I32 else any_first
+        offset = _number(_OFFSET[size], 0, 31 * size)
+        form(load, f"{load.name}sp", funct3 << 13 | 2, result, sp, _number(_STACK_LOAD[size], 0, 63 * size))
+        form(store, f"{store.name}sp", funct3 + 4 << 13 | 2, any_second, sp, _number(_STACK_STORE[size], 0, 63 * size))
+        form(load, load.name, funct3 << 13, popular_second, popular_first, offset)
+        form(store, store.name, funct3 + 4 << 13, popular_second, popular_first, offset)
 
-
-def compress(function: Function) -> None:
-    is_64 = function.word.bits == 64
-    branches: list[tuple[Instr, Op]] = []
-    for block in function.blocks:
-        for instr in block.instrs:
-            op = instr.op
-            if op.size == 4:
-                word, is_whole = encode_plain(instr)
-                if is_whole:
-                    instr.op = _short_op(op, word, is_64)
-                elif destination(instr) is not None and (short := _short_branch(op, word)):
-                    branches.append((instr, short))
-    for _ in range(2):  # code only shrinks, so a branch that reaches now always will
-        measure(function)
-        for instr, short in branches:
-            to = destination(instr)
-            if to is not None and short.args[-1].low <= to.start - instr.position <= short.args[-1].high:
-                instr.op = short
+    for op in (R.ADDI, R.STACK_ADDRESS):
+        form(op, "li", 0x4001, first, zero, small)
+        form(op, "mv", 0x8002, first, second, nothing)
+        form(op, "addi", 0x0001, first, same, small)
+        form(op, "addi16sp", 0x6101, sp, sp, stack_step)
+        form(op, "addi4spn", 0x0000, popular_second, sp, stack_offset)
+    form(R.LI, "li", 0x4001, first, small)
+    form(R.MV, "li", 0x4001, first, zero)
+    form(R.MV, "mv", 0x8002, first, second)
+    for low, high in [(1, 31), (0xFFFE0, 0xFFFFF)]:
+        form(R.LUI, "lui", 0x6001, first.but(registers=~sp.registers), _number(_SIX_BITS, low, high))
+    form(R.ADDIW, "addiw", 0x2001, first, same, small)
+    form(R.SLLI, "slli", 0x0002, first, same, amount)
+    for op, bits, number in [(R.SRLI, 0x8001, amount), (R.SRAI, 0x8401, amount), (R.ANDI, 0x8801, small)]:
+        form(op, op.name, bits, popular_first, same, number)
+    form(R.ADD, "add", 0x9002, first, same, second, commutative=True)
+    form(R.ADD, "mv", 0x8002, first, zero, second, commutative=True)
+    for op, bits in {R.SUB: 0x8C01, R.XOR: 0x8C21, R.OR: 0x8C41, R.AND: 0x8C61, R.SUBW: 0x9C01, R.ADDW: 0x9C21}.items():
+        form(op, op.name, bits, popular_first, same, popular_second, commutative=op not in (R.SUB, R.SUBW))
+    accesses(R.DOUBLE.load, R.DOUBLE.store, 1, 8)
+    accesses(R.LW, R.SW, 2, 4)
+    accesses(*((R.LD, R.SD, 3, 8) if word_bits == 64 else (R.SINGLE.load, R.SINGLE.store, 3, 4)))
+    form(R.BEQ, "beqz", 0xC001, popular_first, zero, near, commutative=True)
+    form(R.BNE, "bnez", 0xE001, popular_first, zero, near, commutative=True)
+    opposites(shortening.forms[R.BEQ][0], shortening.forms[R.BNE][0])
+    form(R.J, "j", 0xA001, far)
+    for op, name, bits in [(R.JR, "jr", 0x8002), (R.TAIL_JR, "jr", 0x8002), (R.JALR, "jalr", 0x9002)]:
+        form(op, name, bits, first)
+    for op, bits in {R.RET: 0x8082, R.EBREAK: 0x9002, R.UNIMP: 0}.items():
+        form(op, op.name, bits)
+    return shortening

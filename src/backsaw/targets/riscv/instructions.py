@@ -1,6 +1,9 @@
 """RV32G and RV64G, and the formats from which extensions declare more."""
 
+from functools import partial
+
 from backsaw.ir.types import F32, F64, I32, Type
+from backsaw.mir.encoding import branch_target
 from backsaw.mir.ops import (
     ALL_BITS,
     BRANCHES,
@@ -15,6 +18,7 @@ from backsaw.mir.ops import (
     Op,
     opposites,
 )
+from backsaw.mir.relocations import RELATIVE, Relocation
 from backsaw.targets.riscv.registers import ARGUMENTS, TEMPORARIES
 
 # A register field's type only chooses the bank, so I32 serves both word sizes.
@@ -22,33 +26,28 @@ rd = Field("rd", [(0, 5, 7)], type=I32)
 rs1 = Field("rs1", [(0, 5, 15)], type=I32)
 rs2 = Field("rs2", [(0, 5, 20)], type=I32)
 
-_I_RELOCATIONS = {"%pcrel_lo({})": 24, "%lo({})": 27, "%tprel_lo({})": 30}
-_S_RELOCATIONS = {"%pcrel_lo({})": 25, "%lo({})": 28, "%tprel_lo({})": 31}
-_U_RELOCATIONS = {
-    "%got_pcrel_hi({})": 20,
-    "%tls_ie_pcrel_hi({})": 21,
-    "%tls_gd_pcrel_hi({})": 22,
-    "%pcrel_hi({})": 23,
-    "%hi({})": 26,
-    "%tprel_hi({})": 29,
-}
+_LOW_PARTS = [("PCREL_LO12", 24, "%pcrel_lo({})"), ("LO12", 27, "%lo({})"), ("TPREL_LO12", 30, "%tprel_lo({})")]
+_I_RELOCATIONS = [Relocation(f"{name}_I", number, spelling) for name, number, spelling in _LOW_PARTS]
+_S_RELOCATIONS = [Relocation(f"{name}_S", number + 1, spelling) for name, number, spelling in _LOW_PARTS]
+_high = partial(Relocation, shift=12, carry=0x800)
+_U_RELOCATIONS = [
+    _high("GOT_HI20", 20, "%got_pcrel_hi({})", RELATIVE),
+    _high("TLS_GOT_HI20", 21, "%tls_ie_pcrel_hi({})", RELATIVE),
+    _high("TLS_GD_HI20", 22, "%tls_gd_pcrel_hi({})", RELATIVE),
+    _high("PCREL_HI20", 23, "%pcrel_hi({})", RELATIVE),
+    _high("HI20", 26, "%hi({})"),
+    _high("TPREL_HI20", 29, "%tprel_hi({})"),
+]
 simm12 = Field("imm", [(0, 12, 20)], low=-2048, high=2047, relocations=_I_RELOCATIONS)
 store_offset = Field("imm", [(0, 5, 7), (5, 7, 25)], low=-2048, high=2047, relocations=_S_RELOCATIONS)
 uimm20 = Field("imm", [(0, 20, 12)], low=0, high=0xFFFFF, relocations=_U_RELOCATIONS)
 shamt6 = Field("imm", [(0, 6, 20)], low=0, high=63)
 shamt5 = Field("imm", [(0, 5, 20)], low=0, high=31)
-near = Field(
-    "label", [(11, 1, 7), (1, 4, 8), (5, 6, 25), (12, 1, 31)], low=-4096, high=4094, step=2, relocations={"": 16}
-)
-far = Field(
-    "label",
-    [(12, 8, 12), (11, 1, 20), (1, 10, 21), (20, 1, 31)],
-    low=-(1 << 20),
-    high=(1 << 20) - 2,
-    step=2,
-    relocations={"": 17},
-)
-callee = Field("callee", relocations={"": 19})
+near = branch_target([(11, 1, 7), (1, 4, 8), (5, 6, 25), (12, 1, 31)], Relocation("BRANCH", 16, "", RELATIVE))
+far = branch_target([(12, 8, 12), (11, 1, 20), (1, 10, 21), (20, 1, 31)], Relocation("JAL", 17, "", RELATIVE))
+# An auipc and a jalr share the distance, and the first makes up for the sign of the second's part.
+_CALL = Relocation("CALL_PLT", 19, "", RELATIVE)
+callee = Field("callee", [(12, 20, 44), (0, 12, 20)], encode=lambda n: n + 2 * (n & 0x800), relocations=[_CALL])
 
 DECLARED: list[Op] = []
 
@@ -145,7 +144,7 @@ STACK_ADDRESS = Op(ADDI.syntax, ADDI.defs, ADDI.args, ADDI.bits, CHEAP)
 RET = Op("ret", [], [], 0x8067, RETURNS | STOPS)
 _unsaved = sum(1 << register.number for register in ARGUMENTS + TEMPORARIES[1:])
 TAIL_JR = Op(JR.syntax, [], [rs1.but(registers=_unsaved)], JR.bits, CALLS | RETURNS | STOPS)
-_thread_symbol = Field("symbol", relocations={"%tprel_add({})": 32})
+_thread_symbol = Field("symbol", relocations=[Relocation("TPREL_ADD", 32, "%tprel_add({})")])
 ADD_TP = Op("add {rd}, {rs1}, tp, {symbol}", [rd], [rs1, _thread_symbol], ADD.bits | 4 << 20)
 
 
