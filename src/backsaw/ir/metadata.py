@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from typing import Final
+from typing import Final, final
 
 from backsaw.ir.code import NO_NUMBERS
-from backsaw.ir.lexer import is_number, number_after_sigil
+from backsaw.ir.lexer import END, is_number, number_after_sigil, unescape
 from backsaw.ir.module import Module
 from backsaw.ir.read_constants import read_constant, read_typed_constant
 from backsaw.ir.read_types import read_type
@@ -25,7 +25,11 @@ def open_node(module: Module, number: int) -> Reader | None:
     start = _node_offset(module, number)
     if start < 0:
         return None
-    reader = Reader(module, start, entity_end(module.text, start))
+    text = module.text
+    end = text.find("\n", start)
+    if end < 0 or not _NODE_LINE.match(text, end) or text.count('"', start, end) % 2:  # it may take several lines
+        end = entity_end(text, start)
+    reader = Reader(module, start, end)
     reader.at = 2
     reader.accept("distinct")
     return reader
@@ -153,3 +157,77 @@ def read_global(module: Module, number: int) -> str:
         return ""
     value = read_typed_constant(contents)
     return value.name if value.kind == GLOBAL else ""
+
+
+@final
+class Node:
+    """One with named fields, such as `!DILocation(line: 3, scope: !7)`. Its `kind` is empty if it is no such node.
+
+    A field that is missing or of another type reads as nothing, since debug information must not stop a compile.
+    """
+
+    def __init__(self, metadata: Metadata, contents: Reader | None) -> None:
+        self.metadata = metadata
+        self.kind = ""
+        self.fields: dict[str, str] = {}  # the first token of each, by its name
+        if contents is None or contents.tokens[contents.at + 1] != "(":
+            return
+        self.kind = contents.peek()[1:]
+        tokens = contents.tokens
+        depth = 0
+        for at in range(contents.at + 1, contents.count):
+            token = tokens[at]
+            if token == "(":
+                depth += 1
+            elif token == ")":
+                depth -= 1
+                if depth == 0:
+                    break
+            elif depth == 1 and token.endswith(":"):
+                self.fields[token[:-1]] = tokens[at + 1]
+
+    def word(self, name: str) -> str:
+        """Such as DW_LANG_C11 or true."""
+        token = self.fields.get(name, END)
+        return token if token.isidentifier() else ""
+
+    def count(self, name: str) -> int:
+        """A number from 0 that fits in 32 bits."""
+        token = self.fields.get(name, "")
+        return int(token) if is_number(token) and int(token) < 1 << 32 else 0
+
+    def string(self, name: str) -> str:
+        token = self.fields.get(name, "")
+        return unescape(token[1:-1]) if token.startswith('"') else ""
+
+    def node(self, name: str) -> Node:
+        token = self.fields.get(name, "")
+        return self.metadata.node(int(token[1:]) if token.startswith("!") and is_number(token[1:]) else -1)
+
+
+@final
+class Metadata:
+    """A module's nodes with named fields. Each is read when it is first needed, and is then one object."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._nodes: dict[int, Node] = {}
+
+    def node(self, number: int) -> Node:
+        node = self._nodes.get(number)
+        if node is None:
+            node = self._nodes[number] = Node(self, open_node(self.module, number) if number >= 0 else None)
+        return node
+
+    def all_of(self, kind: str) -> list[Node]:
+        """Found without reading the others."""
+        text, keyword = self.module.text, f"!{kind}"
+        nodes: dict[Node, None] = {}
+        for first, start, end in self.module.tables.node_runs:
+            at = text.find(keyword, start, end)
+            while at >= 0:
+                line = text.rfind("\n!", start, at)
+                found = _NODE_LINE.match(text, line) if line >= 0 else None
+                nodes[self.node(first if found is None else int(found[1]))] = None
+                at = text.find(keyword, at + 1, end)
+        return [node for node in nodes if node.kind == kind]
