@@ -16,7 +16,7 @@ HASH_MASK: Final = (1 << 48) - 1
 
 def mix(known: int, more: int) -> int:
     """A step of a hash, which stays a small integer."""
-    return (known * 1021 + (more & HASH_MASK)) & HASH_MASK
+    return ((known << 10) - known + (more & HASH_MASK)) & HASH_MASK
 
 
 def fingerprint(instr: Instr) -> int:
