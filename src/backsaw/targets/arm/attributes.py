@@ -10,14 +10,8 @@ _ARCHITECTURES |= {"armv7-a": 10, "armv7-r": 10, "armv7-m": 10, "armv7e-m": 13, 
 _ARCHITECTURES |= {"armv8-m.base": 16, "armv8-m.main": 17, "armv8.1-m.main": 21}
 _V8_A, _V9_A = 14, 22
 _CPU_TAG, _PROFILE_TAG, _A32_TAG, _THUMB_TAG, _FPU_TAG, _NEON_TAG, _WCHAR_TAG = 6, 7, 8, 9, 10, 12, 18
-_DENORMAL_TAG, _NUMBER_MODEL_TAG, _NEEDS_ALIGN_TAG, _KEEPS_ALIGN_TAG, _ENUM_TAG, _VFP_ARGUMENTS_TAG = (
-    20,
-    23,
-    24,
-    25,
-    26,
-    28,
-)
+_DENORMAL_TAG, _NUMBER_MODEL_TAG, _NEEDS_ALIGN_TAG, _KEEPS_ALIGN_TAG, _ENUM_TAG = 20, 23, 24, 25, 26
+_VFP_ARGUMENTS_TAG = 28
 # For the architectures that start so, the assembler's name for each optional feature.
 _EXTENSIONS = {
     "armv6k": {"trustzone": "sec"},

@@ -1,6 +1,7 @@
 """Operands that the instruction sets share: registers, conditions, and immediates with odd encodings."""
 
 from functools import cache
+from itertools import product
 
 from backsaw.ir.types import I32
 from backsaw.mir.code import Value
@@ -39,19 +40,33 @@ def with_sign(name: str, place: list[tuple[int, int, int]], high: int, sign: int
     )
 
 
+def numbered_run(first: int, step: int, code: int, count: int) -> dict[int, int]:
+    """Evenly spaced numbers, with consecutive codes."""
+    return dict(zip(range(first, first + count * step, step), range(code, code + count), strict=True))
+
+
 @cache
 def modified_immediates(thumb: bool) -> dict[int, int]:
-    """The twelve-bit code of each number, read as signed, that a data-processing instruction takes."""
+    """The twelve-bit code of each number, read as signed, that a data-processing instruction takes.
+
+    Most are a byte times a factor. Where two codes give one number, the later wins, as it does for assemblers.
+    """
     codes: dict[int, int] = {}
+
+    def add(factor: int, code: int, byte: int) -> None:
+        codes.update(numbered_run(signed(byte * factor, 32), factor, code, 128))
+
     if thumb:
         for rotation in range(8, 32):
-            codes |= {byte << 32 - rotation: rotation << 7 | byte & 0x7F for byte in range(128, 256)}
-        for form, factor in [(3, 0x01010101), (2, 0x01000100), (1, 0x00010001), (0, 1)]:
-            codes |= {byte * factor: form << 8 | byte for byte in range(256)}
+            add(1 << 32 - rotation, rotation << 7, 128)
+        for (form, factor), byte in product([(3, 0x01010101), (2, 0x01000100), (1, 0x00010001)], (0, 128)):
+            add(factor, form << 8 | byte, byte)
     else:
-        for half in range(15, -1, -1):
-            codes |= {(byte * 0x100000001 >> 2 * half) & 0xFFFFFFFF: half << 8 | byte for byte in range(256)}
-    return {number - (number >> 31 << 32): code for number, code in codes.items()}
+        for half, byte in product(range(15, 3, -1), (0, 128)):
+            add(1 << 32 - 2 * half, half << 8 | byte, byte)
+        for half in (3, 2, 1):  # the byte wraps around
+            codes |= {signed(byte * 0x100000001 >> 2 * half, 32): half << 8 | byte for byte in range(256)}
+    return codes | numbered_run(0, 1, 0, 256)
 
 
 def chunks(number: int) -> list[int]:

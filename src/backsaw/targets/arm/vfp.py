@@ -1,6 +1,5 @@
 """Floating point, whose encodings A32 and Thumb-2 share: its instructions and their patterns."""
 
-import struct
 from collections.abc import Sequence
 
 from backsaw.ir.types import F32, F64, I32, Type
@@ -8,7 +7,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Value
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Field, Op
 from backsaw.select.patterns import Patterns, at, constant, x, y, z
-from backsaw.targets.arm.fields import register, with_sign
+from backsaw.targets.arm.fields import numbered_run, register, with_sign
 from backsaw.targets.arm.isa import Isa
 
 _POSITIONS = {"vd": (12, 22), "vn": (16, 7), "vm": (0, 5)}
@@ -24,17 +23,16 @@ def float_register(name: str, type: Type) -> Field:
 
 def _immediate(type: Type) -> Field:
     """The numbers that `vmov` takes: sixteen to thirty-one sixteenths, times a small power of two."""
-    layout = "<f" if type is F32 else "<d"
+    two, eighth, step = (0x40 << 24, 0x3E << 24, 1 << 19) if type is F32 else (0x40 << 56, 0x3FC << 52, 1 << 48)
     codes: dict[int, int] = {}
-    numbers: dict[int, float] = {}
-    for code in range(256):
-        number = (16 + (code & 15)) * 2.0 ** ((code >> 4 & 7 ^ 4) - 7) * (-1 if code & 128 else 1)
-        bits = int.from_bytes(struct.pack(layout, number), "little", signed=True)
-        codes[bits], numbers[bits] = code, number
-    place = [(0, 4, 0), (4, 4, 16)]
-    return Field(
-        "imm", place, accepts=codes.__contains__, encode=codes.__getitem__, show=lambda v: str(numbers[v.number])
-    )
+    for quarter, first in enumerate([two, eighth, two - (1 << type.bits - 1), eighth - (1 << type.bits - 1)]):
+        codes |= numbered_run(first, step, 64 * quarter, 64)
+
+    def show(value: Value) -> str:
+        code = codes[value.number]
+        return str((16 + (code & 15)) * 2.0 ** ((code >> 4 & 7 ^ 4) - 7) * (-1 if code & 128 else 1))
+
+    return Field("imm", [(0, 4, 0), (4, 4, 16)], accepts=codes.__contains__, encode=codes.__getitem__, show=show)
 
 
 class Precision:

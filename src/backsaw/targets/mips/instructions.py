@@ -132,17 +132,13 @@ class Integers:
         self.amount = amount = shamt6 if wide else shamt5
         shifted = ALL_BITS if wide else 32
         self.sll = _shift(f"{d}sll", pick(0, 0x38), amount, needs, shifted)
-        self.srl, self.sra = (
-            _shift(f"{d}srl", pick(2, 0x3A), amount, needs),
-            _shift(f"{d}sra", pick(3, 0x3B), amount, needs),
-        )
+        self.srl = _shift(f"{d}srl", pick(2, 0x3A), amount, needs)
+        self.sra = _shift(f"{d}sra", pick(3, 0x3B), amount, needs)
         self.rotr = _shift(f"{d}rotr", 1 << 21 | self.srl.bits, amount, f"{needs} r2")
         by = rs.but(reads=6 if wide else 5)
         self.sllv = _shift(f"{d}sllv", pick(4, 0x14), by, needs, shifted)
-        self.srlv, self.srav = (
-            _shift(f"{d}srlv", pick(6, 0x16), by, needs),
-            _shift(f"{d}srav", pick(7, 0x17), by, needs),
-        )
+        self.srlv = _shift(f"{d}srlv", pick(6, 0x16), by, needs)
+        self.srav = _shift(f"{d}srav", pick(7, 0x17), by, needs)
         self.rotrv = _shift(f"{d}rotrv", 1 << 6 | self.srlv.bits, by, f"{needs} r2")
         twice = Field("rd", [(0, 5, 11), (0, 5, 16)], type=I32)
         self.clz = _unary(f"{d}clz", 0x70000000 | pick(0x20, 0x24), f"{needs} pre6", twice, rs)
@@ -154,11 +150,9 @@ class Integers:
 
         self.mult, self.multu = to_hilo("mult", 0x18), to_hilo("multu", 0x19)
         self.div, self.divu = to_hilo("div", 0x1A), to_hilo("divu", 0x1B)
-        self.mul6, self.muh, self.muhu = (
-            to_register("mul", 0x18, 0),
-            to_register("muh", 0x18, 1),
-            to_register("muhu", 0x19, 1),
-        )
+        self.mul6 = to_register("mul", 0x18, 0)
+        self.muh = to_register("muh", 0x18, 1)
+        self.muhu = to_register("muhu", 0x19, 1)
         self.div6, self.mod = to_register("div", 0x1A, 0), to_register("mod", 0x1A, 1)
         self.divu6, self.modu = to_register("divu", 0x1B, 0), to_register("modu", 0x1B, 1)
 
@@ -212,13 +206,11 @@ MOVZ, MOVN = (
 )
 SELEQZ, SELNEZ = _r("seleqz", 0x35, "r6"), _r("selnez", 0x37, "r6")
 
-LB, LH, LBU, LHU, LWU = (
-    load("lb", 0x20),
-    load("lh", 0x21),
-    load("lbu", 0x24),
-    load("lhu", 0x25),
-    load("lwu", 0x27, "64"),
-)
+LB = load("lb", 0x20)
+LH = load("lh", 0x21)
+LBU = load("lbu", 0x24)
+LHU = load("lhu", 0x25)
+LWU = load("lwu", 0x27, "64")
 SB, SH = store("sb", 0x28, value=rt.but(reads=8)), store("sh", 0x29, value=rt.but(reads=16))
 
 SYNC = declare(Op("sync", [], [], 0x0F, EFFECTS))

@@ -32,11 +32,8 @@ class MipsObjectFormat(ObjectFormat):
         self.flags |= (_CALLS_PIC if variant.has_abicalls else 0) | (_PIC if variant.uses_got else 0)
         self.flags |= _NAN2008 if variant.has_2008("nan2008") else 0
         self.flags |= 0 if variant.is_64 else _O32
-        self.assembler_flags = [
-            f"-mabi={bits}",
-            f"-march={variant.architecture}",
-            "-EB" if variant.big_endian else "-EL",
-        ]
+        order = "-EB" if variant.big_endian else "-EL"
+        self.assembler_flags = [f"-mabi={bits}", f"-march={variant.architecture}", order]
 
     def order(self, entries: list[Entry]) -> list[Entry]:
         """The linker takes the low half of a stored addend from the next LO16 of the same symbol."""

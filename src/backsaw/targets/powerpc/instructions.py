@@ -59,7 +59,7 @@ RECORDING: dict[Op, Op] = {}  # the form of an instruction that also compares it
 
 def declare(name: str, bits: int, defs: list[Field], args: list[Field], flags: int = 0, operands: str = "") -> Op:
     """The operands are written in order, unless `operands` spells them."""
-    operands = operands or ", ".join(f"%{{{f.name}}}" if f.is_register else f"{{{f.name}}}" for f in defs + args)
+    operands = operands or ", ".join([f"%{{{f.name}}}" if f.is_register else f"{{{f.name}}}" for f in defs + args])
     op = Op(f"{name} {operands}".rstrip(), defs, args, bits, flags)
     DECLARED.append(op)
     return op
@@ -174,19 +174,13 @@ def _access(name: str, bits: int, value: Field, address: list[Field], updates: b
     return declare(name, bits, defs, args, LOADS if name[0] == "l" else STORES, f"%{{{value.name}}}, {where}")
 
 
-def _transfer(name: str, primary: int, value: Field) -> Transfer:
+def _transfer(name: str, primary: int, value: Field, code: int = 0) -> Transfer:
+    """That of a doubleword needs the `code` of its indexed form, and its offset leaves two bits to the opcode."""
+    offset, updates = (ds16, 1) if code else (simm16, 1 << 26)
     return Transfer(
-        _access(name, primary << 26, value, [base, simm16]),
-        _access(f"{name}x", _x((primary - 32) * 32 + 23), value, [base, rb]),
-        _access(f"{name}u", primary + 1 << 26, value, [base, simm16], updates=True),
-    )
-
-
-def _doubleword_transfer(name: str, primary: int, code: int, value: Field) -> Transfer:
-    return Transfer(
-        _access(name, primary << 26, value, [base, ds16]),
-        _access(f"{name}x", _x(code), value, [base, rb]),
-        _access(f"{name}u", primary << 26 | 1, value, [base, ds16], updates=True),
+        _access(name, primary << 26, value, [base, offset]),
+        _access(f"{name}x", _x(code or (primary - 32) * 32 + 23), value, [base, rb]),
+        _access(f"{name}u", primary << 26 | updates, value, [base, offset], updates=True),
     )
 
 
@@ -195,14 +189,12 @@ STB, STH, STW = (
     _transfer(name, code, rs.but(reads=bits)) for name, code, bits in [("stb", 38, 8), ("sth", 44, 16), ("stw", 36, 32)]
 )
 LFS, LFD, STFS, STFD = (_transfer(name, 48 + 2 * at, ft) for at, name in enumerate(["lfs", "lfd", "stfs", "stfd"]))
-LD, STD = _doubleword_transfer("ld", 58, 21, rt), _doubleword_transfer("std", 62, 149, rs)
+LD, STD = _transfer("ld", 58, rt, 21), _transfer("std", 62, rs, 149)
 LWA = Transfer(_access("lwa", 58 << 26 | 2, rt, [base, ds16]), _access("lwax", _x(341), rt, [base, rb]), None)
 STWUX, STDUX = _access("stwux", _x(183), rs, [base, rb], True), _access("stdux", _x(181), rs, [base, rb], True)
 _stack = base.but(registers=1 << 1 | 1 << 12)
-LMW, STMW = (
-    _access("lmw", 46 << 26, rt.but(registers=-1 << 14), [_stack, simm16]),
-    _access("stmw", 47 << 26, rs, [_stack, simm16]),
-)
+LMW = _access("lmw", 46 << 26, rt.but(registers=-1 << 14), [_stack, simm16])
+STMW = _access("stmw", 47 << 26, rs, [_stack, simm16])
 LVX, STVX = _access("lvx", _x(103), vt, [base, rb]), _access("stvx", _x(231), vt, [base, rb])
 TRANSFERS = [LBZ, LHZ, LHA, LWZ, LWA, LD, STB, STH, STW, STD, LFS, LFD, STFS, STFD]
 
@@ -239,28 +231,25 @@ ISEL_ZERO = declare("isel", ISEL.bits, [rt], [rb, _bit], 0, "%{rt}, 0, %{rb}, {b
 MFCR = declare("mfcr", _x(19), [rt], [])
 MFOCRF = declare("mfocrf", MFCR.bits | 0x180 << 12, [rt], [], 0, "%{rt}, 128")
 RESTORE_FIELDS = declare("mtcrf", _x(144) | 0x38 << 12, [], [rs], EFFECTS, "56, %{rs}")
-MFLR, MTLR = (
-    declare("mflr", _x(339) | 8 << 16, [rt], [], EFFECTS),
-    declare("mtlr", _x(467) | 8 << 16, [], [rs], EFFECTS),
-)
+MFLR = declare("mflr", _x(339) | 8 << 16, [rt], [], EFFECTS)
+MTLR = declare("mtlr", _x(467) | 8 << 16, [], [rs], EFFECTS)
 MTCTR = declare("mtctr", _x(467) | 9 << 16, [], [rs], EFFECTS)
 
+
+def _branches(names: str, bits: int, turned: int, flags: int = BRANCHES) -> list[Op]:
+    """Two opposites. The second has the bit `turned` as well."""
+    pair = [declare(name, 16 << 26 | bits | turned * n, [], [near], flags) for n, name in enumerate(names.split())]
+    opposites(*pair)
+    return pair
+
+
 # By the bit of cr0, then by the value that it must have.
-_CONDITIONS = [("ge", "lt"), ("le", "gt"), ("ne", "eq"), ("nu", "un")]
-BRANCH_IF = [
-    [
-        declare(f"b{name}", 16 << 26 | 4 + 8 * wanted << 21 | bit << 16, [], [near], BRANCHES)
-        for wanted, name in enumerate(names)
-    ]
-    for bit, names in enumerate(_CONDITIONS)
-]
+_CONDITIONS = ["bge blt", "ble bgt", "bne beq", "bnu bun"]
+BRANCH_IF = [_branches(names, 4 << 21 | bit << 16, 8 << 21) for bit, names in enumerate(_CONDITIONS)]
 RETURN_IF = {
     op: declare(f"{op.name}lr", _x(16, 19) | op.bits & 0x3FF0000, [], [], RETURNS) for pair in BRANCH_IF for op in pair
 }
-BDNZ = declare("bdnz", 16 << 26 | 16 << 21, [], [near], BRANCHES | EFFECTS)
-BDZ = declare("bdz", 16 << 26 | 18 << 21, [], [near], BRANCHES | EFFECTS)
-for _first, _second in [*BRANCH_IF, [BDNZ, BDZ]]:
-    opposites(_first, _second)
+BDNZ, BDZ = _branches("bdnz bdz", 16 << 21, 2 << 21, BRANCHES | EFFECTS)
 B = declare("b", 18 << 26, [], [far], BRANCHES | STOPS)
 BL = declare("bl", B.bits | 1, [], [far], CALLS)
 BLR = declare("blr", _x(16, 19) | 20 << 21, [], [], RETURNS | STOPS)

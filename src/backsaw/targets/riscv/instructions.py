@@ -198,12 +198,10 @@ class Floats:
         self.type = type
         whole = "w" if type is F32 else "d"
         self.load, self.store = _load(f"fl{whole}", 2 + format, type), _store(f"fs{whole}", 2 + format, type)
-        self.add, self.sub, self.mul, self.div = (
-            binary("fadd", 0),
-            binary("fsub", 1),
-            binary("fmul", 2),
-            binary("fdiv", 3),
-        )
+        self.add = binary("fadd", 0)
+        self.sub = binary("fsub", 1)
+        self.mul = binary("fmul", 2)
+        self.div = binary("fdiv", 3)
         self.copy_sign, self.negated_sign = binary("fsgnj", 4, 0), binary("fsgnjn", 4, 1)
         self.xor_sign, self.min, self.max = binary("fsgnjx", 4, 2), binary("fmin", 5, 0), binary("fmax", 5, 1)
         self.le, self.lt, self.eq = binary("fle", 20, 0, I32), binary("flt", 20, 1, I32), binary("feq", 20, 2, I32)
