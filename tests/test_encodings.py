@@ -108,7 +108,7 @@ def write(machine, filetype, count, dropped):
             if op.args and op.args[-1].name == "label" and op.args[-1].low == 0:  # it cannot reach the next instruction
                 blocks[0].instrs.append(Instr(target.assembly.jump, [], [Label(blocks[1])], None))
             function.blocks += blocks
-    if machine.isa == "riscv":  # where the assembler chooses the short forms for text
+    if filetype == "obj" and target.assembly.assembler_shortens:
         target.assembly.shorten(function)
         relax_branches(function)
     out = compilation.new_output(target)

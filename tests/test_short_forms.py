@@ -7,6 +7,9 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import backsaw
+from backsaw.cli.llc import parse_arguments
+from backsaw.driver.compile import compile_module
+from backsaw.ir.parser import parse_module
 
 THUMB, RISCV = "thumbv7-linux-gnueabihf", "riscv64-linux-gnu"
 
@@ -93,3 +96,13 @@ def test_a_constant_is_loaded_by_the_shortest_form_that_reaches(count, load):
     }}"""
     text = backsaw.compile(module, triple=THUMB, pic=True)
     assert re.findall(r"\t(ldr\S*)\tr\d, .LCPI", text) == [load]
+
+
+@pytest.mark.parametrize("stop", ["expand", "shorten", "relax"])
+@pytest.mark.parametrize("filetype", ["asm", "obj"])
+def test_an_object_is_compressed_wherever_its_machine_ir_stopped(stop, filetype):
+    def llc(text, *flags):
+        return compile_module(parse_module(text, "f.ll"), parse_arguments([f"-mtriple={RISCV}", *flags]).options)
+
+    stopped = llc(skipping(3), f"-stop-after={stop}", f"-filetype={filetype}").decode()
+    assert llc(stopped, "-filetype=obj") == llc(skipping(3), "-filetype=obj")

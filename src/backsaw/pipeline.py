@@ -78,7 +78,8 @@ def _zero_registers(function: Function) -> None:
 
 
 def _shorten(function: Function) -> None:
-    function.target.assembly.shorten(function)
+    if function.unit.is_encoded or not function.target.assembly.assembler_shortens:
+        function.target.assembly.shorten(function)
 
 
 PASSES: Final = [

@@ -101,10 +101,16 @@ class Partial:
 
     def _remaining(self, function: Function) -> list[Pass]:
         skipped = self._between(function, self.read, self.first)
-        return [step for step in skipped if step.minor] + self._between(function, self.first, self.end)
+        remaining = [step for step in skipped if step.minor] + self._between(function, self.first, self.end)
+        is_left_long = function.target.assembly.assembler_shortens and "shorten" in self.names[: self.read]
+        if is_left_long and function.unit.is_encoded:
+            return [step for step in passes_of(function.target) if step.name in ("shorten", "relax")] + remaining
+        return remaining
 
     def run(self, function: Function) -> None:
+        is_encoded, function.unit.is_encoded = function.unit.is_encoded, False  # machine IR suits any -filetype
         run_passes(function, self._between(function, 0, self.read), lambda name, stage: None)
+        function.unit.is_encoded = is_encoded and not self.stops
         lines = self.texts.get(function.source.name)
         if lines is None:
             run_passes(function, self._remaining(function))

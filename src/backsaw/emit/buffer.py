@@ -49,16 +49,14 @@ class Encoding:
 
     def bytes_of(self, bits: int, size: int) -> bytes:
         """Of an instruction."""
-        if self.big_endian:
-            return bits.to_bytes(size, "big")
         parcel = self.parcel
-        if 0 < parcel < size:
+        if 0 < parcel < size and size % parcel == 0:
             turned, width = 0, 8 * parcel
             for _ in range(size // parcel):
                 turned = turned << width | bits & ((1 << width) - 1)
                 bits >>= width
             bits = turned
-        return bits.to_bytes(size, "little")
+        return pack(bits, size, self.big_endian)
 
 
 @final

@@ -28,6 +28,7 @@ class Assembly:
     function_align = 4
     branch_bias = 0  # a branch's distance counts from this many bytes past its own address
     table_forms: Sequence[TableForm] = ()  # for jump tables that are `inline`, the shortest first
+    assembler_shortens = False  # so "shorten" runs only for code that Backsaw encodes itself
     delay_slot = 0  # bytes that a later pass may add after each branch, call and return
     type_sigil = "@"  # as in @function
     uses_cfi = True  # if not, CFI serves debuggers only, and `end_function` calls emit.exceptions.write_table

@@ -41,6 +41,7 @@ def architecture(target: Target) -> str:
 
 class RiscvAssembly(Assembly):
     jump = R.J
+    assembler_shortens = True
 
     def __init__(self, features: frozenset[str], abi: str) -> None:
         self.features = features
@@ -62,7 +63,7 @@ class RiscvAssembly(Assembly):
         return RiscvInlineAssembly(self.features, self.abi)
 
     def shorten(self, function: Function) -> None:
-        if "c" in self.features and function.unit.is_encoded:  # an assembler does this by itself
+        if "c" in self.features:
             from backsaw.targets.riscv.compression import short_forms
 
             short_forms(function.word.bits).apply(function)
