@@ -162,7 +162,7 @@ def test_a_mistake_is_reported_at_the_plug_ins_line(line, message, tmp_path):
 def test_the_built_in_patterns_pass_the_same_checks(pytestconfig):
     options = [options_for(machine) for machine in chosen_machines(pytestconfig) if machine.main]
     for target in map(targets.build, [*options, options_for(VENTANA, "-mattr=+zba,+zbb,+zbs,+zicond")]):
-        patterns = [*target.patterns.leaves, *(each for group in target.patterns.by_op.values() for each in group)]
+        patterns = target.patterns.all()
         assert {pattern_fault(target, pattern) for pattern in patterns} == {""}, target.options.triple
         spelled = [op for op in target.assembly.instructions if "{second}" not in op.syntax]  # A32 implies it
         assert {field_fault(op, target) for op in spelled} <= {""}, target.options.triple

@@ -30,7 +30,7 @@ from backsaw.machine.target import Target
 from backsaw.mir.flow import add_preheaders, analyze
 from backsaw.mir.function import Function
 from backsaw.mir.stages import ALLOCATED, GENERIC, LAID_OUT, LEGAL, SELECTED
-from backsaw.mir.uses import count_uses
+from backsaw.mir.uses import update_uses
 from backsaw.optimize.combine import combine
 from backsaw.optimize.conditions import lower_conditions
 from backsaw.optimize.forwarding import forward_stores
@@ -55,6 +55,7 @@ def _translate(function: Function) -> None:
 def _find_loops(function: Function) -> None:
     loops = analyze(function)
     if function.level and add_preheaders(function, loops):
+        function.has_use_counts = False
         analyze(function)
 
 
@@ -96,7 +97,7 @@ PASSES: Final = [
     Pass("select", select_instructions, SELECTED),
     Pass("hoist", hoist, SELECTED, optimizes=True),
     Pass("number", number_values, SELECTED, optimizes=True),
-    Pass("prune", count_uses, SELECTED, optimizes=True),
+    Pass("prune", update_uses, SELECTED, optimizes=True),
     Pass("sink", sink, SELECTED, optimizes=True),
     Pass("allocate", _allocate, ALLOCATED),
     Pass("copies", tidy_copies, ALLOCATED, optimizes=True),

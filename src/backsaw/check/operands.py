@@ -29,6 +29,7 @@ SHAPES: Final = _by_op(
         "umul.with.overflow smul.with.overflow",
         "ib=iib": "add.carry sub.borrow",
         "ii=iiii": "add.pair sub.pair",
+        "b=iiii": "ult.pair slt.pair",
         "ii=ii": "umul.pair smul.pair",
         "i=j": "zext sext anyext trunc",
         "t=u": "bitcast",

@@ -1,8 +1,15 @@
-"""Expands copies and pseudo-instructions, now that registers and the order of blocks are known."""
+"""Expands copies and pseudo-instructions, now that registers and the order of blocks are known.
+
+Bundles come apart here, so from now on flags may be live between instructions.
+
+Needs: laid-out blocks.
+Spoils: the edges of blocks, since an expansion may add blocks of its own.
+"""
 
 from __future__ import annotations
 
-from backsaw.mir.code import Block
+from backsaw.mir import generic as G
+from backsaw.mir.code import Block, Instr
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 
@@ -13,9 +20,18 @@ def expand_pseudos(function: Function) -> None:
     e.blocks = blocks
     e.expands = True
     for block in function.blocks:
-        instrs, block.instrs = block.instrs, []
         blocks.append(block)
-        e.block = block
-        for instr in instrs:
-            e.append(instr)
+        instrs = block.instrs
+        if _has_pseudos(instrs):
+            block.instrs = []
+            e.block = block
+            for instr in instrs:
+                e.append(instr)
     function.blocks = blocks
+
+
+def _has_pseudos(instrs: list[Instr]) -> bool:
+    for instr in instrs:  # noqa: SIM110
+        if instr.op.expand is not None or instr.op is G.COPY:
+            return True
+    return False

@@ -2,8 +2,12 @@
 
     cmp a, b; beq x; cmp a, b; blt y     becomes    cmp a, b; beq x; blt y
     sub a, a, 1; cmp a, 0; bne loop      becomes    subs a, a, 1; bne loop
+    add r, a, b; cmp r, b; bvs trap      becomes    adds r, a, b; bvs trap
 
 Afterwards the flags may be live into a block, but only from the one conditional branch that leads to it.
+
+Needs: expanded code, in which flags are dead between bundles.
+Spoils: `Block.mark`.
 """
 
 from __future__ import annotations
@@ -29,9 +33,11 @@ class Flags:
         self.readers: set[Op] = set()
         self.writers: set[Op] = set()  # those that set the flags on purpose
         self.compares: set[Op] = set()  # writers that change nothing else, and read only their sources
-        self.zero_tests: set[Op] = set()  # compares of a register with an immediate, the last two sources
+        self.zero_tests: set[Op] = set()  # compares of a register with an immediate
         self.recording: dict[Op, Op] = {}  # the form that also compares its first result with zero
         self.after_recording: dict[Op, Op] = {}  # for each reader that can follow such a form, the one to use
+        self.undone: dict[Op, list[Op]] = {}  # the sums or differences that a compare takes back, to see an overflow
+        self.after_undoing: dict[Op, Op] = {}  # for each reader of such a compare, the one that follows the arithmetic
 
     def reuse(self, function: Function) -> None:
         """The pass."""
@@ -39,7 +45,7 @@ class Flags:
             count_entrances(function)
             _drop_repeated(self, function.blocks)
             for block in function.blocks:
-                _fold_zero_tests(self, block.instrs)
+                _fold_tests(self, block.instrs)
 
 
 def falls_through(block: Block) -> bool:
@@ -76,11 +82,14 @@ def writes(instr: Instr, value: Value) -> bool:
 def _is_same(first: Instr, second: Instr) -> bool:
     if first.op is not second.op or first.defs != second.defs:
         return False
-    for index, a in enumerate(first.args):
-        b = second.args[index]
-        if a is not b and not (a.kind == CONSTANT and b.equals(a.number)):
+    for index, a in enumerate(first.args):  # noqa: SIM110
+        if not _is_same_value(a, second.args[index]):
             return False
     return True
+
+
+def _is_same_value(a: Value, b: Value) -> bool:
+    return a is b or (a.kind == CONSTANT and b.equals(a.number))
 
 
 def _drop_repeated(flags: Flags, blocks: list[Block]) -> None:
@@ -94,7 +103,7 @@ def _drop_repeated(flags: Flags, blocks: list[Block]) -> None:
         kept: list[Instr] = []
         for instr in block.instrs:
             op = instr.op
-            if op in flags.compares:
+            if not instr.defs and op in flags.compares:
                 if current is not None and _is_same(current, instr):
                     if source is not block:
                         current.detail = READ_LATER
@@ -121,36 +130,54 @@ def _survives(flags: Flags, compare: Instr, instr: Instr) -> bool:
     return True
 
 
-def _fold_zero_tests(flags: Flags, instrs: list[Instr]) -> None:
-    for index in range(len(instrs) - 1, 0, -1):
+def _fold_tests(flags: Flags, instrs: list[Instr]) -> None:
+    for index in range(len(instrs) - 2, 0, -1):
         test = instrs[index]
-        if test.op not in flags.zero_tests or not test.args[-1].equals(0) or test.detail == READ_LATER:
+        if test.defs or len(test.args) != 2 or test.detail == READ_LATER:
             continue
-        maker = _maker(flags, instrs, index, test.args[-2])
-        if maker is None:
+        if test.args[1].equals(0) and test.op in flags.zero_tests:
+            maker, readers = _maker(flags, instrs, index, test.args[0]), flags.after_recording
+        elif test.op in flags.undone and instrs[index + 1].op in flags.after_undoing:
+            maker, readers = _undone_by(flags, instrs, index), flags.after_undoing
+        else:
             continue
-        end = index + 1
-        while end < len(instrs) and instrs[end].op in flags.keepers:
-            end += 1
-        readers = [instr for instr in instrs[index + 1 : end + 1] if instr.op in flags.readers]
-        if not all([one.op in flags.after_recording for one in readers]):
-            continue
-        maker.op = flags.recording[maker.op]
-        for reader in readers:
-            reader.op = flags.after_recording[reader.op]
-        del instrs[index]
+        if maker >= 0 and _change_readers(flags, instrs, index + 1, readers):
+            instrs[maker].op = flags.recording[instrs[maker].op]
+            del instrs[index]
 
 
-def _maker(flags: Flags, instrs: list[Instr], test: int, register: Value) -> Instr | None:
-    """The instruction that made the register's value, if it can set the flags in place of the test."""
+def _change_readers(flags: Flags, instrs: list[Instr], start: int, forms: dict[Op, Op]) -> bool:
+    """All of them, or none."""
+    end = start
+    while end < len(instrs) and instrs[end].op in flags.keepers:
+        end += 1
+    readers = [instr for instr in instrs[start : end + 1] if instr.op in flags.readers]
+    if not all([one.op in forms for one in readers]):
+        return False
+    for reader in readers:
+        reader.op = forms[reader.op]
+    return True
+
+
+def _undone_by(flags: Flags, instrs: list[Instr], test: int) -> int:
+    """As `_maker`, if the test takes back just what that instruction added or subtracted."""
+    compare = instrs[test]
+    at, amount = _maker(flags, instrs, test, compare.args[0]), compare.args[1]
+    if at < 0 or instrs[at].op not in flags.undone[compare.op] or not _is_same_value(instrs[at].args[1], amount):
+        return -1
+    return -1 if any([writes(instr, amount) for instr in instrs[at:test]]) else at
+
+
+def _maker(flags: Flags, instrs: list[Instr], test: int, register: Value) -> int:
+    """The index of the instruction that made the register's value, if it can set the flags in place of the test."""
     for index in range(test - 1, max(test - 1 - FARTHEST, -1), -1):
         instr = instrs[index]
         if writes(instr, register):
             form = flags.recording.get(instr.op)
-            return instr if form is not None and instr.defs[0] is register and _takes_sources(form, instr) else None
+            return index if form is not None and instr.defs[0] is register and _takes_sources(form, instr) else -1
         if instr.op not in flags.keepers or instr.op in flags.readers or destination(instr) is not None:
             break
-    return None
+    return -1
 
 
 def _takes_sources(form: Op, instr: Instr) -> bool:

@@ -4,6 +4,9 @@ beq skip; add a, a, 1; skip:          becomes    addne a, a, 1
 beq other; mov a, 1; b join           becomes    movne a, 1; moveq a, 2
 other: mov a, 2; join:
 beq leave ... leave: pop {r4, pc}     becomes    popeq {r4, pc}
+
+Needs: expanded code, and frequencies.
+Spoils: `Block.mark`. It deletes blocks.
 """
 
 from __future__ import annotations

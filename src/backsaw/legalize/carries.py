@@ -68,3 +68,23 @@ def lower_pair(b: Legalizer, instr: Instr) -> list[Value]:
     op = G.ADD if instr.op is G.ADD_PAIR else G.SUB
     low, carry = with_overflow(b, op, instr.args[0], instr.args[2])
     return [low, b.binary(op, b.binary(op, instr.args[1], instr.args[3]), b.zext(carry, low.type))]
+
+
+def lower_order(b: Legalizer, instr: Instr) -> Value:
+    low, high, other_low, other_high = instr.args
+    by_high = b.binary(G.SLT if instr.op is G.SLT_PAIR else G.ULT, high, other_high)
+    return b.select(b.binary(G.EQ, high, other_high), b.binary(G.ULT, low, other_low), by_high)
+
+
+def order_pairs(b: Legalizer, instr: Instr) -> Value | list[Value]:
+    """For a target with ULT_PAIR and SLT_PAIR. It subtracts two words from two, which tells only less from not less."""
+    op, left, right = instr.op, instr.args[0], instr.args[1]
+    bits = min(max(left.unsigned_bits, right.unsigned_bits), max(left.signed_bits, right.signed_bits))
+    if bits <= b.word.bits or (right.kind == CONSTANT and b.words(right)[0].number == 0):
+        return b.default(instr)
+    if op is G.SGT or op is G.SLE or op is G.UGT or op is G.ULE:
+        left, right = right, left
+    less = b.known_boolean(
+        b.build(G.SLT_PAIR if G.is_signed(op) else G.ULT_PAIR, b.word, b.words(left) + b.words(right))
+    )
+    return less if op is G.SLT or op is G.SGT or op is G.ULT or op is G.UGT else b.xor(less, 1)

@@ -108,6 +108,7 @@ def _table() -> dict[Op, Rewrite]:
         (_saturate_shift, [G.USHLSAT, G.SSHLSAT]),
         (carries.lower_step, [G.ADD_CARRY, G.SUB_BORROW]),
         (carries.lower_pair, [G.ADD_PAIR, G.SUB_PAIR]),
+        (carries.lower_order, [G.SLT_PAIR, G.ULT_PAIR]),
         (multiply.without_hardware, [G.MUL]),
         (multiply.high_half, [G.UMULH, G.SMULH]),
         (multiply.lower_pair, [G.UMUL_PAIR, G.SMUL_PAIR]),

@@ -27,10 +27,18 @@ class Pass:
 class Addition:
     """A pass of a target or a plug-in."""
 
-    def __init__(self, after: str, run: Callable[[Function], None], name: str) -> None:
+    def __init__(self, after: str, run: Callable[[Function], None], name: str, keeps_uses: bool = False) -> None:
         self.after = after
         self.run = run
         self.name = name
+        self.keeps_uses = keeps_uses
+
+    def perform(self, function: Function) -> None:
+        if not self.keeps_uses:
+            function.has_use_counts = False
+        self.run(function)
+        if not self.keeps_uses:  # it may have counted them, and then changed more
+            function.has_use_counts = False
 
 
 def with_additions(core: list[Pass], additions: list[Addition]) -> list[Pass]:
@@ -51,5 +59,5 @@ def with_additions(core: list[Pass], additions: list[Addition]) -> list[Pass]:
             count += 1
             name = f"{addition.name}-{count}"
         anchors[name] = addition.after
-        passes.insert(at, Pass(name, addition.run, passes[at - 1].stage, minor=True))
+        passes.insert(at, Pass(name, addition.perform, passes[at - 1].stage, minor=True))
     return passes

@@ -100,15 +100,12 @@ class Target:
         self.stack_guard: tuple[Register, int] | None = None  # a base and an offset, if not __stack_chk_guard
         # What the target is good at.
         self.prefers_sign_extension = False  # i32 values are kept sign-extended in 64-bit registers
-        self.offset_range = (-2048, 2047)  # of a load or store
-        self.index_shifts: list[int] = []  # those s for which base + (index << s) is an addressing mode
-        self.steps_addresses = False  # an access can add a constant to its base register on the way
         self.longest_jump_table = 1 << 24  # entries
         self.inline_copy_limit = 8  # the most stores that an inline memcpy or memset may take
 
-    def add_pass(self, after: str, run: Callable[[Function], None], name: str = "") -> None:
-        """It runs at every level. Its name is by default the function's."""
-        addition = Addition(after, run, name or getattr(run, "__name__", "added").strip("<>"))
+    def add_pass(self, after: str, run: Callable[[Function], None], name: str = "", keeps_uses: bool = False) -> None:
+        """It runs at every level. Its name is by default the function's. For `keeps_uses`, see mir.uses."""
+        addition = Addition(after, run, name or getattr(run, "__name__", "added").strip("<>"), keeps_uses)
         announce(addition)
         self.additions.append(addition)
 

@@ -28,7 +28,7 @@ class Value:
         self.number = number
         self.definition: Instr | None = None
         self.replacement: Value | None = None
-        self.uses = 0  # as of the last `count_uses`
+        self.uses = 0  # see mir.uses
         self.demanded = 0  # during selection: how many low bits its users read
         self.unsigned_bits = type.bits  # it is known to fit in so many bits, unsigned
         self.signed_bits = type.bits  # and signed

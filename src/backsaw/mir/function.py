@@ -145,6 +145,7 @@ class Function:
         self.caught_types: list[Symbol | None] = []  # type number 1 comes first; None catches all
         self.filters: list[list[int]] = []  # filter -1 comes first
         self.values: list[Value] = []
+        self.has_use_counts = False  # see mir.uses
         self._records: dict[type, object] = {}
         self._all_blocks: list[Block] = []
         self._constants: dict[Type, dict[int, Value]] = {}

@@ -89,6 +89,8 @@ ADD_PAIR: Final = _op("add.pair")  # a low, a high, b low, b high
 SUB_PAIR: Final = _op("sub.pair")
 UMUL_PAIR: Final = _op("umul.pair")  # a, b
 SMUL_PAIR: Final = _op("smul.pair")
+ULT_PAIR: Final = _op("ult.pair")  # the sources of ADD_PAIR, but one result: a boolean
+SLT_PAIR: Final = _op("slt.pair")
 
 ZEXT: Final = _lanewise("zext")
 SEXT: Final = _lanewise("sext")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from itertools import count
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.types import VOID, Type
@@ -29,6 +30,8 @@ UNIQUE: Final = 2048  # never duplicated, as it defines a label
 IMPURE: Final = LOADS | STORES | EFFECTS | CALLS | RETURNS | BRANCHES | STOPS
 
 ALL_BITS: Final = 1 << 20
+MOST_ANSWERS: Final = 1024
+_NUMBERS: Final = count(1)
 
 # While a plug-in loads, this hears of each declaration, so that a fault can be reported at the plug-in's own line.
 WITNESS: Final[ContextVar[Callable[[object], None] | None]] = ContextVar("witness", default=None)
@@ -67,6 +70,7 @@ class Field:
         early: bool = False,
         tied: int = -1,
         reads: int = ALL_BITS,
+        whole: bool = False,
     ) -> None:
         self.name = name
         self.place = place
@@ -84,14 +88,30 @@ class Field:
         self.tied = tied  # a source that shares the register of this result
         self.reads = reads  # how many low bits of a source matter
         self.encoded: dict[int, int] = {}  # the encoder's cache
+        self.whole = whole  # they matter even if only low bits of the result are read
+        self._answers: dict[int, bool] = {}  # of `accepts`, which is interpreted
 
     def fits(self, number: int) -> bool:
         if number < self.low or number > self.high or number % self.step:
             return False
-        return self.accepts is None or self.accepts(number)
+        if self.accepts is None:
+            return True
+        answer = self._answers.get(number)
+        if answer is None:
+            answer = bool(self.accepts(number))
+            if len(self._answers) < MOST_ANSWERS:
+                self._answers[number] = answer
+        return answer
 
     def but(
-        self, name: str = "", *, registers: int = -1, early: bool = False, tied: int = -1, reads: int = ALL_BITS
+        self,
+        name: str = "",
+        *,
+        registers: int = -1,
+        early: bool = False,
+        tied: int = -1,
+        reads: int = ALL_BITS,
+        whole: bool = False,
     ) -> Field:
         """A copy with another name or further constraints."""
         return Field(
@@ -109,6 +129,7 @@ class Field:
             early=early or self.early,
             tied=max(tied, self.tied),
             reads=min(reads, self.reads),
+            whole=whole or self.whole,
         )
 
 
@@ -138,6 +159,7 @@ class Op:
         encode: Callable[[Instr], int] | None = None,
         generic: bool = False,
     ) -> None:
+        self.number: int = next(_NUMBERS)  # its own, for keys that hash fast
         self.syntax = syntax
         self.name = syntax.partition(" ")[0]
         self.defs = list(defs)
@@ -157,6 +179,9 @@ class Op:
         self.has_ties = any(field.tied >= 0 for field in self.args)
         self.has_disjoint_sources = _are_disjoint(self.args)
         self.template: list[Part] = []  # the printer's cache
+        self.first: Op | None = None  # of a bundle: what sets the flags
+        self.second: Op | None = None  # and what reads them
+        self.derived: dict[int, Op] = {}  # select.bundles' cache of those made from it
         announce(self)
 
     def __call__(self, *operands: object) -> Tree:
@@ -190,6 +215,7 @@ class Tree:
         self.size = 0
         self.demanded = ALL_BITS
         self.shared = False
+        self.first: object = None
 
     def of(self, type: Type) -> Tree:
         """Matches or makes only a result of this type."""
@@ -205,6 +231,18 @@ class Tree:
         """Matches only if no user reads more bits of the result."""
         self.demanded = count
         return self
+
+    def second(self, first: object) -> Tree:
+        """Matches the second result, such as the flag of an overflow. The hole `first` gets the first."""
+        self.first = first
+        return self
+
+    def with_operands(self, op: Op, operands: list[object]) -> Tree:
+        """Another tree with the same conditions."""
+        made = Tree(op, operands)
+        made.type, made.size, made.demanded = self.type, self.size, self.demanded
+        made.shared, made.first = self.shared, self.first
+        return made
 
     def even_if_shared(self) -> Tree:
         """Folds this inner operation although it has other users."""

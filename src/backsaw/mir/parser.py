@@ -213,6 +213,7 @@ class Parser:
         raise self.error(f"unknown operand `{text}`")
 
     def _count_uses(self) -> None:
+        self.function.has_use_counts = False  # the text may hold dead code
         for value in self.function.values:
             value.uses = 0
         for block in self.function.blocks:

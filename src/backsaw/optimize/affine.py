@@ -9,6 +9,7 @@ from backsaw.mir.builder import Builder
 from backsaw.mir.code import CONSTANT, UNDEFINED, Block, Instr, Loop, StackAddress, Value
 from backsaw.mir.flow import is_loop_step, phis_of
 from backsaw.mir.function import Function, signed
+from backsaw.mir.ops import Op
 
 MOST_TERMS: Final = 5
 DEEPEST: Final = 24  # operations from a counter
@@ -60,6 +61,10 @@ def invariant(value: Value) -> Affine:
     return Affine(0, None, {value: 1}, 0)
 
 
+def _is_linear(op: Op) -> bool:
+    return op is G.ADD or op is G.SUB or op is G.SHL or op is G.MUL
+
+
 @final
 class Counter:
     """A phi that grows by the same amount in each round."""
@@ -87,10 +92,19 @@ class Induction:
         for phi in phis_of(loop.header):
             if phi.result.type is function.word:
                 self._add_counter(phi)
+        if self.counters:
+            self._derive_all()
+
+    def may_have_form(self, value: Value) -> bool:
+        """A quick look, before `forms`."""
+        definition = value.definition
+        return definition is not None and (definition.op is G.PHI or _is_linear(definition.op))
+
+    def _derive_all(self) -> None:
         depths: dict[Value, int] = {}
-        for block in loop.blocks if self.counters else []:
+        for block in self.loop.blocks:
             for instr in block.instrs:
-                if len(instr.args) == 2 and (instr.args[0] in self.forms or instr.args[1] in self.forms):
+                if _is_linear(instr.op) and (instr.args[0] in self.forms or instr.args[1] in self.forms):
                     form = self._derive(instr)
                     depth = depths.get(instr.args[0], 0) + depths.get(instr.args[1], 0) + 1
                     if form is not None and form.stride and abs(form.stride) < 1 << 30 and depth < DEEPEST:
@@ -120,8 +134,6 @@ class Induction:
 
     def _derive(self, instr: Instr) -> Affine | None:
         op = instr.op
-        if op is not G.ADD and op is not G.SUB and op is not G.SHL and op is not G.MUL:
-            return None
         left, right = instr.args
         a, b = self._form(left), self._form(right)
         if a is None or b is None:

@@ -1,21 +1,28 @@
-"""Simplifies legal machine IR with what only the whole function shows: facts about phis, and use counts."""
+"""Simplifies legal machine IR with what only the whole function shows: facts about phis, and use counts.
+
+Needs: blocks in an order in which definitions come first.
+Spoils: `Instr.position`. It leaves use counts current.
+"""
 
 from __future__ import annotations
+
+from typing import Final
 
 from backsaw.ir.types import INTEGER
 from backsaw.mir import facts, fold
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import Instr, Value
-from backsaw.mir.flow import phis_of
 from backsaw.mir.function import Function
 from backsaw.mir.uses import count_uses, resolve_args
 from backsaw.optimize import peepholes
 
+MOST_ROUNDS: Final = 8  # then each phi goes back to what was known of it
+
 
 def combine(function: Function) -> None:
     count_uses(function)
-    _infer_phis([phi for block in function.blocks for phi in phis_of(block) if phi.result.type.kind == INTEGER])
+    _infer_phis(_integer_phis(function))
     b = Builder(function, function.blocks[0])
     b.rule = "combine"
     for block in function.blocks:
@@ -36,15 +43,21 @@ def combine(function: Function) -> None:
     count_uses(function)
 
 
+def _integer_phis(function: Function) -> list[Instr]:
+    phis: list[Instr] = []
+    for block in function.blocks:
+        for instr in block.instrs:
+            if instr.op is not G.PHI:
+                break
+            if instr.result.type.kind == INTEGER:
+                phis.append(instr)
+    return phis
+
+
 def _simplify(b: Builder, instr: Instr) -> Value | None:
     result = instr.result
     if instr.op is G.PHI:
-        sources = [arg for arg in instr.args if arg is not result]
-        if all(source is sources[0] for source in sources):
-            return sources[0]
-        if result.type.kind == INTEGER:
-            _narrow(result, max([arg.unsigned_bits for arg in sources]), max([arg.signed_bits for arg in sources]))
-        return None
+        return _simplify_phi(instr)
     if instr.op is G.COPY or not instr.is_pure:
         return None
     unsigned, signed = result.unsigned_bits, result.signed_bits
@@ -53,13 +66,31 @@ def _simplify(b: Builder, instr: Instr) -> Value | None:
     return fold.simplify(b, instr.op, result.type, instr.args) or peepholes.improve(b, instr)
 
 
+def _simplify_phi(phi: Instr) -> Value | None:
+    result = phi.result
+    only: Value | None = None
+    is_mixed = False
+    unsigned = signed = 0
+    for arg in phi.args:
+        if arg is not result:
+            is_mixed = is_mixed or (only is not None and arg is not only)
+            only = arg
+            unsigned, signed = max(unsigned, arg.unsigned_bits), max(signed, arg.signed_bits)
+    if not is_mixed:
+        return only
+    if result.type.kind == INTEGER:
+        _narrow(result, unsigned, signed)
+    return None
+
+
 def _narrow(value: Value, unsigned: int, signed: int) -> None:
     facts.assume(value, min(unsigned, value.unsigned_bits), min(signed, value.signed_bits))
 
 
 def _infer_phis(phis: list[Instr]) -> None:
     """Phis that feed one another start out narrow, and widen until they cover all their sources."""
-    limits = [(phi.result.unsigned_bits, phi.result.signed_bits) for phi in phis]
+    unsigned_limits = [phi.result.unsigned_bits for phi in phis]
+    signed_limits = [phi.result.signed_bits for phi in phis]
     for phi in phis:
         facts.assume(phi.result, 0, 1)
     changed = True
@@ -69,10 +100,13 @@ def _infer_phis(phis: list[Instr]) -> None:
         rounds += 1
         for index, phi in enumerate(phis):
             result = phi.result
-            unsigned, signed = limits[index]
-            if rounds < 8:
-                unsigned = min(unsigned, max([arg.unsigned_bits for arg in phi.args]))
-                signed = min(signed, max([arg.signed_bits for arg in phi.args]))
+            unsigned, signed = unsigned_limits[index], signed_limits[index]
+            if rounds < MOST_ROUNDS:
+                most_unsigned = most_signed = 0
+                for arg in phi.args:
+                    most_unsigned = max(most_unsigned, arg.unsigned_bits)
+                    most_signed = max(most_signed, arg.signed_bits)
+                unsigned, signed = min(unsigned, most_unsigned), min(signed, most_signed)
             if unsigned != result.unsigned_bits or signed != result.signed_bits:
                 result.unsigned_bits, result.signed_bits = unsigned, signed
                 changed = True

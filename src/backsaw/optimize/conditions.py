@@ -1,4 +1,10 @@
-"""Turns booleans into control flow where that is cheaper, or where the target has no select."""
+"""Turns booleans into control flow where that is cheaper, or where the target has no select.
+
+    branch (and a, b), yes, no      becomes      branch a, next, no; next: branch b, yes, no
+
+Needs: use counts, above -O0.
+Spoils: use counts, if it changes anything; `Block.mark`. It puts the blocks in reverse postorder.
+"""
 
 from __future__ import annotations
 
@@ -23,11 +29,15 @@ def lower_conditions(function: Function) -> None:
         for instr in block.instrs:
             if instr.op is G.SELECT and not function.target.rules.is_legal(G.SELECT, instr.result.type):
                 _branch_around_selects(b, block)
+                function.has_use_counts = False
                 break
     for block in function.blocks:  # also those added on the way
         while block.instrs[-1].op is G.BRANCH and _simplify_branch(b, block):
-            pass
+            function.has_use_counts = False
+    count = len(function.blocks)
     order_blocks(function)
+    if len(function.blocks) < count:
+        function.has_use_counts = False
 
 
 def _branch_around_selects(b: Builder, block: Block) -> None:
@@ -90,6 +100,8 @@ def _is_test(value: Value) -> bool:
     if test is None or value.unsigned_bits > 1:
         return False
     op = test.op
+    if op is G.SLT_PAIR or op is G.ULT_PAIR:
+        return True
     return op.flags & COMPARES != 0 or op is G.PHI or op is G.OR or op is G.AND or op is G.XOR
 
 

@@ -3,6 +3,9 @@
     loop: ...; i = add i, 1; branch ne i, n, loop     becomes     set n - i; loop: ...; step.and.branch loop
 
 It runs before strength reduction, which then finds the counter free.
+
+Needs: loops with preheaders, and dominators.
+Spoils: use counts, if it counts a loop.
 """
 
 from __future__ import annotations
@@ -138,6 +141,7 @@ class CountRegister:
             preheader.instrs.append(jump)
             branch.op = self.step if loop.contains(block.successors[0]) else G.inverse(self.step)
             branch.args, branch.rule = [], b.rule
+            function.has_use_counts = False
             return True
         return False
 

@@ -1,4 +1,8 @@
-"""Passes values from stores to loads through stack slots whose address goes nowhere else, and drops unread stores."""
+"""Passes values from stores to loads through stack slots whose address goes nowhere else, and drops unread stores.
+
+Needs: legal generic instructions.
+Spoils: use counts.
+"""
 
 from __future__ import annotations
 
@@ -12,8 +16,10 @@ def forward_stores(function: Function) -> None:
     if not function.frame.slots or function.frame.returns_twice:
         return
     private = _private_slots(function)
+    if not private:
+        return
     read: set[Slot] = set()
-    for block in function.blocks if private else []:
+    for block in function.blocks:
         stores: dict[Slot, dict[int, Instr]] = {}
         for instr in block.instrs:
             address = _address(instr)
@@ -31,7 +37,9 @@ def forward_stores(function: Function) -> None:
             else:
                 read.add(address.slot)
     unread = private - read
-    for block in function.blocks if unread else []:
+    if not unread:
+        return
+    for block in function.blocks:
         block.instrs = [
             instr
             for instr in block.instrs

@@ -74,19 +74,23 @@ def _select_by_sign(b: Builder, instr: Instr) -> Value | None:
 
 def improve_address(b: Builder, access: Instr) -> None:
     """Brings a constant to the outside of an address, and splits one that the access cannot hold."""
-    low, high = b.target.offset_range
     address = access.args[-1]
     added = address.defined_by(G.ADD)
     if added is None or added.block is not b.block:
         return
-    base, other = added.args
+    addressing = b.target.patterns.addressing
+    low, high = addressing.lowest_offset, addressing.highest_offset
+    base, other = added.args[0], added.args[1]
     if other.kind == CONSTANT:
-        if not low <= other.number <= high and base.definition is not None and not b.target.index_shifts:
+        if not low <= other.number <= high and base.definition is not None and not addressing.has_index(0):
             near = (other.number - low) % (high - low + 1) + low
             far = b.build(G.ADD, b.word, [base, b.constant(b.word, other.number - near)])
             access.args[-1] = b.build(G.ADD, b.word, [far, b.constant(b.word, near)])
         return
-    for first, second in [(base, other), (other, base)] if address.uses == 1 else []:
+    if address.uses != 1:
+        return
+    for side in range(2):
+        first, second = added.args[side], added.args[1 - side]
         shift = _only(second, G.SHL)
         amount = 0 if shift is None else shift.args[1].number
         inner = _only(second if shift is None else shift.args[0], G.ADD)

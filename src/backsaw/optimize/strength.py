@@ -3,6 +3,21 @@
 The uses with one stride form a family, which shares one counter; each use adds its own constant distance. A counter
 that only tests for the end hands that test to another, or counts down to zero. Steps move to the end of the round, so
 that the old and the new value are never alive together.
+
+Costs are in instructions for each round; one in a block that runs in half of the rounds counts a half. A family gains
+the arithmetic that derives its uses, but for what an addressing mode would do anyway. It pays for:
+
+    its counter        1; ABSORBED_STEP if an access of every round can do the step; 0 if one has that stride already
+    each other base    1 to add its distance from the counter, unless the access takes an index
+    each other offset  1, unless the use is an address
+
+    a[i] = b[i] + 1        without scaled indexes gains 3 (a shift, two sums) and pays 2 (a step, the distance to b)
+
+A family is served if it gains more than LEAST_GAIN. If that would leave the old counter with nothing but the test for
+the end, its step is saved too, so one or two families may then be served at a small loss.
+
+Needs: loops with preheaders, dominators and frequencies. Invariant code should be out of the loops.
+Spoils: use counts and `Instr.position`.
 """
 
 from __future__ import annotations
@@ -16,11 +31,14 @@ from backsaw.mir.flow import preheader_of
 from backsaw.mir.frequency import total_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, COMPARES, LOADS, STORES
-from backsaw.mir.uses import count_uses
+from backsaw.mir.uses import update_uses
 from backsaw.optimize.affine import Affine, Counter, Induction, invariant
 
 MOST_NEW_COUNTERS: Final = 4
 MOST_LEVELS: Final = 12  # of a nest, from the inside; each takes a walk over the function
+LEAST_GAIN: Final = 0.2  # less is not worth another register
+ABSORBED_STEP: Final = 0.3  # not free, as tune.indexing may fail to join it
+EVERY_ROUND: Final = 0.99
 PAGE: Final = 4096
 
 
@@ -33,7 +51,7 @@ def reduce_strength(function: Function) -> None:
         if loop.parent is not None:
             heights[loop.parent] = max(heights[loop.parent], heights[loop] + 1)
     for height in range(min(max(heights.values()) + 1, MOST_LEVELS)):
-        count_uses(function)
+        update_uses(function)
         for loop in loops:
             if heights[loop] == height:
                 _reduce(function, loop)
@@ -45,6 +63,7 @@ def _reduce(function: Function, loop: Loop) -> None:
         induction = Induction(function, loop, preheader)
         if induction.counters:
             Reducer(function, induction).run()
+            function.has_use_counts = False
 
 
 @final
@@ -67,6 +86,7 @@ def _is_address(user: Instr, index: int) -> bool:
 class Reducer:
     def __init__(self, function: Function, induction: Induction) -> None:
         self.function = function
+        self.addressing = function.target.patterns.addressing
         self.induction = induction
         self.loop = induction.loop
         self.counters = induction.counters
@@ -84,11 +104,11 @@ class Reducer:
         self.b.origin = leaving.origin
         families = sorted(self.families.values(), key=lambda uses: -self._gain(uses))
         may_free = 1.0 if len(families) <= 2 and any([not counter.is_needed for counter in self.counters]) else 0.0
-        is_worth_freeing = total_of([self._gain(uses) for uses in families]) + may_free > 0.2
+        is_worth_freeing = total_of([self._gain(uses) for uses in families]) + may_free > LEAST_GAIN
         limit = len(self.counters) + (1 if self.has_calls else MOST_NEW_COUNTERS)
         for uses in families:
             is_possible = len(self.counters) < limit and not self.function.prefers_size
-            if is_possible and (self._gain(uses) > 0.2 or (may_free and is_worth_freeing)):
+            if is_possible and (self._gain(uses) > LEAST_GAIN or (may_free and is_worth_freeing)):
                 self._serve(uses)
             else:
                 for use in uses:
@@ -102,11 +122,12 @@ class Reducer:
         forms = self.induction.forms
         inside: dict[Value, int] = {}
         for block in self.loop.blocks:
-            self.exits += len([successor for successor in block.successors if not self.loop.contains(successor)])
+            for successor in block.successors:
+                self.exits += not self.loop.contains(successor)
             for instr in block.instrs:
                 self.has_calls = self.has_calls or instr.op.flags & CALLS != 0
                 for index, arg in enumerate(instr.args):
-                    form = forms.get(arg)
+                    form = forms.get(arg) if self.induction.may_have_form(arg) else None
                     if form is not None:
                         inside[arg] = inside.get(arg, 0) + 1
                         if not instr.defs or instr.defs[0] not in forms:
@@ -142,7 +163,9 @@ class Reducer:
         assert value.definition is not None
         chain = [value.definition]
         for instr in chain:
-            for arg in instr.args if instr.op is not G.PHI else []:
+            if instr.op is G.PHI:
+                continue
+            for arg in instr.args:
                 if arg in self.induction.forms and arg.definition is not None and arg.definition not in chain:
                     chain.append(arg.definition)
         return chain
@@ -178,7 +201,7 @@ class Reducer:
 
     def _is_indexed(self, group: list[Use], shift: int) -> bool:
         is_one_address = all([use.is_address and use.form.offset == group[0].form.offset for use in group])
-        return is_one_address and shift in self.function.target.index_shifts
+        return is_one_address and self.addressing.has_index(shift)
 
     def _gain(self, uses: list[Use]) -> float:
         """How many instructions a round saves if the family has its counter."""
@@ -196,9 +219,10 @@ class Reducer:
                 for instr in chain:
                     spent[instr] = self._share(instr.block)
         is_led = self._leader(uses[0].form) is not None
-        is_absorbed = self.function.target.steps_addresses and groups[0][0].is_address and uses[0].form.factor is None
-        cost = 0.0 if is_led else 0.3 if is_absorbed and self._share(groups[0][0].block) > 0.99 else 1.0
-        for group in groups if is_led else groups[1:]:
+        is_absorbed = self.addressing.can_step() and groups[0][0].is_address and uses[0].form.factor is None
+        is_absorbed = is_absorbed and self._share(groups[0][0].block) > EVERY_ROUND
+        cost = 0.0 if is_led else ABSORBED_STEP if is_absorbed else 1.0
+        for group in groups[0 if is_led else 1 :]:
             cost += 0.0 if self._is_indexed(group, 0) else max([self._share(use.block) for use in group])
         for group in groups:
             cost += total_of([self._share(use.block) for use in group[1:] if not use.is_address])

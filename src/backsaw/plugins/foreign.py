@@ -27,7 +27,7 @@ def isas_named_in(module: ModuleType, source: bytes | None) -> set[str]:
 def machine_ops(target: Target, declared: Container[object]) -> dict[Op, object]:
     """Those that the target lists or that a plug-in's pattern makes, each with that pattern."""
     ops: dict[Op, object] = dict.fromkeys([*target.assembly.instructions, *target.intrinsics.values()])
-    for pattern in [*target.patterns.leaves, *(p for group in target.patterns.by_op.values() for p in group)]:
+    for pattern in target.patterns.all():
         pending = [pattern.result] if pattern in declared else []
         while pending:
             if isinstance(part := pending.pop(), Tree):

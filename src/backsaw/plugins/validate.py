@@ -14,8 +14,8 @@ from backsaw.mir.code import CONSTANT
 from backsaw.mir.ops import BRANCHES, LOADS, STORES, Field, Op, Tree
 from backsaw.pipeline import PASSES
 from backsaw.plugins.fields import field_fault
-from backsaw.select.matcher import MOST_HOLES, Matcher
 from backsaw.select.patterns import ANY_KIND, Address, Hole, Pattern
+from backsaw.select.tables import MOST_HOLES, Matcher
 
 Expectation = Type | int | None  # a type, a kind of type, or anything
 _KINDS: dict[str, int] = {**dict.fromkeys("ijwb", INTEGER), **dict.fromkeys("fg", FLOAT)}
@@ -31,7 +31,7 @@ def faults(target: Target, declared: Collection[object], first_added: int) -> It
     for index in range(first_added, len(instructions)):
         if fault := _instruction_fault(instructions[index], instructions[:index]):
             yield instructions[index], fault
-    for pattern in [*target.patterns.leaves, *(p for group in target.patterns.by_op.values() for p in group)]:
+    for pattern in target.patterns.all():
         if pattern in declared and (fault := pattern_fault(target, pattern, declared)):
             yield pattern, fault
     for index, addition in enumerate(target.additions):
@@ -104,10 +104,10 @@ class _PatternChecker:
         if len(Matcher(pattern, source).slots) > MOST_HOLES:
             raise Unsupported(f"a pattern may have at most {MOST_HOLES} holes")
         if isinstance(result, Tree) and not result.op.generic:
-            if isinstance(source, Tree):
+            if isinstance(source, Tree) and pattern.condition < 0:
                 self.check_effects(source, result)
             self.right(result)
-            if result.op.defs:
+            if result.op.defs and pattern.condition < 0:
                 self.agree("the result", expected, result.op, result.op.defs[0])
 
     def check_effects(self, source: Tree, result: Tree) -> None:
@@ -130,6 +130,8 @@ class _PatternChecker:
             self.holes[part.name] = (hole, _merged(f"`{part.name}`", known, expected))
             return expected
         name = f"`{part.op.name}`"
+        if part.first is not None:
+            self.left(part.first, INTEGER)
         results, _, sources = SHAPES.get(part.op, "=" + "?" * len(part.operands)).partition("=")
         if len(sources) != len(part.operands):
             raise Unsupported(f"{name} takes {len(sources)} operands, not {len(part.operands)}")

@@ -1,51 +1,73 @@
 """Selects machine instructions, from the end of the function to its start.
 
 Users come before what they use, so an operation that was folded into all its users is found dead, and each value's
-`demanded` tells how many of its low bits anything reads.
+`demanded` tells how many of its low bits anything reads:
+
+    a = and x, 0xFFFF       third: only 8 bits of `a` are demanded, so `x` replaces it
+    b = add a, y            second: no bit of a sum depends on a higher one, so it demands 8 bits of each source
+    store.8 b, p            first: the store's field reads 8 bits
+
+Needs: use counts, loops and frequencies; blocks in an order in which definitions come first.
+Spoils: `Instr.position`. It may split edges. Use counts stay current.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Final, cast, final
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import VOID, Type
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, PHYSICAL, STACK, UNDEFINED, VIRTUAL, Instr, Value, immediate
+from backsaw.mir.code import CONSTANT, PHYSICAL, STACK, UNDEFINED, VIRTUAL, Block, Instr, Value, immediate
 from backsaw.mir.dependence import changes_memory
-from backsaw.mir.flow import analyze, phis_of, split_edge
+from backsaw.mir.flow import analyze, split_edge
 from backsaw.mir.function import Function
-from backsaw.mir.ops import ALL_BITS, CHEAP, LOADS, STORES, Field
-from backsaw.mir.uses import count_uses, resolve_args
-from backsaw.select.matcher import BASE, COMPUTED, LITERAL, NO_FIELD, OPERATION, Match, Matcher, Node, matchers_for
+from backsaw.mir.ops import ALL_BITS, CHEAP, LOADS, STORES, Field, Op
+from backsaw.mir.uses import release_sources, resolve_args, update_uses
+from backsaw.select.bundles import bundled, sharing
+from backsaw.select.matcher import Match
+from backsaw.select.opaque import pseudo_for
+from backsaw.select.patterns import boolean
+from backsaw.select.tables import (
+    BASE,
+    COMPUTED,
+    HOLE,
+    LITERAL,
+    NO_FIELD,
+    ON_FLAGS,
+    OPERATION,
+    ZERO,
+    Matcher,
+    Node,
+    table_for,
+    tests_for,
+)
 
-_KEPT: Final = frozenset([G.PHI, G.JUMP, G.UNREACHABLE, G.BARRIER, G.LABEL, G.DIRECTIVE])
-_UPWARD: Final = frozenset([G.ADD, G.SUB, G.MUL, G.AND, G.OR, G.XOR])  # no bit of the result depends on a higher one
 RARE_EDGE: Final = 0.3
+_UNCHECKED: Final = {G.SADDO: G.ADD, G.UADDO: G.ADD, G.SSUBO: G.SUB, G.USUBO: G.SUB}
 
 
 def select_instructions(function: Function) -> None:
-    count_uses(function)
+    update_uses(function)
     selector = Selector(function)
     selector.prepare()
     for block in reversed(function.blocks):
-        selector.block = block
-        backwards: list[Instr] = []
-        for instr in reversed(block.instrs):
-            selector.take(instr)
-            made = selector.made
-            while made:
-                backwards.append(made.pop())
-        backwards.reverse()
-        block.instrs = backwards
-    if function.level:
-        count_uses(function)
-        return
+        selector.select_block(block)
     for block in function.blocks:
         for instr in block.instrs:
             resolve_args(instr)
+
+
+@final
+class Test:
+    """An instruction that sets the flags, whose results are scratch, and the condition that then means true."""
+
+    def __init__(self, op: Op, args: list[Value], condition: int) -> None:
+        self.op = op
+        self.args = args
+        self.condition = condition
 
 
 @final
@@ -55,9 +77,10 @@ class Selector(Builder):
     def __init__(self, function: Function) -> None:
         super().__init__(function, function.blocks[0])
         self.patterns = function.target.patterns
-        self.made: list[Instr] = []
+        self.made: list[Instr] = []  # backwards, but for those of the instruction at hand
         self.demand_limit = ALL_BITS  # on the sources of the instruction being made
-        self.spare_matches: list[Match] = []
+        self.matches: list[Match] = []
+        self.depth = 0  # how many of them are in use
 
     def prepare(self) -> None:
         """Gives phis their constants in registers, and numbers the stretches in which memory does not change."""
@@ -67,14 +90,18 @@ class Selector(Builder):
             stretch = 0
             for instr in block.instrs:
                 instr.position = stretch
-                stretch += changes_memory(instr, function.target)
-            for phi in phis_of(block):
-                for index, arg in enumerate(phi.args):
-                    if arg.kind != VIRTUAL and arg.kind != UNDEFINED:
-                        phi.args[index] = self._load_on_edge(phi, index)
-                    phi.args[index].demanded = ALL_BITS
+                if instr.op is G.PHI:
+                    self._prepare_phi(instr)
+                elif changes_memory(instr, self.target):
+                    stretch += 1
         if len(function.blocks) > count:
             analyze(function)
+
+    def _prepare_phi(self, phi: Instr) -> None:
+        for index, arg in enumerate(phi.args):
+            if arg.kind != VIRTUAL and arg.kind != UNDEFINED:
+                phi.args[index] = self._load_on_edge(phi, index)
+            phi.args[index].demanded = ALL_BITS
 
     def _load_on_edge(self, phi: Instr, index: int) -> Value:
         assert phi.block is not None
@@ -92,76 +119,108 @@ class Selector(Builder):
         source.instrs.insert(len(source.instrs) - 1, copy)
         return loaded
 
-    def take(self, instr: Instr) -> None:
-        self.origin = instr.origin
-        if _is_dead(instr):
-            _release_sources(instr)
-        elif instr.op.generic and instr.op is not G.COPY:
-            self._select(instr)
-            _release_sources(instr)
-        else:  # selecting may change its sources
-            _release_sources(instr)
-            self._select(instr)
+    def select_block(self, block: Block) -> None:
+        self.block = block
+        made: list[Instr] = []
+        self.made = made
+        for instr in reversed(block.instrs):
+            if _is_dead(instr):
+                release_sources(instr)
+                continue
+            self.origin = instr.origin
+            first = len(made)
+            self._select(instr, True)
+            last = len(made) - 1
+            while first < last:
+                made[first], made[last] = made[last], made[first]
+                first += 1
+                last -= 1
+        made.reverse()
+        block.instrs = made
 
     def insert(self, instr: Instr) -> None:
-        instr.block = self.block
-        instr.position = -1
         for value in instr.defs:
             if value.kind == VIRTUAL:
                 value.demanded = ALL_BITS
-        self._select(instr)
+        self._select_new(instr)
 
     def append(self, instr: Instr) -> None:
-        fields = instr.op.args
-        for index, arg in enumerate(instr.args):
+        fields, args = instr.op.args, instr.args
+        for index in range(len(args)):
+            arg = args[index]
             if arg.kind == VIRTUAL:
                 arg.uses += 1
-                reads = fields[index].reads if index < len(fields) else ALL_BITS
-                arg.demanded = max(arg.demanded, min(reads, self.demand_limit))
+                reads = ALL_BITS
+                if index < len(fields):
+                    field = fields[index]
+                    reads = field.reads if field.whole or field.reads < self.demand_limit else self.demand_limit
+                if reads > arg.demanded:
+                    arg.demanded = reads
         instr.block = self.block
         self.made.append(instr)
 
-    def _select(self, instr: Instr) -> None:
+    def _select_new(self, instr: Instr) -> None:
+        instr.block = self.block
+        instr.position = -1
+        self._select(instr, False)
+
+    def _select(self, instr: Instr, is_counted: bool) -> None:
+        """`is_counted`: the use counts of its sources include it."""
         op = instr.op
-        if not op.generic:
-            for index in range(len(op.args) if len(op.args) < len(instr.args) else len(instr.args)):
-                if op.args[index].is_register and instr.args[index].kind != PHYSICAL:
-                    instr.args[index] = self.in_register(instr.args[index], op.args[index])
-            self.append(instr)
-        elif op is G.COPY:
+        if op.generic and not _outlives_selection(op):
+            self._select_generic(instr, is_counted)
+            return
+        if is_counted:
+            release_sources(instr)
+        if op is G.COPY:
             self._copy(instr)
-        elif op in _KEPT:
-            self.append(instr)
-        elif op is G.FREEZE or op is G.PIN:
-            self._hide(instr)
+            return
+        fields, args = op.args, instr.args
+        for index in range(len(fields) if len(fields) < len(args) else len(args)):
+            if fields[index].is_register and args[index].kind != PHYSICAL:
+                args[index] = self.in_register(args[index], fields[index])
+        self.append(instr)
+
+    def _select_generic(self, instr: Instr, is_counted: bool) -> None:
+        op, sources = instr.op, instr.args
+        if op is G.FREEZE or op is G.PIN:
+            source = self.in_register(sources[0], NO_FIELD)
+            self.append(self.make(pseudo_for(op, instr.result.type), instr.defs, [source]))
         elif _changes_only_unread_bits(instr):
-            self._replace(instr.result, instr.args[0])
+            self._replace(instr.result, sources[0])
         else:
-            match = self._open_match(instr)
-            matcher = match.first(matchers_for(self.patterns, op), None)
+            match = self._open_match()
+            matcher = match.first(table_for(self.patterns, op), instr, instr)
             if matcher is None:
-                types = ", ".join([value.type.name for value in instr.defs + instr.args])
-                raise self._error(f"the target has no pattern for `{op.name}` on {types}")
-            self._apply(matcher, match, instr.defs, instr)
-            self.spare_matches.append(match)
+                self._select_by_test(instr, match)
+            else:
+                self._apply(matcher, match, instr)
+            self.depth -= 1
+        if is_counted:
+            for source in sources:
+                if source.kind == VIRTUAL:
+                    source.uses -= 1
 
-    def _hide(self, instr: Instr) -> None:
-        from backsaw.select.opaque import pseudo_for
-
-        source = self.in_register(instr.args[0], NO_FIELD)
-        self.append(self.make(pseudo_for(instr.op, instr.result.type), instr.defs, [source]))
-
-    def _open_match(self, instr: Instr) -> Match:
-        if not self.spare_matches:
-            return Match(self.function, instr)
-        match = self.spare_matches.pop()
-        match.instr = instr
-        match.access = instr.access
-        return match
+    def _open_match(self) -> Match:
+        if self.depth == len(self.matches):
+            self.matches.append(Match(self.function))
+        self.depth += 1
+        return self.matches[self.depth - 1]
 
     def _error(self, message: str) -> Exception:
         origin = self.origin
         return Unsupported(message) if origin is None else self.function.unit.module.error_at(origin.position, message)
+
+    def _lacks_pattern(self, instr: Instr) -> Exception:
+        types = ", ".join([value.type.name for value in instr.defs + instr.args])
+        return self._error(f"the target has no pattern for `{instr.op.name}` on {types}")
+
+    def foldable(self, value: Value) -> Instr | None:
+        """For a pattern's function: its definition, if the instruction being selected may take that over."""
+        definition = value.definition
+        return definition if definition is not None and value.uses == 1 and definition.block is self.block else None
+
+    # Constants and addresses
 
     def _copy(self, instr: Instr) -> None:
         source = instr.args[0]
@@ -184,35 +243,45 @@ class Selector(Builder):
         if value.kind != PHYSICAL:
             is_typed = value.kind != UNDEFINED and value.type is not VOID
             value = self._materialize(value if is_typed else self.constant(type, value.number))
-        if value.kind == PHYSICAL and (not field.registers >> value.number & 1 or field is NO_FIELD):
+        if value.kind == PHYSICAL and (field is NO_FIELD or not field.registers >> value.number & 1):
             return self.build(G.COPY, type, [value])
         return value
 
     def _materialize(self, value: Value) -> Value:
-        result = self.function.new_value(value.type)
-        match = self._open_match(self.make(G.COPY, [result], [value]))
-        matcher = match.first(matchers_for(self.patterns, None), value)
+        match = self._open_match()
+        leaf = match.leaf
+        leaf.defs[0] = leaf.args[0] = value
+        matcher = match.first(table_for(self.patterns, G.COPY), leaf, leaf)
         if matcher is None:
             raise self._error(f"the target has no pattern for this constant of type {value.type.name}")
         if matcher.result is not None and matcher.result.kind == LITERAL:
             result = matcher.result.value
         else:
-            self._apply(matcher, match, [result], None)
-        self.spare_matches.append(match)
+            result = self.function.new_value(value.type)
+            self._apply(matcher, match, Instr(G.COPY, [result], leaf.args, self.origin))
+        self.depth -= 1
         return result.resolved()
 
-    def _apply(self, matcher: Matcher, match: Match, defs: list[Value], root: Instr | None) -> None:
+    # The right of a pattern
+
+    def _apply(self, matcher: Matcher, match: Match, root: Instr) -> None:
+        """Where it can, `root` itself becomes the last instruction. Its list of sources is left alone."""
         outer_rule = self.rule
         self.rule = matcher.name
         node = matcher.result
         if node is None:
             value = cast("Callable[[Builder, Match], Value | None]", matcher.pattern.result)(self, match)
             if value is not None:
-                self._replace(defs[0], value)
+                self._replace(root.defs[0], value)
         elif node.kind == OPERATION:
-            self._emit(node, match, defs, root, matcher.is_direct)
+            args = self._operands(node, matcher, match, root.defs[0].type if root.defs else self.word)
+            self.demand_limit = _demand_on_sources(root) if matcher.is_direct and not node.op.generic else ALL_BITS
+            self._emit(root, node.op, args, match)
+            self.demand_limit = ALL_BITS
+        elif node.kind == ON_FLAGS:
+            self._emit_on_flags(root, node, matcher, match)
         else:
-            self._replace(defs[0], self._operand(node, match, defs[0].type))
+            self._replace(root.defs[0], self._operand(node, matcher, match))
         self.rule = outer_rule
 
     def _replace(self, result: Value, value: Value) -> None:
@@ -221,51 +290,157 @@ class Selector(Builder):
         value.uses += result.uses
         value.demanded = max(value.demanded, result.demanded)
 
-    def _operand(self, node: Node, match: Match, type: Type) -> Value:
-        if node.kind == OPERATION:
-            result = self.function.new_value(node.type or (node.op.defs[0].type if node.op.defs else type))
-            result.demanded = ALL_BITS
-            self._emit(node, match, [result], None, False)
-            return result.resolved()
-        if node.kind == COMPUTED:
+    def _operand(self, node: Node, matcher: Matcher, match: Match) -> Value:
+        kind = node.kind
+        if kind == HOLE or kind == BASE:
+            return match.bound[node.slot]
+        if kind == LITERAL:
+            return node.value
+        if kind == COMPUTED:
             assert node.compute is not None
             computed = node.compute(match)
             return immediate(computed) if isinstance(computed, int) else computed
-        return node.value if node.kind == LITERAL else match.bound[node.slot]
+        op, sources = node.op, match.instr.args
+        type = node.type or (op.defs[_scratch(op, 1)].type if op.defs else sources[0].type if sources else self.word)
+        inner = self._blank(type)
+        result = inner.defs[0]
+        if kind == ON_FLAGS:
+            self._emit_on_flags(inner, node, matcher, match)
+        else:
+            self._emit(inner, op, self._operands(node, matcher, match, type), match)
+        return result.resolved()
 
-    def _emit(self, node: Node, match: Match, defs: list[Value], root: Instr | None, is_direct: bool) -> None:
-        op = node.op
-        args: list[Value] = []
-        for index, child in enumerate(node.children):
-            arg = self._operand(child, match, match.instr.args[0].type if match.instr.args else self.word)
-            if op.generic:
+    def _blank(self, type: Type) -> Instr:
+        """For `_emit` to fill in."""
+        result = self.function.new_value(type)
+        result.demanded = ALL_BITS
+        return Instr(G.COPY, [result], self.matches[0].leaf.args, self.origin)
+
+    def _operands(self, node: Node, matcher: Matcher, match: Match, type: Type) -> list[Value]:
+        op, children = node.op, node.children
+        args = [ZERO] * len(children)
+        for index in range(len(children)):
+            child = children[index]
+            arg = match.bound[child.slot] if child.kind == HOLE else self._operand(child, matcher, match)
+            if arg.kind == VIRTUAL:
+                pass
+            elif op.generic:
                 if arg.type is VOID:
-                    arg = self.constant(args[0].type if args else defs[0].type, arg.number)
-            elif arg.kind != VIRTUAL and index < len(op.args) and op.args[index].is_register:  # noqa: SIM102
-                if arg.kind != STACK or child.kind != BASE:
-                    arg = self.in_register(arg, op.args[index])
-            args.append(arg)
+                    arg = self.constant(args[0].type if index and op is not G.SELECT else type, arg.number)
+            elif index < len(op.args) and op.args[index].is_register and (arg.kind != STACK or child.kind != BASE):
+                arg = self.in_register(arg, op.args[index])
+            args[index] = arg
+        return args
+
+    def _emit(self, instr: Instr, op: Op, args: list[Value], match: Match | None) -> None:
+        """`instr` keeps its results and its detail, and gets whatever scratch results `op` needs."""
+        defs = instr.defs
         if len(defs) < len(op.defs):
-            defs = defs + [self.function.new_value(field.type) for field in op.defs[len(defs) :]]
-        instr = self.make(op, defs, args)
-        if op.flags & (LOADS | STORES):
-            instr.access = match.access
-        if root is not None:
-            instr.detail = root.detail
+            scratch = _scratch(op, len(defs))
+            before = [self.function.new_value(field.type) for field in op.defs[:scratch]]
+            after = [self.function.new_value(field.type) for field in op.defs[scratch + len(defs) :]]
+            defs = instr.defs = before + defs + after
+        for value in defs:
+            if value.kind == VIRTUAL:
+                value.definition = instr
+        instr.op, instr.args, instr.clobbers, instr.rule = op, args, op.clobbers, self.rule
+        instr.access = match.access if match is not None and op.flags & (LOADS | STORES) else None
         if op.generic:
-            instr.block = self.block
-            instr.position = -1
-            self._select(instr)
-            return
-        self.demand_limit = ALL_BITS if root is None or not is_direct else _demand_on_sources(root)
-        self.append(instr)
-        self.demand_limit = ALL_BITS
+            self._select_new(instr)
+        else:
+            self.append(instr)
+
+    # Flags
+
+    def test_of(self, value: Value, user: Instr) -> Test:
+        """The best test of a boolean, with its sources in registers."""
+        made = value.definition
+        flip = 0
+        while made is not None and made.op is G.XOR and made.args[1].equals(1):
+            value = made.args[0]
+            made, flip = value.definition, flip ^ 1
+        match = self._open_match()
+        matcher: Matcher | None = None
+        if made is not None and made.op.generic and value is made.defs[-1] and _is_worth_repeating(made, user):
+            matcher = match.first(tests_for(self.patterns, made.op), made, user)
+        if matcher is None:
+            made = Instr(G.NE, [value], [value, self.constant(value.type, 0)], None)
+            matcher = match.first(tests_for(self.patterns, G.NE), made, user)
+            if matcher is None:
+                raise self._error(f"the target has no test for `ne` on {value.type.name}")
+        setter = matcher.result
+        assert setter is not None
+        args = self._operands(setter, matcher, match, value.type)
+        self.depth -= 1
+        return Test(setter.op, args, matcher.pattern.condition ^ flip)
+
+    def read_flags(self, test: Test, reader: Op, operands: Sequence[Value | int], type: Type) -> Value:
+        """For a pattern's function: the result of `reader`, in a bundle with `test`."""
+        args = [self.operand(operand, self.word) for operand in operands]
+        for index, field in enumerate(reader.args):
+            if field.is_register:
+                args[index] = self.in_register(args[index], field)
+        instr = self._blank(type)
+        result = instr.defs[0]
+        self._emit_bundle(instr, test, reader, args)
+        return result
+
+    def _emit_on_flags(self, instr: Instr, node: Node, matcher: Matcher, match: Match) -> None:
+        test = self.test_of(match.bound[node.slot], match.instr)
+        reader = matcher.reader_for(node, test.condition)
+        self._emit_bundle(instr, test, reader.op, self._operands(reader, matcher, match, self.word))
+
+    def _emit_bundle(self, instr: Instr, test: Test, reader: Op, operands: list[Value]) -> None:
+        op, args = bundled(test.op, reader), test.args + operands
+        for index in range(len(test.args), len(op.args) if reader.has_ties else 0):
+            result, old = op.args[index].tied, args[index]
+            mask = 0 if result < 0 or old.kind != VIRTUAL else _places_of(old, args, op)
+            if mask:
+                op, args = sharing(op, result, mask), [arg for at, arg in enumerate(args) if not mask >> at & 1]
+                break
+        self._emit(instr, op, args, None)
+
+    def _select_by_test(self, instr: Instr, match: Match) -> None:
+        """An operation that has only a test. Its last result is a boolean, and a first one needs no flags."""
+        if not instr.defs or match.first(tests_for(self.patterns, instr.op), instr, instr) is None:
+            raise self._lacks_pattern(instr)
+        flag = instr.defs[-1]
+        if len(instr.defs) > 1:
+            if instr.op not in _UNCHECKED:
+                raise self._lacks_pattern(instr)
+            if flag.uses:
+                instr.defs[0].demanded = ALL_BITS
+            self._select_new(self.make(_UNCHECKED[instr.op], [instr.defs[0]], instr.args))
+            if not flag.uses:
+                return
+        answer = instr.defs[-1] = self.function.new_value(flag.type)  # only the test reads it
+        answer.definition, answer.uses, answer.unsigned_bits = instr, 1, 1
+        self._select_new(self.make(boolean, [flag], [answer]))
 
 
-def _release_sources(instr: Instr) -> None:
-    for arg in instr.args:
-        if arg.kind == VIRTUAL:
-            arg.uses -= 1
+def _outlives_selection(op: Op) -> bool:
+    if op is G.COPY or op is G.PHI or op is G.JUMP:
+        return True
+    return op is G.UNREACHABLE or op is G.BARRIER or op is G.LABEL or op is G.DIRECTIVE
+
+
+def _scratch(op: Op, wanted: int) -> int:
+    """How many results of a bundle come before the `wanted` ones."""
+    return 0 if op.first is None else min(len(op.first.defs), len(op.defs) - wanted)
+
+
+def _places_of(value: Value, args: list[Value], op: Op) -> int:
+    """The mask of the untied sources that are `value`."""
+    mask = 0
+    for index, field in enumerate(op.args):
+        if args[index] is value and field.tied < 0:
+            mask |= 1 << index
+    return mask
+
+
+def _is_worth_repeating(test: Instr, user: Instr) -> bool:
+    """One with many sources would keep them all alive."""
+    return len(test.args) <= 2 or test.block is user.block or test.defs[-1].uses == 1
 
 
 def _is_dead(instr: Instr) -> bool:
@@ -281,21 +456,19 @@ def _can_write_directly(instr: Instr, register: Value) -> bool:
 
 
 def _changes_only_unread_bits(instr: Instr) -> bool:
-    if len(instr.args) != 2 or instr.args[1].kind != CONSTANT:
+    if (instr.op is not G.AND and instr.op is not G.SEXT_INREG) or instr.args[1].kind != CONSTANT:
         return False
-    number = instr.args[1].number
+    number, result = instr.args[1].number, instr.result
     if instr.op is G.SEXT_INREG:
-        return instr.result.demanded <= number
-    if instr.op is not G.AND or instr.result.demanded >= instr.result.type.bits:
-        return False
-    return ~number & ((1 << instr.result.demanded) - 1) == 0
+        return result.demanded <= number
+    return result.demanded < result.type.bits and ~number & ((1 << result.demanded) - 1) == 0
 
 
 def _demand_on_sources(root: Instr) -> int:
     """How many low bits of its sources decide the demanded bits of an instruction's result."""
-    if root.op not in _UPWARD:
-        return ALL_BITS
-    mask = root.args[1]
-    if root.op is G.AND and mask.kind == CONSTANT and mask.number > 0:
-        return min(root.result.demanded, mask.unsigned_bits)
-    return root.result.demanded
+    op = root.op
+    if op is G.AND and root.args[1].kind == CONSTANT and root.args[1].number > 0:
+        return min(root.result.demanded, root.args[1].unsigned_bits)
+    if op is G.ADD or op is G.SUB or op is G.MUL or op is G.AND or op is G.OR or op is G.XOR:
+        return root.result.demanded
+    return ALL_BITS

@@ -2,7 +2,10 @@
 
     p = phi a, q; load p, 0; q = add p, 4     becomes     p = phi a - 4, q; load p, 4; q = add p, 4
 
-optimize.indexing then joins the access and the step.
+tune.indexing then joins the access and the step.
+
+Needs: use counts, dominators and loops. It runs after "sink".
+Spoils: nothing.
 """
 
 from __future__ import annotations
@@ -10,39 +13,41 @@ from __future__ import annotations
 from backsaw.mir.code import CONSTANT, VIRTUAL, Block, Instr, Loop, Value, immediate
 from backsaw.mir.flow import phis_of, preheader_of
 from backsaw.mir.function import Function
-from backsaw.tune.indexing import Indexing
+from backsaw.select.addresses import Addressing
 
 
-def bias_pointers(function: Function, indexing: Indexing) -> None:
-    """After "sink", and before `indexing.form`."""
+def bias_pointers(function: Function) -> None:
     if not function.level or function.prefers_size:
         return
+    addressing = function.target.patterns.addressing
     for header in function.blocks:
         loop = header.loop
         if loop is None or loop.header is not header or len(header.predecessors) != 2:
             continue
         preheader = preheader_of(loop)
         if preheader is not None:
-            accesses = _accesses_by_base(loop, indexing)
+            accesses = _accesses_by_base(loop, addressing)
             for phi in phis_of(header):
                 if phi.result in accesses:
-                    _bias(function, indexing, phi, accesses[phi.result], preheader)
+                    _bias(function, addressing, phi, accesses[phi.result], preheader)
 
 
-def _accesses_by_base(loop: Loop, indexing: Indexing) -> dict[Value, list[Instr]]:
+def _accesses_by_base(loop: Loop, addressing: Addressing) -> dict[Value, list[Instr]]:
     found: dict[Value, list[Instr]] = {}
     for block in loop.blocks:
-        for instr in block.instrs if block.loop is loop else []:
-            if instr.op in indexing.before and instr.args[-1].kind == CONSTANT:
+        if block.loop is not loop:
+            continue
+        for instr in block.instrs:
+            if instr.op in addressing.before and instr.args[-1].kind == CONSTANT:
                 found.setdefault(instr.args[-2], []).append(instr)
     return found
 
 
-def _bias(function: Function, indexing: Indexing, phi: Instr, accesses: list[Instr], preheader: Block) -> None:
+def _bias(function: Function, addressing: Addressing, phi: Instr, accesses: list[Instr], preheader: Block) -> None:
     assert phi.block is not None
     entry = phi.block.predecessors.index(preheader)
     first, step = phi.args[entry], phi.args[1 - entry].definition
-    if step is None or step.block is None or indexing.steps.get(step.op) != 1 or first.kind != VIRTUAL:
+    if step is None or step.block is None or addressing.steps.get(step.op) != 1 or first.kind != VIRTUAL:
         return
     if step.args[0] is not phi.result or step.args[1].kind != CONSTANT:
         return

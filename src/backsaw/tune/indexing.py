@@ -3,7 +3,11 @@
     x = load p, 0; q = add p, 4     becomes    x, q = load.after p, 4
     x = load p, 4; q = add p, 4     becomes    x, q = load.before p, 4
 
-Later accesses through `p` then go through `q`, so that the two can share a register.
+Later accesses through `p` then go through `q`, so that the two can share a register. The forms are the target's
+`Addressing.before` and `after`.
+
+Needs: dominators and loops; the final order of instructions, so it runs after "sink".
+Spoils: `Instr.position` and use counts.
 """
 
 from __future__ import annotations
@@ -14,36 +18,36 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, VIRTUAL, Block, Instr, Value, immediate
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
+from backsaw.select.addresses import Addressing
 
 MOST_USERS: Final = 24
 
 
+def step_in_accesses(function: Function) -> None:
+    if not function.level:
+        return
+    indexer = _Indexer(function.target.patterns.addressing)
+    steps = [instr for block in function.blocks for instr in block.instrs if indexer.is_step(instr)]
+    if not steps:
+        return
+    users = _find_users(function, steps)
+    merged = {step for step in steps if indexer.merge(step, users)}
+    for block in {_block_of(step) for step in merged}:
+        block.instrs = [instr for instr in block.instrs if instr not in merged]
+
+
 @final
-class Indexing:
-    """An access has a base and an offset as its last two sources.
+class _Indexer:
+    """An access has a base and an offset as its last two sources."""
 
-    Its indexed forms have the same sources, and the new base as one more result, tied to the old.
-    """
+    def __init__(self, addressing: Addressing) -> None:
+        self.steps = addressing.steps
+        self.before = addressing.before
+        self.after = addressing.after
 
-    def __init__(self) -> None:
-        self.steps: dict[Op, int] = {}  # instructions that add (1) or subtract (-1) an immediate
-        self.before: dict[Op, Op] = {}  # the form that accesses the new base
-        self.after: dict[Op, Op] = {}  # and the one that accesses the old
-
-    def form(self, function: Function) -> None:
-        """The pass. It runs after "sink"."""
-        if not function.level:
-            return
-        steps = [instr for block in function.blocks for instr in block.instrs if self._is_step(instr)]
-        if not steps:
-            return
-        users = _find_users(function, steps)
-        merged = {step for step in steps if self._merge(step, users)}
-        for block in {_block_of(step) for step in merged}:
-            block.instrs = [instr for instr in block.instrs if instr not in merged]
-
-    def _is_step(self, instr: Instr) -> bool:
-        return instr.op in self.steps and instr.args[0].kind == VIRTUAL and instr.args[1].kind == CONSTANT
+    def is_step(self, instr: Instr) -> bool:
+        args = instr.args
+        return len(args) == 2 and args[1].kind == CONSTANT and args[0].kind == VIRTUAL and instr.op in self.steps
 
     def _offset(self, instr: Instr, base: Value) -> int | None:
         """If `instr` is an access that uses `base` for its address alone."""
@@ -54,13 +58,16 @@ class Indexing:
             return None
         return args[-1].number
 
-    def _merge(self, step: Instr, users: dict[Value, list[Instr]]) -> bool:
+    def merge(self, step: Instr, users: list[list[Instr]]) -> bool:
         old, new = step.args[0], step.result
         distance = step.args[1].number * self.steps[step.op]
-        if len(users[old]) > MOST_USERS or not users[new]:
+        if len(users[old.number]) > MOST_USERS or not users[new.number]:
             return False
-        first = min([user for user in users[new] if user.op is not G.PHI] or users[new], key=lambda one: one.position)
-        for access in [first] + users[old][::-1]:
+        first = min(
+            [user for user in users[new.number] if user.op is not G.PHI] or users[new.number],
+            key=lambda one: one.position,
+        )
+        for access in [first] + users[old.number][::-1]:
             op: Op | None = None
             offset = None if new in access.args else self._offset(access, old)
             if offset == distance or (access is first and self._offset(access, new) == 0):
@@ -69,11 +76,11 @@ class Indexing:
                 op = self.after.get(access.op)
             if op is None or not op.args[-1].fits(distance) or not _can_stand_for(access, step, first):
                 continue
-            later = [user for user in users[old] if user is not step and _may_follow(user, access)]
+            later = [user for user in users[old.number] if user is not step and _may_follow(user, access)]
             if all([self._can_rebase(user, access, old, distance) for user in later]):
                 for user in later:
                     user.args[-2:] = [new, immediate(user.args[-1].number - distance)]
-                users[new] += later
+                users[new.number] += later
                 access.op = op
                 access.args[-2:] = [old, immediate(distance)]
                 access.defs.append(new)
@@ -93,17 +100,20 @@ def _block_of(instr: Instr) -> Block:
     return instr.block
 
 
-def _find_users(function: Function, steps: list[Instr]) -> dict[Value, list[Instr]]:
-    """Of the source and the result of each step. Also numbers the instructions."""
-    users: dict[Value, list[Instr]] = {value: [] for step in steps for value in (step.args[0], step.result)}
+def _find_users(function: Function, steps: list[Instr]) -> list[list[Instr]]:
+    """By number, of the source and the result of each step. Also numbers the instructions."""
+    unwanted: list[Instr] = []
+    users = [unwanted] * len(function.values)
+    for step in steps:
+        users[step.args[0].number], users[step.result.number] = [], []
     position = 0
     for block in function.blocks:
         for instr in block.instrs:
             position += 1
             instr.position = position
             for arg in instr.args:
-                if arg in users:
-                    users[arg].append(instr)
+                if arg.kind == VIRTUAL and users[arg.number] is not unwanted:
+                    users[arg.number].append(instr)
     return users
 
 

@@ -1,4 +1,8 @@
-"""Moves instructions to blocks that run less often: up out of loops, and down to their users."""
+"""Moves instructions to blocks that run less often: up out of loops, and down to their users.
+
+Needs: use counts, dominators, loops with preheaders, and frequencies.
+Spoils: nothing.
+"""
 
 from __future__ import annotations
 
@@ -10,50 +14,64 @@ from backsaw.mir.dependence import changes_memory
 from backsaw.mir.flow import preheader_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CHEAP, TRAPS
-from backsaw.mir.uses import resolve_args
 from backsaw.tune.numbering import is_movable
 
 WORTHWHILE: Final = 0.9  # the new block runs at most this often, for each run of the old
 
 
 def hoist(function: Function) -> None:
-    if all([block.loop is None for block in function.blocks]):
-        return
     preheaders: dict[Loop, Block | None] = {}
-    copied = _only_copied(function)
+    copied: list[bool] = []
     for block in function.blocks:
-        if block.loop is None:
+        loop = block.loop
+        if loop is None:
             continue
-        kept: list[Instr] = []
+        has_moved = False
         for instr in block.instrs:
-            best = block
-            is_candidate = instr.is_pure and not instr.op.flags & TRAPS and is_movable(instr, function)
-            if is_candidate and instr.op is not G.COPY and not (instr.op.flags & CHEAP and instr.result in copied):
-                loop: Loop | None = block.loop
-                while loop is not None and _is_invariant(instr, loop):
-                    if loop not in preheaders:
-                        preheaders[loop] = preheader_of(loop)
-                    preheader = preheaders[loop]
-                    if preheader is not None and preheader.frequency < best.frequency * WORTHWHILE:
-                        best = preheader
-                    loop = loop.parent
-            if best is block:
-                kept.append(instr)
-            else:
+            op = instr.op
+            if op is G.COPY or op.flags & TRAPS or not _is_invariant(instr, loop):
+                continue
+            if not is_movable(instr, function) or not instr.is_pure:
+                continue
+            if op.flags & CHEAP:
+                copied = copied or _only_copied(function)
+                if copied[instr.result.number]:
+                    continue
+            best = _rarest_preheader(instr, block, preheaders)
+            if best is not block:
+                has_moved = True
                 instr.block = best
                 best.instrs.insert(len(best.instrs) - 1, instr)
-        block.instrs = kept
+        if has_moved:
+            block.instrs = [instr for instr in block.instrs if instr.block is block]
 
 
-def _only_copied(function: Function) -> set[Value]:
-    """Values whose one use in a loop would need a move if they were made elsewhere."""
-    copied: set[Value] = set()
+def _rarest_preheader(instr: Instr, block: Block, preheaders: dict[Loop, Block | None]) -> Block:
+    best, loop = block, block.loop
+    while loop is not None and _is_invariant(instr, loop):
+        if loop not in preheaders:
+            preheaders[loop] = preheader_of(loop)
+        preheader = preheaders[loop]
+        if preheader is not None and preheader.frequency < best.frequency * WORTHWHILE:
+            best = preheader
+        loop = loop.parent
+    return best
+
+
+def _only_copied(function: Function) -> list[bool]:
+    """By number: the values whose one use in a loop would need a move if they were made elsewhere."""
+    copied = [False] * len(function.values)
     for block in function.blocks:
         for instr in block.instrs:
-            if instr.op is G.PHI or instr.op is G.COPY:
-                copied.update([arg for arg in instr.args if arg.uses == 1])
-            elif instr.op.has_ties:
-                copied.update([instr.args[index] for index, field in enumerate(instr.op.args) if field.tied >= 0])
+            op = instr.op
+            if op is G.PHI or op is G.COPY:
+                for arg in instr.args:
+                    if arg.kind == VIRTUAL and arg.uses == 1:
+                        copied[arg.number] = True
+            elif op.has_ties:
+                for index, field in enumerate(op.args):
+                    if field.tied >= 0 and instr.args[index].kind == VIRTUAL:
+                        copied[instr.args[index].number] = True
     return copied
 
 
@@ -66,35 +84,36 @@ def _is_invariant(instr: Instr, loop: Loop) -> bool:
 
 
 def sink(function: Function) -> None:
+    if len(function.blocks) == 1:
+        return
     needed_in: list[Block | None] = [None] * len(function.values)  # the nearest block above all users
     arrivals: dict[Block, list[Instr]] = {}
     for block in function.blocks:
         for instr in block.instrs:
             if instr.op is not G.PHI:
                 break
-            resolve_args(instr)
             for index, arg in enumerate(instr.args):
                 _note_use(needed_in, arg, block.predecessors[index])
     for block in reversed(function.blocks):
-        kept: list[Instr] = []
-        memory_changes = False
+        has_moved = False
+        keeps_loads = len(block.successors) < 2
         for instr in reversed(block.instrs):
+            if instr.op is G.PHI:
+                break
             place = block
-            if len(instr.defs) == 1 and instr.result.kind == VIRTUAL and instr.is_removable:
+            if len(instr.defs) == 1 and instr.result.kind == VIRTUAL:
                 user = needed_in[instr.result.number]
-                if user is not None and user is not block and is_movable(instr, function):
-                    place = _cheapest(block, user) if instr.is_pure else _next_branch(block, user, memory_changes)
-            memory_changes = memory_changes or changes_memory(instr, function.target)
-            if place is block:
-                kept.append(instr)
-            else:
+                if user is not None and user is not block and instr.is_removable and is_movable(instr, function):
+                    place = _cheapest(block, user) if instr.is_pure else block if keeps_loads else _side(block, user)
+            keeps_loads = keeps_loads or changes_memory(instr, function.target)
+            if place is not block:
+                has_moved = True
                 instr.block = place
                 arrivals.setdefault(place, []).append(instr)
-            if instr.op is not G.PHI:
-                for arg in instr.args:
-                    _note_use(needed_in, arg, place)
-        kept.reverse()
-        block.instrs = kept
+            for arg in instr.args:
+                _note_use(needed_in, arg, place)
+        if has_moved:
+            block.instrs = [instr for instr in block.instrs if instr.block is block]
     for block, instrs in arrivals.items():
         at = 0
         while _stays_first(block.instrs[at]):
@@ -111,7 +130,10 @@ def _stays_first(instr: Instr) -> bool:
 
 def _note_use(needed_in: list[Block | None], value: Value, block: Block) -> None:
     if value.kind == VIRTUAL:
-        above = needed_in[value.number] or block
+        known = needed_in[value.number]
+        if known is block:
+            return
+        above = known or block
         while not above.dominates(block):
             assert above.dominator is not None
             above = above.dominator
@@ -132,10 +154,9 @@ def _cheapest(block: Block, user: Block) -> Block:
     return best
 
 
-def _next_branch(block: Block, user: Block, memory_changes: bool) -> Block:
+def _side(block: Block, user: Block) -> Block:
     """A load can only move to the start of a successor that nothing else enters."""
-    if not memory_changes and len(block.successors) > 1:
-        for successor in block.successors:
-            if len(successor.predecessors) == 1 and successor.dominates(user):
-                return successor
+    for successor in block.successors:
+        if len(successor.predecessors) == 1 and successor.dominates(user):
+            return successor
     return block

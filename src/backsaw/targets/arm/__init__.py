@@ -5,12 +5,10 @@ from backsaw.late.tables import write_tables
 from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.mir.code import RegisterSet
-from backsaw.select.patterns import Patterns
 from backsaw.targets.arm import copies, legality, patterns
 from backsaw.targets.arm.abi import ArmAbi
 from backsaw.targets.arm.assembly import ArmAssembly
 from backsaw.targets.arm.atomics import ArmAtomics
-from backsaw.targets.arm.conditions import Conditions
 from backsaw.targets.arm.features import CPUS, core_of, features_of
 from backsaw.targets.arm.frame import ArmFrames
 from backsaw.targets.arm.instructions import Wide
@@ -19,6 +17,7 @@ from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, SAVED,
 from backsaw.targets.arm.requests import ROWS
 from backsaw.targets.arm.sjlj import Sjlj
 from backsaw.targets.arm.vfp import Vfp
+from backsaw.tune.indexing import step_in_accesses
 
 __all__ = ["CPUS", "ROWS", "build"]
 
@@ -28,22 +27,20 @@ DATA_LAYOUT = "e-m:e-p:32:32-Fi8-i64:64-v128:64:128-a:0:32-n32-S64"
 def build(options: Options) -> Target:
     features = features_of(options)
     core = core_of(options, features)
-    selection = Patterns()
     isa: Isa
     if core.is_thumb1:
         from backsaw.targets.arm import thumb1, thumb1_patterns
 
         isa = thumb1.Thumb1(core)
-        thumb1_patterns.declare(selection, isa, options.pic)
+        selection = thumb1_patterns.declare(isa, options.pic)
     else:
         isa = Wide(core)
-        patterns.declare(selection, isa, options.pic)
+        selection = patterns.declare(isa, options.pic)
     vfp = Vfp(isa) if core.vfp else None
     if vfp is not None:
         vfp.add_patterns(selection)
-    conditions, atomics, frames = Conditions(isa, vfp), ArmAtomics(isa), ArmFrames(isa, vfp, features)
-    conditions.add_patterns(selection)
-    rules = legality.declare(isa, conditions)
+    atomics, frames = ArmAtomics(isa), ArmFrames(isa, vfp, features)
+    rules = legality.declare(isa)
     atomics.add_rules(rules)
     saved = [LR, *SAVED, *(FLOAT_SAVED if vfp else [])]
     if "reserve-r9" in features:
@@ -68,9 +65,6 @@ def build(options: Options) -> Target:
         atomics=atomics,
         assembly=ArmAssembly(isa),
     )
-    target.offset_range = (0, 124) if core.is_thumb1 else (-255, 4095)
-    target.index_shifts = [0] if core.is_thumb1 else [0, 1, 2, 3]
-    target.steps_addresses = not core.is_thumb1
     sjlj = Sjlj(frames, everything)
     target.intrinsics |= sjlj.intrinsics()
     _add_passes(target, isa, frames, sjlj)
@@ -98,7 +92,7 @@ def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None
         add("layout", sjlj.add_dispatch, "sjlj-dispatch")
     add("expand", isa.flags.reuse, "reuse-flags")
     if isinstance(isa, Wide):
-        add("sink", isa.indexing.form, "index")
+        add("sink", step_in_accesses, "index")
         add("expand", copies.pairing(isa).apply, "pair")
         add("expand", isa.predication.convert, "predicate")
         if isa.thumb:

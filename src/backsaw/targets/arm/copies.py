@@ -73,7 +73,7 @@ def _copy_unit(isa: Isa, b: Legalizer, pointers: list[Value], unit: int) -> list
     if not isinstance(isa, Wide):
         b.store(b.load(I32, source, access), destination, access)
         return [b.add(destination, unit), b.add(source, unit)]
-    load, store = (isa.indexing.after[isa.memory[verb + SUFFIXES[unit]].offset] for verb in ("ldr", "str"))
+    load, store = (isa.addressing.after[isa.memory[verb + SUFFIXES[unit]]] for verb in ("ldr", "str"))
     value, source = b.build_many(load, [I32, I32], [source, b.constant(I32, unit)], access)
     return [b.machine(store, value, destination, unit, access=access), source]
 

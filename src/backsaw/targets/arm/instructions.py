@@ -44,12 +44,6 @@ class Operand(NamedTuple):
     bits: int
 
 
-class Memory(NamedTuple):
-    offset: Op
-    indexed: Op
-    scaled: Op | None
-
-
 def bit_field(mask: int) -> tuple[int, int]:
     """The lowest bit and the width of a mask; no width, if its ones are not all together."""
     mask &= 0xFFFFFFFF
@@ -124,7 +118,7 @@ class Wide(Isa):
         self.flags.zero_tests.add(self.cmp_immediate)
         add = self.alu("add", "imm")
         self.stack_address = self.declare(Op(add.syntax, add.defs, add.args, add.bits, CHEAP))
-        self.indexing.steps = {add: 1, self.alu("sub", "imm"): -1}
+        self.addressing.steps = {add: 1, self.alu("sub", "imm"): -1}
         sixteen = [*self.twelve, (12, 4, 16)]
         mode, number = self.pick(("", 43), ("THM_", 47))
         lower = Relocation(f"{mode}MOVW_ABS_NC", number, ":lower16:{}")
@@ -218,7 +212,7 @@ class Wide(Isa):
 
     def _memory(self) -> None:
         self.memory = {name: self._accesses(name, *codes) for name, codes in ACCESSES.items()}
-        self.ldr, self.str_ = self.memory["ldr"].offset, self.memory["str"].offset
+        self.ldr, self.str_ = self.memory["ldr"], self.memory["str"]
         label = with_sign("label", [(0, 12, 0)], 4095, 23)
         self.load_literal = Op(f"ldr{self.w} {{rd}}, {{label}}", [self.rt], [label], self.pick(0xE51F0000, 0xF85F0000))
         self.literal = self.declare_literal(self.load_literal)
@@ -249,7 +243,7 @@ class Wide(Isa):
         self.ldrd = op(f"ldrd {operands}", self.pair, [self.rn, offset], 0x014000D0, 0xE9500000, LOADS)
         self.strd = op(f"strd {operands}", [], [*self.pair, self.rn, offset], 0x014000F0, 0xE9400000, STORES)
 
-    def _accesses(self, name: str, size: int, a32: int) -> Memory:
+    def _accesses(self, name: str, size: int, a32: int) -> Op:
         loads = name.startswith("ldr")
         thumb = 0xF8000000 | name.startswith("ldrs") << 24 | size << 21 | loads << 20
         defs, value = ([self.rt], []) if loads else ([], [self.rt.but(reads=8 << size)])
@@ -272,10 +266,10 @@ class Wide(Isa):
             offset = step = with_sign("imm", place, high, 23)
             amount = self.amount
         plain = form("[{rn}, #{imm}]", [offset], by_offset | 0x01000000, 0)
-        self.indexing.before[plain] = form("[{rn}, #{imm}]!", [step], by_offset | 0x01200000, 0xD00, True)
-        self.indexing.after[plain] = form("[{rn}], #{imm}", [step], by_offset, 0x900, True)
+        before = form("[{rn}, #{imm}]!", [step], by_offset | 0x01200000, 0xD00, True)
+        after = form("[{rn}], #{imm}", [step], by_offset, 0x900, True)
         scaled = form("[{rn}, {rm}, lsl #{amount}]", [self.rm, amount], by_index, 0) if is_plain or self.thumb else None
-        return Memory(plain, form("[{rn}, {rm}]", [self.rm], by_index, 0), scaled)
+        return self.addressing.declare(plain, form("[{rn}, {rm}]", [self.rm], by_index, 0), scaled, before, after)
 
     def _a32_control(self) -> None:
         def label(name: str, number: int) -> Field:
@@ -354,6 +348,3 @@ class Wide(Isa):
     def align_down(self, e: Emitter, register: Value, align: int) -> None:
         for part in chunks(align - 1):
             e.emit(self.alu("bic", "imm"), register, register, part)
-
-    def borrowing_compare(self, with_immediate: bool) -> Op:
-        return self.flags.recording[self.alu("sbc", "imm" if with_immediate else "reg")]

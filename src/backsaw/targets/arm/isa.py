@@ -12,12 +12,14 @@ from backsaw.mir.emitter import Emitter
 from backsaw.mir.encoding import TableForm
 from backsaw.mir.ops import CALLS, STOPS, Field, Op
 from backsaw.mir.relocations import INTERNAL, RELATIVE, Relocation
+from backsaw.select.addresses import Addressing
 from backsaw.targets.arm.features import Core
-from backsaw.targets.arm.fields import CONDITIONS, EQ, GE, LT, MI, NE, PL, anything
-from backsaw.tune.indexing import Indexing
+from backsaw.targets.arm.fields import CONDITIONS, EQ, GE, HS, LO, LT, MI, NE, PL, VC, VS, anything
 
 # What a test against zero becomes when an arithmetic instruction has set the flags, and V may be set.
 AFTER_ARITHMETIC = {EQ: EQ, NE: NE, MI: MI, PL: PL, LT: MI, GE: PL}
+# And what a test becomes that undoes the instruction to see if it overflowed.
+AFTER_UNDONE = {VS: VS, VC: VC, LO: HS, HS: LO}
 
 
 def pseudo(
@@ -72,7 +74,7 @@ class Isa(ABC):
         self.pc_offset = 4 if core.thumb else 8  # how far past an instruction the pc reads
         self.declared: list[Op] = []
         self.flags = Flags()
-        self.indexing = Indexing()
+        self.addressing = Addressing()
         self.islands = Islands()
         self.shortening = Shortening(self.flags)
         self.predication = Predication(self._like_branch, 0.75 if core.thumb else 0.0)
@@ -86,10 +88,6 @@ class Isa(ABC):
 
     @abstractmethod
     def align_down(self, e: Emitter, register: Value, align: int) -> None: ...
-
-    @abstractmethod
-    def borrowing_compare(self, with_immediate: bool) -> Op:
-        """`sbcs`, for the upper words of a comparison."""
 
     def declare(self, op: Op, *, sets_flags: bool = False, conditional: bool = True) -> Op:
         self.declared.append(op)
@@ -111,6 +109,7 @@ class Isa(ABC):
             self.flags.readers.add(self.declare(op, conditional=False))
             self.predication.branches.add(op)
         self.flags.after_recording |= {branches[old]: branches[new] for old, new in AFTER_ARITHMETIC.items()}
+        self.flags.after_undoing |= {branches[old]: branches[new] for old, new in AFTER_UNDONE.items()}
         return branches
 
     def declare_literal(self, load: Op) -> Op:
@@ -146,6 +145,8 @@ class Isa(ABC):
             self.shortening.add(made, *[self.when(form, condition) for form in self.shortening.forms[op]])
         if condition in AFTER_ARITHMETIC:
             self.flags.after_recording[made] = self.when(op, AFTER_ARITHMETIC[condition])
+        if condition in AFTER_UNDONE:
+            self.flags.after_undoing[made] = self.when(op, AFTER_UNDONE[condition])
         return made
 
     def _like_branch(self, op: Op, branch: Op) -> Op:

@@ -3,13 +3,14 @@
 from functools import partial
 
 from backsaw.ir.types import F32, F64, I16, I32, I64, VOID
+from backsaw.legalize import carries
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr, Symbol, Value
 from backsaw.mir.function import JumpTable
 from backsaw.targets.arm import abi, copies, pseudos, runtime
-from backsaw.targets.arm.conditions import FLOAT_CONDITIONS, SHIFTS, Conditions
+from backsaw.targets.arm.conditions import FLOAT_CONDITIONS, SHIFTS
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa
 
@@ -21,12 +22,13 @@ _CXX_PERSONALITY = "__gxx_personality_v0"
 _system = deferred("backsaw.targets.arm.system")
 
 
-def declare(isa: Isa, conditions: Conditions) -> Rules:
+def declare(isa: Isa) -> Rules:
     core, rules = isa.core, Rules()
     rules.fp128_mode = ""
     _name_routines(rules)
     runtime.declare(rules, isa)
-    rules.of(G.MUL, G.ROTR, G.ADD_PAIR, G.SUB_PAIR).legal_for(I32)
+    rules.of(G.MUL, G.ROTR, G.ADD_PAIR, G.SUB_PAIR, G.SLT_PAIR, G.ULT_PAIR).legal_for(I32)
+    rules.of(G.SADDO, G.UADDO, G.SSUBO, G.USUBO).legal_for(I32)
     optional = [
         (G.BSWAP, core.version >= 6),
         (G.BITREVERSE, core.has_thumb2),
@@ -36,7 +38,7 @@ def declare(isa: Isa, conditions: Conditions) -> Rules:
     optional += [(op, not core.is_thumb1) for op in (G.SELECT, G.CTLZ, G.UMUL_PAIR, G.SMUL_PAIR)]
     optional += [(G.SMULH, core.has_dsp and not core.is_thumb1)]
     rules.of(*[op for op, is_present in optional if is_present]).legal_for(I32)
-    rules.of(*G.INTEGER_COMPARISONS[2:]).custom_for(I64, conditions.order_of_pairs)
+    rules.of(*G.INTEGER_COMPARISONS[2:]).custom_for(I64, carries.order_pairs)
     rules.of(G.SHL, G.LSHR, G.ASHR).custom_for(I64, partial(_shift_pair, isa))
     if core.allows_unaligned:
         rules.of(G.LOAD, G.STORE).legal_for(I32, source=I32, align=1)
@@ -57,7 +59,8 @@ def declare(isa: Isa, conditions: Conditions) -> Rules:
 
 def _floats(rules: Rules, isa: Isa) -> None:
     floats = [F32, F64][: 1 + isa.core.has_doubles]
-    rules.of(G.FADD, G.FSUB, G.FMUL, G.FDIV, G.FSQRT, G.FNEG, G.FABS, G.SELECT, *FLOAT_CONDITIONS).legal_for(floats)
+    comparisons = [*FLOAT_CONDITIONS, *map(G.inverse, FLOAT_CONDITIONS)]
+    rules.of(G.FADD, G.FSUB, G.FMUL, G.FDIV, G.FSQRT, G.FNEG, G.FABS, G.SELECT, *comparisons).legal_for(floats)
     rules.of(G.SITOFP, G.UITOFP, G.FPEXT, G.FPTRUNC).legal_for(floats)
     rules.of(G.FPTOSI, G.FPTOUI).legal_for(I32)
     rules.of(G.FSIGNAL).custom_for(floats, _system)

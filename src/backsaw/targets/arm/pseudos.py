@@ -1,11 +1,11 @@
-"""Constants, addresses and carry chains that take several instructions. Each stays whole until it has its registers."""
+"""Constants and addresses that take several instructions. Each stays whole until it has its registers."""
 
 from functools import cache
 
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol
 from backsaw.mir.emitter import Emitter
-from backsaw.mir.ops import CALLS, Field, Op
+from backsaw.mir.ops import CALLS, Op
 from backsaw.targets.arm.fields import anything
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa, pseudo
@@ -63,26 +63,9 @@ def counting_call(isa: Isa, is_long: bool) -> Op:
     def expand(e: Emitter, instr: Instr) -> None:
         caller, routine = instr.args
         if isinstance(isa, Wide):
-            e.emit(isa.indexing.before[isa.str_], SP, caller, SP, -4)
+            e.emit(isa.addressing.before[isa.str_], SP, caller, SP, -4)
         else:
             e.emit(isa.push, 1 << caller.number, caller).defs.append(SP)
         e.emit(call, routine).clobbers = instr.clobbers
 
     return pseudo("call.mcount", [], [isa.rd.but("caller"), call.args[0]], expand, CALLS)
-
-
-@cache
-def with_carry(low: Op, high: Op, in_place: bool) -> Op:
-    """Two instructions, of which the second takes the first's carry and must still find its own sources."""
-
-    def expand(e: Emitter, instr: Instr) -> None:
-        e.emit(low, instr.defs[0], *instr.args[:2])
-        e.emit(high, instr.defs[1], *instr.args[2:])
-
-    def renamed(field: Field, name: str, tied: int) -> Field:
-        return Field(name, type=field.type, registers=field.registers, tied=tied)
-
-    defs = [low.defs[0].but("low", early=not in_place), high.defs[0].but("high")]
-    args = [renamed(low.args[0], "a", 0 if in_place else -1), low.args[1].but("b")]
-    args += [renamed(high.args[0], "c", 1 if high.has_ties else -1), high.args[1].but("d")]
-    return pseudo(f"{low.name}.{high.name}", defs, args, expand)

@@ -219,6 +219,3 @@ class Thumb1(Isa):
     def align_down(self, e: Emitter, register: Value, align: int) -> None:
         for name in ("lsr", "lsl"):
             e.emit(self.narrow.shifts[name], register, register, align.bit_length() - 1)
-
-    def borrowing_compare(self, with_immediate: bool) -> Op:
-        return self.narrow.binary["sbc"]

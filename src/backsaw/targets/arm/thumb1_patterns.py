@@ -2,41 +2,48 @@
 
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
-from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, STACK, Instr
+from backsaw.mir.code import CONSTANT, Instr
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.fold import is_power_of_two
-from backsaw.mir.ops import Field, Op
+from backsaw.mir.ops import Op
+from backsaw.select.common import extend_by_shifts
+from backsaw.select.guards import derived, has_one_use, negated
 from backsaw.select.matcher import Match
-from backsaw.select.patterns import Computed, Hole, Patterns, at, constant, other_constant, stack_address, w, x, y, z
-from backsaw.targets.arm import pseudos
-from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS
-from backsaw.targets.arm.isa import pseudo
-from backsaw.targets.arm.patterns import (
-    EXTENSIONS,
-    LOADS,
-    STORES,
-    base,
-    common,
-    computed,
-    index,
-    is_worth_folding,
-    low_mask,
-    negated,
+from backsaw.select.patterns import (
+    Computed,
+    Patterns,
+    boolean,
+    constant,
+    on,
+    other_constant,
+    tested,
+    variable,
+    w,
+    x,
+    y,
+    z,
 )
-from backsaw.targets.arm.thumb1 import Narrow, Thumb1, amount, imm3, imm8, rd, rn
+from backsaw.select.selector import Selector
+from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS, declare_tests
+from backsaw.targets.arm.fields import condition
+from backsaw.targets.arm.isa import pseudo
+from backsaw.targets.arm.patterns import EXTENSIONS, chain, common, low_mask
+from backsaw.targets.arm.thumb1 import Narrow, Thumb1, imm3, imm8, rd, rn
 
 high_mask = constant.where(lambda value: value.number < -1 and is_power_of_two(-value.number))
 
 
-def declare(p: Patterns, isa: Thumb1, pic: bool) -> None:
-    common(p, isa, pic)
+def declare(isa: Thumb1, pic: bool) -> Patterns:
     n = isa.narrow
+    for name, op in n.offset.items():  # only words can be reached from the stack pointer
+        isa.addressing.declare(op, n.indexed[name])
+        isa.addressing.reach_stack(op, n.stack.get(name))
+    p = common(isa, n.indexed | n.offset, pic)
     p.select(imm8, n.mov_immediate(imm8))
     _arithmetic(p, n)
     _masks(p, n)
     _booleans(p, n)
-    _memory(p, n)
+    _conditions(p, isa)
     if isa.core.version >= 6:
         for name, generic, operand in EXTENSIONS:
             p.select(generic(x, operand), n.unary[name](x))
@@ -44,6 +51,7 @@ def declare(p: Patterns, isa: Thumb1, pic: bool) -> None:
         p.select(G.LSHR(G.BSWAP(x), 16).low_bits(16), n.unary["rev16"](x))
     for generic in (G.ADD_PAIR, G.SUB_PAIR):
         p.select(generic(x, y, z, w), lambda b, match: _add_pair(b, match.instr, n))
+    return p
 
 
 def _second_dies(match: Match) -> bool:
@@ -58,9 +66,7 @@ def _arithmetic(p: Patterns, n: Narrow) -> None:
         p.select(generic(x, y), op(x, y))
         if op.swapped is op:
             p.select(generic(x, y), op(y, x), _second_dies)
-    for generic, name in SHIFTS.items():
-        if name in n.shifts:
-            p.select(generic(x, amount), n.shifts[name](x, amount))
+    p.select_each({generic: n.shifts[name] for generic, name in SHIFTS.items() if name in n.shifts})
     for ops, field in [(n.in_place, imm8), (n.small, imm3)]:
         below, size = negated(field)
         p.select(G.ADD(x, field), ops["add"](x, field))
@@ -73,10 +79,9 @@ def _arithmetic(p: Patterns, n: Narrow) -> None:
 def _masks(p: Patterns, n: Narrow) -> None:
     """Two shifts replace a mask, which would take a register and an instruction itself."""
     left, right = n.shifts["lsl"], n.shifts["lsr"]
-    above = computed(constant, lambda mask: 32 - mask.bit_length())
-    below = computed(constant, lambda mask: (-mask).bit_length() - 1)
-    unused = computed(constant, lambda bits: 32 - bits)
-    p.select(G.SEXT_INREG(x, constant), n.shifts["asr"](left(x, unused), unused))
+    above = derived(constant, lambda mask: 32 - mask.bit_length())
+    below = derived(constant, lambda mask: (-mask).bit_length() - 1)
+    extend_by_shifts(p, I32, left, n.shifts["asr"])
     p.select(G.AND(x, low_mask), right(left(x, above), above))
     p.select(G.AND(x, high_mask), left(right(x, below), below))
 
@@ -106,41 +111,30 @@ def _booleans(p: Patterns, n: Narrow) -> None:
         from_carry("snez", n.small["sub"], 1, n.binary["sbc"]),
     )
     for generic, op in [(G.EQ, is_zero), (G.NE, is_not_zero)]:
-        p.select(generic(x, y), op(G.SUB(x, y)), lambda match: match[y].kind != CONSTANT)
-        p.select(generic(x, constant), op(G.ADD(x, computed(constant, lambda number: -number))))
+        p.select(generic(variable(x), variable(y)), op(G.SUB(x, y)))
+        p.select(generic(x, constant), op(G.ADD(x, derived(constant, lambda number: -number))))
         p.select(generic(x, 0), op(x))
     p.select(G.SLT(x, 0), n.shifts["lsr"](x, 31))
 
 
-def _memory(p: Patterns, n: Narrow) -> None:
-    """Only words can be reached from the stack pointer, and signed loads need their offset in a register."""
-    in_register = Hole("x", accepts=lambda value: value.kind != STACK)
+def _conditions(p: Patterns, isa: Thumb1) -> None:
+    def expand(e: Emitter, instr: Instr) -> None:
+        done = e.new_block()
+        e.emit(isa.branches[instr.args[0].number], done)
+        e.start(e.new_block())
+        e.emit(isa.mov_immediate, instr.result, 0)
+        e.start(done)
 
-    def forms(name: str) -> list[tuple[object, Op, list[object]]]:
-        indexed = n.indexed[name]
-        if name not in n.offset:
-            return [(x, indexed, [x, 0]), (G.ADD(x, constant).even_if_shared(), indexed, [x, constant])]
-        op = n.offset[name]
-        offset: Field = op.args[-1]
-        beyond = constant.where(lambda value: not offset.fits(value.number))
-        ways: list[tuple[object, Op, list[object]]] = [(G.ADD(in_register, beyond), indexed, [x, constant])]
-        if name in n.stack:
-            return [*ways, (at(x, offset), op, [x, offset]), (stack_address, n.stack[name], [stack_address, 0])]
-        return [*ways, (x, op, [x, 0]), (G.ADD(x, offset).even_if_shared(), op, [x, offset])]
-
-    sum_ = G.ADD(base, index).even_if_shared()
-    for generic, size, name in LOADS:
-        p.select(generic(sum_).sized(size), n.indexed[name](x, y), is_worth_folding)
-        for address, op, operands in forms(name):
-            p.select(generic(address).sized(size), op(*operands))
-    for size, name in STORES:
-        p.select(G.STORE(z.of(I32), sum_).sized(size), n.indexed[name](z, x, y), is_worth_folding)
-        for address, op, operands in forms(name):
-            p.select(G.STORE(z, address).sized(size), op(z, *operands))
+    n = isa.narrow
+    declare_tests(p, isa, [isa.cmp, isa.cmp_immediate], [n.compares["cmn"]], [n.binary["sbc"]])
+    isa.flags.undone |= {isa.cmp: [n.binary["add"]], n.compares["cmn"]: [n.binary["sub"]]}
+    isa.flags.undone[isa.cmp_immediate] = [n.small["add"], n.in_place["add"]]
+    clear_unless = pseudo("clear", [rd], [condition, rd.but("one", tied=0)], expand, size=4)
+    p.select(boolean(x), on(x, lambda holds: clear_unless(holds, 1)))
+    p.select(G.XOR(tested.where(has_one_use), 1), on(tested, lambda holds: clear_unless(holds ^ 1, 1)))
 
 
-def _add_pair(b: Builder, instr: Instr, n: Narrow) -> None:
-    a, c, low, high = instr.args
+def _add_pair(b: Selector, instr: Instr, n: Narrow) -> None:
     name, carrying = ("add", "adc") if instr.op is G.ADD_PAIR else ("sub", "sbc")
-    first = n.small[name] if low.kind == CONSTANT and imm3.fits(low.number) else n.binary[name]
-    b.insert(b.make(pseudos.with_carry(first, n.binary[carrying], a.uses == 1), instr.defs, [a, low, c, high]))
+    is_small = instr.args[2].kind == CONSTANT and imm3.fits(instr.args[2].number)
+    chain(b, instr, n.small[name] if is_small else n.binary[name], n.binary[carrying])

@@ -77,9 +77,9 @@ class Thumb2:
         forms |= {isa.cmp_immediate: [n.cmp_immediate], isa.mul: [n.binary["mul"]]}
         forms |= {isa.push: [n.push], isa.pop: [n.pop], isa.pop_and_return: [n.pop_and_return]}
         forms |= {isa.load_and_step: [n.load_and_step], isa.store_and_step: [n.store_and_step]}
-        for name, memory in isa.memory.items():
-            forms[memory.indexed] = [n.indexed[name]]
-            forms[memory.offset] = [table[name] for table in (n.offset, n.stack) if name in table]
+        for name, access in isa.memory.items():
+            forms[isa.addressing.indexed(access)] = [n.indexed[name]]
+            forms[access] = [table[name] for table in (n.offset, n.stack) if name in table]
         wide_movs = isa.flags.recording[isa.alu("mov", "reg")]
         isa.flags.recording[n.mov], forms[wide_movs] = wide_movs, [n.movs]
         isa.shortening.forms |= forms

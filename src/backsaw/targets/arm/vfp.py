@@ -1,12 +1,14 @@
 """Floating point, whose encodings A32 and Thumb-2 share: its instructions and their patterns."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from backsaw.ir.types import F32, F64, I32, Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import Value
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Field, Op
 from backsaw.select.patterns import Patterns, at, constant, x, y, z
+from backsaw.targets.arm.conditions import FLOAT_CONDITIONS, select_by
 from backsaw.targets.arm.fields import numbered_run, register, with_sign
 from backsaw.targets.arm.isa import Isa
 
@@ -102,8 +104,7 @@ class Vfp:
             self._add_patterns(p, precision)
         p.select(G.BITCAST(x.of(F32)), self.from_single(x))
         p.select(G.BITCAST(x.of(I32)), self.to_single(x))
-        p.select(G.MERGE(x, y), self.to_double(x, y))
-        p.select(G.UNMERGE(x), self.from_double(x))
+        p.select_each({G.MERGE: self.to_double, G.UNMERGE: self.from_double})
 
     def _add_patterns(self, p: Patterns, f: Precision) -> None:
         type, single = f.type, self.precisions[F32]
@@ -111,10 +112,12 @@ class Vfp:
         if self.isa.core.vfp >= 3:
             field = f.move_immediate.args[0]
             p.select(constant.of(type).where(lambda value: field.fits(value.number)), f.move_immediate(constant))
-        for generic, op in f.binary.items():
-            p.select(generic(x, y).of(type), op(x, y))
-        for generic, op in f.unary.items():
-            p.select(generic(x).of(type), op(x))
+        p.select_each(f.binary | f.unary, type)
+        p.transfers(type.bits // 8, f.load, f.store, type)
+        for generic, condition in FLOAT_CONDITIONS.items():
+            p.test(generic(x.of(type), y), condition, f.compare(x, y))
+            p.test(generic(x.of(type), 0), condition, f.compare_zero(x))
+        p.select(G.SELECT(x, y, z).of(type), partial(select_by, self.isa, f.move))
         # These round the product, just as two instructions would.
         p.select(G.FNEG(G.FMUL(x, y)).of(type), f.vnmul(x, y))
         p.select(G.FADD(z, G.FMUL(x, y)).of(type), f.vmla(z, x, y))
@@ -133,5 +136,3 @@ class Vfp:
             p.select(
                 generic(loaded).of(type), op(single.load(x, offset)), lambda m: bool(m.access and m.access.align >= 4)
             )
-        p.select(G.LOAD(at(x, offset)).of(type), f.load(x, offset))
-        p.select(G.STORE(y.of(type), at(x, offset)), f.store(y, x, offset))

@@ -58,7 +58,6 @@ def build(options: Options) -> Target:
     )
     target.constant_registers = [ZERO, GP]
     target.prefers_sign_extension = variant.is_64
-    target.offset_range = (M.offset.low, M.offset.high)
     target.inline_copy_limit = 12
     if variant.is_64:
         target.add_pass("merge-tails", got.POINTER.provide_preserved, "provide-gp")

@@ -4,8 +4,8 @@ from backsaw.ir.types import F32, F64, I32, I64, Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, RegisterSet
 from backsaw.mir.emitter import Emitter
-from backsaw.mir.ops import BRANCHES, CHEAP, LOADS, STORES, Field, Op, opposites
-from backsaw.select.patterns import Patterns, w, x, y, z
+from backsaw.mir.ops import CHEAP, LOADS, STORES, Field, Op, opposites
+from backsaw.select.patterns import Patterns, boolean, on, tested, w, x, y, z
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.instructions import declare, near, rd, rs, rt
 from backsaw.targets.mips.registers import FCC, ZERO, show_float
@@ -87,7 +87,9 @@ class Floats:
         )
 
         self.movz, self.movn = op("movz", 0x12, [fs, rt, old], "pre6"), op("movn", 0x13, [fs, rt, old], "pre6")
-        self.move_if = [_conditional_move(f"mov{'ft'[on]}.{letter}", base | on << 16 | 0x11, fd, fs) for on in (0, 1)]
+        self.move_if = [
+            _conditional_move(f"mov{'ft'[truth]}.{letter}", base | truth << 16 | 0x11, fd, fs) for truth in (0, 1)
+        ]
         self.sel = op("sel", 0x10, [fs, ft, old], "r6")
         self.compare: list[Op] = []  # sets the condition flag
         self.to_mask: list[Op] = []
@@ -102,8 +104,8 @@ SINGLE, DOUBLE = Floats(F32, "s", 16), Floats(F64, "d", 17)
 PRECISIONS = {F32: SINGLE, F64: DOUBLE}
 
 # Lists of two are indexed by the truth on which they act.
-_MOVE_IF = [_conditional_move(f"mov{'ft'[on]}", on << 16 | 1, rd, rs) for on in (0, 1)]
-BC1 = [M.delayed(M.branch(f"bc1{'ft'[on]}", COP1 | 8 << 21 | on << 16, [near], "fpu pre6")) for on in (0, 1)]
+_MOVE_IF = [_conditional_move(f"mov{'ft'[truth]}", truth << 16 | 1, rd, rs) for truth in (0, 1)]
+BC1 = [M.delayed(M.branch(f"bc1{'ft'[truth]}", COP1 | 8 << 21 | truth << 16, [near], "fpu pre6")) for truth in (0, 1)]
 BC1_ON_MASK = [
     M.delayed(M.branch(name, COP1 | code << 21, [_field("ft", F32), near], "fpu r6"))
     for name, code in [("bc1eqz", 0x09), ("bc1nez", 0x0D)]
@@ -111,58 +113,28 @@ BC1_ON_MASK = [
 opposites(*BC1)
 opposites(*BC1_ON_MASK)
 
-# Before release 6, a comparison and its user are one pseudo-instruction, for either precision.
-_COMPARED = [Field("a", type=F32), Field("b", type=F32), Field("condition")]
-
-
-def _compare(e: Emitter, instr: Instr) -> None:
-    a, b, condition = instr.args[:3]
-    e.emit(PRECISIONS[a.type].compare[condition.number], a, b)
-
-
-def _branch_on(truth: int) -> Op:
-    def expand(e: Emitter, instr: Instr) -> None:
-        _compare(e, instr)
-        e.emit(BC1[truth], instr.args[3], FCC)
-
-    syntax = f"branch.{'ft'[truth]} {{a}}, {{b}}, {{condition}}, {{label}}"
-    return Op(syntax, [], [*_COMPARED, near], flags=BRANCHES, size=8, expand=expand)
-
-
-def _move_on(truth: int) -> Op:
-    def expand(e: Emitter, instr: Instr) -> None:
-        _compare(e, instr)
-        result = instr.result
-        moves = _MOVE_IF if result.type is I32 else PRECISIONS[result.type].move_if
-        e.emit(moves[truth], result, instr.args[3], result, FCC)
-
-    sources = [*_COMPARED, rs, rd.but("old", tied=0)]
-    return Op(f"move.{'ft'[truth]} {{rd}}, {{a}}, {{b}}, {{condition}}, {{rs}}", [rd], sources, size=8, expand=expand)
-
 
 def _expand_zero(e: Emitter, instr: Instr) -> None:
     e.emit(MTC1_LOW, instr.result, ZERO)
     e.emit(MTHC1, instr.result, ZERO, instr.result)
 
 
-_BRANCH_ON, _MOVE_ON = [_branch_on(0), _branch_on(1)], [_move_on(0), _move_on(1)]
-opposites(*_BRANCH_ON)
 DOUBLE_ZERO = Op("zero.d {fd}", [_field("fd", F64)], flags=CHEAP, size=8, expand=_expand_zero)
 
 
-def has_cop1x(variant: Variant) -> bool:
-    return 1 < variant.release < 6
-
-
 def declare_patterns(p: Patterns, variant: Variant) -> None:
+    has_cop1x = 1 < variant.release < 6
     for f in PRECISIONS.values():
-        _arithmetic(p, f, variant)
+        if has_cop1x:
+            p.addressing.declare(f.load, f.load_indexed)
+            p.addressing.declare(f.store, f.store_indexed)
+        p.transfers(f.type.bits // 8, f.load, f.store, f.type)
+        _arithmetic(p, f, variant.release, has_cop1x and "nomadd4" not in variant.features)
         if variant.release == 6:
             _comparisons_by_mask(p, f)
     if variant.release < 6:
         _comparisons_by_flag(p)
-    p.select(G.FPEXT(x), DOUBLE.from_other(x))
-    p.select(G.FPTRUNC(x), SINGLE.from_other(x))
+    p.select_each({G.FPEXT: DOUBLE.from_other, G.FPTRUNC: SINGLE.from_other})
     p.select(G.BITCAST(x.of(F32)), MFC1(x))
     p.select(G.BITCAST(x).of(F32), MTC1(x))
     p.select(G.BITCAST(x.of(F64)), DMFC1(x))
@@ -171,17 +143,15 @@ def declare_patterns(p: Patterns, variant: Variant) -> None:
     p.select(G.MERGE(MFC1(x.of(F64)), y), MTHC1(y, x))
 
 
-def _arithmetic(p: Patterns, f: Floats, variant: Variant) -> None:
+def _arithmetic(p: Patterns, f: Floats, release: int, has_madd: bool) -> None:
     type = f.type
-    for generic, op in {G.FADD: f.add, G.FSUB: f.sub, G.FMUL: f.mul, G.FDIV: f.div}.items():
-        p.select(generic(x, y).of(type), op(x, y))
-    for generic, op in {G.FSQRT: f.sqrt, G.FABS: f.abs, G.FNEG: f.neg}.items():
-        p.select(generic(x).of(type), op(x))
-    if variant.release == 6:
+    p.select_each({G.FADD: f.add, G.FSUB: f.sub, G.FMUL: f.mul, G.FDIV: f.div}, type)
+    p.select_each({G.FSQRT: f.sqrt, G.FABS: f.abs, G.FNEG: f.neg}, type)
+    if release == 6:
         for fused in (G.FMA, G.FMULADD):
             p.select(fused(x, y, z).of(type), f.maddf(x, y, z))
             p.select(fused(G.FNEG(x), y, z).of(type), f.msubf(x, y, z))
-    elif has_cop1x(variant) and "nomadd4" not in variant.features:  # these round the product too
+    elif has_madd:  # these round the product too
         p.select(G.FADD(G.FMUL(x, y), z).of(type), f.madd(z, x, y))
         p.select(G.FSUB(G.FMUL(x, y), z).of(type), f.msub(z, x, y))
     p.select(G.FPTOSI(x.of(type)).of(I32), MFC1(f.to_word(x)))
@@ -191,12 +161,18 @@ def _arithmetic(p: Patterns, f: Floats, variant: Variant) -> None:
 
 
 def _comparisons_by_flag(p: Patterns) -> None:
-    for code, condition in enumerate(CONDITIONS):
-        for truth, generic in enumerate([G.inverse(condition), condition]):
-            test = generic(x, y).even_if_shared()
-            p.select(generic(x, y), _MOVE_ON[1 - truth](x, y, code, ZERO, M.LI(1)))
-            p.select(G.BRANCH(test), _BRANCH_ON[truth](x, y, code))
-            p.select(G.SELECT(test, z, w), _MOVE_ON[truth](x, y, code, z, w))
+    """The condition is the truth of the one flag."""
+
+    def move(moves: list[Op]) -> object:
+        return on(tested, lambda truth: moves[truth](z, w))
+
+    p.select(G.BRANCH(tested), on(tested, lambda truth: BC1[truth]()))
+    p.select(boolean(x), on(x, lambda truth: _MOVE_IF[1 - truth](ZERO, M.LI(1))))
+    p.select(G.SELECT(tested, z, w), move(_MOVE_IF))
+    for f in PRECISIONS.values():
+        p.select(G.SELECT(tested, z, w).of(f.type), move(f.move_if))
+        for op, condition in zip(f.compare, CONDITIONS, strict=True):
+            p.test(condition(x.of(f.type), y), 1, op(x, y))
 
 
 def _comparisons_by_mask(p: Patterns, f: Floats) -> None:

@@ -1,6 +1,7 @@
 """The integer instructions of MIPS32 and MIPS64, releases 1 to 6.
 
 On MIPS64, most 32-bit instructions are unpredictable unless their sources are sign-extended, so they read all bits.
+Those that add have 64-bit twins for when only low bits matter; the others say that their sources stay `whole`.
 """
 
 from collections.abc import Callable
@@ -30,6 +31,7 @@ from backsaw.targets.mips.registers import HILO, T9, V1
 rs = Field("rs", [(0, 5, 21)], type=I32)
 rt = Field("rt", [(0, 5, 16)], type=I32)
 rd = Field("rd", [(0, 5, 11)], type=I32)
+_whole = [rs.but(whole=True), rt.but(whole=True)]
 
 _high = partial(Relocation, shift=16, carry=0x8000)
 HI16, LO16 = _high("HI16", 5, "%hi({})"), Relocation("LO16", 6, "%lo({})")
@@ -119,7 +121,8 @@ class Integers:
             return declare(Op(syntax, [], [rs, rt], code + 4 * wide, clobbers=CHANGES_HILO), f"{needs} pre6")
 
         def to_register(name: str, code: int, high: int) -> Op:
-            return _r(d + name, (2 + high) << 6 | code + 4 * wide, f"{needs} r6")
+            syntax, sources = f"{d}{name} {{rd}}, {{rs}}, {{rt}}", [rs, rt] if wide else _whole
+            return declare(Op(syntax, [rd], sources, (2 + high) << 6 | code + 4 * wide), f"{needs} r6")
 
         def linked(name: str, code: int, needed: str) -> Op:
             results, sources = ([rt], [rs]) if name == "ll" else ([rt], [rt.but("value", tied=0), rs])
@@ -144,7 +147,7 @@ class Integers:
         self.clz = _unary(f"{d}clz", 0x70000000 | pick(0x20, 0x24), f"{needs} pre6", twice, rs)
         self.clz6 = _unary(f"{d}clz", pick(0x50, 0x52), f"{needs} r6", rd, rs)
         self.lsa = declare(
-            Op(f"{d}lsa {{rd}}, {{rs}}, {{rt}}, {{sa}}", [rd], [rs, rt, scale], pick(5, 0x15)), f"{needs} r6"
+            Op(f"{d}lsa {{rd}}, {{rs}}, {{rt}}, {{sa}}", [rd], [*_whole, scale], pick(5, 0x15)), f"{needs} r6"
         )
         self.extract, self.insert = _bit_field(f"{d}ext", bits, False), _bit_field(f"{d}ins", bits, True)
 
@@ -182,8 +185,8 @@ def _bit_field(name: str, bits: int, inserts: bool) -> Op:
         code = 0 if bits == 32 else 2 if start >= 32 else 1 if last >= 32 else 3
         return 0x7C000000 | (last & 31) << 11 | (start & 31) << 6 | 4 * inserts + code
 
-    sources = [rs, Field("start", low=0, high=bits - 1), Field("size", low=1, high=bits)]
-    sources += [rt.but("old", tied=0)] if inserts else []
+    sources = [rs.but(whole=bits == 32), Field("start", low=0, high=bits - 1), Field("size", low=1, high=bits)]
+    sources += [rt.but("old", tied=0, whole=bits == 32)] if inserts else []
     op = Op(f"{name} {{rt}}, {{rs}}, {{start}}, {{size}}", [rt], sources, encode=encode)
     return declare(op, "r2 64" if bits == 64 else "r2")
 
@@ -198,7 +201,7 @@ ANDI, ORI, XORI = (declare(i_type(name, 0x0C + index, uimm16)) for index, name i
 LUI = declare(Op("lui {rt}, {imm}", [rt], [upper], 0x0F << 26, CHEAP))
 SEB, SEH, WSBH = _unary("seb", 0x7C000420, "r2"), _unary("seh", 0x7C000620, "r2"), _unary("wsbh", 0x7C0000A0, "r2")
 DSBH, DSHD = _unary("dsbh", 0x7C0000A4, "r2 64"), _unary("dshd", 0x7C000164, "r2 64")
-MUL = declare(Op("mul {rd}, {rs}, {rt}", [rd], [rs, rt], 0x70000002, clobbers=CHANGES_HILO), "pre6")
+MUL = declare(Op("mul {rd}, {rs}, {rt}", [rd], _whole, 0x70000002, clobbers=CHANGES_HILO), "pre6")
 MFHI, MFLO = declare(Op("mfhi {rd}", [rd], [], 0x10), "pre6"), declare(Op("mflo {rd}", [rd], [], 0x12), "pre6")
 MOVZ, MOVN = (
     declare(Op(f"{name} {{rd}}, {{rs}}, {{rt}}", [rd], [rs, rt, rd.but("old", registers=~1, tied=0)], code), "pre6")

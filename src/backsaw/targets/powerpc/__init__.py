@@ -6,7 +6,6 @@ from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, I64, Type
 from backsaw.machine.options import Options, apply_features
 from backsaw.machine.target import Bank, Target
-from backsaw.mir.function import Function
 from backsaw.optimize.counted import CountRegister
 from backsaw.targets.powerpc import conditions, legality, patterns, pseudos, registers, sjlj
 from backsaw.targets.powerpc import instructions as P
@@ -17,7 +16,7 @@ from backsaw.targets.powerpc.extensions import drop_extensions
 from backsaw.targets.powerpc.frame import PowerPcFrames
 from backsaw.targets.powerpc.requests import ROWS
 from backsaw.tune.biasing import bias_pointers
-from backsaw.tune.indexing import Indexing
+from backsaw.tune.indexing import step_in_accesses
 
 __all__ = ["CPUS", "ROWS", "build"]
 
@@ -78,31 +77,21 @@ def build(options: Options) -> Target:
         atomics=PowerPcAtomics(word, features),
         assembly=PowerPcAssembly(word, big_endian, options.pic, features),
     )
-    target.offset_range = (P.simm16.low, P.simm16.high)
-    target.index_shifts = [0]
     if options.system == "linux":
         target.stack_guard = (registers.R[13], -0x7010) if target.word is I64 else (registers.R[2], -0x7008)
-    target.steps_addresses = True
     target.intrinsics.update(sjlj.INTRINSICS)
     _add_passes(target)
     return target
 
 
 def _add_passes(target: Target) -> None:
-    indexing = Indexing()
-    indexing.steps = {P.ADDI: 1}
-    indexing.before = {transfer.offset: transfer.updating for transfer in P.TRANSFERS if transfer.updating}
     target.add_pass("translate", sjlj.mend_chain, "mend-chain")
     counter = CountRegister(registers.CTR, P.MTCTR, P.BDNZ, P.ADDI)
-    target.add_pass("loops", counter.count_loops, "count-loops")
+    target.add_pass("loops", counter.count_loops, "count-loops", keeps_uses=True)
     target.add_pass("sink", counter.yield_to_calls, "yield-counter")
     if target.word is I64:
-        target.add_pass("select", drop_extensions, "drop-extensions")
-
-    def start_pointers_behind(function: Function) -> None:
-        bias_pointers(function, indexing)
-
-    target.add_pass("sink", start_pointers_behind, "bias")
-    target.add_pass("sink", indexing.form, "index")
+        target.add_pass("select", drop_extensions, "drop-extensions", keeps_uses=True)
+    target.add_pass("sink", bias_pointers, "bias")
+    target.add_pass("sink", step_in_accesses, "index")
     target.add_pass("expand", conditions.flags(target.word).reuse, "reuse-flags")
     target.add_pass("expand", conditions.return_conditionally, "conditional-returns")

@@ -14,9 +14,12 @@ from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Datum, Function
 from backsaw.mir.ops import CALLS, CHEAP, Field, Op
 from backsaw.mir.relocations import Relocation
+from backsaw.select.constants import pool_access
+from backsaw.select.guards import relocated
+from backsaw.select.matcher import Match
+from backsaw.select.patterns import Computed
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import base, ft, high16, rt, simm16
-from backsaw.targets.powerpc.pseudos import LOAD_VECTOR
 from backsaw.targets.powerpc.registers import ARGUMENTS, LR, TOC, R
 
 GOT2_START, GOT2_MIDDLE = ".L.got2", 0x8000
@@ -77,25 +80,21 @@ def from_got2(b: Builder, value: Value) -> Value:
     return b.machine(FROM_GOT2[value.type], Symbol(name, I32, True).but("", -GOT2_MIDDLE, GOT2_START), type=value.type)
 
 
-def split_address(b: Builder, symbol: Value) -> tuple[Value, Value]:
-    """A base and an offset for a symbol that needs no table."""
-    assert isinstance(symbol, Symbol)
-    if b.word is I32:
-        return b.machine(P.LIS, symbol.but("{}@ha")), symbol.but("{}@l")
-    b.function.frame.uses_table = True
-    return b.machine(TOC_HIGH, symbol.but("{}@toc@ha"), type=I64), symbol.but("{}@toc@l")
+def _from_toc(match: Match) -> Value | int:
+    match.function.frame.uses_table = True
+    return _toc_high.compute(match)
+
+
+_toc_high = relocated("{}@toc@ha")
+# A base and an offset for a symbol that needs no table.
+HALVES = {I32: [P.LIS(relocated("{}@ha")), relocated("{}@l")]}
+HALVES[I64] = [TOC_HIGH(Computed(_from_toc)).of(I64), relocated("{}@toc@l")]
 
 
 def load_constant(b: Builder, value: Value) -> Value:
-    type = value.type
-    access = Access(type.bits // 8, type.bits // 8)
-    access.invariant = True
-    if type.bits == 128:
-        return b.machine(LOAD_VECTOR, b.function.pooled(value), 0, access=access)
-    if uses_got2(b.function):
+    if uses_got2(b.function) and value.type.bits < 128:
         return from_got2(b, value)
-    load = P.LFS if type is F32 else P.LFD if type is F64 else P.LD
-    return b.machine(load.offset, *split_address(b, b.function.pooled(value)), access=access, type=type)
+    return b.load(value.type, b.function.pooled(value), pool_access(value))
 
 
 # The markers on these let the linker rewrite a sequence for a cheaper model.

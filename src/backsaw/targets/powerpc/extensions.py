@@ -4,10 +4,10 @@ from backsaw.ir.types import I64
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, PHYSICAL, Instr, Value
 from backsaw.mir.function import Function
-from backsaw.mir.uses import count_uses
+from backsaw.mir.uses import update_uses
+from backsaw.select.bundles import bundled, starting_with
 from backsaw.targets.powerpc import instructions as P
-from backsaw.targets.powerpc.conditions import SELECTS, WIDENED
-from backsaw.targets.powerpc.pseudos import CONSTANT_PAIR
+from backsaw.targets.powerpc.pseudos import CONSTANTS
 
 ZERO, SIGN, BOTH = 1, 2, 3
 DEPTH = 5
@@ -20,7 +20,6 @@ for _load, _extension in [(P.LBZ, BOTH), (P.LHZ, BOTH), (P.LWZ, ZERO), (P.LHA, S
 for _reversals in P.LOAD_REVERSED:
     _ALWAYS |= {_reversals[2]: BOTH, _reversals[4]: ZERO}
 _BITWISE = {P.AND, P.OR, P.XOR, G.PHI}
-_OF_INTEREST = {P.ZERO_EXTEND, P.EXTSW, *WIDENED}
 
 
 def _extension_of(instr: Instr) -> int:
@@ -31,7 +30,7 @@ def _extension_of(instr: Instr) -> int:
     if op is P.RLDICL or op is P.SRDI:
         cleared = args[-1].number
         return BOTH if cleared > 32 else ZERO if cleared == 32 else 0
-    if (op is P.LI or op is P.LIS or op is CONSTANT_PAIR) and args[0].kind == CONSTANT and args[0].signed_bits <= 32:
+    if (op is P.LI or op is P.LIS or op is CONSTANTS.pair) and args[0].kind == CONSTANT and args[0].signed_bits <= 32:
         return BOTH if args[0].number >= 0 else SIGN
     return _ALWAYS.get(op, 0)
 
@@ -53,8 +52,8 @@ def _is_extended(value: Value, wanted: int, assumed: set[Value], depth: int) -> 
         return any(_is_extended(source, wanted, assumed, depth - 1) for source in sources)
     if op is P.ORI or op is P.XORI or (op is P.RLWIMI and sources[3].number <= sources[4].number and wanted == ZERO):
         sources = sources[:1]
-    elif op in SELECTS:
-        sources = sources[3:]
+    elif op.first is not None and op.second in (P.ISEL, P.ISEL_ZERO):
+        sources = sources[len(op.first.args) : -1]
     elif op not in _BITWISE:
         return False
     assumed = assumed | {value} if op is G.PHI else assumed
@@ -65,13 +64,15 @@ def drop_extensions(function: Function) -> None:
     """Also widens tests against zero where it can, since a record form tests the whole register."""
     if not function.level:
         return
-    for instr in [instr for block in function.blocks for instr in block.instrs if instr.op in _OF_INTEREST]:
-        op, value = instr.op, instr.args[0]
-        if op not in WIDENED:
+    for instr in starting_with(function, [P.ZERO_EXTEND, P.EXTSW, P.CMPWI]):
+        op, value = instr.op, instr.args[0].resolved()
+        if op.second is None:
             if _is_extended(value, ZERO if op is P.ZERO_EXTEND else SIGN, set(), DEPTH):
                 instr.result.replacement = value
-        elif instr.args[1].number == 0 and (made := value.resolved().definition) is not None and made.op in P.RECORDING:
-            is_equality = instr.args[2].number == P.EQ
+                function.has_use_counts = False
+        elif instr.args[1].number == 0 and value.definition is not None and value.definition.op in P.RECORDING:
+            is_isel = op.second in (P.ISEL, P.ISEL_ZERO)
+            is_equality = instr.args[-1].number == P.EQ if is_isel else op.second in P.BRANCH_IF[P.EQ]
             if _is_extended(value, SIGN, set(), 2) or (is_equality and _is_extended(value, ZERO, set(), 2)):
-                instr.op = WIDENED[op]
-    count_uses(function)
+                instr.op = bundled(P.CMPDI, op.second)
+    update_uses(function)

@@ -1,19 +1,20 @@
 """Which instructions stand for each generic operation."""
 
-from collections.abc import Callable
-from functools import cache
-
 from backsaw.ir.types import F32, F64, F128, FLOAT, I32, I64, Type
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import VIRTUAL, Symbol, Value
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Field, Op, Tree
+from backsaw.select import common
+from backsaw.select.addresses import Addressing
+from backsaw.select.bundles import bundle
+from backsaw.select.guards import derived, negated, runs_seldom
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import (
-    Computed,
     Hole,
     Patterns,
+    address,
     at,
     constant,
     other_constant,
@@ -27,14 +28,13 @@ from backsaw.select.patterns import (
 from backsaw.targets.powerpc import addresses, conditions, pseudos, rotates
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import simm16, uimm16
-from backsaw.targets.selection import derived, runs_seldom
 
 variable = Hole("y", None, VIRTUAL)
 addend = Field("addend", low=-0x80000000, high=0x7FFF7FFF)
 large = Field("large", low=0x8000)
 upper = Field("upper", low=-0x80000000, high=0x7FFF0000, step=0x10000)
 positive = Field("positive", low=1, high=0x8000)
-negatable = Field("negatable", low=-0x7FFF, high=0x8000)
+negatable, negation = negated(simm16)
 LONGEST_CONSTANT = 3  # instructions; a load takes two
 
 
@@ -43,19 +43,18 @@ def _not(operand: object) -> Tree:
 
 
 def declare(word: Type, features: frozenset[str], pic: bool) -> Patterns:
-    p = Patterns()
+    p = Patterns(Addressing(repeats_sums=True))
     direct = symbol.where(_is_local) if word is I64 else None if pic else symbol
     _leaves(p, word, direct)
     _arithmetic(p, word)
     _logic(p, word)
     _carries(p)
+    conditions.declare(p, word, "isel" in features)
     _comparisons(p, word)
     _memory(p, word, direct)
     _reversals(p, word, features)
     _floats(p)
-    p.select(G.JUMP_INDIRECT(x), P.JUMP_REGISTER(x))
-    p.select(G.TRAP(), P.TRAP())
-    p.select(G.DEBUG_TRAP(), P.TRAP())
+    p.select_each({G.JUMP_INDIRECT: P.JUMP_REGISTER, G.TRAP: P.TRAP, G.DEBUG_TRAP: P.TRAP})
     return p
 
 
@@ -64,12 +63,8 @@ def _constant(b: Builder, match: Match) -> Value:
     if value.type.kind == FLOAT:
         if value.number == 0 and value.type is not F128 and "vsx" in b.target.features:
             return b.machine(P.FLOAT_ZERO, type=value.type)
-        return addresses.load_constant(b, value)
-    steps = pseudos.steps_for(value.number)
-    if len(steps) == 1:
-        return b.machine(steps[0][0], *steps[0][1], type=value.type)
-    if len(steps) <= LONGEST_CONSTANT:
-        return b.machine(pseudos.CONSTANT_PAIR if len(steps) == 2 else pseudos.LONG_CONSTANT, value, type=value.type)
+    elif len(pseudos.CONSTANTS.steps(value.number)) <= LONGEST_CONSTANT:
+        return pseudos.CONSTANTS.build(b, value)
     return addresses.load_constant(b, value)
 
 
@@ -104,27 +99,19 @@ def _arithmetic(p: Patterns, word: Type) -> None:
     by_width = {G.MUL: (P.MULLW, P.MULLD), G.SMULH: (P.MULHW, P.MULHD), G.UMULH: (P.MULHWU, P.MULHDU)}
     by_width |= {G.SDIV: (P.DIVW, P.DIVD), G.UDIV: (P.DIVWU, P.DIVDU), G.SREM: (P.MODSW, P.MODSD)}
     by_width |= {G.UREM: (P.MODUW, P.MODUD), G.SHL: (P.SLW, P.SLD), G.LSHR: (P.SRW, P.SRD), G.ASHR: (P.SRAW, P.SRAD)}
-    by_width |= {G.ROTL: (P.ROTLW, P.ROTLD)}
-    counts = {G.CTLZ: (P.CNTLZW, P.CNTLZD), G.CTTZ: (P.CNTTZW, P.CNTTZD), G.CTPOP: (P.POPCNTW, P.POPCNTD)}
+    by_width |= {G.ROTL: (P.ROTLW, P.ROTLD), G.CTLZ: (P.CNTLZW, P.CNTLZD), G.CTTZ: (P.CNTTZW, P.CNTTZD)}
+    by_width |= {G.CTPOP: (P.POPCNTW, P.POPCNTD)}
     shifts = {G.SHL: (P.SLWI, P.SLDI), G.LSHR: (P.SRWI, P.SRDI), G.ASHR: (P.SRAWI, P.SRADI)}
     for index, type in enumerate([I32, I64][: word.bits // 32]):
-        for generic, ops in by_width.items():
-            p.select(generic(x, y).of(type), ops[index](x, y))
-        for generic, ops in counts.items():
-            p.select(generic(x).of(type), ops[index](x))
-        for generic, ops in shifts.items():
-            amount = ops[index].args[1]
-            p.select(generic(x, amount).of(type), ops[index](x, amount))
+        for table in (by_width, shifts):
+            p.select_each({generic: ops[index] for generic, ops in table.items()}, type)
         _division_by_powers(p, type, [pseudos.DIVIDE_WORD_BY_POWER, pseudos.DIVIDE_DOUBLEWORD_BY_POWER][index])
-    unused = Computed(lambda match: match[x].type.bits - match[constant].number)
-    p.select(G.SEXT_INREG(x, constant).of(I32), P.SRAWI(P.SLWI(x, unused), unused))
+        common.extend_by_shifts(p, type, shifts[G.SHL][index], shifts[G.ASHR][index])
     p.select(G.SEXT_INREG(x, 8), P.EXTSB(x))
     p.select(G.SEXT_INREG(x, 16), P.EXTSH(x))
     if word is I64:
-        p.select(G.SEXT_INREG(x, constant).of(I64), P.SRADI(P.SLDI(x, unused), unused))
         p.select(G.SEXT_INREG(x, 32), P.EXTSW(x))
-        p.select(G.SEXT(x), P.EXTSW(x))
-        p.select(G.ZEXT(x), P.ZERO_EXTEND(x))
+        p.select_each({G.SEXT: P.EXTSW, G.ZEXT: P.ZERO_EXTEND})
         p.select(G.AND(x, 0xFFFFFFFF), P.ZERO_EXTEND(x))
         p.select(G.SEXT(x).low_bits(32), x)
         p.select(G.ZEXT(x).low_bits(32), x)
@@ -160,11 +147,11 @@ def _logic(p: Patterns, word: Type) -> None:
     p.select(G.XOR(x, y), P.XOR(x, y))
     halves = constant.where(lambda value: value.unsigned >> 32 == 0 and value.unsigned > 0xFFFF)
     high, low = derived(constant, lambda n: n >> 16 & 0xFFFF), derived(constant, lambda n: n & 0xFFFF)
-    for generic, on_low, on_high, negated in [(G.OR, P.ORI, P.ORIS, P.NOR), (G.XOR, P.XORI, P.XORIS, P.EQV)]:
+    for generic, on_low, on_high, inverted in [(G.OR, P.ORI, P.ORIS, P.NOR), (G.XOR, P.XORI, P.XORIS, P.EQV)]:
         p.select(generic(x, halves), on_low(on_high(x, high), low), runs_seldom)
         p.select(generic(x, halves), on_high(x, high), lambda match: match[constant].number & 0xFFFF == 0)
         p.select(generic(x, uimm16), on_low(x, uimm16))
-        p.select(_not(generic(x, variable)), negated(x, y))
+        p.select(_not(generic(x, variable)), inverted(x, y))
     p.select(_not(x), P.NOT(x))
     p.select(_not(G.AND(x, variable)), P.NAND(x, y))
     p.select(G.AND(variable, _not(x).even_if_shared()), P.ANDC(y, x))
@@ -179,26 +166,22 @@ def _logic(p: Patterns, word: Type) -> None:
 
 
 def _carries(p: Patterns) -> None:
-    p.select(G.ADD_PAIR(x, y, z, w), pseudos.ADD_PAIR(x, z, y, w))
-    p.select(G.ADD_PAIR(x, 0, z, w), pseudos.ADD_WORD(x, z, w))
-    p.select(G.ADD_PAIR(x, y, z, 0), pseudos.ADD_WORD(x, z, y))
-    p.select(G.ADD_PAIR(x, y, simm16, 0), pseudos.ADD_SMALL(x, simm16, y))
-    p.select(G.SUB_PAIR(x, y, z, w), pseudos.SUBTRACT_PAIR(z, x, w, y))
-    p.select(G.SUB_PAIR(x, y, z, 0), pseudos.SUBTRACT_WORD(z, x, y))
-    p.select(G.SUB_PAIR(x, y, positive, 0), pseudos.SUBTRACT_SMALL(x, derived(positive, lambda n: -n), y))
-    p.select(G.SUB_PAIR(simm16, 0, z, w), pseudos.SUBTRACT_FROM_SMALL(z, simm16, w))
+    p.select(G.ADD_PAIR(x, y, z, w), bundle(P.ADDC(x, z), P.ADDE(y, w)))
+    p.select(G.ADD_PAIR(x, 0, z, w), bundle(P.ADDC(x, z), P.ADDZE(w)))
+    p.select(G.ADD_PAIR(x, y, z, 0), bundle(P.ADDC(x, z), P.ADDZE(y)))
+    p.select(G.ADD_PAIR(x, y, simm16, 0), bundle(P.ADDIC(x, simm16), P.ADDZE(y)))
+    p.select(G.SUB_PAIR(x, y, z, w), bundle(P.SUBFC(z, x), P.SUBFE(w, y)))
+    p.select(G.SUB_PAIR(x, y, z, 0), bundle(P.SUBFC(z, x), P.ADDME(y)))
+    p.select(G.SUB_PAIR(x, y, positive, 0), bundle(P.ADDIC(x, derived(positive, lambda n: -n)), P.ADDME(y)))
+    p.select(G.SUB_PAIR(simm16, 0, z, w), bundle(P.SUBFIC(z, simm16), P.SUBFZE(w)))
 
 
 def _comparisons(p: Patterns, word: Type) -> None:
-    p.select(G.BRANCH(x), conditions.branch)
-    p.select(G.SELECT(x, y, z), conditions.select)
-    for generic in G.INTEGER_COMPARISONS + G.FLOAT_COMPARISONS:
-        if generic not in (G.SGT, G.SLE, G.UGT, G.ULE, G.FOGT, G.FOGE, G.FUGT, G.FUGE):  # these match, exchanged
-            p.select(generic(x, y), conditions.boolean)
+    """Booleans that need no test."""
     widths = [(I32, P.CNTLZW, P.SRWI), (I64, P.CNTLZD, P.SRDI)]
     for type, count, shift in widths[: word.bits // 32]:
         value = x.of(type)
-        differences = [(variable, P.XOR(x, y)), (negatable, P.ADDI(x, derived(negatable, lambda n: -n))), (0, x)]
+        differences = [(variable, P.XOR(x, y)), (negatable, P.ADDI(x, negation)), (0, x)]
         for other, difference in differences:
             is_equal = shift(count(difference), type.bits.bit_length() - 1)
             p.select(G.EQ(value, other), is_equal)
@@ -209,63 +192,25 @@ def _comparisons(p: Patterns, word: Type) -> None:
     p.select(G.SUB(0, G.ULT(x.of(word), y)), pseudos.BORROW(x, y))
 
 
-@cache
-def _indexed_addresses() -> list[tuple[Tree, list[object]]]:
-    """Sums of two registers, and those two."""
-    in_register = Computed(lambda match: match[stack_address])
-    terms = [(Hole("x", None, VIRTUAL), x), (symbol, symbol), (stack_address, in_register), (large, large)]
-    return [(G.ADD(variable, term).even_if_shared(), [y, operand]) for term, operand in terms]
-
-
 def _memory(p: Patterns, word: Type, direct: Hole | None) -> None:
-    def by_symbol(op: Op) -> Callable[[Builder, Match], Value | None]:
-        def make(b: Builder, match: Match) -> Value | None:
-            instr = match.instr
-            operands = [*instr.args[:-1], *addresses.split_address(b, match[symbol])]
-            made = b.machine(op, *operands, access=instr.access, type=instr.result.type if instr.defs else None)
-            return made if instr.defs else None
-
-        return make
-
-    def select(generic: Op, size: int, transfer: P.Transfer, type: Type | None = None) -> None:
-        stored = [z if type is None else z.of(type)] if generic is G.STORE else []
-
-        def source(address: object) -> Tree:
-            tree = generic(*stored, address).sized(size)
-            return tree if stored or type is None else tree.of(type)
-
-        offset = transfer.offset.args[-1]
-        p.select(source(at(x, offset)), transfer.offset(*stored, x, offset))
-        for address, operands in _indexed_addresses():
-            p.select(source(address), transfer.indexed(*stored, *operands))
-        if direct is not None:
-            p.select(source(direct), by_symbol(transfer.offset), _is_aligned if offset.step > 1 else None)
-
-    for size, load, store in [(1, P.LBZ, P.STB), (2, P.LHZ, P.STH), (4, P.LWZ, P.STW), (8, P.LD, P.STD)]:
-        if size * 8 <= word.bits:
-            select(G.STORE, size, store, I64 if size == 8 else None)
-            if size >= 4:
-                select(G.LOAD, size, load, I64 if size == 8 else I32)
-            if size * 8 < word.bits:
-                select(G.ZEXTLOAD, size, load)
-    p.select(G.SEXTLOAD(at(x, simm16)).sized(1), P.EXTSB(P.LBZ.offset(x, simm16)))
-    for address, operands in _indexed_addresses():
-        p.select(G.SEXTLOAD(address).sized(1), P.EXTSB(P.LBZ.indexed(*operands)))
-    select(G.SEXTLOAD, 2, P.LHA)
+    for transfer in P.TRANSFERS:
+        p.addressing.declare(transfer.offset, transfer.indexed, before=transfer.updating)
+    p.addressing.steps[P.ADDI] = 1
+    if direct is not None:
+        p.addressing.add_symbolic(direct, addresses.HALVES[word])
+    p.transfers(4, P.LWZ.offset, P.STW.offset)
+    p.narrow_transfers({2: [P.LHZ.offset, P.LHA.offset, P.STH.offset]})
+    p.transfer(G.ZEXTLOAD, 1, P.LBZ.offset)
+    p.select(G.SEXTLOAD(address).sized(1), P.EXTSB(P.LBZ.offset(address)))
+    p.transfer(G.STORE, 1, P.STB.offset)
     if word is I64:
-        select(G.SEXTLOAD, 4, P.LWA)
-    for type, load, store in [(F32, P.LFS, P.STFS), (F64, P.LFD, P.STFD)]:
-        select(G.LOAD, type.bits // 8, load, type)
-        select(G.STORE, type.bits // 8, store, type)
+        p.transfer(G.ZEXTLOAD, 4, P.LWZ.offset)
+        p.transfer(G.SEXTLOAD, 4, P.LWA.offset)
+        p.transfers(8, P.LD.offset, P.STD.offset, I64)
+    p.transfers(4, P.LFS.offset, P.STFS.offset, F32)
+    p.transfers(8, P.LFD.offset, P.STFD.offset, F64)
     p.select(G.LOAD(at(x, simm16)).sized(16), pseudos.LOAD_VECTOR(x, simm16))
     p.select(G.STORE(z, at(x, simm16)).sized(16), pseudos.STORE_VECTOR(z, x, simm16))
-
-
-def _is_aligned(match: Match) -> bool:
-    """Doubleword instructions have no room for the two low bits of an offset, whatever the access claims."""
-    address = match[symbol]
-    assert isinstance(address, Symbol)
-    return address.number % 4 == 0 and address.source is not None and address.source.align >= 4
 
 
 def _reversals(p: Patterns, word: Type, features: frozenset[str]) -> None:
@@ -278,32 +223,24 @@ def _reversals(p: Patterns, word: Type, features: frozenset[str]) -> None:
             return G.LSHR(G.BSWAP(operand).of(word), spare)
         return G.BSWAP(operand).of(I64 if size == 8 else I32)
 
-    forms: list[tuple[object, list[object]]] = [(x, [x]), _indexed_addresses()[0]]
     for size in [2, 4, 8] if word is I64 and "ldbrx" in features else [2, 4]:
-        load = G.ZEXTLOAD if size == 2 else G.LOAD
-        for form, (address, operands) in enumerate(forms):
-            p.select(reversal(load(address).sized(size), size), P.LOAD_REVERSED[form][size](*operands))
-            p.select(G.STORE(reversal(z, size), address).sized(size), P.STORE_REVERSED[form][size](z, *operands))
+        load, store = (p.addressing.declare(ops[0][size], ops[1][size]) for ops in (P.LOAD_REVERSED, P.STORE_REVERSED))
+        p.select(reversal((G.ZEXTLOAD if size == 2 else G.LOAD)(address).sized(size), size), load(address))
+        p.select(G.STORE(reversal(z, size), address).sized(size), store(z, address))
 
 
 def _floats(p: Patterns) -> None:
     """A float register holds a single-precision value as the equal double."""
     for type, f in [(F32, P.SINGLE), (F64, P.DOUBLE)]:
-        for generic, op in {G.FADD: f.add, G.FSUB: f.sub, G.FMUL: f.mul, G.FDIV: f.div}.items():
-            p.select(generic(x, y).of(type), op(x, y))
-        p.select(G.FSQRT(x).of(type), f.sqrt(x))
+        p.select_each({G.FADD: f.add, G.FSUB: f.sub, G.FMUL: f.mul, G.FDIV: f.div, G.FSQRT: f.sqrt}, type)
         for fused in (G.FMA, G.FMULADD):
             p.select(fused(x, y, z).of(type), f.madd(x, y, z))
             p.select(fused(x, y, G.FNEG(z)).of(type), f.msub(x, y, z))
             p.select(G.FNEG(fused(x, y, z)).of(type), f.nmadd(x, y, z))
-    p.select(G.FNEG(x), P.FNEG(x))
-    p.select(G.FABS(x), P.FABS(x))
+    p.select_each({G.FNEG: P.FNEG, G.FABS: P.FABS, G.FMINNUM: P.XSMINDP, G.FMAXNUM: P.XSMAXDP, G.FPTRUNC: P.FRSP})
     p.select(G.FNEG(G.FABS(x)), P.FNABS(x))
     p.select(G.FCOPYSIGN(x, y), P.FCPSGN(y, x))
-    p.select(G.FMINNUM(x, y), P.XSMINDP(x, y))
-    p.select(G.FMAXNUM(x, y), P.XSMAXDP(x, y))
     p.select(G.FPEXT(x), x)
-    p.select(G.FPTRUNC(x), P.FRSP(x))
     p.select(G.BITCAST(x).of(F64), P.MTFPRD(x))
     p.select(G.BITCAST(G.SEXT(x)).of(F64), P.MTFPRWA(x))
     p.select(G.BITCAST(G.ZEXT(x)).of(F64), P.MTFPRWZ(x))

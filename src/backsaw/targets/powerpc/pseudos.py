@@ -1,17 +1,13 @@
 """Constants, carry chains and vector transfers. Each stays whole until it has its registers."""
 
-from functools import cache
-
-from backsaw.mir.code import Instr, Value
+from backsaw.mir.code import Instr
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import signed
-from backsaw.mir.ops import LOADS, STORES, Field, Op
+from backsaw.mir.ops import LOADS, STORES, Field, Op, Tree
+from backsaw.select.constants import Constants
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import base, ra, rb, rt, vt
 from backsaw.targets.powerpc.registers import R0
-
-number = Field("number")
-Step = tuple[Op, tuple[int, ...]]
 
 
 def split(value: int) -> tuple[int, int]:
@@ -20,56 +16,24 @@ def split(value: int) -> tuple[int, int]:
     return signed((value - low) >> 16, 16), low
 
 
-@cache
-def steps_for(value: int) -> tuple[Step, ...]:
-    """The first step sets the register, and each other changes it."""
+def _plan(value: int, bits: int) -> list[Tree]:
     if value == signed(value, 16):
-        return ((P.LI, (value,)),)
-    low: list[Step] = [(P.ORI, (value & 0xFFFF,))] if value & 0xFFFF else []
+        return [P.LI(value)]
+    low = [P.ORI(value & 0xFFFF)] if value & 0xFFFF else []
     if value == signed(value, 32):
-        return ((P.LIS, (value >> 16,)), *low)
-    middle: list[Step] = [(P.ORIS, (value >> 16 & 0xFFFF,))] if value >> 16 & 0xFFFF else []
-    ways = [(*steps_for(value >> 32), (P.SLDI, (32,)), *middle, *low)]
+        return [P.LIS(value >> 16), *low]
+    middle = [P.ORIS(value >> 16 & 0xFFFF)] if value >> 16 & 0xFFFF else []
+    ways = [[*CONSTANTS.steps(value >> 32), P.SLDI(32), *middle, *low]]
     trailing = (value & -value).bit_length() - 1
     leading = 64 - value.bit_length() if value > 0 else 0
     core = signed(value >> trailing, 64 - leading - trailing)  # the ones that extend it are masked off
     if core == signed(core, 32):
-        ways.append((*steps_for(core), (P.RLDIC, (trailing, leading))))
+        ways.append([*CONSTANTS.steps(core), P.RLDIC(trailing, leading)])
     return min(ways, key=len)
 
 
-def set_number(e: Emitter, register: Value, value: int) -> None:
-    (first, start), *others = steps_for(value)
-    e.emit(first, register, *start)
-    for op, operands in others:
-        e.emit(op, register, register, *operands)
-
-
-def _expand_constant(e: Emitter, instr: Instr) -> None:
-    set_number(e, instr.result, instr.args[0].number)
-
-
-CONSTANT_PAIR = Op("li.pair {rt}, {number}", [rt], [number], size=8, expand=_expand_constant)
-LONG_CONSTANT = Op("li.long {rt}, {number}", [rt], [number], size=20, expand=_expand_constant)
-
-
-def _chain(first: Op, second: Op) -> Op:
-    """Two instructions joined by the carry. The sources are those of the first, then those of the second."""
-    count = len(first.args)
-    defs = [rt.but("low", early=True), rt.but("high")]
-    args = [field.but(f"source{index}") for index, field in enumerate(first.args + second.args)]
-
-    def expand(e: Emitter, instr: Instr) -> None:
-        e.emit(first, instr.defs[0], *instr.args[:count])
-        e.emit(second, instr.defs[1], *instr.args[count:])
-
-    operands = ", ".join(f"{{{field.name}}}" for field in defs + args)
-    return Op(f"{first.name}.{second.name} {operands}", defs, args, size=8, expand=expand)
-
-
-ADD_PAIR, ADD_WORD, ADD_SMALL = _chain(P.ADDC, P.ADDE), _chain(P.ADDC, P.ADDZE), _chain(P.ADDIC, P.ADDZE)
-SUBTRACT_PAIR, SUBTRACT_WORD = _chain(P.SUBFC, P.SUBFE), _chain(P.SUBFC, P.ADDME)
-SUBTRACT_SMALL, SUBTRACT_FROM_SMALL = _chain(P.ADDIC, P.ADDME), _chain(P.SUBFIC, P.SUBFZE)
+CONSTANTS: Constants = Constants(rt, _plan, 5)
+set_number = CONSTANTS.emit
 
 
 def _expand_is_nonzero(e: Emitter, instr: Instr) -> None:

@@ -9,8 +9,10 @@ from backsaw.ir.types import I32, I64, Type
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import CONSTANT, Instr, Value
-from backsaw.mir.ops import ALL_BITS, Op
+from backsaw.mir.ops import ALL_BITS, Field, Op
+from backsaw.select.guards import derived
 from backsaw.select.matcher import Match
+from backsaw.select.patterns import x
 from backsaw.select.selector import Selector
 from backsaw.targets.powerpc import instructions as P
 
@@ -119,15 +121,16 @@ def _emit(b: Builder, encoding: Encoding, rotation: Rotation, type: Type) -> Val
     return result
 
 
-def field_to_test(b: Builder, value: Value) -> Value:
-    """Something that is zero just when `value` is. A field that no one instruction can mask in place moves down."""
-    masked = value.defined_by(G.AND)
-    if masked is None or value.type is not I64 or value.uses > 1 or masked.args[1].kind != CONSTANT:
-        return value
-    run = _run(masked.args[1].unsigned)
-    if run is None or run[0] == 0 or not 32 <= run[1] < 63:
-        return value
-    return b.machine(P.RLDICL, masked.args[0], 64 - run[0], 63 - run[1] + run[0], type=I64)
+def _is_high_field(mask: int) -> bool:
+    run = _run(mask)
+    return run is not None and run[0] > 0 and run[1] >= 32
+
+
+# For a test against zero: a field that no one instruction can mask in place moves down.
+high_field = Field("mask", low=1, accepts=_is_high_field)
+field_moved_down = P.RLDICL(
+    x, derived(high_field, lambda n: 65 - (n & -n).bit_length()), derived(high_field, lambda n: 64 - n.bit_count())
+).of(I64)
 
 
 def rotate_and_mask(b: Builder, match: Match) -> Value:

@@ -8,11 +8,10 @@ from backsaw.legalize.atomics import runtime
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.machine.target import Target
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, Instr, Value
+from backsaw.mir.code import Instr, Value
 from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.ops import ALL_BITS, EFFECTS, LOADS, STORES, Op, Tree
-from backsaw.select.matcher import Match
-from backsaw.select.patterns import Computed, Hole, constant, x, y, z
+from backsaw.select.patterns import Computed, Hole, constant, variable, x, y, z
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.atomics import AMO_NAMES, ORDERING_BITS
 from backsaw.targets.riscv.instructions import i_type, r_type, rd, rs1, rs2, shamt5, shamt6, simm12
@@ -26,10 +25,6 @@ def _unary(name: str, funct12: int, funct3: int, opcode: int = 0x13, reads: int 
 def _unsigned_word(name: str, funct7: int, funct3: int) -> Op:
     """It zero-extends the low word of its first source."""
     return Op(f"{name} {{rd}}, {{rs1}}, {{rs2}}", [rd], [rs1.but(reads=32), rs2], funct7 << 25 | funct3 << 12 | 0x3B)
-
-
-def _varies(match: Match) -> bool:
-    return match[y].kind != CONSTANT
 
 
 def zba(target: Target) -> None:
@@ -55,7 +50,7 @@ def _zba_unsigned_words(target: Target) -> None:
     p.select(G.ZEXT(x), adds[0](x, ZERO), lambda match: match[x].unsigned_bits == 32 < match.instr.result.demanded)
     p.select(G.AND(x, 0xFFFFFFFF), adds[0](x, ZERO))
     for extended in (G.ZEXT(x).even_if_shared(), G.AND(x, 0xFFFFFFFF).even_if_shared()):
-        p.select(G.ADD(extended, y), adds[0](x, y), lambda match: match[x].unsigned_bits >= 32 and _varies(match))
+        p.select(G.ADD(extended, variable(y)), adds[0](x, y), lambda match: match[x].unsigned_bits >= 32)
         p.select(G.SHL(extended, shamt6), shift_left(x, shamt6), lambda match: match[x].unsigned_bits >= 32)
         for shift in (1, 2, 3):
             p.select(G.ADD(G.SHL(extended, shift).even_if_shared(), y), adds[shift](x, y))
@@ -81,8 +76,7 @@ def zbb(target: Target) -> None:
     for generic, op in inverting.items():
         p.select(generic(x, G.XOR(y, -1).even_if_shared()), op(x, y))
     p.select(G.XOR(G.XOR(x, y), -1), inverting[G.XOR](x, y))
-    for generic, op in extremes.items():
-        p.select(generic(x, y), op(x, y))
+    p.select_each(extremes)
     p.select(G.SEXT_INREG(x, 8), byte(x))
     p.select(G.SEXT_INREG(x, 16), half(x))
     p.select(G.AND(x, 0xFFFF), unsigned_half(x))
@@ -105,8 +99,7 @@ def _counts_and_rotates(target: Target, type: Type, suffix: str) -> None:
     left, right = (r_type(name + suffix, 0x30, code, 0x33 | narrow, reads=6) for name, code in [("rol", 1), ("ror", 5)])
     by_constant = i_type("rori" + suffix, 5, 0x13 | narrow, amount, 0x30)
     target.add_instructions(left, right, by_constant, known_to_assembler=True)
-    p.select(G.ROTL(x, y).of(type), left(x, y))
-    p.select(G.ROTR(x, y).of(type), right(x, y))
+    p.select_each({G.ROTL: left, G.ROTR: right}, type)
     p.select(G.ROTL(x, amount).of(type), by_constant(x, Computed(lambda match: -match[amount].number % type.bits)))
     p.select(G.ROTR(x, amount).of(type), by_constant(x, amount))
 
@@ -141,7 +134,7 @@ def zbs(target: Target) -> None:
         hole, position = single(flip)
         p.select(generic(x, hole), ops[name](x, position))
     for shift in (G.LSHR, G.ASHR):
-        p.select(G.AND(shift(x, y), 1), ops["bext"](x, y), _varies)
+        p.select(G.AND(shift(x, variable(y)), 1), ops["bext"](x, y))
         p.select(G.AND(shift(x, shamt5), 1), ops["bexti"](x, shamt5))
         p.select(G.AND(shift(x, index), 1).of(word), ops["bexti"](x, index))
     beyond_lui = constant.of(word).where(lambda value: value.signed_bits > 32 and is_power_of_two(value.unsigned))

@@ -1,15 +1,14 @@
 """Constants and addresses that take several instructions. Each stays whole until it has its register."""
 
-from collections.abc import Callable
 from functools import cache
 
 from backsaw.mir.code import Instr, Symbol, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import signed
-from backsaw.mir.ops import LOADS, STORES, Field, Op
+from backsaw.mir.ops import LOADS, STORES, Field, Op, Tree
+from backsaw.select.constants import Constants
 from backsaw.targets.riscv.instructions import ADDI, ADDIW, AUIPC, LD, LI, LUI, LW, SLLI, SRLI, rd
 
-number = Field("number")
 address = Field("address")
 scratch = rd.but("scratch", early=True)
 
@@ -20,35 +19,26 @@ def split(value: int) -> tuple[int, int]:
     return (value - low) >> 12 & 0xFFFFF, low
 
 
-@cache
-def steps_for(value: int, bits: int) -> tuple[tuple[Op, int], ...]:
-    """The first step sets the register, and each other changes it."""
+def _plan(value: int, bits: int) -> list[Tree]:
     if value == signed(value, 32):
         high, low = split(value)
         if high == 0:
-            return ((LI, low),)
-        return ((LUI, high), (ADDIW if bits == 64 else ADDI, low)) if low else ((LUI, high),)
+            return [LI(low)]
+        return [LUI(high), (ADDIW if bits == 64 else ADDI)(low)] if low else [LUI(high)]
     low = signed(value, 12)
     rest = signed(value - low, 64)
     zeros = (rest & -rest).bit_length() - 1
     shifts = [zeros, zeros - 12] if zeros > 12 and rest >> zeros == signed(rest >> zeros, 20) else [zeros]
-    ways = [(*steps_for(rest >> shift, 64), (SLLI, shift), *([(ADDI, low)] if low else [])) for shift in shifts]
+    ways = [[*CONSTANTS.steps(rest >> shift), SLLI(shift), *([ADDI(low)] if low else [])] for shift in shifts]
     if value > 0:
         leading = 64 - value.bit_length()
         for filling in (0, (1 << leading) - 1):
-            ways.append((*steps_for(signed(value << leading | filling, 64), 64), (SRLI, leading)))
+            ways.append([*CONSTANTS.steps(signed(value << leading | filling, 64)), SRLI(leading)])
     return min(ways, key=len)
 
 
-def _expand_constant(e: Emitter, instr: Instr) -> None:
-    (first, start), *others = steps_for(instr.args[0].number, e.function.word.bits)
-    e.emit(first, instr.result, start)
-    for op, operand in others:
-        e.emit(op, instr.result, instr.result, operand)
-
-
-CONSTANT_PAIR = Op("li {rd}, {number}", [rd], [number], size=8, expand=_expand_constant)
-LONG_CONSTANT = Op("li {rd}, {number}", [rd], [number], size=32, expand=_expand_constant)
+CONSTANTS: Constants = Constants(rd, _plan, 8)
+LONG_CONSTANT = CONSTANTS.long
 
 
 def high_part(e: Emitter, register: Value, symbol: Value, modifier: str = "") -> Symbol:
@@ -76,20 +66,17 @@ THREAD_OFFSET = _address_pseudo("la.tls.ie", "%tls_ie_pcrel_hi({})", loads=True)
 THREAD_INDEX = _address_pseudo("la.tls.gd", "%tls_gd_pcrel_hi({})", loads=False)
 
 
-def _expand_access(op: Op) -> Callable[[Emitter, Instr], None]:
+@cache
+def of_symbol(op: Op) -> Op:
+    """A load or store whose address is a symbol. An integer load builds the address in its own result."""
+
     def expand(e: Emitter, instr: Instr) -> None:
         value = instr.args[0] if op.flags & STORES else instr.defs[0]
         e.emit(op, value, instr.defs[-1], high_part(e, instr.defs[-1], instr.args[-1]), access=instr.access)
 
-    return expand
-
-
-@cache
-def of_symbol(op: Op) -> Op:
-    """A load or store whose address is a symbol. An integer load builds the address in its own result."""
     if op.flags & STORES:
         defs, args = [scratch], [op.args[0], address]
     else:
         defs, args = [op.defs[0]] if op.defs[0].type is rd.type else [op.defs[0], scratch], [address]
     syntax = f"{op.name} " + ", ".join(f"{{{field.name}}}" for field in defs + args)
-    return Op(syntax, defs, args, flags=op.flags & (LOADS | STORES), size=8, expand=_expand_access(op))
+    return Op(syntax, defs, args, flags=op.flags & (LOADS | STORES), size=8, expand=expand)

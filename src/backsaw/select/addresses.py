@@ -1,0 +1,247 @@
+"""A target's addressing modes. Selection, strength reduction and indexing all read them here.
+
+    addressing.declare(LDR, indexed=LDR_INDEXED, scaled=LDR_SCALED, after=LDR_STEPPING)
+    patterns.select(G.LOAD(address), LDR(address))
+
+A pattern with the hole `address` becomes one pattern for each mode that its instruction has:
+
+    displaced    base + offset          the instruction itself; its last field says what fits
+    indexed      base + index           also for a constant that is too far for an offset
+    scaled       base + (index << n)    its last field says which n fit
+    symbolic     whatever the target gives to `add_symbolic`, such as the high and the low part of a symbol
+
+An instruction without an offset ends in a base, or in a base and an index. The forms that also step their base are
+chosen later, by tune.indexing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Final, final
+
+from backsaw.errors import Unsupported
+from backsaw.mir import generic as G
+from backsaw.mir.code import STACK, VIRTUAL, Symbol, Value
+from backsaw.mir.ops import Field, Op, Tree
+from backsaw.select.holes import Computed, Hole, address, at, stack_address, symbol, variable
+
+if TYPE_CHECKING:
+    from backsaw.select.matcher import Match
+
+base: Final = Hole("base")
+_register_base: Final = Hole("base", None, VIRTUAL)
+index: Final = Hole("index", None, VIRTUAL)
+
+
+@final
+class Forms:
+    """The siblings of one load or store."""
+
+    def __init__(self, indexed: Op | None, scaled: Op | None, on_stack: Op | None) -> None:
+        self.indexed = indexed
+        self.scaled = scaled
+        self.on_stack = on_stack
+
+
+@final
+class Way:
+    def __init__(self, source: object, result: Tree, when: Callable[[Match], bool] | None) -> None:
+        self.source = source
+        self.result = result
+        self.when = when
+
+
+@final
+class Symbolic:
+    def __init__(
+        self,
+        source: Hole | Tree,
+        operands: list[object],
+        when: Callable[[Match], bool] | None,
+        form: Callable[[Op], Op] | None,
+    ) -> None:
+        self.source = source
+        self.operands = operands
+        self.when = when
+        self.form = form
+
+
+@final
+class Addressing:
+    """Modes are declared before the patterns that use them."""
+
+    def __init__(self, repeats_sums: bool = False) -> None:
+        self.repeats_sums = repeats_sums  # an access adds its own index even if the sum is needed anyway
+        self.forms: dict[Op, Forms] = {}
+        self.symbolic: list[Symbolic] = []
+        # A stepping form has the same sources, and the new base as one more result, tied to the old.
+        self.before: dict[Op, Op] = {}  # the form that accesses the new base
+        self.after: dict[Op, Op] = {}  # and the one that accesses the old
+        self.steps: dict[Op, int] = {}  # what those replace: instructions that add (1) or subtract (-1) an immediate
+        # What a typical access can do.
+        self.typical: Op | None = None
+        self.lowest_offset = -2048
+        self.highest_offset = 2047
+
+    def declare(
+        self,
+        op: Op,
+        indexed: Op | None = None,
+        scaled: Op | None = None,
+        before: Op | None = None,
+        after: Op | None = None,
+    ) -> Op:
+        self.forms[op] = Forms(indexed, scaled, op)
+        if before is not None:
+            self.before[op] = before
+        if after is not None:
+            self.after[op] = after
+        return op
+
+    def indexed(self, op: Op) -> Op:
+        form = self.forms[op].indexed
+        assert form is not None
+        return form
+
+    def reach_stack(self, op: Op, form: Op | None) -> None:
+        """For an access that cannot count from the stack pointer: the form that can, if there is one."""
+        self.forms[op].on_stack = form
+
+    def add_symbolic(
+        self,
+        source: Hole | Tree,
+        operands: Sequence[object],
+        when: Callable[[Match], bool] | None = None,
+        form: Callable[[Op], Op] | None = None,
+    ) -> None:
+        """An address with the hole `symbol` becomes these operands of each displaced access, or of its `form`."""
+        self.symbolic.append(Symbolic(source, list(operands), when, form))
+
+    def learn_from(self, load: Op) -> None:
+        if self.typical is None:
+            self.typical = load
+            self.lowest_offset, self.highest_offset = load.args[-1].low, load.args[-1].high
+
+    def has_index(self, shift: int) -> bool:
+        """Whether base + (index << shift) is a mode of a typical access."""
+        forms = None if self.typical is None else self.forms.get(self.typical)
+        if forms is None:
+            return False
+        if shift == 0:
+            return forms.indexed is not None
+        return forms.scaled is not None and forms.scaled.args[-1].fits(shift)
+
+    def can_step(self) -> bool:
+        """Whether a typical access can add a constant to its base on the way."""
+        return self.typical in self.before or self.typical in self.after
+
+    def ways(self, source: Tree, result: Tree, when: Callable[[Match], bool] | None) -> list[Way]:
+        access = _taker(result)
+        if access is None:
+            raise Unsupported("`address` must be the last operand of an instruction on the right")
+        ways: list[Way] = []
+        for mode in self._modes(access.op, len(access.op.args) - len(access.operands) + 1):
+            made = access.with_operands(mode.result.op, access.operands[:-1] + mode.result.operands)
+            whole = _replaced(result, access, made)
+            assert isinstance(whole, Tree)
+            ways.append(Way(_replaced(source, address, mode.source), whole, _both(mode.when, when)))
+        return ways
+
+    def _modes(self, op: Op, fields: int) -> list[Way]:
+        """Each is an address, and an instruction with only the operands for it."""
+        if fields != 1 and fields != 2:
+            raise Unsupported(f"`{op.name}` has no base and offset where `address` stands")
+        forms = self.forms.get(op) or Forms(None, None, op)
+        offset = op.args[-1]
+        if fields == 1:
+            return [Way(base, op(base), None)] + self._sums(_register_base, forms.indexed, None)
+        if offset.is_register:
+            number = Field("number")
+            plus_number = Way(G.ADD(base, number).even_if_shared(), op(base, number), None)
+            return [Way(base, op(base, 0), None), plus_number] + self._sums(variable(base), op, forms.scaled)
+        modes = [Way(at(base, offset), op(base, offset), None)] + self._sums(
+            variable(base), forms.indexed, forms.scaled
+        )
+        if forms.indexed is not None:
+            far = Field("far", accepts=lambda number: not offset.fits(number))
+            modes.append(self._sum(base, far, forms.indexed(base, far)))
+        if forms.on_stack is None:
+            modes.append(Way(stack_address, op(Computed(_stack_address), 0), None))
+        elif forms.on_stack is not op:
+            modes.append(Way(stack_address, forms.on_stack(stack_address, 0), None))
+        for mode in self.symbolic:
+            form = op if mode.form is None else mode.form(op)
+            modes.append(Way(mode.source, Tree(form, mode.operands), _both(mode.when, _aligned_for(offset.step))))
+        return modes
+
+    def _sums(self, first: Hole, indexed: Op | None, scaled: Op | None) -> list[Way]:
+        sums: list[Way] = []
+        if indexed is not None:
+            sums.append(self._sum(first, index, indexed(base, index)))
+        if scaled is not None:
+            amount = scaled.args[-1]
+            sums.append(self._sum(first, G.SHL(index, amount).even_if_shared(), scaled(base, index, amount)))
+        return sums
+
+    def _sum(self, first: Hole, second: object, result: Tree) -> Way:
+        return Way(G.ADD(first, second).even_if_shared(), result, None if self.repeats_sums else _is_last_use_of_sum)
+
+
+def mentions_address(part: object) -> bool:
+    if isinstance(part, Tree):
+        for operand in part.operands:
+            if mentions_address(operand):
+                return True
+    return part is address
+
+
+def _taker(tree: Tree) -> Tree | None:
+    if tree.operands and tree.operands[-1] is address:
+        return tree
+    for operand in tree.operands:
+        if isinstance(operand, Tree) and mentions_address(operand):
+            return _taker(operand)
+    return None
+
+
+def _replaced(part: object, old: object, new: object) -> object:
+    if part is old:
+        return new
+    if isinstance(part, Tree):
+        return part.with_operands(part.op, [_replaced(operand, old, new) for operand in part.operands])
+    return part
+
+
+def _both(a: Callable[[Match], bool] | None, b: Callable[[Match], bool] | None) -> Callable[[Match], bool] | None:
+    if a is None or b is None:
+        return a or b
+    return lambda match: a(match) and b(match)
+
+
+def _stack_address(match: Match) -> Value:
+    """Computed, it is put in a register."""
+    value = match[stack_address]
+    assert value.kind == STACK
+    return value
+
+
+def _is_last_use_of_sum(match: Match) -> bool:
+    """A store may share it with the load before, which then is the last."""
+    access = match.accessing
+    total = access.args[-1]
+    assert total.definition is not None and total.definition.block is not None and match.block is not None
+    if total.definition.block.loop is not match.block.loop:
+        return False
+    return total.uses == 1 or (total.uses == 2 and access.op is G.STORE)
+
+
+def _aligned_for(step: int) -> Callable[[Match], bool] | None:
+    """An offset that has no room for its low bits needs an aligned symbol, whatever the access claims."""
+
+    def is_aligned(match: Match) -> bool:
+        found = match[symbol]
+        assert isinstance(found, Symbol)
+        is_pooled = match.access is not None and match.access.invariant and match.access.align >= step
+        return found.number % step == 0 and (is_pooled if found.source is None else found.source.align >= step)
+
+    return is_aligned if step > 1 else None
