@@ -15,12 +15,18 @@ from backsaw.mir.function import Function, round_up
 MOST_DWARF_NUMBERS: Final = 1 << 10
 
 
+def _size_of(function: Function, register: Register) -> int:
+    """A register that no bank holds may still overlap those of one, as a double does two singles."""
+    bank = function.target.bank_of.get(register.type)
+    return register.type.bits // 8 if bank is None else bank.size
+
+
 def place_saves(function: Function, registers: list[Register], is_packed: bool = False) -> None:
     """One below the other, each as wide as its bank, and aligned unless packed. Sets `frame.save_size` too."""
     frame = function.frame
     depth = frame.reserved_top
     for register in registers:
-        size = function.target.bank_of[register.type].size
+        size = _size_of(function, register)
         depth = depth + size if is_packed else round_up(depth + size, size)
         frame.save_offsets[register] = -depth
     frame.save_size = depth - frame.reserved_top
@@ -67,7 +73,7 @@ def describe_saves(e: Emitter, registers: list[Register], are_restored: bool = F
 
 def describe_push(e: Emitter, registers: list[Register], depth: int, is_pop: bool = False) -> int:
     """After one instruction has moved both the registers and the stack pointer. Gives the new depth."""
-    size = len(registers) * e.function.target.bank_of[registers[0].type].size
+    size = len(registers) * _size_of(e.function, registers[0])
     depth += -size if is_pop else size
     describe(e, def_cfa_offset(depth))
     describe_saves(e, registers, is_pop)
