@@ -1,5 +1,7 @@
 """Prologues, epilogues and far offsets. The frame pointer points at the caller's, with the return address above it."""
 
+from functools import lru_cache
+
 from backsaw.errors import Unsupported
 from backsaw.frame.hooks import SteppedFrames
 from backsaw.frame.prologue import move_stack_pointer
@@ -7,7 +9,7 @@ from backsaw.frame.saves import describe_push, describe_saves, place_saves
 from backsaw.ir.types import I32
 from backsaw.machine.fixed import fixed_registers
 from backsaw.mir import generic as G
-from backsaw.mir.code import Block, Instr, Register, immediate
+from backsaw.mir.code import Block, Instr, Register, RegisterSet, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import LOADS, Op
@@ -33,6 +35,29 @@ class Saves:
 
 class FarAccesses(dict[Instr, tuple[Register, int]]):
     """The base and offset of each that still needs a register for its address."""
+
+
+@lru_cache(maxsize=256)
+def _groups(
+    needed: frozenset[Register], fixed: RegisterSet, is_thumb1: bool, is_split: bool, above: int | None
+) -> tuple[list[Register], list[Register], list[Register]]:
+    """As in `Saves`. `above` counts the words over them, if the frame holds nothing below them."""
+    saved = {register for register in needed if register.type is I32}
+    doubles = FLOAT_SAVED[: max([one.number - 7 for one in needed - saved], default=0)]
+    high = [register for register in HIGH_SAVED if not fixed.overlaps(register)]
+    if is_thumb1 and saved & set(high):
+        saved.update(LOW_SAVED + high)
+    if saved:
+        saved.add(LR)
+    second = [register for register in HIGH_SAVED if is_split and register in saved]
+    if len(second) == 1:
+        second = high[-2:] if second[0] in high[-2:] else high[:2]
+    saved -= set(second)
+    # One more register costs less than aligning the stack apart, and a wide push needs two.
+    is_odd = above is not None and (len(saved) + len(second) + above) % 2
+    if saved and (is_odd or (len(saved) == 1 and not is_thumb1)):
+        saved.update([one for one in LOW_SAVED + ([] if is_split else high) if one not in saved][:1])
+    return [one for one in R if one in saved], second, doubles
 
 
 class ArmFrames(SteppedFrames):
@@ -75,34 +100,20 @@ class ArmFrames(SteppedFrames):
         return not self.is_thumb1
 
     def plan(self, function: Function, body_size: int) -> None:
-        frame, thumb = function.frame, self.isa.core.thumb
-        saved = {register for register in frame.saved if register.type is I32}
-        doubles = FLOAT_SAVED[: max([one.number - 7 for one in frame.saved if one.type is not I32], default=0)]
-        if thumb and (frame.is_dynamic or frame.is_realigned):
-            saved.add(SCRATCH)
+        frame, needed = function.frame, set(function.frame.saved)
+        if self.isa.core.thumb and (frame.is_dynamic or frame.is_realigned):
+            needed.add(SCRATCH)
         if frame.probe_step:
-            saved.update(self.probe_registers)
-        fixed = fixed_registers(function.target)
-        high = [register for register in HIGH_SAVED if not fixed.overlaps(register)]
-        if self.is_thumb1 and saved & set(high):
-            saved.update(LOW_SAVED + high)
+            needed.update(self.probe_registers)
         if self.is_thumb1:
-            saved |= self._thumb1_needs(function, saved, body_size)
-        if saved:
-            saved.add(LR)
+            needed |= self._thumb1_needs(function, needed, body_size)
         is_split = self.is_thumb1 or (frame.needs_frame_pointer and self.frame_pointer is R[7])
-        second = [register for register in HIGH_SAVED if is_split and register in saved]
-        if len(second) == 1:
-            second = high[-2:] if second[0] in high[-2:] else high[:2]
-        saved -= set(second)
-        # One more register costs less than aligning the stack apart, and a wide push needs two.
-        is_odd = (len(saved) + len(second) + frame.reserved_top // 4) % 2 and not body_size
-        if saved and (is_odd or (len(saved) == 1 and not self.is_thumb1)):
-            saved.update([one for one in LOW_SAVED + ([] if is_split else high) if one not in saved][:1])
+        above = None if body_size else frame.reserved_top // 4
         saves = function.record(Saves)
-        saves.first, saves.second, saves.doubles = [one for one in R if one in saved], second, doubles
-        frame.saved = [*saves.first, *second, *doubles]
-        place_saves(function, saves.first[::-1] + second[::-1] + doubles[::-1], is_packed=True)
+        groups = _groups(frozenset(needed), fixed_registers(function.target), self.is_thumb1, is_split, above)
+        first, second, doubles = saves.first, saves.second, saves.doubles = groups
+        frame.saved = first + second + doubles
+        place_saves(function, (doubles + second + first)[::-1], is_packed=True)
         frame.frame_pointer_offset = -frame.reserved_top - 8
 
     def _thumb1_needs(self, function: Function, saved: set[Register], body_size: int) -> set[Register]:
