@@ -82,7 +82,8 @@ class Buffer:
         self.moves = self.is_code and encoding.moves_code  # only the linker will know the distances within it
         self.once = ""  # if other fragments may bring an equal buffer, the name that they share
         self.align = 1
-        self.data = bytearray()
+        self.chunks: list[bytes] = []
+        self.data = bytearray()  # the chunks, once `close` has joined them for patching
         self.size = 0
         self.mark = ""  # the mapping symbol in force
         self.marks: list[tuple[str, int]] = []
@@ -96,7 +97,7 @@ class Buffer:
         if self.is_code and self.mark != mark:
             self.mark = mark
             self.marks.append((mark, self.size))
-        self.data += data
+        self.chunks.append(data)
         self.size += len(data)
 
     def add_block(self, block: Block) -> None:
@@ -155,9 +156,11 @@ class Buffer:
         else:
             self.add_zeros(gap)
 
+    def close(self) -> None:
+        self.data = bytearray(b"".join(self.chunks))
+        self.chunks.clear()
+
     def patch(self, fixup: Fixup, number: int) -> None:
-        if number == 0 and fixup.field is None:
-            return
         if fixup.field is None:
             bits = pack(number, fixup.size, self.encoding.big_endian)
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+from operator import itemgetter
 from typing import final
 
 from backsaw.emit import dwarf
@@ -150,7 +151,7 @@ class ElfOutput(Output):
             if section is TEXT and not buffer.size and not buffer.labels:
                 continue
             if entries:
-                entries.sort(key=lambda entry: entry[0])
+                entries.sort(key=itemgetter(0))
                 entries = self.encoding.format.order(entries)
             kind = (section.flags, section.type, section.entry_size, section.link)
             contents = (buffer.once, buffer.align, buffer.size, bytes(buffer.data), buffer.labels, buffer.marks)

@@ -53,6 +53,7 @@ class Labels:
 
     def settle(self) -> None:
         for buffer in self.buffers:
+            buffer.close()
             for fixup in buffer.fixups:
                 value = fixup.value
                 if isinstance(value, Label):

@@ -41,7 +41,7 @@ def section_named(name: str, group: str = "", flags: str = "aw") -> Section:
     if name.startswith(".rodata.cst") and name[11:].isdigit():
         return Section(name, "aM", entry_size=int(name[11:]), group=group)
     for prefix, known_flags, type in _KNOWN:
-        if name == prefix or name.startswith(prefix + "."):
+        if name.startswith(prefix) and (len(name) == len(prefix) or name[len(prefix)] == "."):
             return Section(name, known_flags, type, group=group)
     return Section(name, flags, group=group)
 

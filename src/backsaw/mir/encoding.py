@@ -17,9 +17,16 @@ _MOST_REMEMBERED: Final = 4096  # numbers, for each field
 
 def place(field: Field, number: int) -> int:
     """The bits that `number` sets in an instruction."""
+    if field.mask >= 0:
+        return (number & field.mask) << field.shift
     known = field.encoded.get(number)
     if known is not None:
         return known
+    if field.encode is None and len(field.place) == 1:
+        lowest, width, position = field.place[0]
+        if position >= lowest:
+            field.shift = position - lowest
+            field.mask = (1 << width) - 1 << lowest
     code = number if field.encode is None else field.encode(number)
     bits = 0
     for lowest, width, position in field.place:

@@ -87,7 +87,10 @@ class Field:
         self.early = early  # a result written before the last source is read
         self.tied = tied  # a source that shares the register of this result
         self.reads = reads  # how many low bits of a source matter
-        self.encoded: dict[int, int] = {}  # the encoder's cache
+        # The encoder's caches: a mask and a shift if they say it all, or else the bits of each number.
+        self.mask = -1
+        self.shift = 0
+        self.encoded: dict[int, int] = {}
         self.whole = whole  # they matter even if only low bits of the result are read
         self._answers: dict[int, bool] = {}  # of `accepts`, which is interpreted
 

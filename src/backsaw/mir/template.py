@@ -16,44 +16,44 @@ _SLOTS: Final = 61  # a prime, as offsets are often multiples of four
 
 @final
 class _Shown:
-    def __init__(self, value: Value, text: str) -> None:
-        self.register = value if value.kind == PHYSICAL else None
-        self.number = value.number
-        self.type = value.type
+    def __init__(self, constant: Value, text: str) -> None:
+        self.number = constant.number
+        self.type = constant.type
         self.text = text
-
-    def serves(self, value: Value) -> bool:
-        if value.kind == PHYSICAL:
-            return self.register is value
-        return self.register is None and self.number == value.number and self.type is value.type
 
 
 @final
 class Part:
-    """One operand with the text around it. It remembers the whole for the registers and numbers that it met lately."""
+    """One operand with the text around it. It remembers the whole for each register, and for recent constants."""
 
     def __init__(self, before: str, index: int, field: Field | None) -> None:
         self.before = before
         self.after = ""
         self.index = index  # among the results and then the sources
         self.field = field
-        self.recent: list[_Shown | None] = [None] * _SLOTS
+        self.is_register = field is not None and field.is_register
+        self.registers = [""] * _SLOTS if self.is_register else []  # by encoding
+        self.constants: list[_Shown | None] = [] if self.is_register else [None] * _SLOTS
 
     def write(self, value: Value, pieces: list[str]) -> None:
-        if value.kind != PHYSICAL and value.kind != CONSTANT:
-            pieces.append(self.before)
-            pieces.append(self._show(value))
-            pieces.append(self.after)
-            return
-        slot = value.number % _SLOTS
-        known = self.recent[slot]
-        if known is None or not known.serves(value):
-            known = self.recent[slot] = _Shown(value, f"{self.before}{self._show(value)}{self.after}")
-        pieces.append(known.text)
+        if value.kind == PHYSICAL and 0 <= value.number < len(self.registers):
+            text = self.registers[value.number]
+            if not text:
+                text = self.registers[value.number] = self._whole(value)
+            pieces.append(text)
+        elif value.kind == CONSTANT and not self.is_register:
+            slot = value.number % _SLOTS
+            known = self.constants[slot]
+            if known is None or known.number != value.number or known.type is not value.type:
+                known = self.constants[slot] = _Shown(value, self._whole(value))
+            pieces.append(known.text)
+        else:
+            pieces.append(self._whole(value))
 
-    def _show(self, value: Value) -> str:
+    def _whole(self, value: Value) -> str:
         field = self.field
-        return show_operand(value) if field is None or field.show is None else field.show(value)
+        shown = show_operand(value) if field is None or field.show is None else field.show(value)
+        return f"{self.before}{shown}{self.after}"
 
 
 def _make_template(op: Op) -> list[Part]:
