@@ -11,7 +11,6 @@ from backsaw.mir.ops import BRANCHES, CALLS, CHEAP, EFFECTS, LOADS, RETURNS, STO
 from backsaw.mir.relocations import RELATIVE, Relocation
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.fields import (
-    CONDITIONS,
     SHIFTS,
     chunks,
     modified_immediates,
@@ -275,19 +274,11 @@ class Wide(Isa):
         def label(name: str, number: int) -> Field:
             return branch_target([(2, 24, 0)], Relocation(name, number, "", RELATIVE, bias=self.pc_offset))
 
-        def declare(syntax: str, args: list[Field], bits: int, flags: int) -> Op:
-            return self.declare(Op(syntax, [], args, bits, flags), conditional=False)
-
-        rm, near = self.rm, label("JUMP24", 29)
+        declare, rm, near = self.declare_control, self.rm, label("JUMP24", 29)
         self.add_pc = self._op("add {rd}, pc, {rm}", [self.rd], [rm], 0x008F0000, 0)
         self.load_relative = self._op("ldr {rd}, [pc, {rm}]", [self.rd], [rm], 0x079F0000, 0, LOADS)
         self.jump = declare("b {label}", [near], 0xEA000000, BRANCHES | STOPS)
-        self.branches = self.declare_branches(
-            [
-                Op(f"b{name} {{label}}", [], [near], code << 28 | 0x0A000000, BRANCHES)
-                for code, name in enumerate(CONDITIONS)
-            ]
-        )
+        self.branches = self.declare_branches("", near, 0x0A000000, 28)
         self.bl = declare("bl {label}", [label("CALL", 28)], 0xEB000000, CALLS)
         self.tail = declare("b {label}", [near], 0xEA000000, CALLS | RETURNS | STOPS)
         self.predication.allowed.add(self.tail)

@@ -10,7 +10,7 @@ from backsaw.late.shorten import Shortening
 from backsaw.mir.code import Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.encoding import TableForm
-from backsaw.mir.ops import CALLS, STOPS, Field, Op
+from backsaw.mir.ops import BRANCHES, CALLS, STOPS, Field, Op
 from backsaw.mir.relocations import INTERNAL, RELATIVE, Relocation
 from backsaw.select.addresses import Addressing
 from backsaw.targets.arm.features import Core
@@ -103,10 +103,19 @@ class Isa(ABC):
         self.flags.compares.add(op)
         return self.declare(op, sets_flags=True)
 
-    def declare_branches(self, branches: list[Op]) -> list[Op]:
+    def declare_control(self, syntax: str, args: list[Field], bits: int, flags: int, size: int = 4) -> Op:
+        """One without results, which never takes a condition."""
+        return self.declare(Op(syntax, [], args, bits, flags, size=size), conditional=False)
+
+    def declare_branches(self, suffix: str, label: Field, bits: int, position: int, size: int = 4) -> list[Op]:
+        """One for each condition, whose code goes at `position`."""
+        branches = [
+            self.declare_control(f"b{name}{suffix} {{label}}", [label], bits | code << position, BRANCHES, size)
+            for code, name in enumerate(CONDITIONS)
+        ]
         for condition, op in enumerate(branches):
             op.inverse = branches[condition ^ 1]
-            self.flags.readers.add(self.declare(op, conditional=False))
+            self.flags.readers.add(op)
             self.predication.branches.add(op)
         self.flags.after_recording |= {branches[old]: branches[new] for old, new in AFTER_ARITHMETIC.items()}
         self.flags.after_undoing |= {branches[old]: branches[new] for old, new in AFTER_UNDONE.items()}

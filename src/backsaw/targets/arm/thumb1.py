@@ -1,5 +1,7 @@
 """The 16-bit Thumb instructions: all of Thumb-1, and the short forms of Thumb-2."""
 
+from functools import partial
+
 from backsaw.ir.types import I16, I32
 from backsaw.mir.code import Instr, Value
 from backsaw.mir.emitter import Emitter
@@ -8,7 +10,6 @@ from backsaw.mir.ops import BRANCHES, CALLS, CHEAP, EFFECTS, LOADS, RETURNS, STO
 from backsaw.mir.relocations import RELATIVE, Relocation
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.fields import (
-    CONDITIONS,
     LOW,
     SHIFTS,
     low_register,
@@ -145,28 +146,19 @@ class Narrow:
         self.pop_and_return = stack_op("pop", PC.number, 0xBC00, LOADS | RETURNS | STOPS)
 
     def _control(self) -> None:
-        def declare(op: Op) -> Op:
-            return self.isa.declare(op, conditional=False)
-
-        self.jump = declare(_op("b {label}", [], [branch_target([(1, 11, 0)])], 0xE000, BRANCHES | STOPS))
-        near = branch_target([(1, 8, 0)])
-        self.branches = self.isa.declare_branches(
-            [
-                _op(f"b{name} {{label}}", [], [near], 0xD000 | code << 8, BRANCHES)
-                for code, name in enumerate(CONDITIONS)
-            ]
-        )
-        isa = self.isa
+        isa, declare = self.isa, partial(self.isa.declare_control, size=2)
+        self.jump = declare("b {label}", [branch_target([(1, 11, 0)])], 0xE000, BRANCHES | STOPS)
+        self.branches = isa.declare_branches("", branch_target([(1, 8, 0)]), 0xD000, 8, size=2)
         isa.mov, isa.add_pc = self.mov, self.add_pc
-        isa.bl = declare(Op("bl {label}", [], [far_label("THM_CALL", 10)], 0xF000D000, CALLS))
-        isa.blx = declare(_op("blx {rm}", [], [any_rm], 0x4780, CALLS))
-        isa.bx = declare(_op("bx {rm}", [], [any_rm], 0x4700, EFFECTS | STOPS))
-        isa.jump_register = declare(_op("mov pc, {rm}", [], [any_rm], 0x4687, BRANCHES | STOPS))
+        isa.bl = isa.declare_control("bl {label}", [far_label("THM_CALL", 10)], 0xF000D000, CALLS)
+        isa.blx = declare("blx {rm}", [any_rm], 0x4780, CALLS)
+        isa.bx = declare("bx {rm}", [any_rm], 0x4700, EFFECTS | STOPS)
+        isa.jump_register = declare("mov pc, {rm}", [any_rm], 0x4687, BRANCHES | STOPS)
         unsaved = any_rm.but(registers=0xF | 1 << IP.number)
-        isa.tail_register = declare(_op("bx {rm}", [], [unsaved], 0x4700, CALLS | RETURNS | STOPS))
+        isa.tail_register = declare("bx {rm}", [unsaved], 0x4700, CALLS | RETURNS | STOPS)
         isa.ret = isa.declare(_op("bx lr", [], [], 0x4770, RETURNS | STOPS))
-        isa.udf = declare(_op(".inst.n 0xdefe", [], [], 0xDEFE, EFFECTS))
-        isa.bkpt = declare(_op("bkpt #0", [], [], 0xBE00, EFFECTS))
+        isa.udf = declare(".inst.n 0xdefe", [], 0xDEFE, EFFECTS)
+        isa.bkpt = declare("bkpt #0", [], 0xBE00, EFFECTS)
 
 
 class Thumb1(Isa):

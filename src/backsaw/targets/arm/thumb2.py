@@ -20,10 +20,7 @@ class Thumb2:
     def __init__(self, isa: Wide) -> None:
         self.isa = isa
         self.narrow = n = thumb1.Narrow(isa)
-
-        def declare(syntax: str, args: list[Field], bits: int, flags: int, size: int = 4) -> Op:
-            return isa.declare(Op(syntax, [], args, bits, flags, size=size), conditional=False)
-
+        declare = isa.declare_control
         twelve = Field("imm", isa.twelve, low=0, high=4095)
         self.plain_immediate = {
             name: isa.declare(Op(f"{name}w {{rd}}, {{rn}}, #{{imm}}", [isa.rd], [isa.rn, twelve], bits))
@@ -33,12 +30,7 @@ class Thumb2:
         isa.jump = declare("b.w {label}", [far], 0xF0009000, BRANCHES | STOPS)
         isa.tail = declare("b.w {label}", [far], 0xF0009000, CALLS | RETURNS | STOPS)
         label = branch_target([(1, 11, 0), (12, 6, 16), (18, 1, 13), (19, 1, 11), (20, 1, 26)])
-        isa.branches = isa.declare_branches(
-            [
-                Op(f"b{name}.w {{label}}", [], [label], 0xF0008000 | code << 22, BRANCHES)
-                for code, name in enumerate(CONDITIONS)
-            ]
-        )
+        isa.branches = isa.declare_branches(".w", label, 0xF0008000, 22)
         isa.table_jump = declare("tbh [pc, {rm}, lsl #1]", [isa.rm], 0xE8DFF010, BRANCHES | STOPS)
         tbb = declare("tbb [pc, {rm}]", [isa.rm], 0xE8DFF000, BRANCHES | STOPS)
         isa.table_forms = [
@@ -83,9 +75,8 @@ class Thumb2:
         wide_movs = isa.flags.recording[isa.alu("mov", "reg")]
         isa.flags.recording[n.mov], forms[wide_movs] = wide_movs, [n.movs]
         isa.shortening.forms |= forms
-        for op, short in zip(
-            [isa.load_literal, isa.jump, *isa.branches], [n.load_literal, n.jump, *n.branches], strict=True
-        ):
+        isa.shortening.add(isa.load_literal, n.load_literal)
+        for op, short in zip([isa.jump, *isa.branches], [n.jump, *n.branches], strict=True):
             isa.shortening.add(op, short)
 
     def _if_then(self, conditions: tuple[int, ...]) -> Op:
