@@ -17,7 +17,9 @@ def odd_types(machine):
     """For each name: its definition as `T`, and each scalar in it as a format and a type."""
     floats = ["float", "double", *["long double"] * machine.supports("libc")]
     halves = ["_Float16"] if machine.isa in ("riscv", "arm") else []
-    plain = [f"{sign}_BitInt({bits})" for sign in ("", "unsigned ") for bits in (2, 17, 33, 37, 63, 65, 100, 128)]
+    # On n64, i128 is also __int128, which GCC aligns and llc does not.
+    widest = 127 if machine.isa == "mips" and machine.bits == 64 else 128
+    plain = [f"{sign}_BitInt({bits})" for sign in ("", "unsigned ") for bits in (2, 17, 33, 37, 63, 65, 100, widest)]
     types = {name: (f"typedef {name} T;", [("{}", name)]) for name in plain + halves}
     for part in [*floats, *halves, "char", "int", "long long"]:
         types[f"complex {part}"] = f"typedef _Complex {part} T;", [("__real__ {}", part), ("__imag__ {}", part)]

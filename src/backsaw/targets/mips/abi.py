@@ -92,8 +92,8 @@ class MipsAbi(Abi):
 
     def _place_leaf(self, places: Places, parameter: Parameter, leaf: int) -> list[Piece]:
         variant, type = self.variant, parameter.leaves[leaf]
-        # Under n64 the front end pads before those integers that it wants aligned.
-        if type.bits > variant.word.bits and not (variant.is_64 and type.kind == INTEGER):
+        is_bit_precise = variant.is_64 and type.kind == INTEGER and type.bits != 128  # which clang does not align
+        if type.bits > variant.word.bits and not is_bit_precise:
             places.align_pair()
         is_float = variant.floats != "soft" and parameter.named and type in (F32, F64, F128)
         if not variant.is_64:  # only leading floats go in their own registers
