@@ -2,7 +2,8 @@
 
 The allocated code runs on names instead of numbers. Each register and spill slot holds a set of names; a move carries
 the set along, a phi adds its name wherever its source is, and where paths meet only the common names remain. Every
-original instruction must then find, in each source register, the name that it used to read.
+original instruction must then find, in each source register, the name that it used to read. So must every range
+of `Function.locations` find its value's name, where it begins and where it ends.
 """
 
 from __future__ import annotations
@@ -15,8 +16,9 @@ from backsaw.mir import generic as G
 from backsaw.mir.calls import Call
 from backsaw.mir.code import SPILL_AREA, VIRTUAL, Block, Instr, Register, StackAddress, Value
 from backsaw.mir.function import Function
+from backsaw.mir.locations import Range
 from backsaw.mir.ops import Field
-from backsaw.mir.printer import print_function, print_instr, print_value
+from backsaw.mir.printer import print_function, print_instr, print_value, slot_name
 
 Names = frozenset[int]
 NO_NAMES: Final[Names] = frozenset()
@@ -169,7 +171,10 @@ class AllocationChecker:
         if block is source:
             state.add(self.snapshot.blocks[block].arrivals)
         unwinding = state
-        for instr in block.instrs:
+        claims = self.claims_in(block)
+        for index, instr in enumerate(block.instrs):
+            for claim in claims.get(index, []):
+                self.check_claim(instr, claim, state)
             original = self.snapshot.instrs.get(instr)
             if original is None:
                 self.run_inserted(block, instr, state)
@@ -183,6 +188,22 @@ class AllocationChecker:
                 self.enter(successor, source, passed)
             else:
                 self.run_block(successor, source, passed)
+
+    def claims_in(self, block: Block) -> dict[int, list[Range]]:
+        """By the instruction before which to check them."""
+        claims: dict[int, list[Range]] = {}
+        if self.function.locations is not None:
+            for claim in self.function.locations.ranges(block):
+                claims.setdefault(claim.first, []).append(claim)
+                claims.setdefault(max(min(claim.last, len(block.instrs) - 1), claim.first), []).append(claim)
+        return claims
+
+    def check_claim(self, instr: Instr, claim: Range, state: State) -> None:
+        place, name = claim.place, self.snapshot.names.get(claim.value, -1)
+        names = state.names_in(place) if isinstance(place, Register) else state.slots.get(place.number, NO_NAMES)
+        if name not in names and name not in state.undefined:
+            shown = print_value(place) if isinstance(place, Register) else slot_name(place)
+            self.fail(claim.block, instr, f"{shown} is said to hold {print_value(claim.value)}, and does not")
 
     def enter(self, block: Block, source: Block, state: State) -> None:
         original = self.snapshot.blocks[block]

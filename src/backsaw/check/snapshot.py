@@ -46,7 +46,7 @@ class Snapshot:
         self.recipes: dict[tuple[Op, tuple[Value, ...]], int] = {}
         self.steady: dict[Register, int] = {}  # registers that the function reads and never changes
         self._count = ANYTHING
-        self._names: dict[Value, int] = {}
+        self.names: dict[Value, int] = {}
         self._changing = 0
         for block in function.blocks:
             for instr in block.instrs:
@@ -65,7 +65,7 @@ class Snapshot:
     def _name_of(self, value: Value) -> int:
         if isinstance(value, Register) and not value.mask & self._changing:
             return self.steady.setdefault(value, self._fresh())
-        return self._names.setdefault(value, self._fresh()) if value.kind == VIRTUAL else ANYTHING
+        return self.names.setdefault(value, self._fresh()) if value.kind == VIRTUAL else ANYTHING
 
     def _name_block(self, block: Block) -> None:
         """Definitions are met before their uses, as the allocator needs too."""
@@ -89,7 +89,7 @@ class Snapshot:
                 if isinstance(value, Register):
                     held[value.mask] = name
                 else:
-                    self._names[value] = name
+                    self.names[value] = name
             instrs.append(instr)
 
     def _arrival(self, block: Block, register: Register) -> int:

@@ -113,16 +113,15 @@ function drawRanges(holder, stage, lit, choose) {
     shape(svg, "text", { class: "caption", x: captioned + 3, y: 12 }, shortName(block));
   }
   for (const place of lanes) shape(names, "text", { x: LEFT - 4, y: y(place) + pitch / 2 + 3, "text-anchor": "end" }, place);
-  const named = stage.ranges.filter((range) => range.value >= 0);
-  const litValues = new Set(named.filter((range) => lit.has(range.start)).map((range) => range.value));
+  const litValues = new Set(stage.ranges.filter((range) => lit.has(range.start)).map((range) => range.value));
   for (const { place, start, end, value } of stage.ranges) {
-    const width = Math.max((end - start) * step - 1, 2), name = value < 0 ? "a fixed operand" : `%${value}`;
-    const fill = value < 0 ? "#999" : `hsl(${(value * 137.5) % 360} 60% 60%)`;
+    const width = Math.max((end - start) * step - 1, 2), name = `%${value}`;
+    const fill = `hsl(${(value * 137.5) % 360} 60% 60%)`;
     const bar = shape(svg, "rect", { class: "range", x: x(start), y: y(place) + 1, width, height: pitch - 2, rx: 2, fill });
     bar.classList.toggle("lit", litValues.has(value));
     bar.onclick = () => choose(stage.rows[start].rule ? start : (stage.definitions[value] ?? start));
     shape(bar, "title", {}, `${name} in ${place}`);
-    if (value >= 0 && width > 7 * name.length + 6) shape(svg, "text", { x: x(start) + 5, y: y(place) + pitch / 2 + 3.5 }, name);
+    if (width > 7 * name.length + 6) shape(svg, "text", { x: x(start) + 5, y: y(place) + pitch / 2 + 3.5 }, name);
   }
   for (const { place, start } of stage.ranges) {
     const rule = stage.rows[start].rule, middle = y(place) + pitch / 2;

@@ -13,6 +13,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Block, Instr, Label, Symbol
 from backsaw.mir.directives import Directive
 from backsaw.mir.function import Function
+from backsaw.mir.locations import Locations
 from backsaw.mir.ops import BRANCHES, STOPS
 from backsaw.mir.printer import print_instr
 from backsaw.mir.stages import ALLOCATED, LAID_OUT
@@ -53,6 +54,7 @@ class Recorder:
         self.form: Form = {}
         self.rows: dict[Instr | Block, int] = {}
         self.is_allocated = False
+        self.locations = function.locations = Locations()
 
     def observe(self, name: str, stage: int) -> None:
         form = form_of(self.function)
@@ -110,7 +112,7 @@ class Recorder:
     def _add_ranges(self, numbers: dict[Instr | Block, int]) -> None:
         """Spills, reloads and moves descend from the definition of the value that they carry."""
         earlier, stage = self.stages[-2:]
-        ranges = live_ranges(self.function, self.form, numbers)
+        ranges = live_ranges(self.function, self.locations, numbers)
         makers = {
             value.number: instr for instr, seen in self.form.items() for value in seen.defs if value.kind == VIRTUAL
         }

@@ -90,9 +90,11 @@ def _is_marked_nomerge(function: Function, instr: Instr) -> bool:
     return source is not None and "nomerge" in source.attributes
 
 
-def stand_in(kept: list[Instr], dropped: list[Instr]) -> None:
+def stand_in(function: Function, kept: list[Instr], dropped: list[Instr]) -> None:
     """Each kept access now serves another path too, so it may promise only what holds on both."""
     for index, instr in enumerate(kept):
+        if function.locations is not None:
+            function.locations.shared(instr, dropped[index])
         own, other = instr.access, dropped[index].access
         if own is not None and other is not None and (other.align < own.align or own.invariant != other.invariant):
             weaker = own.part(0, own.size)

@@ -29,6 +29,7 @@ from backsaw.mir.flow import number_blocks
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CHEAP, IMPURE, STOPS
 from backsaw.mir.physical import live_out, spread_liveness, units_read, units_written, without
+from backsaw.regalloc.locations import trace_values
 
 MOST_FACTS: Final = 12
 
@@ -50,6 +51,8 @@ def tidy_copies(function: Function) -> None:
     for block in blocks:
         if len(block.successors) == 2 and _is_plain_branch(block.instrs[-1]):
             _hoist(block, movable)
+    if function.locations is not None:
+        trace_values(function, function.locations)
 
 
 @final

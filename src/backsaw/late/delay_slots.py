@@ -50,6 +50,8 @@ class DelaySlots:
         self.compact = compact
 
     def fill(self, function: Function) -> None:
+        if function.locations is not None:
+            function.locations.delayed = self.delayed
         runs = _cut_into_runs(function)
         filler = _Filler(function, self)
         if function.level:
@@ -366,6 +368,7 @@ class _Filler:
         index = self._search(source, dead)[1]
         if index >= 0:
             run.instrs.append(source.instrs.pop(index))
+            self._note_hoisted(run.instrs[-1], source, source.block)
         return index >= 0
 
     def _has_head(self, run: _Run, dead: int | None) -> bool:
@@ -390,11 +393,17 @@ class _Filler:
         branch = run.instrs[-1]
         if target.block.start - branch.position > branch.op.args[-1].high - 16 or not self._has_head(target, dead):
             return False
-        target.inner = target.inner or self.function.new_block()
+        if target.inner is None:
+            target.inner = self.function.new_block()
+            self._note_hoisted(target.head[-1], target, target.inner)
         target.skips += 1
         branch.args[len(branch.op.args) - 1] = Label(target.inner)
         run.instrs.append(target.head[-1].clone())
         return True
+
+    def _note_hoisted(self, instr: Instr, source: _Run, rest: Block) -> None:
+        if self.function.locations is not None and source.block is source.whole:
+            self.function.locations.hoisted(instr, source.block, rest)
 
     def clear_forbidden_slots(self) -> None:
         follows = True

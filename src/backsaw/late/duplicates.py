@@ -34,7 +34,10 @@ def duplicate_tails(function: Function) -> None:
         code = [instr for instr in tail.instrs if instr.op is not G.LABEL]
         if len([instr for instr in code if instr.op is not G.DIRECTIVE]) > limit or not _can_copy(tail):
             continue
-        block.instrs[-1:] = [instr.clone() for instr in code]
+        copies = [instr.clone() for instr in code]
+        if function.locations is not None:
+            function.locations.duplicated(tail, code, copies, block)
+        block.instrs[-1:] = copies
         block.successors, block.chances = tail.successors.copy(), tail.chances
         remove_block(tail.predecessors, block)
         tail.frequency -= block.frequency

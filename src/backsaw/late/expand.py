@@ -26,12 +26,19 @@ def expand_pseudos(function: Function) -> None:
             block.instrs = []
             e.block = block
             for instr in instrs:
+                first, start = len(blocks) - 1, len(e.block.instrs)
                 e.append(instr)
+                if function.locations is not None and _is_pseudo(instr):
+                    function.locations.expanded(instr, blocks[first:], start)
     function.blocks = blocks
+
+
+def _is_pseudo(instr: Instr) -> bool:
+    return instr.op.expand is not None or instr.op is G.COPY
 
 
 def _has_pseudos(instrs: list[Instr]) -> bool:
     for instr in instrs:  # noqa: SIM110
-        if instr.op.expand is not None or instr.op is G.COPY:
+        if _is_pseudo(instr):
             return True
     return False

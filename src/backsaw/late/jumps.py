@@ -52,7 +52,9 @@ def _merge_twins(function: Function) -> bool:
             continue
         for successor in block.successors:
             remove_block(successor.predecessors, block)
-        stand_in(twin.instrs, block.instrs)
+        stand_in(function, twin.instrs, block.instrs)
+        if function.locations is not None:
+            function.locations.merged(twin, block)
         block.instrs = [Instr(G.JUMP, [], [], None)]
         block.successors, block.chances = [twin], [1.0]
         twin.predecessors.append(block)

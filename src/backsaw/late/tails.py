@@ -135,7 +135,7 @@ def _share(function: Function, group: list[Block], length: int) -> None:
     tail = function.new_block()
     tail.instrs = group[0].instrs[-length:]
     for block in group[1:]:
-        stand_in(tail.instrs, block.instrs[-length:])
+        stand_in(function, tail.instrs, block.instrs[-length:])
     tail.frequency = _total_frequency(group)
     tail.cold = all([block.cold for block in group])
     tail.predecessors = group
@@ -147,3 +147,5 @@ def _share(function: Function, group: list[Block], length: int) -> None:
     for block in group:
         block.instrs[-length:] = [Instr(G.JUMP, [], [], block.instrs[-1].origin)]
         block.successors, block.chances = [tail], [1.0]
+    if function.locations is not None:
+        function.locations.added(tail)

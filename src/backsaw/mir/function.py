@@ -26,6 +26,7 @@ from backsaw.mir.code import (
     Symbol,
     Value,
 )
+from backsaw.mir.locations import Locations
 
 if TYPE_CHECKING:
     from backsaw.machine.target import Target
@@ -146,6 +147,7 @@ class Function:
         self.filters: list[list[int]] = []  # filter -1 comes first
         self.values: list[Value] = []
         self.has_use_counts = False  # see mir.uses
+        self.locations: Locations | None = None  # whoever wants them sets this before allocation
         self._records: dict[type, object] = {}
         self._all_blocks: list[Block] = []
         self._constants: dict[Type, dict[int, Value]] = {}

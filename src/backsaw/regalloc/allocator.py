@@ -16,16 +16,17 @@ from typing import Final, final
 from backsaw.errors import Unsupported
 from backsaw.machine.orders import Choice
 from backsaw.mir import generic as G
-from backsaw.mir.code import PHYSICAL, VIRTUAL, Instr
+from backsaw.mir.code import PHYSICAL
 from backsaw.mir.function import Function
-from backsaw.mir.ops import UNIQUE
 from backsaw.regalloc.coalesce import coalesce
 from backsaw.regalloc.hints import Ballot
 from backsaw.regalloc.intervals import NO_SEGMENTS, STRIDE, Interval, Part, Segment, Web, meets
 from backsaw.regalloc.liveness import Liveness, block_of
+from backsaw.regalloc.locations import note_values, trace_values
 from backsaw.regalloc.occupancy import Occupancy, Pool
 from backsaw.regalloc.rewrite import rewrite
 from backsaw.regalloc.spans import Graph
+from backsaw.regalloc.spills import is_rematerializable
 from backsaw.regalloc.split import split_at_loops, split_at_uses, split_by_region
 from backsaw.regalloc.two_address import copy_tied_sources
 
@@ -35,16 +36,20 @@ CLEARLY_SPARSER: Final = 0.9  # near equals do not evict one another in turn
 MOST_REGION_SPLITS: Final = 2
 RARE_CALLS: Final = 0.3  # spilling around calls that run less often than this beats saving another register
 FEW_CALLS: Final = 8  # in a function with so many, other values will use the saved register too
-LARGEST_REMATERIALIZED: Final = 8  # bytes
 
 
 def allocate_registers(function: Function) -> None:
     copy_tied_sources(function)
     live = Liveness(function)
+    locations = function.locations
+    if locations is not None:
+        note_values(function, locations)
     coalesce(live)
     allocator = Allocator(live)
     allocator.run()
     rewrite(live, allocator.occupancy, allocator.graph)
+    if locations is not None:
+        trace_values(function, locations)
 
 
 @final
@@ -217,21 +222,8 @@ class Allocator:
     def _measure_web(self, web: Web) -> None:
         if web.segments is NO_SEGMENTS:
             web.length = web.first.end - web.first.start
-        web.is_rematerializable = not web.is_joined and self._can_repeat(web.definition)
+        web.is_rematerializable = not web.is_joined and is_rematerializable(self.function, web.definition)
         _measure(web, web.is_rematerializable)
-
-    def _can_repeat(self, definition: Instr) -> bool:
-        for arg in definition.args:
-            if arg.kind == VIRTUAL or (arg.kind == PHYSICAL and not self.function.target.is_constant(arg)):
-                return False
-        op, clobbers = definition.op, definition.clobbers
-        if op is G.PHI or len(definition.defs) > 1 or op.size > LARGEST_REMATERIALIZED or op.flags & UNIQUE:
-            return False
-        if clobbers is not None:
-            for bank in self.function.target.banks:
-                if clobbers.mask & bank.units & ~self.function.frame.reserved:
-                    return False
-        return definition.is_pure
 
     def _measure_part(self, part: Part) -> None:
         for use in part.uses:
@@ -249,10 +241,10 @@ class Allocator:
             part.density = UNSPLITTABLE * (1 + len(choices[0].register.units) + 1 / (1 + options))
 
 
-def _measure(interval: Interval, is_rematerializable: bool) -> None:
+def _measure(interval: Interval, needs_no_slot: bool) -> None:
     for segment in interval.segments:
         interval.length += segment.end - segment.start
-    if is_rematerializable:
+    if needs_no_slot:
         interval.weight /= 2
     if interval.length < STRIDE and interval.use_count > 1:  # from one instruction to the next: a split gains nothing
         interval.density = UNSPLITTABLE / 2

@@ -17,10 +17,10 @@ from backsaw.mir.code import (
     immediate,
 )
 from backsaw.mir.function import Function
+from backsaw.mir.locations import Place
 from backsaw.regalloc.occupancy import Occupancy
 from backsaw.regalloc.slots import new_slot
 
-Place = Register | Slot
 Source = Register | Slot | Instr  # an instruction recomputes the value
 
 
