@@ -58,8 +58,8 @@ class Islands:
                 load.op = load.op.longer or load.op
             placer = _Placer(self, function, margin)
             placer.run(loads)
-            for load, form in zip(loads, forms):  # noqa: B905
-                load.op = form
+            for index, form in enumerate(forms):
+                loads[index].op = form
             relax_branches(function)
             if all([_is_in_reach(load) for load in loads]):
                 return
@@ -110,11 +110,8 @@ class _Placer:
         for index, block in enumerate(blocks):
             if gaps and gaps[-1] == index:
                 gaps.pop()
-                if (
-                    self.waiting
-                    and not block.glued
-                    and self._is_late(blocks[gaps[-1]].start if gaps else blocks[-1].end)
-                ):
+                next_gap = blocks[gaps[-1]].start if gaps else blocks[-1].end
+                if self.waiting and not block.glued and self._is_late(next_gap):
                     self._flush()
             self.blocks.append(block)
             first = done

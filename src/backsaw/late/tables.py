@@ -11,6 +11,7 @@ Spoils: `JumpTable.targets`, which "relax" may lead through those jumps.
 
 from __future__ import annotations
 
+from backsaw.errors import Unsupported
 from backsaw.mir import directives
 from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr, Symbol, Value
@@ -28,6 +29,12 @@ def _entries(form: TableForm, table: JumpTable) -> Directive:
         entry.modifier, entry.number, entry.anchor = form.modifier, form.offset, table.symbol.name
         items.append(entry)
     return directives.data(items + items[:1] if form.type.bits == 8 and len(items) % 2 else items)
+
+
+def _size_with_steps(function: Function, form: TableForm, table: JumpTable) -> int:
+    """At most, if every target needs a jump."""
+    step: int = max(function.target.assembly.jump.size, 4)
+    return form.type.bits // 8 * len(table.targets) + step * len(set(table.targets))
 
 
 def write_tables(function: Function) -> None:
@@ -60,6 +67,8 @@ def relax_table(function: Function, block: Block, jump: Instr, margin: int, adde
     if number + 1 < len(forms) and any([to.start > last for to in distant]):
         form = forms[number + 1]
         jump.op = form.jump
+    elif number + 1 == len(forms) and _size_with_steps(function, form, table) > last - start:
+        raise Unsupported(f"a jump table of {len(table.targets)} entries is too large for the target")
     else:
         e = Emitter(function, block)
         e.origin = jump.origin
