@@ -16,6 +16,7 @@ from typing import Final, final
 
 from backsaw.late.flags import count_entrances, falls_through
 from backsaw.late.relax import destination
+from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr, Label
 from backsaw.mir.function import Function
 from backsaw.mir.ops import RETURNS, STOPS, Op
@@ -38,6 +39,32 @@ class Predication:
         """The pass."""
         if function.level:
             _Converter(self, function).run()
+
+
+@final
+class ConditionalReturns:
+    """For a target that predicates nothing else: a branch to a bare `ret` takes the form that returns by itself."""
+
+    def __init__(self, ret: Op, forms: dict[Op, Op]) -> None:
+        self.ret = ret
+        self.forms = forms
+
+    def convert(self, function: Function) -> None:
+        """The pass."""
+        if not function.level:
+            return
+        for block in function.blocks:
+            for index in range(max(len(block.instrs) - 2, 0), len(block.instrs)):
+                branch = block.instrs[index]
+                to = destination(branch)
+                if to is not None and self._only_returns(to) and branch.op in self.forms:
+                    branch.op, branch.args = self.forms[branch.op], []
+
+    def _only_returns(self, block: Block) -> bool:
+        for instr in block.instrs:
+            if instr.op is not G.DIRECTIVE:
+                return instr.op is self.ret
+        return False
 
 
 @final

@@ -14,7 +14,6 @@ from typing import Final
 
 from backsaw.mir.code import Instr, RegisterSet, Value
 from backsaw.mir.emitter import Emitter
-from backsaw.mir.function import Function
 from backsaw.mir.ops import CHEAP, LOADS, STORES, Field, Op, Tree, opposites
 from backsaw.mir.physical import units_read, units_written
 
@@ -83,18 +82,6 @@ def _is_repeated(setter: Instr, before: list[Instr]) -> bool:
     if before[-2].args != setter.args or not units_read(reader) & flags.mask:
         return False
     return not units_written(reader) & (flags.mask | units_read(setter))
-
-
-def starting_with(function: Function, ops: list[Op]) -> list[Instr]:
-    """The instructions that are one of `ops`, or whose first part is. A target's own loop over all would be slow."""
-    found: list[Instr] = []
-    for block in function.blocks:
-        for instr in block.instrs:
-            first = instr.op.first or instr.op
-            for op in ops:
-                if op is first:
-                    found.append(instr)
-    return found
 
 
 def keeping(op: Op) -> Op:

@@ -4,15 +4,15 @@ import re
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, I64, Type
+from backsaw.late.predication import ConditionalReturns
 from backsaw.machine.options import Options, apply_features
 from backsaw.machine.target import Bank, Target
 from backsaw.optimize.counted import CountRegister
-from backsaw.targets.powerpc import conditions, legality, patterns, pseudos, registers, sjlj
+from backsaw.targets.powerpc import conditions, extensions, legality, patterns, pseudos, registers, sjlj
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.abi import ElfV2, SystemV
 from backsaw.targets.powerpc.assembly import PowerPcAssembly
 from backsaw.targets.powerpc.atomics import PowerPcAtomics
-from backsaw.targets.powerpc.extensions import drop_extensions
 from backsaw.targets.powerpc.frame import PowerPcFrames
 from backsaw.targets.powerpc.requests import ROWS
 from backsaw.tune.biasing import bias_pointers
@@ -90,8 +90,8 @@ def _add_passes(target: Target) -> None:
     target.add_pass("loops", counter.count_loops, "count-loops", keeps_uses=True)
     target.add_pass("sink", counter.yield_to_calls, "yield-counter")
     if target.word is I64:
-        target.add_pass("select", drop_extensions, "drop-extensions", keeps_uses=True)
+        target.add_pass("select", extensions.declare().drop, "drop-extensions", keeps_uses=True)
     target.add_pass("sink", bias_pointers, "bias")
     target.add_pass("sink", step_in_accesses, "index")
     target.add_pass("expand", conditions.flags(target.word).reuse, "reuse-flags")
-    target.add_pass("expand", conditions.return_conditionally, "conditional-returns")
+    target.add_pass("expand", ConditionalReturns(P.BLR, P.RETURN_IF).convert, "conditional-returns")

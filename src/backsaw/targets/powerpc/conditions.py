@@ -7,11 +7,9 @@ from functools import partial
 
 from backsaw.ir.types import I32, I64, Type
 from backsaw.late.flags import Flags
-from backsaw.late.relax import destination
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr
 from backsaw.mir.emitter import Emitter
-from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, Field, Op, Tree
 from backsaw.select.bundles import bundle
 from backsaw.select.patterns import TESTED, Hole, Patterns, boolean, on, tested, x, y, z
@@ -98,20 +96,3 @@ def flags(word: Type) -> Flags:
     cr0.recording = P.RECORDING
     cr0.after_recording = {op: op for op in cr0.readers}
     return cr0
-
-
-def _only_returns(instrs: list[Instr]) -> bool:
-    return bool(instrs) and instrs[-1].op is P.BLR and all(instr.op is G.DIRECTIVE for instr in instrs[:-1])
-
-
-def return_conditionally(function: Function) -> None:
-    """A branch to a bare return returns by itself."""
-    if not function.level:
-        return
-    returns = {block for block in function.blocks if _only_returns(block.instrs)}
-    if not returns:
-        return
-    for block in function.blocks:
-        for instr in block.instrs[-2:]:
-            if instr.op in P.RETURN_IF and destination(instr) in returns:
-                instr.op, instr.args = P.RETURN_IF[instr.op], []

@@ -30,7 +30,7 @@ from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import simm16, uimm16
 
 variable = Hole("y", None, VIRTUAL)
-addend = Field("addend", low=-0x80000000, high=0x7FFF7FFF)
+addend = Field("addend", low=-0x80000000, high=0x7FFF7FFF, accepts=lambda n: not simm16.fits(n) and n & 0xFFFF != 0)
 large = Field("large", low=0x8000)
 upper = Field("upper", low=-0x80000000, high=0x7FFF0000, step=0x10000)
 positive = Field("positive", low=1, high=0x8000)
@@ -88,7 +88,7 @@ def _leaves(p: Patterns, word: Type, direct: Hole | None) -> None:
 def _arithmetic(p: Patterns, word: Type) -> None:
     p.select(G.ADD(x, y), P.ADD(x, y))
     high, low = derived(addend, lambda n: pseudos.split(n)[0]), derived(addend, lambda n: pseudos.split(n)[1])
-    p.select(G.ADD(x, addend), P.ADDI(P.ADDIS(x, high), low), _needs_two_adds)
+    p.select(G.ADD(x, addend), P.ADDI(P.ADDIS(x, high), low), runs_seldom)
     p.select(G.ADD(x, large), P.ADDI(x, derived(large, lambda n: signed(n, 16))), _adds_little)
     p.select(G.ADD(x, upper), P.ADDIS(x, derived(upper, lambda n: n >> 16)))
     p.select(G.ADD(x, simm16), P.ADDI(x, simm16))
@@ -134,11 +134,6 @@ def _division_by_powers(p: Patterns, type: Type, op: Op) -> None:
 def _adds_little(match: Match) -> bool:
     """To the bits that anything reads."""
     return simm16.fits(signed(match[large].number, max(min(match.instr.result.demanded, 64), 16)))
-
-
-def _needs_two_adds(match: Match) -> bool:
-    number = match[addend].number
-    return not simm16.fits(number) and number & 0xFFFF != 0 and runs_seldom(match)
 
 
 def _logic(p: Patterns, word: Type) -> None:

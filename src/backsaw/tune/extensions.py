@@ -1,0 +1,98 @@
+"""Drops extensions of an i32 that the instruction which made it has done already.
+
+    a = load.zero.word p; b = zero.extend a        `a` replaces `b`
+
+It is for 64-bit targets on which the upper half of an i32's register is unknown in general. A test of such a value
+against zero may also look at the whole register, which lets late.flags take the answer from the arithmetic.
+
+Needs: selected instructions.
+Spoils: `Instr.position`. Use counts stay current.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, final
+
+from backsaw.ir.types import I64
+from backsaw.mir import generic as G
+from backsaw.mir.code import PHYSICAL, Instr, Value
+from backsaw.mir.function import Function
+from backsaw.mir.ops import Op
+from backsaw.mir.uses import update_uses
+from backsaw.select.bundles import bundled
+
+ZERO: Final = 1
+SIGN: Final = 2
+BOTH: Final = 3
+DEEPEST: Final = 5  # instructions back from an extension
+DEEPEST_FOR_TEST: Final = 2
+MOST_SOURCES: Final = 8
+
+
+@final
+class Extensions:
+    """`narrow` and `wide` compare a word and a doubleword with an immediate. `is_equality` takes a bundle."""
+
+    def __init__(self, narrow: Op, wide: Op, is_equality: Callable[[Instr], bool]) -> None:
+        self.narrow = narrow
+        self.wide = wide
+        self.is_equality = is_equality
+        self.recording: dict[Op, Op] = {}  # as in late.flags
+        self.extenders: dict[Op, int] = {}  # those that do nothing else
+        self.always: dict[Op, int] = {}  # how the first result is extended, whatever the sources hold
+        self.by_immediates: dict[Op, Callable[[list[Value]], int]] = {}  # the same, from its operands
+        self.bitwise: set[Op] = {G.PHI}  # extended as all their register sources are; of a bundle, the second part
+        self.masks: set[Op] = set()  # extended with zeros if any source is
+        self.inserts: dict[Op, Callable[[list[Value]], bool]] = {}  # whether one keeps its first source's upper zeros
+
+    def drop(self, function: Function) -> None:
+        """The pass."""
+        if not function.level:
+            return
+        for block in function.blocks:
+            for instr in block.instrs:
+                op = instr.op
+                if op.first is self.narrow and op.second is not None:
+                    if self._can_widen(instr):
+                        instr.op = bundled(self.wide, op.second)
+                elif len(instr.args) == 1 and op in self.extenders:  # noqa: SIM102
+                    if self._is_extended(instr.args[0], self.extenders[op], [], DEEPEST):
+                        instr.result.replacement = instr.args[0]
+                        function.has_use_counts = False
+        update_uses(function)
+
+    def _can_widen(self, test: Instr) -> bool:
+        value = test.args[0].resolved()
+        if test.args[1].number or value.definition is None or value.definition.op not in self.recording:
+            return False
+        if self._is_extended(value, SIGN, [], DEEPEST_FOR_TEST):
+            return True
+        return self._is_extended(value, ZERO, [], DEEPEST_FOR_TEST) and self.is_equality(test)
+
+    def _is_extended(self, value: Value, wanted: int, assumed: list[Value], depth: int) -> bool:
+        """Phis that feed one another are extended if all their other sources are."""
+        value = value.resolved()
+        made = value.definition
+        if made is None or made.result is not value:
+            return False
+        op, sources = made.op, made.args
+        compute = self.by_immediates.get(op)
+        if (self.always.get(op, 0) if compute is None else compute(sources)) & wanted or value in assumed:
+            return True
+        if op is G.COPY and sources[0].kind == PHYSICAL:  # an argument or a result, which the ABI may extend
+            return value.type is I64 and (value.unsigned_bits if wanted == ZERO else value.signed_bits) <= 32
+        if depth == 0 or len(sources) > MOST_SOURCES:
+            return False
+        if wanted == ZERO and op in self.masks:
+            return any([self._is_extended(source, wanted, assumed, depth - 1) for source in sources])
+        if wanted == ZERO and op in self.inserts:
+            return self.inserts[op](sources) and self._is_extended(sources[0], wanted, assumed, depth - 1)
+        if (op.second or op) not in self.bitwise:
+            return False
+        assumed = assumed + [value] if op is G.PHI else assumed
+        for index in range(0 if op.first is None else len(op.first.args), len(sources)):
+            is_register = op is G.PHI or op.args[index].is_register
+            if is_register and not self._is_extended(sources[index], wanted, assumed, depth - 1):
+                return False
+        return True
