@@ -7,7 +7,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.calls import Assignment, Piece, Placement
 from backsaw.mir.code import Register, Symbol, immediate
 from backsaw.mir.ops import BRANCHES, CALLS, EFFECTS, LOADS, RETURNS, STOPS, STORES, Field, Op, opposites
-from backsaw.select.patterns import Computed, Patterns, at, constant, stack_address, symbol, x, y
+from backsaw.select.patterns import Computed, Patterns, constant, stack_address, symbol, x, y
 from backsaw.target.hooks import Abi, Assembly, Atomics, Frames
 from backsaw.target.machine import Bank, Target
 
@@ -92,10 +92,10 @@ def declare_patterns():
     p.select(G.TRAP(), instruction("break 0", [], [], EFFECTS)())
 
     for size, name in [(1, "b"), (2, "h"), (4, "w"), (8, "d")]:
-        p.select(G.STORE(y, at(x, si12)).sized(size), STORE[name](y, x, si12))
+        p.transfer(G.STORE, size, STORE[name])
         for generic, op in [(G.LOAD, LOAD[name]), (G.SEXTLOAD, LOAD[name]), (G.ZEXTLOAD, LOAD.get(name + "u"))]:
             if op is not None:
-                p.select(generic(at(x, si12)).sized(size), op(x, si12))
+                p.transfer(generic, size, op)
     return p
 
 

@@ -7,6 +7,7 @@ import struct
 
 import pytest
 
+import backsaw
 from backsaw.driver.configure import build_target
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
@@ -18,7 +19,7 @@ from tests.harness.machines import MACHINES
 from tests.harness.table import Table
 from tests.test_legalizer_rules import options_for
 from tests.test_machine_ir import run
-from tests.test_optimisations import ARM, MIPS, POWERPC, THUMB, code, guarded
+from tests.test_optimisations import ARM, MIPS, POWERPC, RISCV, THUMB, code, guarded
 
 THUMB1, MIPS64 = "thumbv6-linux-gnueabi", "mips64el-linux-gnuabi64"
 EDGES = [0, 1, 2, 7, 255, 256, 0x7FFFFFFF, 0x80000000, 0x80000001, 0xFFFFFF00, 0xFFFFFFFB, 0xFFFFFFFF]
@@ -143,6 +144,32 @@ def test_only_a_guard_that_chooses_among_equals_lets_demand_through():
     p.select(G.ADD(x, y), plain(y, x), lambda match: match[y].uses == 1)
     p.select(G.ADD(x, y), special(x, y), lambda match: match[y].signed_bits == 1)
     assert [matcher.is_direct for matcher in table_for(p, G.ADD).matchers] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("p.select(G.BRANCH(x), on(x, lambda condition: BEQ(x, x)))", "the target has none"),
+        ("p.test(G.EQ(x, y), 0, G.XOR(x, y))", "the instruction that sets the flags"),
+        (
+            "p.test(G.EQ(x, y), 0, XOR(x, y)); p.select(G.BRANCH(x), on(x, lambda c: BEQ(x, z)))",
+            "`z` is not on the left",
+        ),
+        ("p.test(G.EQ(x, y), 0, XOR(x, y)); p.select(G.BRANCH(x), on(x, lambda c: BEQ(x)))", "takes 2 operands"),
+        ("p.select(G.LOAD(address), LW(x, 0))", "`address` must be the last operand"),
+        ("p.select(G.LOAD(address), LW(x, x, address))", "has no base and offset"),
+    ],
+)
+def test_a_faulty_declaration_is_reported_at_its_line(line, message, tmp_path):
+    (plugin := tmp_path / "plugin.py").write_text(f"""from backsaw.mir import generic as G
+from backsaw.select.patterns import address, on, x, y, z
+from backsaw.targets.riscv.instructions import BEQ, LW, XOR
+def extend(target):
+    p = target.patterns; {line}
+""")
+    with pytest.raises(backsaw.CompileError) as caught:
+        backsaw.compile("", triple=RISCV, plugins=[plugin])
+    assert caught.value.line == 5 and message in caught.value.message
 
 
 RECOUNT = """

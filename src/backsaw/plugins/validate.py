@@ -14,6 +14,7 @@ from backsaw.mir.code import CONSTANT
 from backsaw.mir.ops import BRANCHES, LOADS, STORES, Field, Op, Tree
 from backsaw.pipeline import PASSES
 from backsaw.plugins.fields import field_fault
+from backsaw.select.holes import OnFlags
 from backsaw.select.patterns import ANY_KIND, Address, Hole, Pattern
 from backsaw.select.tables import MOST_HOLES, Matcher
 
@@ -103,12 +104,25 @@ class _PatternChecker:
             raise Unsupported("the right of a pattern is an instruction with its operands, as in ADD(x, y)")
         if len(Matcher(pattern, source).slots) > MOST_HOLES:
             raise Unsupported(f"a pattern may have at most {MOST_HOLES} holes")
-        if isinstance(result, Tree) and not result.op.generic:
+        if isinstance(result, OnFlags):
+            self.check_readers(Matcher(pattern, source), result)
+        elif pattern.condition >= 0 and (not isinstance(result, Tree) or result.op.generic):
+            raise Unsupported("the right of a test is the instruction that sets the flags, as in CMP(x, y)")
+        elif isinstance(result, Tree) and not result.op.generic:
             if isinstance(source, Tree) and pattern.condition < 0:
                 self.check_effects(source, result)
             self.right(result)
             if result.op.defs and pattern.condition < 0:
                 self.agree("the result", expected, result.op, result.op.defs[0])
+
+    def check_readers(self, matcher: Matcher, result: OnFlags) -> None:
+        conditions = {test.condition for group in self.target.patterns.tests.values() for test in group}
+        if not conditions:
+            raise Unsupported("`on` needs a test that sets the flags, and the target has none")
+        assert matcher.result is not None
+        for condition in sorted(conditions):
+            matcher.reader_for(matcher.result, condition)
+            self.right(result.reader(condition))
 
     def check_effects(self, source: Tree, result: Tree) -> None:
         shape = SHAPES.get(source.op, "=")
