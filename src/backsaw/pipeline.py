@@ -55,7 +55,6 @@ def _translate(function: Function) -> None:
 def _find_loops(function: Function) -> None:
     loops = analyze(function)
     if function.level and add_preheaders(function, loops):
-        function.has_use_counts = False
         analyze(function)
 
 

@@ -267,7 +267,7 @@ def add_preheaders(function: Function, loops: list[Loop]) -> bool:
             merged = function.new_value(phi.result.type)
             merged.unsigned_bits, merged.signed_bits = phi.result.unsigned_bits, phi.result.signed_bits
             merged.definition = Instr(G.PHI, [merged], entering, phi.origin)
-            merged.definition.block = preheader
+            merged.definition.block, merged.uses = preheader, 1
             preheader.instrs.insert(0, merged.definition)
             phi.args.append(merged)
         sources = list(zip(header.predecessors, inside, strict=True))

@@ -16,41 +16,48 @@ from backsaw.mir.code import Instr, Value
 from backsaw.mir.function import Function
 from backsaw.mir.uses import count_uses, resolve_args
 from backsaw.optimize import peepholes
+from backsaw.optimize.editor import Editor
 
 MOST_ROUNDS: Final = 8  # then each phi goes back to what was known of it
 
 
 def combine(function: Function) -> None:
     count_uses(function)
-    _infer_phis(_integer_phis(function))
-    b = Builder(function, function.blocks[0])
-    b.rule = "combine"
+    phis = _phis(function)
+    _infer_phis([phi for phi in phis if phi.result.type.kind == INTEGER])
+    b = Editor(function, "combine")
     for block in function.blocks:
         instrs, block.instrs = block.instrs, []
         b.block = block
         for instr in instrs:
+            if instr.block is None:
+                continue
             resolve_args(instr)
             b.origin = instr.origin
             op = instr.op
+            better: Value | None = None
             if op is G.LOAD or op is G.STORE or op is G.ZEXTLOAD or op is G.SEXTLOAD:
-                peepholes.improve_address(b, instr)
-            better = _simplify(b, instr) if instr.op.generic and len(instr.defs) == 1 else None
+                address = peepholes.improve_address(b, instr.args[-1])
+                if address is not None:
+                    b.set_source(instr, len(instr.args) - 1, address)
+            elif op.generic and len(instr.defs) == 1:
+                better = _simplify(b, instr)
             if better is None:
                 block.instrs.append(instr)
             else:
-                instr.result.replacement = better
-                better.uses += instr.result.uses
-    count_uses(function)
+                b.replace(instr, better)
+    for phi in phis:
+        resolve_args(phi)
+    b.sweep()
 
 
-def _integer_phis(function: Function) -> list[Instr]:
+def _phis(function: Function) -> list[Instr]:
     phis: list[Instr] = []
     for block in function.blocks:
         for instr in block.instrs:
             if instr.op is not G.PHI:
                 break
-            if instr.result.type.kind == INTEGER:
-                phis.append(instr)
+            phis.append(instr)
     return phis
 
 

@@ -47,7 +47,6 @@ def _extend_load(instr: Instr, extension: Op, bits: int) -> Value | None:
         return None
     load.op = G.SEXTLOAD if extension is G.SEXT else G.ZEXTLOAD
     loaded.type = instr.result.type
-    loaded.uses = 0
     facts.infer(load)
     return loaded
 
@@ -72,28 +71,27 @@ def _select_by_sign(b: Builder, instr: Instr) -> Value | None:
     return b.or_(b.sign_mask(test.args[0]), otherwise) if if_negative.equals(-1) else None
 
 
-def improve_address(b: Builder, access: Instr) -> None:
+def improve_address(b: Builder, address: Value) -> Value | None:
     """Brings a constant to the outside of an address, and splits one that the access cannot hold."""
-    address = access.args[-1]
     added = address.defined_by(G.ADD)
     if added is None or added.block is not b.block:
-        return
+        return None
     addressing = b.target.patterns.addressing
     low, high = addressing.lowest_offset, addressing.highest_offset
     base, other = added.args[0], added.args[1]
     if other.kind == CONSTANT:
-        if not low <= other.number <= high and base.definition is not None and not addressing.has_index(0):
-            near = (other.number - low) % (high - low + 1) + low
-            far = b.build(G.ADD, b.word, [base, b.constant(b.word, other.number - near)])
-            access.args[-1] = b.build(G.ADD, b.word, [far, b.constant(b.word, near)])
-        return
+        if low <= other.number <= high or base.definition is None or addressing.has_index(0):
+            return None
+        near = (other.number - low) % (high - low + 1) + low
+        far = b.build(G.ADD, b.word, [base, b.constant(b.word, other.number - near)])
+        return b.build(G.ADD, b.word, [far, b.constant(b.word, near)])
     if address.uses != 1:
-        return
+        return None
     for side in range(2):
         first, second = added.args[side], added.args[1 - side]
         shift = _only(second, G.SHL)
         amount = 0 if shift is None else shift.args[1].number
         inner = _only(second if shift is None else shift.args[0], G.ADD)
         if inner is not None and 0 <= amount < 8 and low <= inner.args[1].number << amount <= high:
-            access.args[-1] = b.add(b.add(first, b.shl(inner.args[0], amount)), inner.args[1].number << amount)
-            return
+            return b.add(b.add(first, b.shl(inner.args[0], amount)), inner.args[1].number << amount)
+    return None

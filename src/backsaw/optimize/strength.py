@@ -63,7 +63,6 @@ def _reduce(function: Function, loop: Loop) -> None:
         induction = Induction(function, loop, preheader)
         if induction.counters:
             Reducer(function, induction).run()
-            function.has_use_counts = False
 
 
 @final
@@ -244,6 +243,7 @@ class Reducer:
         return self.counters[-1]
 
     def _serve(self, uses: list[Use]) -> None:
+        self.function.has_use_counts = False
         groups = self._groups(uses)
         counter = self._leader(uses[0].form) or self._new_counter(groups[0][0].form)
         for group in groups:
@@ -292,6 +292,7 @@ class Reducer:
 
     def _retest(self, test: Use, counter: Counter, end: Value) -> None:
         latch, user = self.induction.latch, test.user
+        self.function.has_use_counts = False
         user.args = [counter.step.result, end]
         assert user.block is not None
         user.block.instrs.remove(user)
@@ -309,6 +310,9 @@ class Reducer:
             use.user.args[use.index] = self.b.constant(self.b.word, 0)
         for counter in self.counters:
             self._delay(counter.step)
+        if not self.served:
+            return
+        self.function.has_use_counts = False
         for block in self.loop.blocks:
             for position, instr in enumerate(block.instrs):
                 instr.position = position

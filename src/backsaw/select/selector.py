@@ -83,17 +83,14 @@ class Selector(Builder):
         self.depth = 0  # how many of them are in use
 
     def prepare(self) -> None:
-        """Gives phis their constants in registers, and numbers the stretches in which memory does not change."""
+        """Gives phis their constants in registers."""
         function = self.function
         count = len(function.blocks)
         for block in function.blocks[:count]:
-            stretch = 0
             for instr in block.instrs:
-                instr.position = stretch
-                if instr.op is G.PHI:
-                    self._prepare_phi(instr)
-                elif changes_memory(instr, self.target):
-                    stretch += 1
+                if instr.op is not G.PHI:
+                    break
+                self._prepare_phi(instr)
         if len(function.blocks) > count:
             analyze(function)
 
@@ -121,6 +118,11 @@ class Selector(Builder):
 
     def select_block(self, block: Block) -> None:
         self.block = block
+        stretch = 0  # in which memory does not change
+        for instr in block.instrs:
+            instr.position = stretch
+            if changes_memory(instr, self.target):
+                stretch += 1
         made: list[Instr] = []
         self.made = made
         for instr in reversed(block.instrs):
