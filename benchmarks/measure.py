@@ -91,7 +91,7 @@ class Bench(Build):
         else:
             linker = [*ZIG, "c++" if source.suffix == ".cpp" else "cc", "-target", self.machine.triple, "-O2", obj]
         self.step("link", [*linker, "-o", program], seconds=1200)
-        plugin = self.cached("plug-in", ["cc", "-shared", "-fPIC", "-O2"], ROOT / "benchmarks/count.c", ".so")
+        plugin = self.cached("plug-in", ["cc", "-shared", "-fPIC", "-O2"], ROOT / "src/backsaw/cli/count.c", ".so")
         output = self.run(program, qemu_flags=["-plugin", f"{plugin},out={report}"], seconds=300)
         counts = Counter()
         for line in report.read_text().splitlines():

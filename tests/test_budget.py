@@ -26,7 +26,7 @@ def functions(path):
 def measure(build):
     obj = build.compile(BUDGET / "kernels.c", "-fno-vectorize -fno-slp-vectorize -fno-unroll-loops")
     program, report = build.link(obj, flags="-static"), build.folder / "counts"
-    plugin = build.cached("plug-in", ["cc", "-shared", "-fPIC", "-O2"], ROOT / "benchmarks/count.c", ".so")
+    plugin = build.cached("plug-in", ["cc", "-shared", "-fPIC", "-O2"], ROOT / "src/backsaw/cli/count.c", ".so")
     build.run(program, qemu_flags=["-plugin", f"{plugin},out={report}"])
     runs = Counter()
     for line in report.read_text().splitlines():

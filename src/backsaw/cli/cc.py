@@ -162,7 +162,7 @@ class Build:
         source, ir, obj = Path(__file__).with_name("atomic.c"), self.folder / "atomic.ll", self.folder / "atomic.o"
         front_end = self.toolchain.for_runtime().front_end(False)
         _run([*front_end, *_DEFAULTS, "-w", "-O2", "-fPIC", "-S", "-emit-llvm", str(source), "-o", str(ir)])
-        self._generate(read_module(str(ir)), Options(filetype="obj"), str(obj))
+        self.generate(read_module(str(ir)), Options(filetype="obj"), str(obj))
         return [str(obj)]
 
     def _is_pic(self) -> bool:
@@ -203,7 +203,7 @@ class Build:
             module = module_from(ir.read_bytes(), f"{source.path} (as LLVM IR)")
         if not any(item.defined and "target-features" in item.attributes for item in module.globals.values()):
             options = self._front_end_choices(options)
-        self._generate(module, options, output)
+        self.generate(module, options, output)
         if options.stack_usage:
             lines = [
                 f"{where}\t{size}\t{'dynamic' if grows else 'static'}\n" for where, size, grows in module.report.frames
@@ -236,7 +236,7 @@ class Build:
             abi=str(module.flags.get("target-abi", "")),
         )
 
-    def _generate(self, module: Module, options: Options, output: str) -> None:
+    def generate(self, module: Module, options: Options, output: str) -> None:
         from backsaw.driver.compile import compile_module
 
         gc.disable()

@@ -17,6 +17,8 @@ COMMANDS = {
     "cc": "compile and link C or C++, as a C compiler does",
     "c++": "the same, linking the C++ library",
     "run": "build a program and run it under QEMU",
+    "check": "prove a target's selection patterns, and a plug-in's",
+    "suggest": "find the fused instructions that would save a program most",
     "explain": "write a page that shows each function after each pass",
     "targets": "list the targets, and what is installed for each",
     "verify": "prove that machine code does what its IR says",

@@ -2,6 +2,9 @@
 
 Builds a static program as `backsaw cc` does, runs it under QEMU, and exits with its status.
 Threads, libatomic and libm need no flags.
+
+  --simulate    run each instruction that a plug-in adds by its meaning, and report how often it ran;
+                the program then runs again, built without the plug-ins, to count what they save
 """
 
 from __future__ import annotations
@@ -9,29 +12,52 @@ from __future__ import annotations
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import TypeVar
 
 from backsaw.cli.cc import Build
 from backsaw.cli.cc_arguments import parse_command
 from backsaw.cli.toolchain import find_emulator
 from backsaw.errors import CompileError
 
+Kind = TypeVar("Kind", bound=Build)
 
-def main(arguments: list[str]) -> int:
+
+def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Those for the build, and those for the program."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    if {"-h", "--help"} & set(arguments[:end]):
-        print(__doc__, end="")
-        return 0
-    command = parse_command(arguments[:end])
+    return arguments[:end], arguments[end + 1 :]
+
+
+def static_build(flags: list[str], folder: Path, kind: type[Kind]) -> Kind:
+    command = parse_command(flags)
     if command.stop != "link":
-        raise CompileError("`backsaw run` builds a whole program; use `backsaw cc` to stop earlier")
+        raise CompileError("this command builds a whole program; use `backsaw cc` to stop earlier")
     if not command.link:
         raise CompileError("no input files")
     command.link += ["-static", "-lm"]
+    command.output = str(Path(command.output or folder / "program").absolute())
+    return kind(command, False, folder)
+
+
+def emulator_for(build: Build) -> str:
+    emulator = find_emulator(build.toolchain.platform)
+    if emulator is None:
+        raise CompileError(f"running needs {build.toolchain.platform.qemu}, from the package qemu-user")
+    return emulator
+
+
+def main(arguments: list[str]) -> int:
+    flags, passed = split_arguments(arguments)
+    if {"-h", "--help"} & set(flags):
+        print(__doc__, end="")
+        return 0
     with tempfile.TemporaryDirectory(prefix="backsaw-") as folder:
-        command.output = str(Path(command.output or Path(folder, "program")).absolute())
-        build = Build(command, False, Path(folder))
-        emulator = find_emulator(build.toolchain.platform)
-        if emulator is None:
-            raise CompileError(f"running needs {build.toolchain.platform.qemu}, from the package qemu-user")
-        status = build.run() or subprocess.run([emulator, command.output, *arguments[end + 1 :]]).returncode
+        build = static_build([flag for flag in flags if flag != "--simulate"], Path(folder), Build)
+        emulator = emulator_for(build)
+        if "--simulate" in flags:
+            from backsaw.cli.simulate import simulate
+
+            status = simulate(build, emulator, passed)
+        else:
+            status = build.run() or subprocess.run([emulator, build.command.output, *passed]).returncode
     return status if status >= 0 else 128 - status

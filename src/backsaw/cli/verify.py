@@ -19,10 +19,10 @@ from backsaw.prover.signals import signals_held
 EXIT_STATUSES = "Exit status: 0 all proved, 1 one refuted, 2 bad input, 3 none refuted but one undecided."
 
 
-def add_shared_options(parser: argparse.ArgumentParser) -> None:
+def add_shared_options(parser: argparse.ArgumentParser, limit: float = SECONDS) -> None:
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
-    meaning = f"CPU time for one question to the solver (default {SECONDS:g})"
-    parser.add_argument("--timeout", type=seconds, default=SECONDS, metavar="SECONDS", help=meaning)
+    meaning = f"CPU time for one question to the solver (default {limit:g})"
+    parser.add_argument("--timeout", type=seconds, default=limit, metavar="SECONDS", help=meaning)
 
 
 def seconds(text: str) -> float:

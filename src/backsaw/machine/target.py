@@ -97,6 +97,7 @@ class Target:
         self.additions: list[Addition] = []
         self.passes: list[Pass] = []  # the core's and the additions, once `pipeline.passes_of` has listed them
         self.constant_registers: list[Value] = []  # those that never change, such as a zero or thread register
+        self.zero_register: Register | None = None
         self.stack_guard: tuple[Register, int] | None = None  # a base and an offset, if not __stack_chk_guard
         # What the target is good at.
         self.prefers_sign_extension = False  # i32 values are kept sign-extended in 64-bit registers

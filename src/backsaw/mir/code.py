@@ -180,6 +180,7 @@ SPILL: Final = 1  # of its first source, to the slot that is its second
 RELOAD: Final = 2  # of its result, from the slot that is its first source
 PROLOGUE: Final = 3
 EPILOGUE: Final = 4
+STAND_IN: Final = 5  # part of what simulates an added instruction
 
 
 @final

@@ -161,6 +161,7 @@ class Op:
         show: Callable[[Instr], str] | None = None,
         encode: Callable[[Instr], int] | None = None,
         generic: bool = False,
+        means: object = None,
     ) -> None:
         self.number: int = next(_NUMBERS)  # its own, for keys that hash fast
         self.syntax = syntax
@@ -176,6 +177,7 @@ class Op:
         self.show = show
         self.encode = encode
         self.generic = generic
+        self.means = means  # see mir.means
         self.swapped: Op | None = self if commutative else None  # the same, with the first two sources exchanged
         self.inverse: Op | None = None  # the comparison or branch that holds when this one does not
         self.longer: Op | None = None  # what this short form grows into, if its label is out of reach

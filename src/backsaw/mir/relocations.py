@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
+
+if TYPE_CHECKING:
+    from backsaw.mir.code import Register
 
 ABSOLUTE: Final = 0
 RELATIVE: Final = 1  # it counts from its own place, as a branch does
@@ -37,6 +40,7 @@ class Relocation:
         carry: int = 0,
         mask: int = -1,
         stored_like: Relocation | None = None,
+        origin: Register | int | None = None,
     ) -> None:
         self.name = name
         self.number = number
@@ -49,6 +53,7 @@ class Relocation:
         self.carry = carry
         self.mask = mask
         self.stored_like = stored_like
+        self.origin = origin  # 0, or a register, if it takes the symbol's own address and counts from that
 
     def apply(self, target: int, place: int = 0) -> int:
         """The number for the field at address `place`, which keeps as many low bits as it has room for.

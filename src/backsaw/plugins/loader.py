@@ -81,7 +81,11 @@ class Plugin:
     def running(self, places: Places) -> Iterator[None]:
         """Notes the line of each declaration, and gives a line to each error."""
 
+        outer = WITNESS.get()
+
         def note(declared: object) -> None:
+            if outer is not None:
+                outer(declared)
             for frame, line in traceback.walk_stack(sys._getframe()):
                 if self.owns(frame):
                     places[declared] = (frame.f_code.co_filename, line)

@@ -10,6 +10,7 @@ from backsaw.errors import Unsupported
 from backsaw.ir.types import FLOAT, INTEGER, Type
 from backsaw.machine.passes import with_additions
 from backsaw.machine.target import Target
+from backsaw.meanings.reading import meaning_fault
 from backsaw.mir.code import CONSTANT
 from backsaw.mir.ops import BRANCHES, LOADS, STORES, Field, Op, Tree
 from backsaw.pipeline import PASSES
@@ -27,7 +28,11 @@ def faults(target: Target, declared: Collection[object], first_added: int) -> It
     instructions = list(target.assembly.instructions)
     used = {*instructions[first_added:], *target.intrinsics.values()}
     for op in dict.fromkeys([*declared, *instructions[first_added:]]):
-        if isinstance(op, Op) and (op.bits or op in used) and (fault := field_fault(op, target)):
+        if (
+            isinstance(op, Op)
+            and (op.bits or op in used)
+            and (fault := field_fault(op, target) or meaning_fault(target, op))
+        ):
             yield op, fault
     for index in range(first_added, len(instructions)):
         if fault := _instruction_fault(instructions[index], instructions[:index]):

@@ -47,16 +47,24 @@ class Problem:
 
     def solve(self, constraint: Term) -> bool:
         self._solver.assert_formula(self._convert(constraint))
+        return self.allows([])
+
+    def allows(self, conditions: list[Term]) -> bool:
+        """As `solve`, but the conditions hold for this question only."""
+        assumed = [self._convert(condition) for condition in conditions]
         deadline = time.thread_time() + self._seconds  # CPU time, so that a busy machine gives the same verdicts
-        while (answer := self._search(deadline)) == bitwuzla.Result.UNKNOWN:
+        while (answer := self._search(deadline, assumed)) == bitwuzla.Result.UNKNOWN:
             if not self._is_interrupted or time.thread_time() > deadline:
                 raise Undecided(f"the solver gave no answer in {self._seconds:g} s")
         return bool(answer == bitwuzla.Result.SAT)
 
-    def _search(self, deadline: float) -> Any:
+    def _search(self, deadline: float, assumed: list[Any]) -> Any:
         with signals_held() as arrived:
-            self._solver.configure_terminator(lambda: bool(arrived) or time.thread_time() > deadline)
-            answer = self._solver.check_sat()
+            soonest = time.monotonic() + deadline - time.thread_time()  # this clock is much the quicker to read
+            self._solver.configure_terminator(
+                lambda: bool(arrived) or (time.monotonic() > soonest and time.thread_time() > deadline)
+            )
+            answer = self._solver.check_sat(*assumed)
         self._is_interrupted = bool(arrived)  # by a signal whose handler returned
         return answer
 

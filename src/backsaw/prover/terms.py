@@ -246,9 +246,19 @@ def any_of(terms: Iterable[Term]) -> Term:
     return reduce(Term.__or__, terms, FALSE)
 
 
+_FOLDED: dict[str, Callable[..., Term]] = {
+    "extract": lambda term, whole: whole.extract(term.number, term.bits),
+    "sext": lambda term, part: part.sext(term.bits),
+    "concat": lambda _, upper, lower: concat(upper, lower),
+    "choose": lambda _, *operands: choose(*operands),
+}
+
+
 def rebuilt(term: Term, operands: list[Term]) -> Term:
     if term.op in FOLDS:
         return binary(term.op, *operands)
+    if all(operand.is_constant for operand in operands) and term.op in _FOLDED:
+        return _FOLDED[term.op](term, *operands)
     return intern(term.op, term.bits, tuple(operands), term.number, term.name)
 
 

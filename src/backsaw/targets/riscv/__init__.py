@@ -93,6 +93,7 @@ def build(options: Options) -> Target:
         assembly=RiscvAssembly(features, abi_name(options, features)),
     )
     target.constant_registers = [registers.ZERO, registers.TP]
+    target.zero_register = registers.ZERO
     target.prefers_sign_extension = word is I64
     if not features.isdisjoint(OPTIONAL):
         from backsaw.targets.riscv.extensions import extend

@@ -1,6 +1,6 @@
 """Zba, Zbb, Zbs, Zicond, Zabha and Zacas. Each is a function of the target, just like a plug-in's `extend`."""
 
-from functools import cache
+from functools import cache, reduce
 
 from backsaw.ir.code import SEQ_CST
 from backsaw.ir.types import I8, I16, I32, I64, Type
@@ -10,27 +10,30 @@ from backsaw.machine.target import Target
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Value
 from backsaw.mir.fold import is_power_of_two
+from backsaw.mir.means import low, wrapped
 from backsaw.mir.ops import ALL_BITS, EFFECTS, LOADS, STORES, Op, Tree
 from backsaw.select.patterns import Computed, Hole, constant, variable, x, y, z
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.atomics import AMO_NAMES, ORDERING_BITS
-from backsaw.targets.riscv.instructions import i_type, r_type, rd, rs1, rs2, shamt5, shamt6, simm12
+from backsaw.targets.riscv.instructions import Binary, i_type, meaning, r_type, rd, rs1, rs2, shamt5, shamt6, simm12
 from backsaw.targets.riscv.registers import ZERO
 
 
-def _unary(name: str, funct12: int, funct3: int, opcode: int = 0x13, reads: int = ALL_BITS) -> Op:
-    return Op(f"{name} {{rd}}, {{rs1}}", [rd], [rs1.but(reads=reads)], funct12 << 20 | funct3 << 12 | opcode)
+def _unary(name: str, means: Tree, funct12: int, funct3: int, opcode: int = 0x13, reads: int = ALL_BITS) -> Op:
+    bits = funct12 << 20 | funct3 << 12 | opcode
+    return Op(f"{name} {{rd}}, {{rs1}}", [rd], [rs1.but(reads=reads)], bits, means=means)
 
 
-def _unsigned_word(name: str, funct7: int, funct3: int) -> Op:
+def _unsigned_word(name: str, funct7: int, shift: int) -> Op:
     """It zero-extends the low word of its first source."""
-    return Op(f"{name} {{rd}}, {{rs1}}, {{rs2}}", [rd], [rs1.but(reads=32), rs2], funct7 << 25 | funct3 << 12 | 0x3B)
+    bits, means = funct7 << 25 | shift << 13 | 0x3B, G.ADD(G.SHL(G.ZEXT(low(rs1)), shift), rs2)
+    return Op(f"{name} {{rd}}, {{rs1}}, {{rs2}}", [rd], [rs1.but(reads=32), rs2], bits, means=means)
 
 
 def zba(target: Target) -> None:
     p, word = target.patterns, target.word
     for shift in (1, 2, 3):
-        shift_add = r_type(f"sh{shift}add", 0x10, 2 * shift)
+        shift_add = r_type(f"sh{shift}add", 0x10, 2 * shift, means=G.ADD(G.SHL(rs1, shift), rs2))
         target.add_instructions(shift_add, known_to_assembler=True)
         p.select(G.ADD(G.SHL(x, shift).even_if_shared(), y).low_bits(32), shift_add(x, y))
         p.select(G.ADD(G.SHL(x, shift).even_if_shared(), y).of(word), shift_add(x, y))
@@ -44,8 +47,8 @@ def zba(target: Target) -> None:
 
 def _zba_unsigned_words(target: Target) -> None:
     p = target.patterns
-    adds = [_unsigned_word("add.uw", 0x04, 0), *(_unsigned_word(f"sh{n}add.uw", 0x10, 2 * n) for n in (1, 2, 3))]
-    shift_left = i_type("slli.uw", 1, 0x1B, shamt6, 0x04)
+    adds = [_unsigned_word("add.uw", 0x04, 0), *(_unsigned_word(f"sh{n}add.uw", 0x10, n) for n in (1, 2, 3))]
+    shift_left = i_type("slli.uw", 1, 0x1B, shamt6, 0x04, means=G.SHL(G.ZEXT(low(rs1)), shamt6))
     target.add_instructions(*adds, shift_left, known_to_assembler=True)
     p.select(G.ZEXT(x), adds[0](x, ZERO), lambda match: match[x].unsigned_bits == 32 < match.instr.result.demanded)
     p.select(G.AND(x, 0xFFFFFFFF), adds[0](x, ZERO))
@@ -63,12 +66,18 @@ def _zba_unsigned_words(target: Target) -> None:
 
 def zbb(target: Target) -> None:
     p, word = target.patterns, target.word
-    inverting = {G.AND: r_type("andn", 0x20, 7), G.OR: r_type("orn", 0x20, 6), G.XOR: r_type("xnor", 0x20, 4)}
-    extremes = {G.SMIN: r_type("min", 5, 4), G.UMIN: r_type("minu", 5, 5)}
-    extremes |= {G.SMAX: r_type("max", 5, 6), G.UMAX: r_type("maxu", 5, 7)}
-    byte, half = _unary("sext.b", 0x604, 1, reads=8), _unary("sext.h", 0x605, 1, reads=16)
-    unsigned_half = _unary("zext.h", 0x080, 4, 0x3B if word is I64 else 0x33, reads=16)
-    swap, combine = _unary("rev8", 0x680 | word.bits - 8, 5), _unary("orc.b", 0x287, 5)
+    inverting = {
+        op: r_type(name, 0x20, funct3, means=op(rs1, G.XOR(rs2, -1)))
+        for op, name, funct3 in [(G.AND, "andn", 7), (G.OR, "orn", 6), (G.XOR, "xnor", 4)]
+    }
+    names = {G.SMIN: "min", G.UMIN: "minu", G.SMAX: "max", G.UMAX: "maxu"}
+    extremes = {op: r_type(name, 5, funct3, means=op(rs1, rs2)) for funct3, (op, name) in enumerate(names.items(), 4)}
+    byte = _unary("sext.b", G.SEXT_INREG(rs1, 8), 0x604, 1, reads=8)
+    half = _unary("sext.h", G.SEXT_INREG(rs1, 16), 0x605, 1, reads=16)
+    unsigned_half = _unary("zext.h", G.AND(rs1, 0xFFFF), 0x080, 4, 0x3B if word is I64 else 0x33, reads=16)
+    swap = _unary("rev8", G.BSWAP(rs1), 0x680 | word.bits - 8, 5)
+    filled = [G.SELECT(G.AND(rs1, 0xFF << at), 0xFF << at, 0) for at in range(0, word.bits, 8)]
+    combine = _unary("orc.b", reduce(G.OR, filled), 0x287, 5)
     others = [byte, half, unsigned_half, swap, combine]
     target.add_instructions(*inverting.values(), *extremes.values(), *others, known_to_assembler=True)
     target.rules.of(*extremes, G.ABS, G.BSWAP, G.CTLZ, G.CTTZ, G.CTPOP, G.ROTL, G.ROTR).legal_for(I32, word)
@@ -92,24 +101,36 @@ def zbb(target: Target) -> None:
 def _counts_and_rotates(target: Target, type: Type, suffix: str) -> None:
     p, narrow = target.patterns, 8 if suffix else 0  # the opcodes for words differ in this bit
     for number, (generic, name) in enumerate([(G.CTLZ, "clz"), (G.CTTZ, "ctz"), (G.CTPOP, "cpop")]):
-        count = _unary(name + suffix, 0x600 + number, 1, 0x13 | narrow, reads=type.bits)
+        count = _unary(name + suffix, G.ZEXT(generic(rs1).of(type)), 0x600 + number, 1, 0x13 | narrow, reads=type.bits)
         target.add_instructions(count, known_to_assembler=True)
         p.select(generic(x).of(type), count(x))
     amount = shamt6 if type is I64 else shamt5
-    left, right = (r_type(name + suffix, 0x30, code, 0x33 | narrow, reads=6) for name, code in [("rol", 1), ("ror", 5)])
-    by_constant = i_type("rori" + suffix, 5, 0x13 | narrow, amount, 0x30)
+    left, right = (
+        r_type(name + suffix, 0x30, code, 0x33 | narrow, reads=6, means=meaning(op, rs2, bool(suffix)))
+        for name, op, code in [("rol", G.ROTL, 1), ("ror", G.ROTR, 5)]
+    )
+    by_constant = i_type("rori" + suffix, 5, 0x13 | narrow, amount, 0x30, means=meaning(G.ROTR, amount, bool(suffix)))
     target.add_instructions(left, right, by_constant, known_to_assembler=True)
     p.select_each({G.ROTL: left, G.ROTR: right}, type)
     p.select(G.ROTL(x, amount).of(type), by_constant(x, Computed(lambda match: -match[amount].number % type.bits)))
     p.select(G.ROTR(x, amount).of(type), by_constant(x, amount))
 
 
+_SINGLE_BITS: dict[str, tuple[int, int, Binary]] = {
+    "bset": (0x14, 1, lambda a, at: G.OR(a, G.SHL(1, at))),
+    "bclr": (0x24, 1, lambda a, at: G.AND(a, G.XOR(G.SHL(1, at), -1))),
+    "binv": (0x34, 1, lambda a, at: G.XOR(a, G.SHL(1, at))),
+    "bext": (0x24, 5, lambda a, at: G.AND(G.LSHR(a, at), 1)),
+}
+
+
 def zbs(target: Target) -> None:
     p, word = target.patterns, target.word
     index = shamt6 if word is I64 else shamt5
-    codes = {"bset": (0x14, 1), "bclr": (0x24, 1), "binv": (0x34, 1), "bext": (0x24, 5)}
-    ops = {name: r_type(name, funct7, funct3, reads=6) for name, (funct7, funct3) in codes.items()}
-    ops |= {name + "i": i_type(name + "i", funct3, 0x13, index, funct7) for name, (funct7, funct3) in codes.items()}
+    ops: dict[str, Op] = {}
+    for name, (funct7, funct3, compute) in _SINGLE_BITS.items():
+        ops[name] = r_type(name, funct7, funct3, reads=6, means=compute(rs1, wrapped(rs2)))
+        ops[name + "i"] = i_type(name + "i", funct3, 0x13, index, funct7, means=compute(rs1, index))
     target.add_instructions(*ops.values(), known_to_assembler=True)
 
     def select(source: Tree, result: Tree) -> None:
@@ -143,7 +164,8 @@ def zbs(target: Target) -> None:
 
 def zicond(target: Target) -> None:
     p = target.patterns
-    if_nonzero, if_zero = r_type("czero.eqz", 7, 5), r_type("czero.nez", 7, 7)
+    if_nonzero = r_type("czero.eqz", 7, 5, means=G.SELECT(rs2, rs1, 0))
+    if_zero = r_type("czero.nez", 7, 7, means=G.SELECT(rs2, 0, rs1))
     target.add_instructions(if_nonzero, if_zero)
     target.rules.of(G.SELECT).legal_for(I32, target.word)
     for test, first, second in [

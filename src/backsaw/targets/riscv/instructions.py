@@ -1,9 +1,12 @@
 """RV32G and RV64G, and the formats from which extensions declare more."""
 
+from collections.abc import Callable
 from functools import partial
 
 from backsaw.ir.types import F32, F64, I32, Type
+from backsaw.mir import generic as G
 from backsaw.mir.encoding import branch_target
+from backsaw.mir.means import low, wrapped
 from backsaw.mir.ops import (
     ALL_BITS,
     BRANCHES,
@@ -16,6 +19,7 @@ from backsaw.mir.ops import (
     STORES,
     Field,
     Op,
+    Tree,
     opposites,
 )
 from backsaw.mir.relocations import RELATIVE, Relocation
@@ -26,20 +30,26 @@ rd = Field("rd", [(0, 5, 7)], type=I32)
 rs1 = Field("rs1", [(0, 5, 15)], type=I32)
 rs2 = Field("rs2", [(0, 5, 20)], type=I32)
 
-_LOW_PARTS = [("PCREL_LO12", 24, "%pcrel_lo({})"), ("LO12", 27, "%lo({})"), ("TPREL_LO12", 30, "%tprel_lo({})")]
-_I_RELOCATIONS = [Relocation(f"{name}_I", number, spelling) for name, number, spelling in _LOW_PARTS]
-_S_RELOCATIONS = [Relocation(f"{name}_S", number + 1, spelling) for name, number, spelling in _LOW_PARTS]
+
+def _low_parts(form: str, extra: int) -> list[Relocation]:
+    return [
+        Relocation(f"PCREL_LO12_{form}", 24 + extra, "%pcrel_lo({})"),
+        Relocation(f"LO12_{form}", 27 + extra, "%lo({})", origin=0),
+        Relocation(f"TPREL_LO12_{form}", 30 + extra, "%tprel_lo({})"),
+    ]
+
+
 _high = partial(Relocation, shift=12, carry=0x800)
 _U_RELOCATIONS = [
     _high("GOT_HI20", 20, "%got_pcrel_hi({})", RELATIVE),
     _high("TLS_GOT_HI20", 21, "%tls_ie_pcrel_hi({})", RELATIVE),
     _high("TLS_GD_HI20", 22, "%tls_gd_pcrel_hi({})", RELATIVE),
     _high("PCREL_HI20", 23, "%pcrel_hi({})", RELATIVE),
-    _high("HI20", 26, "%hi({})"),
+    _high("HI20", 26, "%hi({})", origin=0),
     _high("TPREL_HI20", 29, "%tprel_hi({})"),
 ]
-simm12 = Field("imm", [(0, 12, 20)], low=-2048, high=2047, relocations=_I_RELOCATIONS)
-store_offset = Field("imm", [(0, 5, 7), (5, 7, 25)], low=-2048, high=2047, relocations=_S_RELOCATIONS)
+simm12 = Field("imm", [(0, 12, 20)], low=-2048, high=2047, relocations=_low_parts("I", 0))
+store_offset = Field("imm", [(0, 5, 7), (5, 7, 25)], low=-2048, high=2047, relocations=_low_parts("S", 1))
 uimm20 = Field("imm", [(0, 20, 12)], low=0, high=0xFFFFF, relocations=_U_RELOCATIONS)
 shamt6 = Field("imm", [(0, 6, 20)], low=0, high=63)
 shamt5 = Field("imm", [(0, 5, 20)], low=0, high=31)
@@ -50,6 +60,8 @@ _CALL = Relocation("CALL_PLT", 19, "", RELATIVE)
 callee = Field("callee", [(12, 20, 44), (0, 12, 20)], encode=lambda n: n + 2 * (n & 0x800), relocations=[_CALL])
 
 DECLARED: list[Op] = []
+Binary = Callable[[object, object], Tree]
+_ADDRESS = G.ADD(rs1, simm12)
 
 
 def _declare(op: Op) -> Op:
@@ -58,26 +70,59 @@ def _declare(op: Op) -> Op:
 
 
 def r_type(
-    name: str, funct7: int, funct3: int, opcode: int = 0x33, *, commutative: bool = False, reads: int = ALL_BITS
+    name: str,
+    funct7: int,
+    funct3: int,
+    opcode: int = 0x33,
+    *,
+    commutative: bool = False,
+    reads: int = ALL_BITS,
+    flags: int = 0,
+    means: object = None,
 ) -> Op:
     """`reads` is how many low bits of the second source matter; word instructions read 32 of both."""
     both = 32 if opcode == 0x3B else ALL_BITS
     sources = [rs1.but(reads=both), rs2.but(reads=min(reads, both))]
     bits = funct7 << 25 | funct3 << 12 | opcode
-    return Op(f"{name} {{rd}}, {{rs1}}, {{rs2}}", [rd], sources, bits, commutative=commutative)
+    return Op(f"{name} {{rd}}, {{rs1}}, {{rs2}}", [rd], sources, bits, flags, commutative=commutative, means=means)
 
 
-def i_type(name: str, funct3: int, opcode: int = 0x13, imm: Field = simm12, funct7: int = 0) -> Op:
+def i_type(
+    name: str, funct3: int, opcode: int = 0x13, imm: Field = simm12, funct7: int = 0, *, means: object = None
+) -> Op:
     source = rs1.but(reads=32) if opcode == 0x1B else rs1
-    return Op(f"{name} {{rd}}, {{rs1}}, {{imm}}", [rd], [source, imm], funct7 << 25 | funct3 << 12 | opcode)
+    bits = funct7 << 25 | funct3 << 12 | opcode
+    return Op(f"{name} {{rd}}, {{rs1}}, {{imm}}", [rd], [source, imm], bits, means=means)
 
 
-def _r(name: str, funct7: int, funct3: int, opcode: int = 0x33, reads: int = ALL_BITS) -> Op:
-    return _declare(r_type(name, funct7, funct3, opcode, reads=reads))
+def meaning(compute: Binary, second: Field = rs2, on_words: bool = False) -> Callable[[], Tree]:
+    """An instruction on words takes the low halves, and sign-extends its result."""
+    return lambda: G.SEXT(compute(low(rs1), low(second)).of(I32)) if on_words else compute(rs1, second)
 
 
-def _i(name: str, funct3: int, opcode: int = 0x13, imm: Field = simm12, funct7: int = 0) -> Op:
-    return _declare(i_type(name, funct3, opcode, imm, funct7))
+def _shift(op: Op) -> Binary:
+    return lambda a, b: op(a, wrapped(b))
+
+
+def _division(op: Op) -> Binary:
+    """Nothing traps: a quotient by zero is all ones, and one that overflows wraps."""
+
+    def divide(a: object, b: object) -> Tree:
+        by_zero, by_minus_one = (-1, G.SUB(0, a)) if op in (G.SDIV, G.UDIV) else (a, 0)
+        usual = G.SELECT(G.EQ(b, -1), by_minus_one, op(a, b)) if op in (G.SDIV, G.SREM) else op(a, b)
+        return G.SELECT(G.EQ(b, 0), by_zero, usual)
+
+    return divide
+
+
+def _r(name: str, compute: Binary, funct7: int, funct3: int, reads: int = ALL_BITS) -> Op:
+    opcode = 0x3B if name.endswith("w") else 0x33
+    return _declare(r_type(name, funct7, funct3, opcode, reads=reads, means=meaning(compute, rs2, opcode == 0x3B)))
+
+
+def _i(name: str, compute: Binary, funct3: int, imm: Field = simm12, funct7: int = 0) -> Op:
+    opcode = 0x1B if name.endswith("w") else 0x13
+    return _declare(i_type(name, funct3, opcode, imm, funct7, means=meaning(compute, imm, opcode == 0x1B)))
 
 
 def _typed(field: Field, type: Type) -> Field:
@@ -86,38 +131,55 @@ def _typed(field: Field, type: Type) -> Field:
 
 def _load(name: str, funct3: int, type: Type = I32) -> Op:
     bits = funct3 << 12 | (0x03 if type is I32 else 0x07)
-    return _declare(Op(f"{name} {{rd}}, {{imm}}({{rs1}})", [_typed(rd, type)], [rs1, simm12], bits, LOADS))
+    means = (G.ZEXTLOAD if funct3 & 4 else G.SEXTLOAD)(_ADDRESS).sized(1 << (funct3 & 3)) if type is I32 else None
+    return _declare(Op(f"{name} {{rd}}, {{imm}}({{rs1}})", [_typed(rd, type)], [rs1, simm12], bits, LOADS, means=means))
 
 
 def _store(name: str, funct3: int, type: Type = I32) -> Op:
     value = _typed(rs2, type).but(reads=8 << funct3)
     bits = funct3 << 12 | (0x23 if type is I32 else 0x27)
-    return _declare(Op(f"{name} {{rs2}}, {{imm}}({{rs1}})", [], [value, rs1, store_offset], bits, STORES))
+    means = G.STORE(rs2, _ADDRESS).sized(1 << funct3) if type is I32 else None
+    return _declare(Op(f"{name} {{rs2}}, {{imm}}({{rs1}})", [], [value, rs1, store_offset], bits, STORES, means=means))
 
 
-def _branches(name: str, opposite: str, funct3: int) -> tuple[Op, Op]:
-    pair = [
-        _declare(Op(f"{each} {{rs1}}, {{rs2}}, {{label}}", [], [rs1, rs2, near], (funct3 + low) << 12 | 0x63, BRANCHES))
-        for low, each in enumerate([name, opposite])
-    ]
-    opposites(pair[0], pair[1])
-    return pair[0], pair[1]
+def _branches(name: str, opposite: str, funct3: int, test: Op) -> tuple[Op, Op]:
+    one, other = (
+        Op(
+            f"{each} {{rs1}}, {{rs2}}, {{label}}",
+            [],
+            [rs1, rs2, near],
+            code << 12 | 0x63,
+            BRANCHES,
+            means=G.BRANCH(holds(rs1, rs2)),
+        )
+        for each, code, holds in [(name, funct3, test), (opposite, funct3 + 1, G.inverse(test))]
+    )
+    opposites(one, other)
+    return _declare(one), _declare(other)
 
 
-ADD, SUB, SLT, SLTU = _r("add", 0, 0), _r("sub", 0x20, 0), _r("slt", 0, 2), _r("sltu", 0, 3)
-XOR, OR, AND = _r("xor", 0, 4), _r("or", 0, 6), _r("and", 0, 7)
-SLL, SRL, SRA = _r("sll", 0, 1, reads=6), _r("srl", 0, 5, reads=6), _r("sra", 0x20, 5, reads=6)
-ADDW, SUBW = _r("addw", 0, 0, 0x3B), _r("subw", 0x20, 0, 0x3B)
-SLLW, SRLW, SRAW = _r("sllw", 0, 1, 0x3B, 5), _r("srlw", 0, 5, 0x3B, 5), _r("sraw", 0x20, 5, 0x3B, 5)
-MUL, MULH, MULHU, MULW = _r("mul", 1, 0), _r("mulh", 1, 1), _r("mulhu", 1, 3), _r("mulw", 1, 0, 0x3B)
-DIV, DIVU, REM, REMU = (_r(name, 1, 4 + index) for index, name in enumerate(["div", "divu", "rem", "remu"]))
-DIVW, DIVUW, REMW, REMUW = (_r(op.name + "w", 1, 4 + index, 0x3B) for index, op in enumerate([DIV, DIVU, REM, REMU]))
+ADD, SUB, ADDW, SUBW = (
+    _r("add", G.ADD, 0, 0),
+    _r("sub", G.SUB, 0x20, 0),
+    _r("addw", G.ADD, 0, 0),
+    _r("subw", G.SUB, 0x20, 0),
+)
+SLT, SLTU = _r("slt", G.SLT, 0, 2), _r("sltu", G.ULT, 0, 3)
+XOR, OR, AND = _r("xor", G.XOR, 0, 4), _r("or", G.OR, 0, 6), _r("and", G.AND, 0, 7)
+_SHIFTS = [("sll", G.SHL, 0, 1), ("srl", G.LSHR, 0, 5), ("sra", G.ASHR, 0x20, 5)]
+SLL, SRL, SRA = (_r(name, _shift(op), funct7, funct3, 6) for name, op, funct7, funct3 in _SHIFTS)
+SLLW, SRLW, SRAW = (_r(name + "w", _shift(op), funct7, funct3, 5) for name, op, funct7, funct3 in _SHIFTS)
+MUL, MULW = _r("mul", G.MUL, 1, 0), _r("mulw", G.MUL, 1, 0)
+MULH, MULHU = _r("mulh", G.SMULH, 1, 1), _r("mulhu", G.UMULH, 1, 3)
+_DIVISIONS = [("div", G.SDIV, 4), ("divu", G.UDIV, 5), ("rem", G.SREM, 6), ("remu", G.UREM, 7)]
+DIV, DIVU, REM, REMU = (_r(name, _division(op), 1, funct3) for name, op, funct3 in _DIVISIONS)
+DIVW, DIVUW, REMW, REMUW = (_r(name + "w", _division(op), 1, funct3) for name, op, funct3 in _DIVISIONS)
 
-ADDI, SLTI, SLTIU, ADDIW = _i("addi", 0), _i("slti", 2), _i("sltiu", 3), _i("addiw", 0, 0x1B)
-XORI, ORI, ANDI = _i("xori", 4), _i("ori", 6), _i("andi", 7)
-SLLI, SRLI, SRAI = _i("slli", 1, imm=shamt6), _i("srli", 5, imm=shamt6), _i("srai", 5, imm=shamt6, funct7=0x20)
-SLLIW, SRLIW, SRAIW = _i("slliw", 1, 0x1B, shamt5), _i("srliw", 5, 0x1B, shamt5), _i("sraiw", 5, 0x1B, shamt5, 0x20)
-LUI = _declare(Op("lui {rd}, {imm}", [rd], [uimm20], 0x37, CHEAP))
+ADDI, ADDIW, SLTI, SLTIU = _i("addi", G.ADD, 0), _i("addiw", G.ADD, 0), _i("slti", G.SLT, 2), _i("sltiu", G.ULT, 3)
+XORI, ORI, ANDI = _i("xori", G.XOR, 4), _i("ori", G.OR, 6), _i("andi", G.AND, 7)
+SLLI, SRLI, SRAI = (_i(name + "i", op, funct3, shamt6, funct7) for name, op, funct7, funct3 in _SHIFTS)
+SLLIW, SRLIW, SRAIW = (_i(name + "iw", op, funct3, shamt5, funct7) for name, op, funct7, funct3 in _SHIFTS)
+LUI = _declare(Op("lui {rd}, {imm}", [rd], [uimm20], 0x37, CHEAP, means=G.SEXT_INREG(G.SHL(uimm20, 12), 32)))
 AUIPC = _declare(Op("auipc {rd}, {imm}", [rd], [uimm20], 0x17))
 
 LB, LH, LW, LD, LBU, LHU, LWU = (
@@ -125,10 +187,10 @@ LB, LH, LW, LD, LBU, LHU, LWU = (
 )
 SB, SH, SW, SD = (_store(name, funct3) for funct3, name in enumerate(["sb", "sh", "sw", "sd"]))
 
-BEQ, BNE = _branches("beq", "bne", 0)
-BLT, BGE = _branches("blt", "bge", 4)
-BLTU, BGEU = _branches("bltu", "bgeu", 6)
-J = _declare(Op("j {label}", [], [far], 0x6F, BRANCHES | STOPS))
+BEQ, BNE = _branches("beq", "bne", 0, G.EQ)
+BLT, BGE = _branches("blt", "bge", 4, G.SLT)
+BLTU, BGEU = _branches("bltu", "bgeu", 6, G.ULT)
+J = _declare(Op("j {label}", [], [far], 0x6F, BRANCHES | STOPS, means=G.BRANCH(1)))
 JALR = _declare(Op("jalr {rs1}", [], [rs1], 0xE7, CALLS))
 # A jump through t0 would be predicted as a return.
 JR = _declare(Op("jr {rs1}", [], [rs1.but(registers=~(1 << 5))], 0x67, BRANCHES | STOPS))
@@ -138,9 +200,9 @@ UNIMP = _declare(Op("unimp", [], [], 0xC0001073, EFFECTS))
 EBREAK = _declare(Op("ebreak", [], [], 0x00100073, EFFECTS))
 
 # Other spellings and uses of the instructions above.
-LI = Op("li {rd}, {imm}", [rd], [simm12], ADDI.bits, CHEAP)
-MV = Op("mv {rd}, {rs1}", [rd], [rs1], ADDI.bits)
-STACK_ADDRESS = Op(ADDI.syntax, ADDI.defs, ADDI.args, ADDI.bits, CHEAP)
+LI = Op("li {rd}, {imm}", [rd], [simm12], ADDI.bits, CHEAP, means=simm12)
+MV = Op("mv {rd}, {rs1}", [rd], [rs1], ADDI.bits, means=rs1)
+STACK_ADDRESS = Op(ADDI.syntax, ADDI.defs, ADDI.args, ADDI.bits, CHEAP, means=ADDI.means)
 RET = Op("ret", [], [], 0x8067, RETURNS | STOPS)
 _unsaved = sum(1 << register.number for register in ARGUMENTS + TEMPORARIES[1:])
 TAIL_JR = Op(JR.syntax, [], [rs1.but(registers=_unsaved)], JR.bits, CALLS | RETURNS | STOPS)

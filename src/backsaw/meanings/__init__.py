@@ -1,0 +1,1 @@
+"""What instructions compute: reads `means=`, and runs an added instruction's meaning in its place."""

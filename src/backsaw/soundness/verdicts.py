@@ -1,0 +1,171 @@
+"""Decides one pattern."""
+
+from __future__ import annotations
+
+import copy
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from backsaw.mir.code import CONSTANT
+from backsaw.mir.unit import Unit
+from backsaw.prover.results import Undecided
+from backsaw.prover.solver import Problem
+from backsaw.prover.terms import TRUE, Term, all_of, signed
+from backsaw.select import tables
+from backsaw.select.tables import Matcher, Node
+from backsaw.soundness.claims import Claim, Comparison
+from backsaw.soundness.instances import Instance
+from backsaw.soundness.machine import Meaningless, Misfit
+from backsaw.soundness.numbers import Excluded, Run, TooMany, explore, term_of, variables_of
+from backsaw.soundness.products import normalized
+
+PROVED, SAMPLED, REFUTED, MEANINGLESS, UNUSED = "proved", "sampled", "refuted", "without a meaning", "unused"
+MOST_RUNS = 1200  # of one pattern, each for a set of constants
+SAMPLES = 500
+_HIDDEN = ("unknown ", "choice ", "guess ", "register of ", "uses of ", "is busy", "is small")
+
+
+@dataclass
+class Verdict:
+    status: str
+    reason: str = ""
+    inputs: dict[str, int] = field(default_factory=dict)
+    expected: int | None = None
+    actual: int | None = None
+
+
+class Mode(NamedTuple):
+    """Whatever is left out admits more cases than can occur: a proof still stands, but a refutation does not."""
+
+    guard: bool = True
+    tables: bool = False  # a predicate that looks in a table runs, and is not guessed
+    rivals: bool = False  # only where no better pattern matches
+
+
+_EXACT = Mode(tables=True, rivals=True)
+
+
+class Trial:
+    def __init__(self, unit: Unit, matcher: Matcher, is_test: bool, seconds: float) -> None:
+        self.unit = unit
+        self.matcher = matcher
+        self.is_test = is_test
+        self.seconds = seconds
+        self.has_code = matcher.when is not None or matcher.result is None
+        self.has_code |= any(_has_code(node) for node in (matcher.source, matcher.result) if node is not None)
+
+    def decide(self) -> Verdict:
+        verdict = self._attempt(Mode())
+        if verdict.status == REFUTED:
+            verdict = self._attempt(_EXACT)
+        if verdict.status != SAMPLED:
+            return verdict
+        if verdict.reason.startswith("it ") and self._attempt(Mode(guard=False)).status == PROVED:
+            return Verdict(PROVED)
+        try:
+            sampled = self._judge(_samples(), _EXACT)
+        except Undecided:
+            return verdict
+        return sampled if sampled.status == REFUTED else verdict
+
+    def _attempt(self, mode: Mode) -> Verdict:
+        runs = explore(self.seconds)
+        try:
+            verdict = self._judge(islice(runs, MOST_RUNS), mode)
+            is_open = verdict.status in (PROVED, UNUSED) and next(runs, None) is not None
+        except TooMany:
+            is_open = True
+        except Undecided as error:
+            return Verdict(SAMPLED, str(error))
+        return Verdict(SAMPLED, "its constants are too many to try each") if is_open else verdict
+
+    def _judge(self, runs: Iterator[Run], mode: Mode) -> Verdict:
+        matcher, verdict = self.matcher, Verdict(UNUSED)
+        if not mode.guard:
+            matcher = copy.copy(matcher)
+            matcher.when = None
+        for run in runs:
+            run.may_guess = not mode.tables
+            try:
+                instance = Instance(self.unit, matcher, run, self.has_code or mode.rivals)
+                claims = self._claims(instance, matcher, mode)
+                found = self._refutation(instance, claims)
+            except Excluded:
+                claims, found = [], None
+            except Meaningless as error:
+                return Verdict(MEANINGLESS, str(error))
+            if found is not None and found.status == REFUTED:
+                return found
+            if found is not None or run.unmodelled:
+                verdict = found or Verdict(SAMPLED, run.unmodelled)
+            elif claims and verdict.status == UNUSED:
+                verdict = Verdict(PROVED)
+        return verdict
+
+    def _claims(self, instance: Instance, matcher: Matcher, mode: Mode) -> list[Claim]:
+        try:
+            return Comparison(instance, matcher, self.is_test, mode.rivals).claims
+        except Misfit as misfit:
+            number = term_of(misfit.number, 65)
+            return [Claim(f"!{misfit}", ~number, number)]
+        except (ArithmeticError, LookupError, ValueError, AssertionError) as error:
+            return [Claim(f"!raises {type(error).__name__}: {error}", TRUE, ~TRUE)]
+
+    def _refutation(self, instance: Instance, claims: list[Claim]) -> Verdict | None:
+        goal = normalized(all_of(claim.holds() for claim in claims))
+        if goal is TRUE:
+            return None
+        problem = Problem(self.seconds)
+        question = normalized(instance.run.condition & instance.assumed & ~goal)
+        try:
+            if not problem.solve(question):
+                return None
+        except Undecided as error:
+            if not any(problem.allows(pins) for pins in _pinned(question)):
+                raise error from None
+        claim = next(claim for claim in claims if not problem.value(claim.holds()))
+        inputs = {
+            each.name: problem.value(each)
+            for each in sorted(
+                variables_of(claim.expected.eq(claim.actual) & claim.actual.eq(0)), key=lambda each: each.name
+            )
+            if not each.name.startswith(_HIDDEN) and each not in instance.run.inputs
+        }
+        for slot, value in instance.holes.items():
+            inputs[instance.names[slot]] = problem.value(instance.term(value))
+        for term, sampled in instance.run.inputs.items():
+            if "bits " in term.name or term.name.startswith("condition"):
+                inputs[term.name] = sampled if instance.run.is_sample else problem.value(term)
+        if claim.what.startswith("!"):
+            number = f"{signed(problem.value(claim.actual), 65)} " if claim.actual.bits > 1 else "it "
+            return Verdict(REFUTED, number + claim.what[1:], inputs)
+        return Verdict(
+            REFUTED, f"{claim.what} differs", inputs, problem.value(claim.expected), problem.value(claim.actual)
+        )
+
+
+def _has_code(node: Node) -> bool:
+    is_code = node.accepts is not None and node.value_kind != CONSTANT
+    return is_code or node.kind == tables.COMPUTED or any(map(_has_code, node.children))
+
+
+def _awkward(source: random.Random, bits: int) -> int:
+    """Small numbers, single bits, runs of ones and their neighbours, or any."""
+    low, high = sorted(source.randrange(bits + 1) for _ in range(2))
+    number = source.choice([low, 1 << low, (1 << high) - (1 << low), (1 << high) - 1, source.getrandbits(high or 1)])
+    return (number + source.choice([0, 0, 0, 1, -1])) * source.choice([1, 1, -1])
+
+
+def _samples() -> Iterator[Run]:
+    source = random.Random(1)
+    for _ in range(SAMPLES):
+        yield Run(lambda term, low, high: low + (_awkward(source, term.bits) - low) % (high - low + 1), True)
+
+
+def _pinned(question: Term) -> Iterator[list[Term]]:
+    source, names = random.Random(1), sorted(variables_of(question), key=lambda each: each.name)
+    for _ in range(SAMPLES):
+        yield [each.eq(_awkward(source, each.bits)) for each in names if each.bits >= 32]

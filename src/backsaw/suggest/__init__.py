@@ -1,0 +1,1 @@
+"""Finds the fused instructions that would save a program most."""
