@@ -207,6 +207,15 @@ def test_an_early_result_may_not_take_a_sources_register():
         check_allocation(function, snapshot)
 
 
+def test_a_commuted_instruction_must_have_its_sources_exchanged():
+    ir = "define i32 @f(i1 %c, i32 %a, i32 %b) {\n%r = select i1 %c, i32 %a, i32 %b\nret i32 %r\n}"
+    function, snapshot = allocated(ir, options_for(MACHINES["mips"]))
+    [move] = [instr for instr in code(function) if instr.op.commuted]
+    move.op = move.op.commuted
+    with pytest.raises(CheckFailed, match="does not hold"):
+        check_allocation(function, snapshot)
+
+
 def test_a_value_does_not_survive_a_call_in_a_clobbered_register():
     function, snapshot = allocated(LOOP, RISCV)
     kept, clobbered = find(function, "addi").result, function.target.banks[0].registers[7]

@@ -246,6 +246,34 @@ CASES = [
         "1",
         "cbn?z",
     ),
+    *(
+        (
+            f"overwrite-the-source-that-dies-{triple}",
+            triple,
+            "void @f(ptr %p, i32 %a, i32 %b, i32 %c)",
+            "".join(f"store volatile i32 %{name}, ptr %p\n" for name in "abb")
+            + f"%t = icmp eq i32 %c, 0\n%r = {operation}\nstore volatile i32 %r, ptr %p\n"
+            + "store volatile i32 %a, ptr %p\nstore volatile i32 HOLE, ptr %p\nret void",
+            "%c",
+            "%b",
+            r"!\bmov[es]? ",
+        )
+        for triple, operation in [
+            (ARM, "select i1 %t, i32 %b, i32 %a"),
+            (MIPS, "select i1 %t, i32 %b, i32 %a"),
+            ("thumbv6m-none-eabi", "and i32 %a, %b"),
+        ]
+    ),
+    (
+        "compare-the-source-that-is-overwritten",
+        ARM,
+        "i32 @f(i32 %a, i32 %b, ptr %p)",
+        "%t = icmp slt i32 %a, %b\n%r = select i1 %t, i32 %a, i32 %b\nstore volatile i32 %r, ptr %p\n"
+        "store volatile i32 %b, ptr %p\nret i32 HOLE",
+        "%r",
+        "%a",
+        r"!\bmov ",
+    ),
     (
         "fill-delay-slot",
         MIPS,

@@ -108,6 +108,8 @@ class AllocationChecker:
             for instr in block.instrs:
                 original = self.snapshot.instrs.get(instr)
                 if original is not None:
+                    if instr.op is not original.op:
+                        original = original.commuted(instr) or original
                     self.check_constraints(block, instr, original)
         entry = self.function.blocks[0]
         state = self.entering[entry] = State({}, {}, frozenset([ANYTHING]))
@@ -214,10 +216,13 @@ class AllocationChecker:
             self.pending.add(block)
 
     def run_original(self, block: Block, instr: Instr, original: Original, state: State) -> None:
-        for index, arg in enumerate(instr.args):
-            name = original.reads[index]
-            if isinstance(arg, Register) and name not in state.names_in(arg) and name not in state.undefined:
-                self.fail(block, instr, f"{print_value(arg)} does not hold {print_value(original.args[index])}")
+        missing = _missing_source(instr, original, state)
+        other = original.commuted(instr) if missing >= 0 or instr.op is not original.op else None
+        if other is not None and other.op is instr.op:
+            original, missing = other, _missing_source(instr, other, state)
+        if missing >= 0:
+            wanted = print_value(original.args[missing])
+            self.fail(block, instr, f"{print_value(instr.args[missing])} does not hold {wanted}")
         if instr.op is G.COPY:
             self.run_inserted(block, instr, state)
         else:
@@ -251,6 +256,14 @@ class AllocationChecker:
                 state.write(register, state.slots.get(address.slot.number, NO_NAMES))
                 return
         self.fail(block, instr, "it does not move the whole register")
+
+
+def _missing_source(instr: Instr, original: Original, state: State) -> int:
+    for index, arg in enumerate(instr.args):
+        name = original.reads[index]
+        if isinstance(arg, Register) and name not in state.names_in(arg) and name not in state.undefined:
+            return index
+    return -1
 
 
 def _write_results(instr: Instr, names: list[int], state: State) -> None:

@@ -28,6 +28,19 @@ class Original:
         self.writes: list[int] = []
         self.leaves: list[tuple[Register, int]] = []  # in registers that are not among its results
 
+    def commuted(self, instr: Instr) -> Original | None:
+        """The other form that the allocator may give it."""
+        op = self.op.commuted
+        if op is None:
+            return None
+        other = Original(instr)
+        other.op, other.defs, other.writes, other.leaves = op, self.defs, self.writes, self.leaves
+        other.args, other.reads = self.args.copy(), self.reads.copy()
+        tied = [field.tied >= 0 for field in op.args].index(True)
+        for here, there in [(tied, op.commuted_source), (op.commuted_source, tied)]:
+            other.args[here], other.reads[here] = self.args[there], self.reads[there]
+        return other
+
 
 @final
 class OriginalBlock:

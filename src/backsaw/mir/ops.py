@@ -27,6 +27,7 @@ CHEAP: Final = 256  # recomputing it costs no more than a move
 COMPARES: Final = 512
 LANEWISE: Final = 1024  # a generic operation that applies to each lane of a vector
 UNIQUE: Final = 2048  # never duplicated, as it defines a label
+WRITES_LAST: Final = 4096  # other sources may share the register of its last tied one
 IMPURE: Final = LOADS | STORES | EFFECTS | CALLS | RETURNS | BRANCHES | STOPS
 
 ALL_BITS: Final = 1 << 20
@@ -182,6 +183,10 @@ class Op:
         self.inverse: Op | None = None  # the comparison or branch that holds when this one does not
         self.longer: Op | None = None  # what this short form grows into, if its label is out of reach
         self.has_ties = any(field.tied >= 0 for field in self.args)
+        self.commuted: Op | None = None  # the same, with the tied source and `commuted_source` exchanged
+        self.commuted_source = 0
+        if commutative and self.has_ties:
+            commute(self, self, 1 if self.args[0].tied >= 0 else 0)
         self.has_disjoint_sources = _are_disjoint(self.args)
         self.template: list[Part] = []  # the printer's cache
         self.first: Op | None = None  # of a bundle: what sets the flags
@@ -203,6 +208,12 @@ def _are_disjoint(fields: list[Field]) -> bool:
             if not first.registers & second.registers:
                 return True
     return False
+
+
+def commute(first: Op, second: Op, source: int) -> None:
+    """Each does what the other would with its tied source and this one exchanged, and reads all before it writes."""
+    first.commuted, second.commuted = second, first
+    first.commuted_source = second.commuted_source = source
 
 
 def opposites(first: Op, second: Op) -> None:

@@ -28,7 +28,7 @@ from backsaw.regalloc.rewrite import rewrite
 from backsaw.regalloc.spans import Graph
 from backsaw.regalloc.spills import is_rematerializable
 from backsaw.regalloc.split import split_at_loops, split_at_uses, split_by_region
-from backsaw.regalloc.two_address import copy_tied_sources
+from backsaw.regalloc.two_address import commute_tied_sources, copy_tied_sources
 
 BASE_LENGTH: Final = 20 * STRIDE  # keeps very short intervals from looking arbitrarily dense
 UNSPLITTABLE: Final = 1e30
@@ -39,8 +39,9 @@ FEW_CALLS: Final = 8  # in a function with so many, other values will use the sa
 
 
 def allocate_registers(function: Function) -> None:
-    copy_tied_sources(function)
+    commuting = copy_tied_sources(function)
     live = Liveness(function)
+    commute_tied_sources(live, commuting)
     locations = function.locations
     if locations is not None:
         note_values(function, locations)

@@ -73,13 +73,11 @@ def _join(live: Liveness, first: Value, second: Value) -> Web | None:
     if _size(kept) < _size(absorbed):
         kept, absorbed = absorbed, kept
     include(kept.segments, absorbed.segments)
-    users = kept.other_users
-    if users is None:
-        users = kept.other_users = []
-    users.append(absorbed.definition)
-    users.append(absorbed.last_user)
+    kept.add_other_user(absorbed.definition)
+    kept.add_other_user(absorbed.last_user)
     if absorbed.other_users is not None:
-        users.extend(absorbed.other_users)
+        for user in absorbed.other_users:
+            kept.add_other_user(user)
     kept.use_count += absorbed.use_count
     kept.weight += absorbed.weight
     kept.allowed &= absorbed.allowed

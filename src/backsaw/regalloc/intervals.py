@@ -73,7 +73,7 @@ class Use:
         self.block = block
         self.index = index  # among the results if it writes, else among the sources
         self.writes = writes
-        self.tied = -1  # a result that also reads this source
+        self.tied = -1  # a result that also reads this source, and any other with the same value
         self.start = start
         self.end = end
         self.allowed = -1
@@ -110,6 +110,10 @@ class Interval:
         self.weight += frequency
         self.allowed &= allowed
 
+    def uncount(self, frequency: float) -> None:
+        self.use_count -= 1
+        self.weight -= frequency
+
     def add_copy(self, copy: Instr) -> None:
         if self.copies is None:
             self.copies = [copy]
@@ -145,11 +149,14 @@ class Web(Interval):
     def add_user(self, instr: Instr) -> None:
         last = self.last_user
         if last is not self.definition and last is not instr:
-            if self.other_users is None:
-                self.other_users = [last]
-            else:
-                self.other_users.append(last)
+            self.add_other_user(last)
         self.last_user = instr
+
+    def add_other_user(self, instr: Instr) -> None:
+        if self.other_users is None:
+            self.other_users = [instr]
+        else:
+            self.other_users.append(instr)
 
     def part_at(self, position: int) -> Interval | None:
         """Of a web that is split."""

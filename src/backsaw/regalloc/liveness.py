@@ -163,8 +163,9 @@ class Liveness:
 
     def _add_uses(self, uses: list[Use], web: Web, instr: Instr) -> None:
         op, block, position = instr.op, block_of(instr), instr.position
+        count = len(uses)
         for index, arg in enumerate(instr.args):
-            if arg.kind == VIRTUAL and self.web(arg) is web and (index >= len(op.args) or op.args[index].tied < 0):
+            if arg.kind == VIRTUAL and self.web(arg) is web:
                 use = Use(instr, block, index, False, position, position + 1)
                 if index < len(op.args):
                     use.allowed = op.args[index].registers
@@ -174,9 +175,11 @@ class Liveness:
                 use = Use(instr, block, index, True, position + 2, position + STRIDE)
                 use.tied = tied_source(op, index)
                 if index < len(op.defs):
-                    use.allowed = op.defs[index].registers & (-1 if use.tied < 0 else op.args[use.tied].registers)
+                    use.allowed = op.defs[index].registers
                     if use.tied >= 0 or op.defs[index].early:
                         use.start = position
+                while use.tied >= 0 and len(uses) > count:
+                    use.allowed &= uses.pop().allowed
                 uses.append(use)
 
 

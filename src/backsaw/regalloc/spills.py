@@ -225,4 +225,8 @@ def _make_stale(span: Span, stale: list[Span]) -> None:
 def _assign(use: Use, register: Register) -> None:
     (use.instr.defs if use.writes else use.instr.args)[use.index] = register
     if use.tied >= 0:
-        use.instr.args[use.tied] = register
+        args = use.instr.args
+        own = args[use.tied]
+        for index in range(len(args)):
+            if args[index] is own:
+                args[index] = register

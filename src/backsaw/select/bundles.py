@@ -14,14 +14,12 @@ from typing import Final
 
 from backsaw.mir.code import Instr, RegisterSet, Value
 from backsaw.mir.emitter import Emitter
-from backsaw.mir.ops import CHEAP, LOADS, STORES, Field, Op, Tree, opposites
+from backsaw.mir.ops import CHEAP, LOADS, STORES, WRITES_LAST, Field, Op, Tree, commute, opposites
 from backsaw.mir.physical import units_read, units_written
 
-# Keys in `Op.derived`. A bundle's is the number of its first part, and a sharing form's is SHARING minus its mask.
+# Keys in `Op.derived`. A bundle's is the number of its first part.
 KEEPING: Final = -1
 IN_PLACE: Final = -2
-SHARING: Final = -3
-RESULT: Final = -1  # in place of a source's index
 
 
 def bundle(first: Tree, second: Tree) -> Tree:
@@ -32,6 +30,8 @@ def bundled(first: Op, second: Op) -> Op:
     op = second.derived.get(first.number)
     if op is None:
         op = second.derived[first.number] = _join(first, second)
+        if second.commuted is not None and not first.has_ties:
+            commute(op, bundled(first, second.commuted), len(first.args) + second.commuted_source)
         if second.inverse is not None:
             opposites(op, bundled(first, second.inverse))
     return op
@@ -46,7 +46,9 @@ def _join(first: Op, second: Op) -> Op:
     clobbers = first.clobbers or second.clobbers
     if first.clobbers is not None and second.clobbers is not None:
         clobbers = RegisterSet(first.clobbers.registers + second.clobbers.registers)
-    flags, size = (first.flags | second.flags) & ~CHEAP, first.size + second.size
+    flags, size = (first.flags | second.flags) & ~(CHEAP | WRITES_LAST), first.size + second.size
+    if second.has_ties and (second.expand is None or second.flags & WRITES_LAST):
+        flags |= WRITES_LAST
     op = Op(f"{first.name}+{second.name}", defs + second.defs, args, 0, flags, size=size, clobbers=clobbers)
     op.expand, op.first, op.second = _take_apart, first, second
     return op
@@ -89,7 +91,7 @@ def keeping(op: Op) -> Op:
     made = op.derived.get(KEEPING)
     if made is None:
         old = Field("old", type=op.defs[0].type, registers=op.defs[0].registers, tied=0)
-        made = op.derived[KEEPING] = _rewired(op, op.defs, op.args + [old], list(range(len(op.args))))
+        made = op.derived[KEEPING] = _rewired(op, op.args + [old])
     return made
 
 
@@ -98,35 +100,17 @@ def in_place(op: Op) -> Op:
     made = op.derived.get(IN_PLACE)
     if made is None:
         args = [op.args[0].but(tied=0)] + op.args[1:]
-        made = op.derived[IN_PLACE] = _rewired(op, op.defs, args, list(range(len(args))))
+        made = op.derived[IN_PLACE] = _rewired(op, args)
     return made
 
 
-def sharing(op: Op, result: int, mask: int) -> Op:
-    """Without the sources in `mask`, which are the value tied to `result`. Naming it twice would cost a copy."""
-    made = op.derived.get(SHARING - mask)
-    if made is None:
-        defs = op.defs.copy()
-        args: list[Field] = []
-        sources: list[int] = []
-        for index, field in enumerate(op.args):
-            if mask >> index & 1:
-                sources.append(RESULT - result)
-                defs[result] = defs[result].but(registers=field.registers)
-            else:
-                sources.append(len(args))
-                args.append(field)
-        made = op.derived[SHARING - mask] = _rewired(op, defs, args, sources)
-    return made
-
-
-def _rewired(op: Op, defs: list[Field], args: list[Field], sources: list[int]) -> Op:
-    """Expands to `op`. `sources` index its own sources, or from RESULT downwards its results."""
+def _rewired(op: Op, args: list[Field]) -> Op:
+    """Expands to `op`, with as many of its own sources as that has, and the implicit ones."""
 
     def expand(e: Emitter, instr: Instr) -> None:
-        operands = [instr.args[index] if index >= 0 else instr.defs[RESULT - index] for index in sources]
-        e.append(_part(instr, op, instr.defs, operands + instr.args[len(args) :]))
+        e.append(_part(instr, op, instr.defs, instr.args[: len(op.args)] + instr.args[len(args) :]))
 
-    made = Op(op.name, defs, args, 0, op.flags & ~CHEAP, size=op.size, clobbers=op.clobbers, expand=expand)
+    flags = op.flags & ~CHEAP | (WRITES_LAST if op.expand is None else 0)
+    made = Op(op.name, op.defs, args, 0, flags, size=op.size, clobbers=op.clobbers, expand=expand)
     made.first = op.first
     return made

@@ -26,7 +26,7 @@ from backsaw.mir.flow import analyze, split_edge
 from backsaw.mir.function import Function
 from backsaw.mir.ops import ALL_BITS, CHEAP, LOADS, STORES, Field, Op
 from backsaw.mir.uses import release_sources, resolve_args, update_uses
-from backsaw.select.bundles import bundled, sharing
+from backsaw.select.bundles import bundled
 from backsaw.select.matcher import Match
 from backsaw.select.opaque import pseudo_for
 from backsaw.select.patterns import boolean
@@ -393,14 +393,7 @@ class Selector(Builder):
         self._emit_bundle(instr, test, reader.op, self._operands(reader, matcher, match, self.word))
 
     def _emit_bundle(self, instr: Instr, test: Test, reader: Op, operands: list[Value]) -> None:
-        op, args = bundled(test.op, reader), test.args + operands
-        for index in range(len(test.args), len(op.args) if reader.has_ties else 0):
-            result, old = op.args[index].tied, args[index]
-            mask = 0 if result < 0 or old.kind != VIRTUAL else _places_of(old, args, op)
-            if mask:
-                op, args = sharing(op, result, mask), [arg for at, arg in enumerate(args) if not mask >> at & 1]
-                break
-        self._emit(instr, op, args, None)
+        self._emit(instr, bundled(test.op, reader), test.args + operands, None)
 
     def _select_by_test(self, instr: Instr, match: Match) -> None:
         """An operation that has only a test. Its last result is a boolean, and a first one needs no flags."""
@@ -429,15 +422,6 @@ def _outlives_selection(op: Op) -> bool:
 def _scratch(op: Op, wanted: int) -> int:
     """How many results of a bundle come before the `wanted` ones."""
     return 0 if op.first is None else min(len(op.first.defs), len(op.defs) - wanted)
-
-
-def _places_of(value: Value, args: list[Value], op: Op) -> int:
-    """The mask of the untied sources that are `value`."""
-    mask = 0
-    for index, field in enumerate(op.args):
-        if args[index] is value and field.tied < 0:
-            mask |= 1 << index
-    return mask
 
 
 def _is_worth_repeating(test: Instr, user: Instr) -> bool:

@@ -8,7 +8,7 @@ from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.function import signed
-from backsaw.mir.ops import Field, Op
+from backsaw.mir.ops import Field, Op, commute
 from backsaw.select.bundles import bundle, keeping
 from backsaw.select.guards import derived, has_one_use, negated, through
 from backsaw.select.matcher import Match
@@ -111,7 +111,10 @@ def select_by(isa: Isa, move: Op | None, b: Selector, match: Match) -> Value:
     if flip:
         op, args, other = other_op, other_args, chosen
     test = b.test_of(condition, match.instr)
-    return b.read_flags(test, keeping(isa.when(op, test.condition ^ flip)), [*args, other], other.type)
+    reader = keeping(isa.when(op, test.condition ^ flip))
+    if op is (move or isa.mov):
+        commute(reader, keeping(isa.when(op, test.condition ^ flip ^ 1)), 0)
+    return b.read_flags(test, reader, [*args, other], other.type)
 
 
 def _computation(isa: Isa, b: Selector, value: Value) -> tuple[Op, Operands]:

@@ -54,18 +54,9 @@ def declare(isa: Thumb1, pic: bool) -> Patterns:
     return p
 
 
-def _second_dies(match: Match) -> bool:
-    """The result takes the register of the first source, so that one should not be needed afterwards."""
-    first, second = match[x], match[y]
-    return first.uses > 1 and (second.kind == CONSTANT or second.uses == 1) and first.defined_by(G.PHI) is None
-
-
 def _arithmetic(p: Patterns, n: Narrow) -> None:
     for generic, name in (ARITHMETIC | SHIFTS | {G.MUL: "mul"}).items():
-        op = n.binary[name]
-        p.select(generic(x, y), op(x, y))
-        if op.swapped is op:
-            p.select(generic(x, y), op(y, x), _second_dies)
+        p.select(generic(x, y), n.binary[name](x, y))
     p.select_each({generic: n.shifts[name] for generic, name in SHIFTS.items() if name in n.shifts})
     for ops, field in [(n.in_place, imm8), (n.small, imm3)]:
         below, size = negated(field)

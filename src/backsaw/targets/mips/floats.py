@@ -4,7 +4,7 @@ from backsaw.ir.types import F32, F64, I32, I64, Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, RegisterSet
 from backsaw.mir.emitter import Emitter
-from backsaw.mir.ops import CHEAP, LOADS, STORES, Field, Op, opposites
+from backsaw.mir.ops import CHEAP, LOADS, STORES, Field, Op, commute, opposites
 from backsaw.select.patterns import Patterns, boolean, on, tested, w, x, y, z
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.instructions import declare, near, rd, rs, rt
@@ -164,6 +164,7 @@ def _comparisons_by_flag(p: Patterns) -> None:
     """The condition is the truth of the one flag."""
 
     def move(moves: list[Op]) -> object:
+        commute(moves[0], moves[1], 0)
         return on(tested, lambda truth: moves[truth](z, w))
 
     p.select(G.BRANCH(tested), on(tested, lambda truth: BC1[truth]()))

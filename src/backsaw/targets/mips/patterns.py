@@ -9,7 +9,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import VIRTUAL, Symbol, Value
 from backsaw.mir.fold import is_power_of_two
-from backsaw.mir.ops import Field, Tree
+from backsaw.mir.ops import Field, Tree, commute
 from backsaw.select import common
 from backsaw.select.addresses import index
 from backsaw.select.bundles import bundled
@@ -190,6 +190,8 @@ def _selects(p: Patterns, variant: Variant) -> None:
     moves = dict.fromkeys([I32, variant.word], (M.MOVN, M.MOVZ))
     if variant.release < 6 and variant.floats != "soft":
         moves |= {type: (f.movn, f.movz) for type, f in floats.PRECISIONS.items()}
+    for pair in moves.values():
+        commute(*pair, 0)
     for test, register, is_set in tests:
         for type, pair in moves.items():
             if_true, if_false = ((M.SELNEZ, M.SELEQZ) if variant.release == 6 else pair)[:: 1 if is_set else -1]
@@ -204,13 +206,9 @@ def _selects(p: Patterns, variant: Variant) -> None:
 
 
 def _true_side_is_spare(match: Match) -> bool:
-    """A conditional move overwrites one side, which must be copied if it is needed again."""
+    """A conditional move overwrites one side. Between two variables the allocator chooses."""
     if_true, if_false = match[z], match[w]
-    if if_true.kind != VIRTUAL or if_false.kind != VIRTUAL:
-        return if_false.equals(0) or (if_false.kind != VIRTUAL and if_true.kind == VIRTUAL and if_true.uses == 1)
-    if if_true.defined_by(G.PHI) or if_false.defined_by(G.PHI):
-        return if_false.defined_by(G.PHI) is None
-    return if_true.uses < if_false.uses
+    return if_false.equals(0) or (if_false.kind != VIRTUAL and if_true.kind == VIRTUAL and if_true.uses == 1)
 
 
 def _is_rare_access_to_variable(match: Match) -> bool:
