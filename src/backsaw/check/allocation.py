@@ -148,10 +148,10 @@ class AllocationChecker:
             if field.tied >= 0 and not _overlap(instr.args[index], instr.defs[field.tied]):
                 self.fail(block, instr, f"`{field.name}` must share the register of its result")
         for index, result in enumerate(instr.defs):
-            rivals = instr.defs[:index]
+            others = instr.defs[:index]
             if index < len(op.defs) and op.defs[index].early:
-                rivals += [arg for at, arg in enumerate(instr.args) if at >= len(op.args) or op.args[at].tied != index]
-            if original.defs[index].kind == VIRTUAL and any([_overlap(result, rival) for rival in rivals]):
+                others += [arg for at, arg in enumerate(instr.args) if at >= len(op.args) or op.args[at].tied != index]
+            if original.defs[index].kind == VIRTUAL and any([_overlap(result, other) for other in others]):
                 self.fail(block, instr, f"{print_value(result)} is written while another operand needs it")
 
     def check_registers(
@@ -241,7 +241,7 @@ class AllocationChecker:
             if isinstance(second, StackAddress) and second.slot.area == SPILL_AREA:
                 self.run_spill(block, instr, first, second, state)
                 return
-        name = self.snapshot.recipes.get((instr.op, tuple(instr.args)))
+        name = self.snapshot.constants.get((instr.op, tuple(instr.args)))
         if name is None:
             self.fail(block, instr, "it is no move, spill or reload, and recomputes no value")
         _write_results(instr, [name], state)

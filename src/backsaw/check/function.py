@@ -13,6 +13,7 @@ from backsaw.mir.calls import Call
 from backsaw.mir.code import CONSTANT, LABEL, PHYSICAL, STACK, VIRTUAL, Block, Instr, Label, Register, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, RETURNS, STOPS
+from backsaw.mir.physical import units_of
 from backsaw.mir.printer import print_function, print_instr, print_value
 from backsaw.mir.stages import ALLOCATED, LAID_OUT, LEGAL, SELECTED
 
@@ -206,9 +207,10 @@ class Checker:
             allocatable &= ~register.mask
         allocatable &= ~fixed_registers(target).mask
         holding = -1 if block is function.blocks[0] or block.pinned else ~allocatable
-        for instr in block.predecessors[0].instrs if len(block.predecessors) == 1 else []:
-            if isinstance(instr.detail, Call) and instr.detail.landing is not None:  # an invoke's results are read here
-                holding |= sum([value.mask for value in instr.defs if isinstance(value, Register)])
+        if len(block.predecessors) == 1:  # an invoke's results are read here
+            for instr in block.predecessors[0].instrs:
+                if isinstance(instr.detail, Call) and instr.detail.landing is not None:
+                    holding |= units_of(instr.defs)
         for instr in block.instrs:
             for value in instr.args:
                 if isinstance(value, Register) and value.mask & ~holding:

@@ -56,7 +56,7 @@ class Snapshot:
     def __init__(self, function: Function) -> None:
         self.blocks: dict[Block, OriginalBlock] = {block: OriginalBlock(block) for block in function.blocks}
         self.instrs: dict[Instr, Original] = {}
-        self.recipes: dict[tuple[Op, tuple[Value, ...]], int] = {}
+        self.constants: dict[tuple[Op, tuple[Value, ...]], int] = {}  # instructions that may be rematerialized
         self.steady: dict[Register, int] = {}  # registers that the function reads and never changes
         self._count = ANYTHING
         self.names: dict[Value, int] = {}
@@ -123,7 +123,7 @@ class Snapshot:
         for arg in original.args:
             if arg.kind == VIRTUAL or (isinstance(arg, Register) and arg.mask & self._changing):
                 return [self._fresh()]
-        return [self.recipes.setdefault((instr.op, tuple(original.args)), self._fresh())]
+        return [self.constants.setdefault((instr.op, tuple(original.args)), self._fresh())]
 
 
 def _changed_by(instr: Instr) -> int:

@@ -11,7 +11,7 @@ the likelier path, or else the other, provided that the opposite path ignores it
 A compact branch has no slot. If it is conditional, no transfer of control may follow it.
 
 Needs: laid-out blocks with relaxed branches, and `Block.start` and `Instr.position` as the offsets that relaxing gave.
-Spoils: `Block.mark`, successors and predecessors; a block no longer ends with its branch.
+Spoils: `Block.mark` and `index`, successors and predecessors; a block no longer ends with its branch.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ from backsaw.mir.directives import FRAME_RULE, Directive
 from backsaw.mir.exceptions import landing_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, LOADS, RETURNS, STOPS, STORES, TRAPS, UNIQUE, Op
-from backsaw.mir.physical import units_read, units_written
+from backsaw.mir.physical import spread_liveness, units_read, units_written
 
 TRANSFERS: Final = BRANCHES | CALLS | RETURNS
 WINDOW: Final = 10  # instructions that one search looks at
@@ -78,17 +78,15 @@ class _Run:
         self.whole = whole  # the block that it was cut from
         self.taken: _Run | None = None
         self.next: _Run | None = None  # if control falls through
-        self.sources = _NO_RUNS
+        self.sources = _NO_BLOCKS
         self.entrances = 0  # 2 or more if any is not known
         self.head = _NO_INSTRS  # before `instrs`: markers, and an instruction that also serves in slots
         self.inner: Block | None = None  # just past it, where branches that copied it now go
         self.skips = 0  # how many they are
-        self.live = 0
-        self.written = 0
 
 
 # Shared by all that have none, and never changed.
-_NO_RUNS: Final[list[_Run]] = []
+_NO_BLOCKS: Final[list[Block]] = []
 _NO_INSTRS: Final[list[Instr]] = []
 
 
@@ -107,9 +105,9 @@ def _cut_into_runs(function: Function) -> list[_Run]:
 
 def _join(source: _Run, target: _Run) -> None:
     if target.sources:
-        target.sources.append(source)
+        target.sources.append(source.block)
     else:
-        target.sources = [source]
+        target.sources = [source.block]
     target.entrances += 1
 
 
@@ -127,7 +125,7 @@ def _choose_forms(runs: list[_Run], compact: Callable[[Instr, bool], None]) -> N
 def _blocks_of(runs: list[_Run]) -> list[Block]:
     blocks: list[Block] = []
     for run in runs:
-        run.taken, run.next, run.sources = None, None, _NO_RUNS  # the collector is paused, so cycles would stay
+        run.taken = run.next = None  # the collector is paused, so cycles would stay
         if run.block is run.whole:
             blocks.append(run.block)
             if not run.head:
@@ -196,17 +194,10 @@ class _Filler:
             for block in table.targets:
                 runs[block.mark].entrances += 2
         for index, run in enumerate(runs):
+            run.block.index = index
             self._summarize(run)
             self._link(run, runs, index)
-        pending = runs.copy()
-        while pending:
-            changed, pending = pending, []
-            for run in reversed(changed):
-                for source in run.sources:
-                    live = source.live | (run.live & ~source.written)
-                    if live != source.live:
-                        source.live = live
-                        pending.append(source)
+        spread_liveness([run.block for run in runs], [run.sources for run in runs])
 
     def _summarize(self, run: _Run) -> None:
         live = written = 0
@@ -216,7 +207,7 @@ class _Filler:
                 read |= self.callee_saved
             live |= read & ~written
             written |= units_written(instr)
-        run.live, run.written = live, written
+        run.block.live_in, run.block.written = live, written
 
     def _link(self, run: _Run, runs: list[_Run], index: int) -> None:
         flags = run.instrs[-1].op.flags if run.instrs else 0
@@ -234,7 +225,7 @@ class _Filler:
                 for block in run.whole.successors:
                     _join(run, runs[block.mark])
             else:
-                run.live |= self.tracked & ~run.written
+                run.block.live_in |= self.tracked & ~run.block.written
 
     def fill_from_within(self, run: _Run) -> None:
         """Leaves only the slot of a closing direct branch open."""
@@ -347,12 +338,14 @@ class _Filler:
             is_filled = False
         elif onward is None:
             is_filled = run.instrs[-1].op.flags & STOPS != 0 and self._from_target(run, taken, None)
-        elif onward.block.glued:  # an LL/SC loop takes in nothing from its exit
-            is_filled = self._from_onward(run, onward, ~taken.live)
-        elif _chance(run.whole, taken.block) > 0.5:
-            is_filled = self._from_target(run, taken, ~onward.live) or self._from_onward(run, onward, ~taken.live)
         else:
-            is_filled = self._from_onward(run, onward, ~taken.live) or self._from_target(run, taken, ~onward.live)
+            idle_if_taken, idle_onward = ~taken.block.live_in, ~onward.block.live_in
+            if onward.block.glued:  # an LL/SC loop takes in nothing from its exit
+                is_filled = self._from_onward(run, onward, idle_if_taken)
+            elif _chance(run.whole, taken.block) > 0.5:
+                is_filled = self._from_target(run, taken, idle_onward) or self._from_onward(run, onward, idle_if_taken)
+            else:
+                is_filled = self._from_onward(run, onward, idle_if_taken) or self._from_target(run, taken, idle_onward)
         if not is_filled:
             run.instrs.append(self.nop(run.instrs[-1]))
 
