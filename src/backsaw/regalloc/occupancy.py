@@ -1,7 +1,9 @@
 """Which registers are taken at each position.
 
 The positions are cut into buckets, each of which knows the units taken anywhere in it and throughout it. So a long
-segment costs one step for each bucket, and only at its two ends are other segments looked at.
+segment costs one step for each bucket, and only at its two ends are other segments looked at. In a long function
+buckets form groups, and those larger groups. A segment that passes through many whole groups is entered in them alone,
+so its cost grows with the logarithm of its length.
 """
 
 from __future__ import annotations
@@ -22,36 +24,45 @@ LONG: Final = 1024  # positions
 @final
 class Bucket:
     def __init__(self) -> None:
-        self.anywhere = 0
+        self.group: Bucket | None = None
+        self.anywhere = 0  # leaving out what passes through a group around it
         self.throughout = 0
         self.ending: list[Segment] = NO_SEGMENTS  # those whose first or last position is here
         self.passing: list[Segment] = NO_SEGMENTS
 
+    def _note(self, mask: int) -> None:
+        self.anywhere |= mask
+        group = self.group
+        if group is not None and group.anywhere & mask != mask:
+            group._note(mask)
+
     def add_ending(self, segment: Segment) -> None:
-        self.anywhere |= segment.mask
+        self._note(segment.mask)
         if self.ending is NO_SEGMENTS:
             self.ending = []
         self.ending.append(segment)
 
     def add_passing(self, segment: Segment) -> None:
-        self.anywhere |= segment.mask
+        self._note(segment.mask)
         self.throughout |= segment.mask
         if self.passing is NO_SEGMENTS:
             self.passing = []
         self.passing.append(segment)
 
     def busy_between(self, start: int, end: int, known: int) -> int:
-        busy = known | self.throughout
+        busy = known | self.throughout | self.busy_above()
         if self.anywhere | busy != busy:
             for segment in self.ending:
                 if segment.start < end and start < segment.end:
                     busy |= segment.mask
         return busy
 
-    def recount(self) -> None:
-        self.anywhere = self.throughout
-        for segment in self.ending:
-            self.anywhere |= segment.mask
+    def busy_above(self) -> int:
+        busy, group = 0, self.group
+        while group is not None:
+            busy |= group.throughout
+            group = group.group
+        return busy
 
 
 @final
@@ -63,9 +74,12 @@ class File:
         self.shift = shift
         self.unsaved = 0  # the first use of these costs a save
         self.buckets = [Bucket() for _ in range((size >> SHIFT) + 1)]
-        self.levels = [self.buckets]  # in a long function, a tree of groups, which know only `anywhere`
+        self.levels = [self.buckets]
         while len(self.levels[-1]) > 4 * WIDTH:
-            self.levels.append([Bucket() for _ in range((len(self.levels[-1]) >> SHIFT) + 1)])
+            groups = [Bucket() for _ in range((len(self.levels[-1]) >> SHIFT) + 1)]
+            for index, member in enumerate(self.levels[-1]):
+                member.group = groups[index >> SHIFT]
+            self.levels.append(groups)
         self._searches = 0
         self._blockers: list[Segment] = []  # those that refused the last long interval
 
@@ -82,16 +96,23 @@ class File:
             busy |= self._busy_in(0, first + 1, last, enough & ~busy)
         return self.buckets[last].busy_between(start, end, busy)
 
+    def _is_grouped(self, level: int, start: int, end: int) -> bool:
+        """Whether the middle of this stretch is better dealt with on the next level."""
+        return end - start > 2 * WIDTH and level + 1 < len(self.levels)
+
     def _busy_in(self, level: int, start: int, end: int, enough: int) -> int:
-        if end - start > 2 * WIDTH and level + 1 < len(self.levels):
+        if self._is_grouped(level, start, end):
             first, last = (start + WIDTH - 1) >> SHIFT, end >> SHIFT
             busy = self._busy_in(level + 1, first, last, enough)
             busy |= self._busy_in(level, start, first << SHIFT, enough & ~busy)
             return busy | self._busy_in(level, last << SHIFT, end, enough & ~busy)
         buckets, busy = self.levels[level], 0
-        while start < end and busy & enough != enough:
-            busy |= buckets[start].anywhere
-            start += 1
+        for index in range(start, end):
+            busy |= buckets[index].anywhere
+            if index == start or not index & (WIDTH - 1):
+                busy |= buckets[index].busy_above()
+            if busy & enough == enough:
+                break
         return busy
 
     def busy_during(self, segments: list[Segment], enough: int) -> int:
@@ -107,28 +128,46 @@ class File:
         first, last = segment.start >> SHIFT, (segment.end - 1) >> SHIFT
         self.buckets[first].add_ending(segment)
         if first < last:
-            for index in range(first + 1, last):
-                self.buckets[index].add_passing(segment)
+            self._pass_through(0, first + 1, last, segment, 0)
             self.buckets[last].add_ending(segment)
-        for level in range(1, len(self.levels)):
-            first, last = first >> SHIFT, last >> SHIFT
-            for index in range(first, last + 1):
-                self.levels[level][index].anywhere |= mask
 
     def drop(self, segment: Segment) -> None:
-        kept, segment.mask = ~segment.mask, 0
+        mask, segment.mask = segment.mask, 0
         first, last = segment.start >> SHIFT, (segment.end - 1) >> SHIFT
-        for index in range(first + 1, last):
-            bucket = self.buckets[index]
-            bucket.anywhere &= kept
-            bucket.throughout &= kept
-        self.buckets[first].recount()
-        self.buckets[last].recount()
-        for level in range(1, len(self.levels)):
+        self._pass_through(0, first + 1, last, segment, mask)
+        for level in range(len(self.levels)):
+            self._recount(level, first)
+            self._recount(level, last)
             first, last = first >> SHIFT, last >> SHIFT
-            for index in range(first, last + 1):
-                end = min((index + 1) << SHIFT, len(self.levels[level - 1]))
-                self.levels[level][index].anywhere = self._busy_in(level - 1, index << SHIFT, end, -1)
+
+    def _pass_through(self, level: int, start: int, end: int, segment: Segment, dropped: int) -> None:
+        """Enters the segment in these buckets, or else clears the units `dropped` there."""
+        if self._is_grouped(level, start, end):
+            first, last = (start + WIDTH - 1) >> SHIFT, end >> SHIFT
+            self._pass_through(level, start, first << SHIFT, segment, dropped)
+            self._pass_through(level, last << SHIFT, end, segment, dropped)
+            self._pass_through(level + 1, first, last, segment, dropped)
+            return
+        buckets = self.levels[level]
+        for index in range(start, end):
+            if dropped:
+                buckets[index].anywhere &= ~dropped
+                buckets[index].throughout &= ~dropped
+            else:
+                buckets[index].add_passing(segment)
+        if dropped and start < end and level + 1 < len(self.levels):
+            for index in range(start >> SHIFT, ((end - 1) >> SHIFT) + 1):
+                self._recount(level + 1, index)
+
+    def _recount(self, level: int, index: int) -> None:
+        bucket = self.levels[level][index]
+        bucket.anywhere = bucket.throughout
+        for segment in bucket.ending:
+            bucket.anywhere |= segment.mask
+        if level:
+            members = self.levels[level - 1]
+            for at in range(index << SHIFT, min((index + 1) << SHIFT, len(members))):
+                bucket.anywhere |= members[at].anywhere
 
     def take(self, interval: Interval, choice: Choice) -> None:
         interval.register = choice.register
@@ -153,7 +192,10 @@ class File:
         blockers: list[Segment] = []
         for segment in interval.segments:
             first = segment.start >> SHIFT
-            among = self._search(self.buckets[first].passing, segment, among, density, weaker, blockers)
+            around: Bucket | None = self.buckets[first]
+            while around is not None:
+                among = self._search(around.passing, segment, among, density, weaker, blockers)
+                around = around.group
             for index in range(first, ((segment.end - 1) >> SHIFT) + 1):
                 bucket = self.buckets[index]
                 if bucket.anywhere & among & ~bucket.throughout:
