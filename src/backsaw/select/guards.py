@@ -18,9 +18,9 @@ def derived(part: Field | Hole, compute: Callable[[int], int]) -> Computed:
     return Computed(lambda match: compute(match[part].number))
 
 
-def through(convert: Callable[[int], int], field: Field) -> tuple[Field, Computed]:
+def through(convert: Callable[[int], int], field: Field, low: int = -(1 << 64)) -> tuple[Field, Computed]:
     """Matches the numbers that fit `field` once they are converted, and gives them so."""
-    source = Field(field.name, accepts=lambda number: field.fits(convert(number)))
+    source = Field(field.name, low=low, accepts=lambda number: field.fits(convert(number)))
     return source, derived(source, convert)
 
 

@@ -31,15 +31,16 @@ def _second(op: Op, register: Hole) -> Hole | Field:
 
 
 def declare_tests(p: Patterns, isa: Isa, cmps: list[Op], cmns: list[Op], sbcs: list[Op]) -> None:
-    """Each list has the form for a register, then that for an immediate if there is one. The best tests come last."""
-    numbers: list[tuple[Op, Field, object]] = [(op, *negated(op.args[1])) for op in cmns[1:]]
-    numbers.append((cmps[1], cmps[1].args[1], cmps[1].args[1]))
-    for op, field, _ in numbers:
-        above, _ = through(lambda number: number - 1, field)
-        below = derived(above, (lambda number: number - 1) if op is cmps[1] else (lambda number: 1 - number))
-        above.low = 1 - (1 << 31)
+    """Each list has the form for a register, then that for an immediate if there is one. The best tests come last.
+
+    That order matters for zero, since `cmn` with it would leave another carry than `cmp` does.
+    """
+    field = cmps[1].args[1]
+    for op, sign in [*[(op, -1) for op in cmns[1:]], (cmps[1], 1)]:  # less than n is at most n - 1, which may fit
+        above, below = through(partial(lambda sign, number: sign * (number - 1), sign), field, low=1 - (1 << 31))
         p.test(G.SLT(x, above), F.LE, op(x, below))
         p.test(G.ULT(x, above), F.LS, op(x, below))
+    numbers = [*[(op, *negated(field)) for op in cmns[1:]], (cmps[1], field, field)]
     for op, second, operand in [(cmps[0], y, y), *numbers]:
         for generic, condition in INTEGER_CONDITIONS.items():
             p.test(generic(x, second), condition, op(x, operand))

@@ -5,7 +5,6 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.fold import is_power_of_two
-from backsaw.mir.ops import Op
 from backsaw.select.common import extend_by_shifts
 from backsaw.select.guards import derived, has_one_use, negated
 from backsaw.select.matcher import Match
@@ -24,6 +23,7 @@ from backsaw.select.patterns import (
     z,
 )
 from backsaw.select.selector import Selector
+from backsaw.select.sequences import sequence
 from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS, declare_tests
 from backsaw.targets.arm.fields import condition
 from backsaw.targets.arm.isa import pseudo
@@ -88,18 +88,10 @@ def _masks(p: Patterns, n: Narrow) -> None:
 
 def _booleans(p: Patterns, n: Narrow) -> None:
     """These come from the carry, with no branch."""
-
-    def from_carry(name: str, test: Op, operand: int, finish: Op) -> Op:
-        def expand(e: Emitter, instr: Instr) -> None:
-            result, scratch = instr.defs
-            e.emit(test, scratch, result, operand)
-            e.emit(finish, result, result, scratch)
-
-        return pseudo(name, [rd, rn.but(early=True)], [rd.but("same", tied=0)], expand, size=4)
-
+    scratch, same = rn.but(early=True), rd.but("same", tied=0)
     is_zero, is_not_zero = (
-        from_carry("seqz", n.negate, 0, n.binary["adc"]),
-        from_carry("snez", n.small["sub"], 1, n.binary["sbc"]),
+        sequence(name, [rd, scratch], [same], test(scratch, rd, operand), n.binary[finish](rd, rd, scratch))
+        for name, test, operand, finish in [("seqz", n.negate, 0, "adc"), ("snez", n.small["sub"], 1, "sbc")]
     )
     for generic, op in [(G.EQ, is_zero), (G.NE, is_not_zero)]:
         p.select(generic(variable(x), variable(y)), op(G.SUB(x, y)))

@@ -137,9 +137,9 @@ class MipsAbi(Abi):
         is_local = has_local_binding(callee)
         is_lazy = not is_local and not (tail and variant.is_64)  # the dynamic linker's stub needs $gp
         if is_local and ("xgot" in variant.features or not variant.is_64):
-            load = LOCAL_ADDRESS
+            load = LOCAL_ADDRESS[b.word.bits]
         elif "xgot" in variant.features:
-            load = got.FAR_CALLEE if is_lazy else got.FAR_ADDRESS
+            load = (got.FAR_CALLEE if is_lazy else got.FAR_ADDRESS)[b.word.bits]
         else:
             load, callee = INTEGERS[b.word.bits].got_entry, callee.but("%call16({})" if is_lazy else "%got_disp({})")
         return Route(indirect, [T9, GP] if is_lazy or to_private else [T9]).after(load, [T9], [GP, callee])

@@ -2,10 +2,10 @@
 
 from backsaw.ir.types import F32, F64, I32, I64, Type
 from backsaw.mir import generic as G
-from backsaw.mir.code import Instr, RegisterSet
-from backsaw.mir.emitter import Emitter
+from backsaw.mir.code import RegisterSet
 from backsaw.mir.ops import CHEAP, LOADS, STORES, Field, Op, commute, opposites
 from backsaw.select.patterns import Patterns, boolean, on, tested, w, x, y, z
+from backsaw.select.sequences import sequence
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.instructions import declare, near, rd, rs, rt
 from backsaw.targets.mips.registers import FCC, ZERO, show_float
@@ -114,12 +114,8 @@ opposites(*BC1)
 opposites(*BC1_ON_MASK)
 
 
-def _expand_zero(e: Emitter, instr: Instr) -> None:
-    e.emit(MTC1_LOW, instr.result, ZERO)
-    e.emit(MTHC1, instr.result, ZERO, instr.result)
-
-
-DOUBLE_ZERO = Op("zero.d {fd}", [_field("fd", F64)], flags=CHEAP, size=8, expand=_expand_zero)
+_fd = _field("fd", F64)
+DOUBLE_ZERO = sequence("zero.d", [_fd], [], MTC1_LOW(_fd, ZERO), MTHC1(_fd, ZERO, _fd), flags=CHEAP)
 
 
 def declare_patterns(p: Patterns, variant: Variant) -> None:

@@ -3,44 +3,32 @@
 Under o32 a call destroys $gp, and under n64 it does not. frame.table_pointer provides it either way.
 """
 
-from backsaw.frame.table_pointer import TablePointer, has_local_binding
+from backsaw.frame.table_pointer import TablePointer
 from backsaw.mir.code import Instr, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.exceptions import begin_name
 from backsaw.mir.ops import CALLS, CHEAP, UNIQUE, Field, Op
 from backsaw.mir.relocations import Relocation
-from backsaw.select.patterns import Patterns, symbol
+from backsaw.select.sequences import sequence
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.instructions import COMPACT_JUMPS, DELAYED_JUMPS, INTEGERS, LUI, WORDS, rd, rs, rt
-from backsaw.targets.mips.pseudos import LOCAL_ADDRESS, address
+from backsaw.targets.mips.pseudos import address
 from backsaw.targets.mips.registers import GP, SP, T9
 
 
-def _far_entry(kind: str, number: int) -> Op:
+def _far_entry(kind: str, number: int, ops: M.Integers) -> Op:
     """Loads from a table that has outgrown sixteen-bit offsets."""
     high = Relocation(f"{kind.upper()}_HI16", number, f"%{kind}_hi({{}})", shift=16, carry=0x8000)
     low = Relocation(f"{kind.upper()}_LO16", number + 1, f"%{kind}_lo({{}})")
     upper = Op(LUI.syntax, LUI.defs, [Field("imm", [(0, 16, 0)], relocations=[high])], LUI.bits)
     offset = Field("imm", [(0, 16, 0)], relocations=[low])
-    loads = {bits: Op(ops.load.syntax, [rt], [rs, offset], ops.load.bits, CHEAP) for bits, ops in INTEGERS.items()}
-
-    def expand(e: Emitter, instr: Instr) -> None:
-        result, (table, wanted), bits = instr.result, instr.args, e.function.word.bits
-        assert isinstance(wanted, Symbol)
-        e.emit(upper, result, wanted.but(high.spelling))
-        e.emit(INTEGERS[bits].add, result, result, table)
-        e.emit(loads[bits], result, result, wanted.but(low.spelling))
-
-    return Op(f"la.{kind} {{rd}}, {{address}}({{rs}})", [rd], [rs, address], size=12, expand=expand)
+    load = Op(ops.load.syntax, [rt], [rs, offset], ops.load.bits, CHEAP)
+    steps = upper(rd, high.spelling), ops.add(rd, rd, rs), load(rd, rd, low.spelling)
+    return sequence(f"la.{kind}", [rd], [rs, address], *steps)
 
 
-FAR_ADDRESS, FAR_CALLEE = _far_entry("got", 22), _far_entry("call", 30)
-
-
-def select_from_large_table(p: Patterns) -> None:
-    """For -mxgot. Local symbols keep their pages, which the linker puts first."""
-    p.select(symbol, FAR_ADDRESS(GP, symbol))
-    p.select(symbol.where(has_local_binding), LOCAL_ADDRESS(GP, symbol))
+FAR_ADDRESS = {bits: _far_entry("got", 22, ops) for bits, ops in INTEGERS.items()}
+FAR_CALLEE = {bits: _far_entry("call", 30, ops) for bits, ops in INTEGERS.items()}
 
 
 def _expand_counting_call(e: Emitter, instr: Instr) -> None:

@@ -19,7 +19,7 @@ from backsaw.select.matcher import Match
 from backsaw.select.patterns import Hole, Patterns, constant, stack_address, symbol, w, x, y, z
 from backsaw.targets.mips import floats, pseudos
 from backsaw.targets.mips import instructions as M
-from backsaw.targets.mips.got import select_from_large_table
+from backsaw.targets.mips.got import FAR_ADDRESS
 from backsaw.targets.mips.instructions import DOUBLEWORDS, WORDS, Integers, simm16
 from backsaw.targets.mips.registers import GP, ZERO
 from backsaw.targets.mips.variant import Variant
@@ -90,9 +90,11 @@ def _leaves(p: Patterns, variant: Variant) -> None:
     p.select(stack_address, ops.stack_address(stack_address, 0))
     if variant.uses_got:
         p.select(symbol, ops.got_entry(GP, relocated("%got_disp({})" if variant.is_64 else "%got({})")))
-        p.select(symbol.where(_is_local_data) if variant.is_64 else local_symbol, pseudos.LOCAL_ADDRESS(GP, symbol))
-        if "xgot" in variant.features:
-            select_from_large_table(p)
+        local = pseudos.LOCAL_ADDRESS[ops.bits](GP, symbol)
+        p.select(symbol.where(_is_local_data) if variant.is_64 else local_symbol, local)
+        if "xgot" in variant.features:  # local symbols keep their pages, which the linker puts first
+            p.select(symbol, FAR_ADDRESS[ops.bits](GP, symbol))
+            p.select(local_symbol, local)
     else:
         p.select(symbol, pseudos.ABSOLUTE_ADDRESS[ops.bits](symbol))
 

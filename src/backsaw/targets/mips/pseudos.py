@@ -1,11 +1,10 @@
 """Constants and addresses that take several instructions. Each stays whole until it has its registers."""
 
-from backsaw.mir.code import Instr, Symbol
-from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import signed
-from backsaw.mir.ops import Field, Op, Tree
+from backsaw.mir.ops import Field, Tree
 from backsaw.select.constants import Constants
-from backsaw.targets.mips.instructions import DOUBLEWORDS, INTEGERS, LI, LI_UNSIGNED, LUI, ORI, rd, rs
+from backsaw.select.sequences import sequence
+from backsaw.targets.mips.instructions import DOUBLEWORDS, INTEGERS, LI, LI_UNSIGNED, LUI, ORI, WORDS, Integers, rd, rs
 
 address = Field("address")
 
@@ -36,33 +35,21 @@ CONSTANTS: Constants = Constants(rd, _plan, 6)
 LONG_CONSTANT = CONSTANTS.long
 
 
-def _expand_absolute(e: Emitter, instr: Instr) -> None:
-    result, symbol = instr.result, instr.args[0]
-    assert isinstance(symbol, Symbol)
-    ops = INTEGERS[e.function.word.bits]
-    first, *others = ["highest", "higher", "hi", "lo"] if ops is DOUBLEWORDS else ["hi", "lo"]
-    e.emit(LUI, result, symbol.but(f"%{first}({{}})"))
-    for index, part in enumerate(others):
-        if index:
-            e.emit(ops.sll, result, result, 16)
-        e.emit(ops.addi, result, result, symbol.but(f"%{part}({{}})"))
+def _add(ops: Integers, part: str) -> Tree:
+    return ops.addi(rd, rd, f"%{part}({{}})")
 
 
+_shift = DOUBLEWORDS.sll(rd, rd, 16)
+_lower_parts = [_add(DOUBLEWORDS, "higher"), _shift, _add(DOUBLEWORDS, "hi"), _shift, _add(DOUBLEWORDS, "lo")]
 ABSOLUTE_ADDRESS = {
-    bits: Op(f"{name} {{rd}}, {{address}}", [rd], [address], size=size, expand=_expand_absolute)
-    for name, bits, size in [("la", 32, 8), ("dla", 64, 24)]
+    32: sequence("la", [rd], [address], LUI(rd, "%hi({})"), _add(WORDS, "lo")),
+    64: sequence("dla", [rd], [address], LUI(rd, "%highest({})"), *_lower_parts),
 }
 # The GOT holds the 64 KiB page of a local symbol, and an offset completes it.
 PAGE_AND_OFFSET = {32: ("%got({})", "%lo({})"), 64: ("%got_page({})", "%got_ofst({})")}
-
-
-def _expand_local(e: Emitter, instr: Instr) -> None:
-    base, symbol = instr.args
-    assert isinstance(symbol, Symbol)
-    ops = INTEGERS[e.function.word.bits]
-    page, offset = PAGE_AND_OFFSET[ops.bits]
-    e.emit(ops.got_entry, instr.result, base, symbol.but(page))
-    e.emit(ops.addi, instr.result, instr.result, symbol.but(offset))
-
-
-LOCAL_ADDRESS = Op("la.local {rd}, {address}({rs})", [rd], [rs, address], size=8, expand=_expand_local)
+LOCAL_ADDRESS = {
+    bits: sequence(
+        "la.local", [rd], [rs, address], INTEGERS[bits].got_entry(rd, rs, page), INTEGERS[bits].addi(rd, rd, low)
+    )
+    for bits, (page, low) in PAGE_AND_OFFSET.items()
+}

@@ -18,6 +18,7 @@ from backsaw.select.constants import pool_access
 from backsaw.select.guards import relocated
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Computed
+from backsaw.select.sequences import sequence
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import base, ft, high16, rt, simm16
 from backsaw.targets.powerpc.registers import ARGUMENTS, LR, TOC, R
@@ -28,29 +29,18 @@ address = Field("address")
 TOC_HIGH = Op("addis %{rt}, %r2, {imm}", [rt], [high16], P.ADDIS.bits | TOC.number << 16, CHEAP)
 
 
-def _halves(name: str, start: Value | None, modifier: str, finish: Op) -> Op:
+def _halves(name: str, start: Value, modifier: str, finish: Op, uses_table: bool = True) -> Op:
     """The high half of a relocation is added to `start`, and the low half by `finish`."""
-
-    def expand(e: Emitter, instr: Instr) -> None:
-        register, symbol = instr.result, instr.args[0]
-        assert isinstance(symbol, Symbol)
-        if start is None:
-            e.emit(P.LIS, register, symbol.but("{}@ha"))
-        else:
-            e.emit(P.ADDIS, register, start, symbol.but(f"{{}}{modifier}@ha"))
-        e.emit(finish, register, register, symbol.but(f"{{}}{modifier}@l"))
-        if start is TOC and e.function.word is I64:
-            e.function.frame.uses_table = True
-
-    return Op(f"{name} {{rt}}, {{address}}", [rt], [address], size=8, expand=expand)
+    steps = P.ADDIS(rt, start, f"{{}}{modifier}@ha"), finish(rt, rt, f"{{}}{modifier}@l")
+    return sequence(name, [rt], [address], *steps, uses_table=uses_table)
 
 
-ABSOLUTE_ADDRESS = _halves("la", None, "", P.ADDI)
+ABSOLUTE_ADDRESS = sequence("la", [rt], [address], P.LIS(rt, "{}@ha"), P.ADDI(rt, rt, "{}@l"))
 TOC_ADDRESS = _halves("la.toc", TOC, "@toc", P.ADDI)
 GOT_ADDRESS = _halves("la.got", TOC, "@got", P.LD.offset)
 _THREAD_OFFSET = _halves("la.got.tprel", TOC, "@got@tprel", P.LD.offset)
 _THREAD_INDEX = _halves("la.got.tlsgd", TOC, "@got@tlsgd", P.ADDI)
-_THREAD_ADDRESS = {I32: _halves("la.tprel", R[2], "@tprel", P.ADDI), I64: _halves("la.tprel", R[13], "@tprel", P.ADDI)}
+_THREAD_ADDRESS = {word: _halves("la.tprel", R[at], "@tprel", P.ADDI, False) for word, at in [(I32, 2), (I64, 13)]}
 
 
 def _from_got2(load: P.Transfer, result: Field) -> Op:

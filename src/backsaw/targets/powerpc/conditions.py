@@ -17,9 +17,9 @@ from backsaw.targets.powerpc import addresses, pseudos, rotates
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import EQ, GT, LT, UNORDERED, rt
 
-# The signed compares, then the unsigned: with a register, then with an immediate.
-_COMPARES = {I32: [(P.CMPW, P.CMPWI), (P.CMPLW, P.CMPLWI)], I64: [(P.CMPD, P.CMPDI), (P.CMPLD, P.CMPLDI)]}
-_ALL_COMPARES = [P.FCMPU, *(op for pairs in _COMPARES.values() for pair in pairs for op in pair)]
+# The signed compare and the unsigned, each with a register and with an immediate.
+_COMPARES = {I32: (P.CMPW, P.CMPWI, P.CMPLW, P.CMPLWI), I64: (P.CMPD, P.CMPDI, P.CMPLD, P.CMPLDI)}
+_ALL_COMPARES = [P.FCMPU, *_COMPARES[I32], *_COMPARES[I64]]
 
 
 def _is_set(bit: int) -> int:
@@ -44,17 +44,16 @@ def declare(p: Patterns, word: Type, has_isel: bool) -> None:
 
 
 def _integer_tests(p: Patterns, type: Type) -> None:
-    left = x.of(type)
-    for (less, greater), (op, with_immediate) in zip([(G.SLT, G.SGT), (G.ULT, G.UGT)], _COMPARES[type], strict=True):
+    left, (signed, signed_immediate, unsigned, unsigned_immediate) = x.of(type), _COMPARES[type]
+    p.test(G.EQ(left, y), _is_set(EQ), signed(x, y))
+    for less, op, with_immediate in [(G.ULT, unsigned, unsigned_immediate), (G.SLT, signed, signed_immediate)]:
         field = with_immediate.args[1]
         p.test(less(left, y), _is_set(LT), op(x, y))
-        p.test(greater(left, y), _is_set(GT), op(x, y))
+        p.test((G.SGT if less is G.SLT else G.UGT)(left, y), _is_set(GT), op(x, y))
+        p.test(G.EQ(left, field), _is_set(EQ), with_immediate(x, field))
         p.test(less(left, field), _is_set(LT), with_immediate(x, field))
         for bound in (1, field.high + 1):  # zero suits a record form, and the other then fits
             p.test(less(left, bound), _is_set(GT) ^ 1, with_immediate(x, bound - 1))
-    for op in (_COMPARES[type][0][0], _COMPARES[type][1][1], _COMPARES[type][0][1]):
-        right = y if op.args[1].is_register else op.args[1]
-        p.test(G.EQ(left, right), _is_set(EQ), op(x, right))
 
 
 def _isel(condition: int, if_true: object, if_false: object) -> Tree:

@@ -105,7 +105,7 @@ def _arithmetic(p: Patterns, word: Type) -> None:
     for index, type in enumerate([I32, I64][: word.bits // 32]):
         for table in (by_width, shifts):
             p.select_each({generic: ops[index] for generic, ops in table.items()}, type)
-        _division_by_powers(p, type, [pseudos.DIVIDE_WORD_BY_POWER, pseudos.DIVIDE_DOUBLEWORD_BY_POWER][index])
+        _division_by_powers(p, type, pseudos.DIVIDE_BY_POWER[index])
         common.extend_by_shifts(p, type, shifts[G.SHL][index], shifts[G.ASHR][index])
     p.select(G.SEXT_INREG(x, 8), P.EXTSB(x))
     p.select(G.SEXT_INREG(x, 16), P.EXTSH(x))

@@ -5,6 +5,7 @@ from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import signed
 from backsaw.mir.ops import LOADS, STORES, Field, Op, Tree
 from backsaw.select.constants import Constants
+from backsaw.select.sequences import sequence
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import base, ra, rb, rt, vt
 from backsaw.targets.powerpc.registers import R0
@@ -35,37 +36,15 @@ def _plan(value: int, bits: int) -> list[Tree]:
 CONSTANTS: Constants = Constants(rt, _plan, 5)
 set_number = CONSTANTS.emit
 
-
-def _expand_is_nonzero(e: Emitter, instr: Instr) -> None:
-    e.emit(P.ADDIC, R0, instr.args[0], -1)
-    e.emit(P.SUBFE, instr.result, R0, instr.args[0])
-
-
-def _expand_borrow(e: Emitter, instr: Instr) -> None:
-    e.emit(P.SUBFC, R0, instr.args[1], instr.args[0])
-    e.emit(P.SUBFE, instr.result, R0, R0)
-
-
-def _expand_borrow_pair(e: Emitter, instr: Instr) -> None:
-    low, high, other_low, other_high = instr.args
-    e.emit(P.SUBFC, R0, other_low, low)
-    e.emit(P.SUBFE, R0, other_high, high)
-    e.emit(P.SUBFE, instr.result, R0, R0)
-
-
-def _rounding_shift(shift: Op) -> Op:
-    def expand(e: Emitter, instr: Instr) -> None:
-        e.emit(shift, instr.result, *instr.args)
-        e.emit(P.ADDZE, instr.result, instr.result)
-
-    return Op(f"{shift.name}.addze {{ra}}, {{rs}}, {{sh}}", shift.defs, shift.args, size=8, expand=expand)
-
-
-IS_NONZERO = Op("is.nonzero {rt}, {ra}", [rt], [ra], size=8, expand=_expand_is_nonzero)
-BORROW = Op("borrow {rt}, {ra}, {rb}", [rt], [ra, rb], size=8, expand=_expand_borrow)  # all ones if ra is below rb
-_pairs = [ra.but(name) for name in ("a", "b", "c", "d")]
-BORROW_PAIR = Op("borrow.pair {rt}, {a}, {b}, {c}, {d}", [rt], _pairs, size=12, expand=_expand_borrow_pair)
-DIVIDE_WORD_BY_POWER, DIVIDE_DOUBLEWORD_BY_POWER = _rounding_shift(P.SRAWI), _rounding_shift(P.SRADI)
+IS_NONZERO = sequence("is.nonzero", [rt], [ra], P.ADDIC(R0, ra, -1), P.SUBFE(rt, R0, ra))
+# All ones if the first number is below the second.
+_subtract, _borrow = P.SUBFC(R0, rb, ra), P.SUBFE(rt, R0, R0)
+_high, _other = ra.but("high"), rb.but("other")
+BORROW = sequence("borrow", [rt], [ra, rb], _subtract, _borrow)
+BORROW_PAIR = sequence("borrow.pair", [rt], [ra, _high, rb, _other], _subtract, P.SUBFE(R0, _other, _high), _borrow)
+DIVIDE_BY_POWER = [
+    sequence(f"{op.name}.addze", [rt], op.args, op(rt, *op.args), P.ADDZE(rt, rt)) for op in (P.SRAWI, P.SRADI)
+]
 
 
 def _expand_vector_transfer(e: Emitter, instr: Instr) -> None:
