@@ -9,6 +9,9 @@ def each(names, *templates):
     return [template.replace("OP", name) for name in names.split() for template in templates]
 
 
+AMOS = "amoadd amoswap amoxor amoor amoand amomin amomax amominu amomaxu"
+
+
 def riscv(bits, has_b):
     wide, sizes = bits == 64, "w d" if bits == 64 else "w"
     if has_b:
@@ -21,7 +24,6 @@ def riscv(bits, has_b):
             *each("clz ctz cpop sext.b sext.h zext.h rev8 orc.b" + " clzw ctzw cpopw" * wide, "OP a0,a1"),
         ]
     binary = "add sub and or xor sll srl sra slt sltu mul mulh mulhu mulhsu" + " addw subw sllw srlw sraw mulw" * wide
-    amos = "amoadd amoswap amoxor amoor amoand amomin amomax amominu amomaxu"
     skip = "1f; addi a0,a0,1; 1:"
     return [
         *each(binary, "OP a0,a1,a2", "OP a0,a0,a1", "OP a1,a0,a1", "OP a0,zero,a1", "OP a0,a1,zero"),
@@ -37,13 +39,29 @@ def riscv(bits, has_b):
         *each(sizes, "addi sp,sp,-48; sOP a1,8(sp); lOP a0,8(sp); addi a2,sp,8; lOP a2,0(a2); addi sp,sp,48"),
         *each("beq bne blt bge bltu bgeu", f"OP a1,a2,{skip}", f"OP a1,zero,{skip}", f"OP zero,a1,{skip}"),
         *each("beqz bnez", f"mv t0,a1; OP t0,{skip}"),
-        *[line for size in sizes.split() for line in each(amos, f"OP.{size}.aqrl a0,a1,(a3)", f"OP.{size} a1,a1,(a3)")],
+        *[line for size in sizes.split() for line in each(AMOS, f"OP.{size}.aqrl a0,a1,(a3)", f"OP.{size} a1,a1,(a3)")],
         *each(sizes, "lr.OP.aq a0,(a3); sc.OP.rl a1,a2,(a3)"),
         "li a0,-7; li a1,1234; lui a2,0xfffff; lui a3,0x81234; nop",
         f"j {skip} .option push; .option norvc; nop; j {skip} auipc a1,0x80001; .option pop",
         "auipc t0,0; addi t0,t0,10; jr t0; addi a0,a0,1; nop",
         "fence rw,w; fence.tso",
         ".option push; .option norvc; auipc t0,0; addi t0,t0,16; jr t0; addi a0,a0,1; ret; .option pop",
+    ]
+
+
+def riscv_zacas(bits):
+    """With Zicond and Zabha. A compare-and-swap is tried on what memory holds, so that it succeeds, and on others."""
+    word, pair, half = ("d", "q", 8) if bits == 64 else ("w", "d", 4)
+    sizes, low, high = "b h w" + " d" * (bits == 64), f"l{word} a0,0(a3)", f"l{word} a1,{half}(a3)"
+    cleared = f"s{word} zero,0(a3); s{word} zero,{half}(a3)"
+    return [
+        *each("czero.eqz czero.nez", "OP a0,a1,a2", "OP a0,a1,zero", "OP a2,a1,a2", "andi a2,a2,1; OP a1,a1,a2"),
+        *[line for size in "bh" for line in each(AMOS, f"OP.{size}.aqrl a0,a1,(a3)", f"OP.{size} a1,a1,(a3)")],
+        *each(sizes, "amocas.OP.aq a0,a1,(a3)", f"{low}; amocas.OP a0,a1,(a3)", f"{cleared}; amocas.OP zero,a1,(a3)"),
+        *each(sizes, f"{low}; xori a0,a0,256; amocas.OP.rl a0,a1,(a3)", f"{low}; amocas.OP a0,zero,(a3)"),
+        *(f"{loads}; amocas.{pair}.aqrl a0,a4,(a3)" for loads in ("", low, high, f"{low}; {high}")),
+        f"{low}; {high}; amocas.{pair} a0,zero,(a3)",
+        *(f"{before}; amocas.{pair} zero,a4,(a3)" for before in ("", cleared)),
     ]
 
 
@@ -224,6 +242,8 @@ SNIPPETS = {
     "riscv32": (riscv(32, False), "ret"),
     "riscv64-b": (riscv(64, True), "ret"),
     "riscv32-b": (riscv(32, True), "ret"),
+    "riscv64-zacas": (riscv_zacas(64), "ret"),
+    "riscv32-zacas": (riscv_zacas(32), "ret"),
     "mips": (mips(32, False), "jr $31; nop"),
     "mipsel": (mips(32, False), "jr $31; nop"),
     "mips32r6": (mips(32, True), "jr $31; nop"),

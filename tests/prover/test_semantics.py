@@ -14,7 +14,7 @@ from backsaw.prover.replay import emulate
 from backsaw.prover.solver import Problem
 from backsaw.prover.state import Setting, State
 from tests.prover.snippets import SNIPPETS
-from tests.prover.tools import assemble, function, interesting
+from tests.prover.tools import assemble, function, interesting, runs
 
 HEAP = 0x20000000
 
@@ -79,6 +79,8 @@ def predict(isa, endings, registers, memory):
 
 @pytest.mark.parametrize("target", SNIPPETS)
 def test_instructions_agree_with_qemu(target, sweep):
+    if not runs(target):
+        pytest.skip("this QEMU lacks Zicond, Zabha or Zacas")
     image, isa, snippets = decoded(target)
     rng, arguments, rounds = random.Random(target), isa.convention.arguments, 40 if sweep else 6
     memory = bytearray(rng.randbytes(32 * rounds * len(snippets)))

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import cache
 
 import backsaw
 from backsaw.prover.matrix import TARGETS
@@ -23,6 +24,15 @@ def run(command, text):
     done = subprocess.run(command, input=text.encode(), capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout
+
+
+@cache
+def runs(target):
+    """Whether the QEMU on the PATH has the target's instructions. 7.2 lacks Zicond, Zabha and Zacas; 10 has them."""
+    if not target.endswith("-zacas"):
+        return True
+    probe = [f"qemu-{target.partition('-')[0]}", "-cpu", f"rv{target[5:7]},zicond=true,zabha=true,zacas=true"]
+    return b"not found" not in subprocess.run([*probe, sys.executable], capture_output=True).stderr
 
 
 def assemble(target, text):

@@ -72,6 +72,8 @@ class Compiler:
         if reads_c:
             is_retargetable = any("clang" in name or "backsaw" in name for name in programs)
             added += [f"--target={triple}"] * (is_retargetable and lacks("target"))
+            if target in matrix.C_ARCHITECTURES and lacks("march"):
+                added.append(f"-march={matrix.C_ARCHITECTURES[target]}")
             added += ["-Werror=implicit-function-declaration", "-c"]
         else:
             added += [f"-mtriple={triple}"] * lacks("mtriple") + flags.split() * lacks(flags[1:5]) + ["-filetype=obj"]

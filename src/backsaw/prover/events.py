@@ -11,7 +11,7 @@ from backsaw.prover.terms import Term
 if TYPE_CHECKING:
     from backsaw.prover.state import State
 
-Role = Literal["plain", "load-linked", "store-conditional", "fence"]
+Role = Literal["plain", "load-linked", "store-conditional", "compare-and-swap", "fence"]
 
 # What a fence keeps in order: an earlier read or write, and a later one.
 Order = frozenset[str]

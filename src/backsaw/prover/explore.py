@@ -149,7 +149,7 @@ class Explorer:
             if condition is not TRUE:
                 following.append(state.fork(~condition))
                 following[0].pc = instruction.next
-        if instruction.role == "store-conditional" and running:
+        if instruction.role in ("store-conditional", "compare-and-swap") and running:
             running.append(running[0].fork())
         for index, each in enumerate(running):
             each.succeeds, each.jumps = index == 0, []

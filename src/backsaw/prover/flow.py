@@ -13,7 +13,7 @@ from backsaw.prover.state import State
 class Loop:
     number: int
     body: frozenset[int]
-    retries: bool  # it holds a load-linked
+    retries: bool  # it holds a load-linked or a compare-and-swap
     is_entered_midway: bool  # with a reservation, after a first try outside it
 
 
@@ -101,7 +101,8 @@ class Flow:
         cut = links[0] if links and exclusive[0] != links[0] else head
         if cut in self.loops:
             body |= self.loops[cut].body
-        self.loops[cut] = Loop(head - self.start, frozenset(body), bool(links), cut != head)
+        retries = bool(links) or any(self.at(address).role == "compare-and-swap" for address in body)
+        self.loops[cut] = Loop(head - self.start, frozenset(body), retries, cut != head)
 
 
 def _refusal(address: int, reason: str) -> Instruction:

@@ -74,8 +74,12 @@ def annotated(sequence: Sequence) -> str:
     if lack := _acquire_and_release(sequence):
         return lack
     read = sequence.read
-    if sequence.ordering != SEQ_CST or not sequence.loads or read is None or read is sequence.write:
+    if sequence.ordering != SEQ_CST or not sequence.loads or read is None:
+        return ""
+    if read is sequence.write and sequence.stores:
         return ""  # an AMO is one access, so whatever releases it orders its read too
     if (read.acquire and read.release) or sequence.before_read >= FULL:
         return ""
+    if read.instruction.role == "compare-and-swap" and read.new is None:
+        return "a full fence before it"
     return "a full fence before it, or both aq and rl on its load"

@@ -9,6 +9,8 @@ from backsaw.prover.operations import UPDATES
 TARGETS = {
     "riscv64": ("riscv64-linux-gnu", "-mattr=+m,+a,+f,+d,+c"),
     "riscv32": ("riscv32-linux-gnu", "-mattr=+m,+a,+f,+d,+c"),
+    "riscv64-zacas": ("riscv64-linux-gnu", "-mattr=+m,+a,+f,+d,+c,+zicond,+zabha,+zacas"),
+    "riscv32-zacas": ("riscv32-linux-gnu", "-mattr=+m,+a,+f,+d,+c,+zicond,+zabha,+zacas"),
     "mips": ("mips-linux-gnu", "-mcpu=mips32r2"),
     "mipsel": ("mipsel-linux-gnu", "-mcpu=mips32r2"),
     "mips64el": ("mips64el-linux-gnuabi64", "-mcpu=mips64r2"),
@@ -19,6 +21,8 @@ TARGETS = {
     "thumb": ("thumbv7-linux-gnueabihf", ""),
     "thumb1": ("thumbv6-linux-gnueabi", ""),
 }
+# What a C compiler needs, where the triple cannot say it.
+C_ARCHITECTURES = {f"riscv{bits}-zacas": f"rv{bits}gc_zicond_zabha_zacas" for bits in (32, 64)}
 
 # A compare-exchange returns the old value, or with "-flag" whether it succeeded.
 EXCHANGES = ("cmpxchg", "cmpxchg-flag", "cmpxchg-weak", "cmpxchg-weak-flag")

@@ -1,6 +1,7 @@
 """Runs an object's functions under QEMU. It builds the program itself, so no cross toolchain is needed."""
 
 import shutil
+import signal
 import struct
 import subprocess
 import tempfile
@@ -75,9 +76,12 @@ def _run(emulator: str, program: bytes) -> bytes:
         path.write_bytes(program)
         path.chmod(0o700)
         try:
-            return subprocess.run([emulator, path], capture_output=True, cwd=folder, timeout=_SECONDS).stdout
+            done = subprocess.run([emulator, path], capture_output=True, cwd=folder, timeout=_SECONDS)
         except subprocess.TimeoutExpired:
             raise ReplayFailed(f"it does not end under {Path(emulator).name}") from None
+    if done.returncode == -signal.SIGILL:
+        raise ReplayFailed(f"this {Path(emulator).name} lacks one of its instructions")
+    return done.stdout
 
 
 def _executable(image: Image, segments: dict[int, bytes]) -> bytes:

@@ -142,6 +142,17 @@ class State:
         self.has_accessed = True
         self.events += (Access(self.instruction, address, old.bits // 8, old, new, acquire, release),)
 
+    def compare_and_swap(self, address: Term, expected: Term, new: Term, acquire: bool, release: bool) -> Term:
+        """The explorer runs this twice as well. One that fails is a read, and releases nothing."""
+        self.has_accessed = True
+        if self.succeeds:
+            old = self.fresh_read(address, new.bits // 8)
+            self.update(address, old, new, acquire, release)
+        else:
+            old = self._read_shared(address, new.bits // 8, acquire, False)
+        self.path += (old.eq(expected) ^ (not self.succeeds),)
+        return old
+
     def fence(self, order: Order) -> None:
         self.events += (Fence(self.instruction, order),)
 

@@ -1,4 +1,4 @@
-"""RISC-V: RV32 and RV64 with M, A, C, Zba, Zbb and Zbs."""
+"""RISC-V: RV32 and RV64 with M, A, C, Zba, Zbb, Zbs, Zicond, Zabha and Zacas."""
 
 from collections.abc import Callable
 
@@ -24,6 +24,9 @@ _AMOS: dict[int, tuple[str, Binary]] = {
     0b11000: ("amominu", lambda a, b: choose(a.ult(b), a, b)),
     0b11100: ("amomaxu", lambda a, b: choose(a.ult(b), b, a)),
 }
+_LR, _SC, _AMOCAS = 0b00010, 0b00011, 0b00101
+_WIDTHS = {1: "b", 2: "h", 4: "w", 8: "d", 16: "q"}
+_ORDERINGS = ("", ".rl", ".aq", ".aqrl")
 
 
 def _single_bit(index: Term) -> Term:
@@ -38,8 +41,8 @@ def _scaled(shift: int, is_word: bool) -> Binary:
     return lambda a, b: ((_unsigned_word(a) if is_word else a) << shift) + b
 
 
-# SLEIGH has a draft of bit manipulation. Each row: a name, a mask, the bits under it, and the operation on rs1 and
-# either rs2 or the shift amount. A result narrower than a register is sign-extended.
+# SLEIGH has a draft of bit manipulation, and no Zicond. Each row: a name, a mask, the bits under it, and the operation
+# on rs1 and either rs2 or the shift amount. A result narrower than a register is sign-extended.
 _R, _SHIFT, _UNARY = 0xFE00707F, 0xFC00707F, 0xFFF0707F
 _BIT_MANIPULATION: list[tuple[str, int, int, Binary]] = [
     *((f"sh{n}add", _R, 0x20000033 | n << 13, _scaled(n, False)) for n in (1, 2, 3)),
@@ -70,6 +73,8 @@ _BIT_MANIPULATION: list[tuple[str, int, int, Binary]] = [
     ("zext.h", _UNARY & ~8, 0x08004033, lambda a, _: a & 0xFFFF),
     ("rev8", _UNARY & ~(1 << 25), 0x69805013, lambda a, _: terms.reverse(a, 8)),
     ("orc.b", _UNARY, 0x28705013, lambda a, _: terms.join((~byte.eq(0)).sext(8) for byte in terms.split(a, 8))),
+    ("czero.eqz", _R, 0x0E005033, lambda a, b: choose(b.eq(0), constant(0, a.bits), a)),
+    ("czero.nez", _R, 0x0E007033, lambda a, b: choose(b.eq(0), a, constant(0, a.bits))),
 ]
 _SINGLE_BIT: list[tuple[str, int, Binary]] = [
     ("bclr", 0x48001033, lambda a, b: a & ~_single_bit(b)),
@@ -101,13 +106,13 @@ class RiscV(Isa):
     limits = Limits(instructions=16, forbidden=_BEYOND_BASE, cover_retry=True)
     call_relocations = frozenset({18, 19})
     tested = _BEYOND_BASE | words("""
-        add addi addiw addw amoadd.d amoadd.w amoand.d amoand.w amomax.d amomax.w amomaxu.d amomaxu.w amomin.d amomin.w
-        amominu.d amominu.w amoor.d amoor.w amoswap.d amoswap.w amoxor.d amoxor.w and andi auipc beq bge bgeu blt bltu
+        add addi addiw addw amocas.b amocas.d amocas.h amocas.q amocas.w and andi auipc beq bge bgeu blt bltu
         bne c.add c.addi c.addi16sp c.addi4spn c.addiw c.addw c.and c.andi c.beqz c.bnez c.j c.ld c.ldsp c.li c.lui c.lw
         c.lwsp c.mv c.nop c.or c.sd c.sdsp c.slli c.srai c.srli c.sub c.subw c.sw c.swsp c.xor fence fence.tso j lb lbu
         ld lh lhu li lr.d lr.w lui lw lwu mv neg negw nop not or ori ret sb sc.d sc.w sd sext.w sh sll slli slliw sllw
         slt slti sltiu sltu sra srai sraiw sraw srl srli srliw srlw sub subw sw xor xori
     """)
+    tested |= {f"{name}.{width}" for name, _ in _AMOS.values() for width in "bhwd"}
 
     def __init__(self, image: Image) -> None:
         super().__init__(image)
@@ -139,7 +144,7 @@ class RiscV(Isa):
         size = 4 if image.read(address, 1) & 3 == 3 else 2
         word = image.fetch(address, size)
         if word & 0x7F == 0x2F:
-            return [self._atomic(word, address)]
+            return [self._compare_and_swap(word, address) if word >> 27 == _AMOCAS else self._atomic(word, address)]
         if word & 0x707F == 0x0F:
             return [_fence(word, address)]
         for name, mask, bits, operation in _BIT_MANIPULATION:
@@ -165,27 +170,42 @@ class RiscV(Isa):
         result, base, source = self._operands(word)
         function, size = word >> 27, 1 << field_of(word, 12, 3)
         acquire, release = bool(word >> 26 & 1), bool(word >> 25 & 1)
-        if size not in (4, self.bits // 8) or function not in (2, 3, *_AMOS):
-            raise Undecided("Zabha and Zacas instructions are not supported")
+        if 8 * size > self.bits or not (function in _AMOS or (function in (_LR, _SC) and size >= 4)):
+            raise Undecided(f"the instruction {word:#x} is not supported")
 
         def run(state: State) -> None:
             pointer, operand = state[base], state[source].zext(8 * size)
-            if function == 2:
+            if function == _LR:
                 value = state.load_linked(pointer, size, acquire, release)
-            elif function == 3:
+            elif function == _SC:
                 value = constant(not state.store_conditional(pointer, operand, acquire, release), self.bits)
             else:
                 value = state.fresh_read(pointer, size)
                 state.update(pointer, value, _AMOS[function][1](value, operand), acquire, release)
             state[result] = value.sext(self.bits)
 
-        role: Role = "load-linked" if function == 2 else "store-conditional" if function == 3 else "plain"
-        name = ("lr" if function == 2 else "sc" if function == 3 else _AMOS[function][0]) + (
-            ".w" if size == 4 else ".d"
-        )
-        suffix = ("", ".rl", ".aq", ".aqrl")[field_of(word, 25, 2)]
-        operands = f"{result},({base})" if function == 2 else f"{result},{source},({base})"
-        return Instruction(address, 4, name, f"{name}{suffix} {operands}", run, role)
+        role: Role = "load-linked" if function == _LR else "store-conditional" if function == _SC else "plain"
+        name = f"{'lr' if function == _LR else 'sc' if function == _SC else _AMOS[function][0]}.{_WIDTHS[size]}"
+        operands = f"{result},({base})" if function == _LR else f"{result},{source},({base})"
+        return Instruction(address, 4, name, f"{name}{_ORDERINGS[field_of(word, 25, 2)]} {operands}", run, role)
+
+    def _compare_and_swap(self, word: int, address: int) -> Instruction:
+        size, base = 1 << field_of(word, 12, 3), self._operands(word)[1]
+        count, numbers = max(8 * size // self.bits, 1), [field_of(word, low, 5) for low in (7, 20)]
+        if count > 2 or any(number % count for number in numbers):
+            raise Undecided(f"the instruction {word:#x} is not valid")
+        # A pair that starts at x0 reads as zero and discards what it is given, so it leaves x1 alone.
+        results, sources = (self.numbered[first : first + count] if first else ["zero"] * count for first in numbers)
+
+        def run(state: State) -> None:
+            expected, new = (terms.join(state[name] for name in names).zext(8 * size) for names in (results, sources))
+            old = state.compare_and_swap(state[base], expected, new, bool(word >> 26 & 1), bool(word >> 25 & 1))
+            for name, part in zip(results, terms.split(old.sext(count * self.bits), self.bits), strict=True):
+                state[name] = part
+
+        name = f"amocas.{_WIDTHS[size]}"
+        text = f"{name}{_ORDERINGS[field_of(word, 25, 2)]} {results[0]},{sources[0]},({base})"
+        return Instruction(address, 4, name, text, run, "compare-and-swap")
 
     def relocate(self, image: Image, relocation: Relocation, index: int) -> bool:
         kind, place = relocation.kind, relocation.place
