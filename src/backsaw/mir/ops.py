@@ -92,6 +92,7 @@ class Field:
         self.mask = -1
         self.shift = 0
         self.encoded: dict[int, int] = {}
+        self.shown: dict[int, str] = {}  # the printer's cache
         self.whole = whole  # they matter even if only low bits of the result are read
         self._answers: dict[int, bool] = {}  # of `accepts`, which is interpreted
 

@@ -15,6 +15,7 @@ _IS_INNER: Final = bytes([chr(code).isalnum() or chr(code) in "_.$" for code in 
 _LONG_NAME: Final = 24  # characters
 _MOST_REMEMBERED: Final = 4096
 _PLAIN_LONG_NAMES: Final[set[str]] = set()  # C++ repeats them often
+_AROUND: Final[dict[str, list[str]]] = {}  # what each modifier puts before and after a name
 _ESCAPES: Final = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:03o}" for byte in range(256)]
 
 
@@ -67,6 +68,19 @@ def show_symbol(symbol: Symbol) -> str:
     if "{}" in modifier:
         return modifier.replace("{}", whole)
     return modifier.format(name=name, addend=addend, anchor=anchor)
+
+
+def write_symbol(symbol: Symbol, pieces: list[str]) -> None:
+    """Appends what `show_symbol` gives; in the usual case, without making a string."""
+    around = _AROUND.get(symbol.modifier)
+    if around is None:
+        around = _AROUND[symbol.modifier] = (symbol.modifier or "{}").split("{}")
+    if symbol.number or symbol.anchor or len(around) != 2:
+        pieces.append(show_symbol(symbol))
+    else:
+        pieces.append(around[0])
+        pieces.append(quote_name(symbol.name))
+        pieces.append(around[1])
 
 
 def show_operand(value: Value) -> str:

@@ -1,59 +1,30 @@
-"""An instruction as a line of assembly text, from the `syntax` of its operation."""
+"""An instruction as a line of assembly text, from the `syntax` of its operation.
+
+The line is appended in pieces that mostly exist already, so that little is allocated before the one join.
+"""
 
 from __future__ import annotations
 
-import re
+from sys import intern
 from typing import Final, final
 
 from backsaw.errors import CheckFailed
-from backsaw.mir.code import CONSTANT, PHYSICAL, Instr, Value
+from backsaw.mir.code import CONSTANT, PHYSICAL, Instr, Register, Symbol, Value
 from backsaw.mir.ops import Field, Op
-from backsaw.mir.syntax import show_operand
+from backsaw.mir.syntax import show_operand, write_symbol
 
-_FIELD: Final = re.compile(r"\{(\w+)\}")
-_SLOTS: Final = 61  # a prime, as offsets are often multiples of four
-
-
-@final
-class _Shown:
-    def __init__(self, constant: Value, text: str) -> None:
-        self.number = constant.number
-        self.type = constant.type
-        self.text = text
+_MOST_REMEMBERED: Final = 1024
+_NUMERALS: Final = [""] * _MOST_REMEMBERED  # filled as they are needed
 
 
 @final
 class Part:
-    """One operand with the text around it. It remembers the whole for each register, and for recent constants."""
+    """Some text, then the operand with this `index` among the results and the sources, unless that is -1."""
 
-    def __init__(self, before: str, index: int, field: Field | None) -> None:
-        self.before = before
-        self.after = ""
-        self.index = index  # among the results and then the sources
-        self.field = field
-        self.is_register = field is not None and field.is_register
-        self.registers = [""] * _SLOTS if self.is_register else []  # by encoding
-        self.constants: list[_Shown | None] = [] if self.is_register else [None] * _SLOTS
-
-    def write(self, value: Value, pieces: list[str]) -> None:
-        if value.kind == PHYSICAL and 0 <= value.number < len(self.registers):
-            text = self.registers[value.number]
-            if not text:
-                text = self.registers[value.number] = self._whole(value)
-            pieces.append(text)
-        elif value.kind == CONSTANT and not self.is_register:
-            slot = value.number % _SLOTS
-            known = self.constants[slot]
-            if known is None or known.number != value.number or known.type is not value.type:
-                known = self.constants[slot] = _Shown(value, self._whole(value))
-            pieces.append(known.text)
-        else:
-            pieces.append(self._whole(value))
-
-    def _whole(self, value: Value) -> str:
-        field = self.field
-        shown = show_operand(value) if field is None or field.show is None else field.show(value)
-        return f"{self.before}{shown}{self.after}"
+    def __init__(self, text: str, index: int, field: Field | None) -> None:
+        self.text = text
+        self.index = index
+        self.field = field if field is not None and field.show is not None else None  # if it has its own spelling
 
 
 def _make_template(op: Op) -> list[Part]:
@@ -64,16 +35,37 @@ def _make_template(op: Op) -> list[Part]:
     names = [field.name for field in fields]
     syntax = "".join(["\t" + line.replace(" ", "\t", 1) + "\n" for line in op.syntax.split("\n")])
     template: list[Part] = []
-    start = 0
-    for found in _FIELD.finditer(syntax):
-        if found[1] in names:
-            index = names.index(found[1])
-            template.append(Part(syntax[start : found.start()], index, fields[index]))
-            start = found.end()
-    if not template:
-        return [Part(syntax, -1, None)]
-    template[-1].after = syntax[start:]
+    start, opening = 0, syntax.find("{")
+    while opening >= 0:
+        closing = syntax.find("}", opening)
+        name = syntax[opening + 1 : closing]
+        if closing >= 0 and name in names:
+            index = names.index(name)
+            template.append(Part(intern(syntax[start:opening]), index, fields[index]))
+            start = closing + 1
+        opening = syntax.find("{", opening + 1)
+    template.append(Part(intern(syntax[start:]), -1, None))
     return template
+
+
+def _show(field: Field, value: Value) -> str:
+    """A negative constant is not remembered, as its spelling may depend on its type."""
+    is_plain = value.kind == PHYSICAL if field.is_register else value.kind == CONSTANT and value.number >= 0
+    text = field.shown.get(value.number) if is_plain else None
+    if text is None:
+        text = (field.show or show_operand)(value)
+        if is_plain and len(field.shown) < _MOST_REMEMBERED:
+            field.shown[value.number] = text
+    return text
+
+
+def _numeral(number: int) -> str:
+    if not 0 <= number < _MOST_REMEMBERED:
+        return str(number)
+    text = _NUMERALS[number]
+    if not text:
+        text = _NUMERALS[number] = str(number)
+    return text
 
 
 def write_instruction(instr: Instr, pieces: list[str]) -> None:
@@ -85,10 +77,18 @@ def write_instruction(instr: Instr, pieces: list[str]) -> None:
         op.template = _make_template(op)
     results = len(op.defs)
     for part in op.template:
+        pieces.append(part.text)
         index = part.index
-        if index >= results:
-            part.write(instr.args[index - results], pieces)
-        elif index >= 0:
-            part.write(instr.defs[index], pieces)
+        if index < 0:
+            return
+        value = instr.defs[index] if index < results else instr.args[index - results]
+        if part.field is not None:
+            pieces.append(_show(part.field, value))
+        elif isinstance(value, Register):
+            pieces.append(value.name)
+        elif value.kind == CONSTANT:
+            pieces.append(_numeral(value.number))
+        elif isinstance(value, Symbol):
+            write_symbol(value, pieces)
         else:
-            pieces.append(part.before)
+            pieces.append(show_operand(value))
