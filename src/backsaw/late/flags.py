@@ -7,7 +7,7 @@
 Afterwards the flags may be live into a block, but only from the one conditional branch that leads to it.
 
 Needs: expanded code, in which flags are dead between bundles.
-Spoils: `Block.mark`.
+Spoils: `Block.mark`, `Block.index` and `Instr.block`.
 """
 
 from __future__ import annotations
@@ -17,8 +17,9 @@ from typing import Final, final
 from backsaw.late.relax import destination
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Block, Instr, Register, Value
+from backsaw.mir.flow import number_blocks
 from backsaw.mir.function import Function
-from backsaw.mir.ops import STOPS, Op
+from backsaw.mir.ops import BRANCHES, STOPS, STORES, Op
 
 READ_LATER: Final = "read later"  # the `detail` of a compare whose flags another block reads
 FARTHEST: Final = 8  # instructions between a result and its compare
@@ -93,32 +94,33 @@ def _is_same_value(a: Value, b: Value) -> bool:
 
 
 def _drop_repeated(flags: Flags, blocks: list[Block]) -> None:
-    entering: dict[Block, tuple[Instr, Block]] = {}
-    for number, block in enumerate(blocks):
-        current: Instr | None = None
-        source = block
-        if block.mark == 1 and block in entering:
-            current, source = entering[block]
+    number_blocks(blocks)
+    entering: list[Instr | None] = [None] * (len(blocks) + 1)  # the compare whose flags each block starts with
+    for block in blocks:
+        current = entering[block.index] if block.mark == 1 else None
         has_branched = False
-        kept: list[Instr] = []
-        for instr in block.instrs:
+        instrs = block.instrs
+        kept = 0
+        for instr in instrs:
             op = instr.op
-            if not instr.defs and op in flags.compares:
+            if not instr.defs and not op.flags & (STORES | BRANCHES) and op in flags.compares:
                 if current is not None and _is_same(current, instr):
-                    if source is not block:
+                    if current.block is not block:
                         current.detail = READ_LATER
                     continue
-                current, source = instr, block
+                current, instr.block = instr, block
             elif current is not None and not _survives(flags, current, instr):
                 current = None
-            kept.append(instr)
+            instrs[kept] = instr
+            kept += 1
             to = destination(instr)
             has_branched = to is not None and (has_branched or op in flags.readers)
-            if has_branched and to is not None and current is not None:
-                entering[to] = (current, source)
-        if has_branched and current is not None and falls_through(block) and number + 1 < len(blocks):
-            entering[blocks[number + 1]] = (current, source)
-        block.instrs = kept
+            if has_branched and to is not None:
+                entering[to.index] = current
+        if kept < len(instrs):
+            block.instrs = instrs[:kept]
+        if has_branched and falls_through(block):
+            entering[block.index + 1] = current
 
 
 def _survives(flags: Flags, compare: Instr, instr: Instr) -> bool:
@@ -152,7 +154,7 @@ def _change_readers(flags: Flags, instrs: list[Instr], start: int, forms: dict[O
     while end < len(instrs) and instrs[end].op in flags.keepers:
         end += 1
     readers = [instr for instr in instrs[start : end + 1] if instr.op in flags.readers]
-    if not all([one.op in forms for one in readers]):
+    if not all(one.op in forms for one in readers):
         return False
     for reader in readers:
         reader.op = forms[reader.op]
@@ -165,7 +167,7 @@ def _undone_by(flags: Flags, instrs: list[Instr], test: int) -> int:
     at, amount = _maker(flags, instrs, test, compare.args[0]), compare.args[1]
     if at < 0 or instrs[at].op not in flags.undone[compare.op] or not _is_same_value(instrs[at].args[1], amount):
         return -1
-    return -1 if any([writes(instr, amount) for instr in instrs[at:test]]) else at
+    return -1 if any(writes(instr, amount) for instr in instrs[at:test]) else at
 
 
 def _maker(flags: Flags, instrs: list[Instr], test: int, register: Value) -> int:

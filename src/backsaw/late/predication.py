@@ -120,7 +120,7 @@ class _Converter:
             return None
         if block.mark > 1 and (onward is not None or len(body) > 1):  # only a bare return is worth a copy
             return None
-        return _Side(block, body, onward) if all([instr.op in self.predication.allowed for instr in body]) else None
+        return _Side(block, body, onward) if all(instr.op in self.predication.allowed for instr in body) else None
 
     def _convert(self, block: Block) -> None:
         branch, jump = block.instrs[-2], block.instrs[-1]

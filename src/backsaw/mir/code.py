@@ -53,9 +53,18 @@ class Value:
         return value
 
 
+_SHARED_BELOW: Final = 512  # in magnitude
+_immediates: Final[list[Value | None]] = [None] * (2 * _SHARED_BELOW)
+
+
 def immediate(number: int) -> Value:
-    """An untyped constant, for an instruction that is already selected."""
-    return Value(CONSTANT, VOID, number)
+    """An untyped constant, for an instruction that is already selected. It may be shared, so it never changes."""
+    if not -_SHARED_BELOW < number < _SHARED_BELOW:
+        return Value(CONSTANT, VOID, number)
+    known = _immediates[number]
+    if known is None:
+        known = _immediates[number] = Value(CONSTANT, VOID, number)
+    return known
 
 
 @final

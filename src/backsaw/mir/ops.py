@@ -31,6 +31,7 @@ WRITES_LAST: Final = 4096  # other sources may share the register of its last ti
 IMPURE: Final = LOADS | STORES | EFFECTS | CALLS | RETURNS | BRANCHES | STOPS
 
 ALL_BITS: Final = 1 << 20
+SMALL: Final = 1 << 40  # compiled code compares such numbers much faster than a field's default bounds
 MOST_ANSWERS: Final = 1024
 _NUMBERS: Final = count(1)
 
@@ -80,6 +81,8 @@ class Field:
         self.registers = registers
         self.low = low
         self.high = high
+        self._small_low: int = max(low, -SMALL)
+        self._small_high: int = min(high, SMALL)
         self.step = step
         self.accepts = accepts
         self.encode = encode
@@ -97,7 +100,12 @@ class Field:
         self._answers: dict[int, bool] = {}  # of `accepts`, which is interpreted
 
     def fits(self, number: int) -> bool:
-        if number < self.low or number > self.high or number % self.step:
+        if -SMALL < number < SMALL:
+            if number < self._small_low or number > self._small_high:
+                return False
+        elif number < self.low or number > self.high:
+            return False
+        if number % self.step:
             return False
         if self.accepts is None:
             return True

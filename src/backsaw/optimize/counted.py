@@ -85,7 +85,7 @@ class CountRegister:
         before = counted.load.block.instrs
         if self._is_used_by(before[before.index(counted.load) + 1 :]):
             return True
-        return any([self._is_used_by(block.instrs) for block in counted.loop.blocks])
+        return any(self._is_used_by(block.instrs) for block in counted.loop.blocks)
 
     def _count_elsewhere(self, function: Function, counted: Counted) -> None:
         """The count lives in an ordinary register, and visits the count register only for the branch."""
@@ -105,7 +105,7 @@ class CountRegister:
         header.instrs.insert(0, phi)
 
     def _is_used_in(self, loop: Loop) -> bool:
-        return any([block.loop is loop and self._is_used_by(block.instrs) for block in loop.blocks])
+        return any(block.loop is loop and self._is_used_by(block.instrs) for block in loop.blocks)
 
     def _is_used_by(self, instrs: list[Instr]) -> bool:
         for instr in instrs:
@@ -121,7 +121,7 @@ class CountRegister:
         if preheader is None or len(header.predecessors) != 2:
             return False
         entry = header.predecessors.index(preheader)
-        leaving = [block for block in loop.blocks if not all([loop.contains(to) for to in block.successors])]
+        leaving = [block for block in loop.blocks if not all(loop.contains(to) for to in block.successors)]
         for block in reversed(leaving):
             branch = block.instrs[-1]
             if (
@@ -225,7 +225,7 @@ def _is_multiple(value: Value, step: int, depth: int = DEEPEST) -> bool:
     if op is G.SHL and args[1].kind == CONSTANT and 0 <= args[1].number < value.type.bits:
         return step >> args[1].number <= 1 or _is_multiple(args[0], step >> args[1].number, depth - 1)
     if op is G.ADD or op is G.SUB or op is G.TRUNC or op is G.ZEXT or op is G.SEXT:
-        return all([_is_multiple(arg, step, depth - 1) for arg in args])
+        return all(_is_multiple(arg, step, depth - 1) for arg in args)
     return False
 
 

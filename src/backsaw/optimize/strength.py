@@ -102,7 +102,7 @@ class Reducer:
         leaving = self.induction.preheader.instrs.pop()
         self.b.origin = leaving.origin
         families = sorted(self.families.values(), key=lambda uses: -self._gain(uses))
-        may_free = 1.0 if len(families) <= 2 and any([not counter.is_needed for counter in self.counters]) else 0.0
+        may_free = 1.0 if len(families) <= 2 and any(not counter.is_needed for counter in self.counters) else 0.0
         is_worth_freeing = total_of([self._gain(uses) for uses in families]) + may_free > LEAST_GAIN
         limit = len(self.counters) + (1 if self.has_calls else MOST_NEW_COUNTERS)
         for uses in families:
@@ -199,7 +199,7 @@ class Reducer:
         return None
 
     def _is_indexed(self, group: list[Use], shift: int) -> bool:
-        is_one_address = all([use.is_address and use.form.offset == group[0].form.offset for use in group])
+        is_one_address = all(use.is_address and use.form.offset == group[0].form.offset for use in group)
         return is_one_address and self.addressing.has_index(shift)
 
     def _gain(self, uses: list[Use]) -> float:
@@ -258,7 +258,7 @@ class Reducer:
 
     def _hand_over(self, test: Use) -> None:
         """The test becomes one of another counter's next value."""
-        if any([counter.is_needed for counter in self._sources(test.value)]):
+        if any(counter.is_needed for counter in self._sources(test.value)):
             return
         bound = test.user.args[1 - test.index]
         remaining = invariant(bound).plus(test.form, -1)  # zero in the last round
@@ -287,7 +287,7 @@ class Reducer:
             return True
         # Otherwise the loop would have to walk over every page of the address space.
         latch = self.induction.latch
-        walks = any([use.is_address and by is counter and use.block.dominates(latch) for use, by, _, _ in self.served])
+        walks = any(use.is_address and by is counter and use.block.dominates(latch) for use, by, _, _ in self.served)
         return walks and self.exits == 1 and not self.has_calls
 
     def _retest(self, test: Use, counter: Counter, end: Value) -> None:
@@ -348,7 +348,7 @@ class Reducer:
         end = at + 1
         while end < len(instrs) - 1 and not instrs[end].op.flags & CALLS and instrs[end].op is not G.COPY:
             instr = instrs[end]
-            if not any([arg in values for arg in instr.args]):
+            if not any(arg in values for arg in instr.args):
                 kept.append(instr)
             elif instr.defs and instr.result in self.induction.forms:
                 waiting.append(instr)

@@ -320,8 +320,9 @@ class Selector(Builder):
 
     def _operands(self, node: Node, matcher: Matcher, match: Match, type: Type) -> list[Value]:
         op, children = node.op, node.children
-        args = [ZERO] * len(children)
-        for index in range(len(children)):
+        count = len(children)
+        args = [ZERO, ZERO] if count == 2 else [ZERO] if count == 1 else [ZERO] * count  # a literal is made faster
+        for index in range(count):
             child = children[index]
             arg = match.bound[child.slot] if child.kind == HOLE else self._operand(child, matcher, match)
             if arg.kind == VIRTUAL:

@@ -17,7 +17,7 @@ from typing import Final, final
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, VIRTUAL, Block, Instr, Value, immediate
 from backsaw.mir.function import Function
-from backsaw.mir.ops import Op
+from backsaw.mir.ops import LOADS, STORES, Op
 from backsaw.select.addresses import Addressing
 
 MOST_USERS: Final = 24
@@ -49,9 +49,12 @@ class _Indexer:
         args = instr.args
         return len(args) == 2 and args[1].kind == CONSTANT and args[0].kind == VIRTUAL and instr.op in self.steps
 
+    def _has_forms(self, instr: Instr) -> bool:
+        return instr.op.flags & (LOADS | STORES) != 0 and (instr.op in self.before or instr.op in self.after)
+
     def _offset(self, instr: Instr, base: Value) -> int | None:
         """If `instr` is an access that uses `base` for its address alone."""
-        if instr.op not in self.before and instr.op not in self.after:
+        if not self._has_forms(instr):
             return None
         args = instr.args
         if args[-2] is not base or args[-1].kind != CONSTANT or args.count(base) > 1:
@@ -63,10 +66,9 @@ class _Indexer:
         distance = step.args[1].number * self.steps[step.op]
         if len(users[old.number]) > MOST_USERS or not users[new.number]:
             return False
-        first = min(
-            [user for user in users[new.number] if user.op is not G.PHI] or users[new.number],
-            key=lambda one: one.position,
-        )
+        if not any(self._has_forms(user) for user in users[old.number] + users[new.number]):
+            return False
+        first = _first_user(users[new.number])
         for access in [first] + users[old.number][::-1]:
             op: Op | None = None
             offset = None if new in access.args else self._offset(access, old)
@@ -77,7 +79,7 @@ class _Indexer:
             if op is None or not op.args[-1].fits(distance) or not _can_stand_for(access, step, first):
                 continue
             later = [user for user in users[old.number] if user is not step and _may_follow(user, access)]
-            if all([self._can_rebase(user, access, old, distance) for user in later]):
+            if all(self._can_rebase(user, access, old, distance) for user in later):
                 for user in later:
                     user.args[-2:] = [new, immediate(user.args[-1].number - distance)]
                 users[new.number] += later
@@ -115,6 +117,16 @@ def _find_users(function: Function, steps: list[Instr]) -> list[list[Instr]]:
                 if arg.kind == VIRTUAL and users[arg.number] is not unwanted:
                     users[arg.number].append(instr)
     return users
+
+
+def _first_user(users: list[Instr]) -> Instr:
+    """A phi counts only if there is nothing else."""
+    first = users[0]
+    for user in users:
+        is_phi = user.op is G.PHI
+        if user.position < first.position if is_phi == (first.op is G.PHI) else not is_phi:
+            first = user
+    return first
 
 
 def _may_follow(user: Instr, access: Instr) -> bool:

@@ -77,7 +77,9 @@ def _banks(isa: Isa, vfp: Vfp | None, usable: RegisterSet) -> list[Bank]:
         return [Bank([I32], R[:8], isa.mov, isa.stack_forms[isa.ldr][0], isa.stack_forms[isa.str_][0])]
     order = [*R[:8], IP, LR, *R[8:12]] if isa.core.thumb else [*ARGUMENTS, IP, LR, *SAVED]
     banks = [Bank([I32], [register for register in order if usable.overlaps(register)], isa.mov, isa.ldr, isa.str_)]
-    for type, precision in vfp.precisions.items() if vfp else []:
+    if vfp is None:
+        return banks
+    for type, precision in vfp.precisions.items():
         banks.append(Bank([type], S if type is F32 else D, precision.move, precision.load, precision.store))
     return banks
 
