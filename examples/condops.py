@@ -3,10 +3,11 @@
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
 from backsaw.select.patterns import x, y, z
-from backsaw.targets.riscv.instructions import OR, r_type
+from backsaw.targets.riscv.instructions import OR, r_type, rs1, rs2
 
-MASKC = r_type("vt.maskc", funct7=0, funct3=0b110, opcode=0x7B)  # rs2 != 0 ? rs1 : 0
-MASKCN = r_type("vt.maskcn", funct7=0, funct3=0b111, opcode=0x7B)  # rs2 == 0 ? rs1 : 0
+ISAS = ["riscv"]
+MASKC = r_type("vt.maskc", funct7=0, funct3=0b110, opcode=0x7B, means=G.SELECT(rs2, rs1, 0))
+MASKCN = r_type("vt.maskcn", funct7=0, funct3=0b111, opcode=0x7B, means=G.SELECT(rs2, 0, rs1))
 
 
 def extend(target):

@@ -210,7 +210,7 @@ def test_a_store_stays_volatile_beside_a_folded_load(matches, tmp_path, capsys):
 @pytest.mark.parametrize("triple", ["armv7-linux-gnueabihf", "mips-linux-gnu", "powerpc64le-linux-gnu"])
 def test_a_plug_in_for_another_isa_is_refused(triple, tmp_path):
     ir, plugin = "define void @f() {\n  ret void\n}\n", tmp_path / "plugin.py"
-    with pytest.raises(backsaw.CompileError, match=r"condops.py:8:1: .*`vt.maskc` is an instruction for riscv, not"):
+    with pytest.raises(backsaw.CompileError, match=r"condops.py:8:1: .*the plug-in is for riscv, not"):
         backsaw.compile(ir, triple=triple, plugins=[CONDOPS])
     for line in ["select(G.MUL(x, y), ADD(x, y))", 'target.intrinsics["m"] = Op("m", bits=0xB)']:
         plugin.write_text(f"{IMPORTS}    {line}\n")

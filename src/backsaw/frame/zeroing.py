@@ -26,7 +26,10 @@ def zero_registers(function: Function) -> None:
     target = function.target
     candidates: list[Register] = list(target.frames.scratch)
     for bank in target.banks[:1] if "gpr" in mode else sorted(target.banks, key=lambda bank: -bank.size):
-        candidates += bank.registers
+        if bank.join is None:
+            candidates += bank.registers
+        elif not bank.units & target.banks[0].units:
+            raise Unsupported(f"-fzero-call-used-regs={mode} cannot clear the added registers; use a mode with `gpr`")
     spared = function.callee_saved.mask | fixed_registers(target).mask
     if mode.endswith("arg"):
         convention = function.signature.convention

@@ -39,6 +39,9 @@ class Bank:
         self.move = move
         self.load = load
         self.store = store
+        # Of an added bank, whose type no generic operation has: they make a value from words, and words from a value.
+        self.join: Op | None = None
+        self.split: Op | None = None
 
 
 @final
@@ -95,6 +98,8 @@ class Target:
         self.save_rules: dict[int, list[Directive]] = {}  # frame.saves' cache
         self.intrinsics: dict[str, Op] = {}  # the target's own, by name without "llvm." and types
         self.additions: list[Addition] = []
+        self.plugin_ops: set[Op] = set()  # those that plug-ins declared as they loaded
+        self.added_registers: list[Register] = []  # no call keeps them, whatever its convention
         self.passes: list[Pass] = []  # the core's and the additions, once `pipeline.passes_of` has listed them
         self.constant_registers: list[Value] = []  # those that never change, such as a zero or thread register
         self.zero_register: Register | None = None
@@ -112,10 +117,11 @@ class Target:
 
     def add_instructions(self, *ops: Op, known_to_assembler: bool = False) -> None:
         """Assembly text spells out their encodings, unless the assembler knows their syntax."""
-        self.assembly.instructions = [*self.assembly.instructions, *ops]
-        if not known_to_assembler:
-            for op in ops:
-                op.show = show_encoded(self.assembly.spell) if op.expand is None else None
+        self.assembly.add(ops)
+        for op in ops:
+            op.is_added = True
+            if not known_to_assembler:
+                op.show = show_encoded(self.assembly.spell, self.assembly.spell_branch) if op.expand is None else None
 
     def honour(self, kind: str, names: str) -> None:
         """Says that a plug-in acts on these requests, as in `honour("feature", "+xmix")`."""
@@ -126,6 +132,12 @@ class Target:
         convention = self.conventions.get(name)
         if convention is None:
             convention = self.conventions[name] = self.abi.convention(self, name)
+            if self.added_registers:
+                convention.clobbers = RegisterSet(convention.clobbers.registers + self.added_registers)
+                if convention.foreign_clobbers is not None:
+                    convention.foreign_clobbers = RegisterSet(
+                        convention.foreign_clobbers.registers + self.added_registers
+                    )
         return convention
 
     def order_of(self, bank: Bank, reserved: int) -> Order:

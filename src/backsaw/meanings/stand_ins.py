@@ -4,7 +4,8 @@ Needs: selected SSA. Spoils: use counts; it may add blocks.
 
 The meaning is built from generic operations, which are then legalized and selected for the target without its
 plug-ins. That code has the role STAND_IN and is not counted; a counter before it stands for the instruction itself.
-A value in an added register file becomes an ordinary integer of its type.
+A value in a new register file becomes an ordinary integer. Pairs stay pairs, and a pseudo-instruction without a meaning
+expands as usual.
 
     %2 = mix %0, %1     ->     count;  %3 = andi %0, 255;  %4 = ori %1, 1;  %2 = xor %3, %4
 """
@@ -12,7 +13,7 @@ A value in an added register file becomes an ordinary integer of its type.
 from __future__ import annotations
 
 from backsaw.errors import Unsupported
-from backsaw.ir.types import INTEGER, Type, integer
+from backsaw.ir.types import INTEGER, OPAQUE, Type, integer
 from backsaw.legalize.legalizer import legalize
 from backsaw.machine.target import Target
 from backsaw.meanings.marks import counter, enclose_stand_ins
@@ -29,13 +30,17 @@ from backsaw.optimize.conditions import lower_conditions
 from backsaw.select.selector import select_instructions
 
 
-def simulate(target: Target, plain: Target) -> None:
-    """`plain` is the same target without its plug-ins."""
-    added = set(target.assembly.instructions[len(plain.assembly.instructions) :])
+def simulate(target: Target, plain: Target, added: set[Op]) -> None:
+    """`plain` is the same target without its plug-ins, and `added` has their instructions. It may yet grow."""
+    for bank in target.banks:
+        if bank.join is not None and bank.units & target.banks[0].units:
+            plain.bank_of[bank.types[0]] = bank
+            added -= {bank.join, bank.split}
 
     def finish(function: Function) -> None:
         for instr in (instr for block in function.blocks for instr in block.instrs if instr.op in added):
-            raise Unsupported(f"`{instr.op.name}` is made after selection, where it cannot be simulated")
+            advice = "give a meaning to the pseudo-instruction that makes it, if one does"
+            raise Unsupported(f"`{instr.op.name}` is made after selection, where it cannot be simulated; {advice}")
         enclose_stand_ins(function)
 
     target.add_pass("sink", _Replacer(target, plain, added).run, "stand-ins")
@@ -47,7 +52,12 @@ class _Replacer:
         self.target = target
         self.plain = plain
         self.added = added
-        self.counters = {op: self._counter(op) for op in added}
+        self.counters = dict[Op, Op]()
+
+    def _is_replaced(self, op: Op) -> bool:
+        if op not in self.added or op.expand is None or op.means is not None:
+            return op in self.added
+        return any(field.is_register and field.type not in self.plain.bank_of for field in op.defs + op.args)
 
     def _counter(self, op: Op) -> Op:
         """It has the instruction's ties, so that it needs the same copies."""
@@ -60,13 +70,16 @@ class _Replacer:
 
     def run(self, function: Function) -> None:
         own = {instr for block in function.blocks for instr in block.instrs}
-        if not any(instr.op in self.added for instr in own):
+        if not any(self._is_replaced(instr.op) for instr in own):
             return
+        for value in function.values:
+            if value.type.kind == OPAQUE and value.type not in self.plain.bank_of:
+                value.type = integer(value.type.bits)
         b = Builder(function, function.blocks[0])
         for block in function.blocks:
             instrs, block.instrs, b.block = block.instrs, [], block
             for instr in instrs:
-                if instr.op in self.added:
+                if self._is_replaced(instr.op):
                     own.add(self._replace(b, instr))
                 else:
                     b.append(instr)
@@ -85,19 +98,27 @@ class _Replacer:
         b.origin, b.rule = instr.origin, f"the meaning of {op.name}"
         args = instr.args[: len(op.args)]
         tied = [index for index, field in enumerate(op.args) if self._keeps_tie(field)]
+        if op not in self.counters:
+            self.counters[op] = self._counter(op)
         copies = b.build_many(self.counters[op], [args[index].type for index in tied], [args[index] for index in tied])
         made = b.block.instrs[-1]
         for index, copy in zip(tied, copies, strict=True):
             args[index] = copy
         sources = [self._whole(b, op, field, arg) for field, arg in zip(op.args, args, strict=False)]
         for result, value in zip(instr.defs, _Generic(self.target, instr, sources, b).run(), strict=False):
-            if result.type not in self.plain.bank_of:
-                result.replacement = b.bitcast(b.zext(value, integer(result.type.bits)), result.type)
-            else:
-                b.insert(
-                    b.make(G.COPY, [result], [value if result.type.kind == INTEGER else b.bitcast(value, result.type)])
-                )
+            self._define(b, result, value)
         return made
+
+    def _define(self, b: Builder, result: Value, value: Value) -> None:
+        bank = self.plain.bank_of.get(result.type)
+        if bank is None:
+            result.replacement = b.bitcast(b.zext(value, integer(result.type.bits)), result.type)
+        elif bank.join is not None:
+            b.insert(b.make(bank.join, [result], b.build_many(G.UNMERGE, [b.word] * 2, [value])))
+        else:
+            b.insert(
+                b.make(G.COPY, [result], [value if result.type.kind == INTEGER else b.bitcast(value, result.type)])
+            )
 
     def _whole(self, b: Builder, op: Op, field: Field, value: Value) -> Value:
         """All that the register holds, with no facts: a wrong pattern must not be helped by them."""
@@ -110,6 +131,9 @@ class _Replacer:
             return b.build(G.COPY, type, [value])
         if value.kind == PHYSICAL:
             raise Unsupported(f"`{op.name}` cannot be simulated with the fixed register {value}")
+        bank = self.plain.bank_of.get(field.type)
+        if bank is not None and bank.split is not None:
+            return b.build(G.MERGE, type, b.build_many(bank.split, [b.word] * 2, [value]))
         return b.zext(b.as_integer(value), type)
 
 

@@ -7,7 +7,7 @@ from typing import Final, final
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import Type
-from backsaw.mir.code import CONSTANT, PHYSICAL, Instr
+from backsaw.mir.code import CONSTANT, LABEL, PHYSICAL, Instr
 from backsaw.mir.ops import Field, Op
 from backsaw.mir.relocations import Relocation
 from backsaw.mir.syntax import show_operand
@@ -63,22 +63,27 @@ class TableForm:
         self.modifier = modifier
 
 
-def show_encoded(spell: Callable[[int, int], str]) -> Callable[[Instr], str]:
+def show_encoded(
+    spell: Callable[[int, int], str], spell_branch: Callable[[Op, int, str], str]
+) -> Callable[[Instr], str]:
     """An `Op.show` for an instruction that the assembler does not know.
 
-    `spell` gives the directive for an encoding and its size.
+    `spell` and `spell_branch` are the hooks of `Assembly`.
     """
 
     def show(instr: Instr) -> str:
         op = instr.op
         bits = op.bits if op.encode is None else op.encode(instr)
-        syntax = op.syntax
+        syntax, label = op.syntax, ""
         for fields, values in [(op.defs, instr.defs), (op.args, instr.args)]:
             for field, value in zip(fields, values, strict=False):
-                if value.kind != CONSTANT and value.kind != PHYSICAL:
+                if value.kind == LABEL:
+                    label = show_operand(value)
+                elif value.kind != CONSTANT and value.kind != PHYSICAL:
                     raise Unsupported(f"assembly cannot put an address in `{op.name}`; use -filetype=obj")
-                bits |= place(field, value.number) if field.place else 0
+                elif field.place:
+                    bits |= place(field, value.number)
                 syntax = syntax.replace("{" + field.name + "}", (field.show or show_operand)(value))
-        return f"{spell(bits, instr.size)}\t/* {syntax} */"
+        return f"{spell_branch(op, bits, label) if label else spell(bits, instr.size)}\t/* {syntax} */"
 
     return show

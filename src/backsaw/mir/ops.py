@@ -188,6 +188,7 @@ class Op:
         self.encode = encode
         self.generic = generic
         self.means = means  # see mir.means
+        self.is_added = False  # by an extension; it is then given no stack address or symbol that it did not ask for
         self.swapped: Op | None = self if commutative else None  # the same, with the first two sources exchanged
         self.inverse: Op | None = None  # the comparison or branch that holds when this one does not
         self.longer: Op | None = None  # what this short form grows into, if its label is out of reach

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 from backsaw.machine.target import Target
 from backsaw.mir.encoding import place
@@ -19,6 +20,9 @@ def field_fault(op: Op, target: Target) -> str:
         name = f"the field {field.name} of `{op.name}`"
         if not isinstance(field.place, Sequence) or not all(map(_is_part, field.place)):
             return f"the place of {name} must be {_PLACE}, not {field.place!r}"
+        parts = [((1 << width) - 1) << position for _, width, position in field.place]
+        if any(one & other for one, other in combinations(parts, 2)):
+            return f"two parts of {name} overlap in the instruction"
         if field.step < 1:
             return f"the step of {name} must be positive"
         is_placed_as_source = any(

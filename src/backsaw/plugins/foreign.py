@@ -15,13 +15,30 @@ from backsaw.targets import ARCHITECTURES
 _PACKAGE = re.compile(rf"backsaw\.targets(?:\.| import )({'|'.join(ARCHITECTURES)})\b")
 
 
-def isas_named_in(module: ModuleType, source: bytes | None) -> set[str]:
-    """The text is read, since an import may stand in a function."""
+def text_of(module: ModuleType, source: bytes | None) -> str:
     try:
-        text = inspect.getsource(module) if source is None else source.decode(errors="replace")
+        return inspect.getsource(module) if source is None else source.decode(errors="replace")
     except (OSError, TypeError):
-        return set()
+        return ""
+
+
+def isas_imported_in(text: str) -> set[str]:
+    """The text is read, since an import may stand in a function."""
     return set(_PACKAGE.findall(text))
+
+
+def isas_fault(isas: object, triple: str) -> str:
+    """Of a plug-in's ISAS. Each is a family, such as "riscv", or the first part of a triple."""
+    if not isinstance(isas, (list, tuple)) or not isas or not all(isinstance(isa, str) for isa in isas):
+        return 'ISAS must be a list of names, as in ["riscv"] or ["riscv32", "mips"]'
+    architecture = triple.partition("-")[0]
+    if architecture in isas or not _families(architecture).isdisjoint(isas):
+        return ""
+    return f"the plug-in is for {' and '.join(isas)}, not {architecture}"
+
+
+def _families(architecture: str) -> set[str]:
+    return {isa for isa, pattern in ARCHITECTURES.items() if re.fullmatch(pattern, architecture)}
 
 
 def machine_ops(target: Target, declared: Container[object]) -> dict[Op, object]:
@@ -37,10 +54,9 @@ def machine_ops(target: Target, declared: Container[object]) -> dict[Op, object]
 
 
 def foreign_instructions(target: Target, added: Iterable[Op], named: set[str]) -> Iterator[tuple[Op, str]]:
-    """An instruction belongs to the ISA whose fields it has, or else to those that its plug-in imports from."""
+    """An instruction belongs to the ISA whose fields it has, or else to those `named`."""
     architecture = target.options.triple.partition("-")[0]
-    own = {isa for isa, pattern in ARCHITECTURES.items() if re.fullmatch(pattern, architecture)}
-    homes = _homes()
+    own, homes = _families(architecture), _homes()
     for op in added:
         marks = [op, *(field.place for field in op.defs + op.args if isinstance(field, Field))]
         isas = {isa for mark in marks for isa in homes.get(id(mark), ())} or named

@@ -20,9 +20,10 @@ from backsaw import targets
 from backsaw.errors import CheckFailed, CompileError, Unsupported
 from backsaw.machine.options import Options
 from backsaw.machine.target import Target
-from backsaw.mir.ops import WITNESS
-from backsaw.plugins.foreign import foreign_instructions, isas_named_in, machine_ops
+from backsaw.mir.ops import WITNESS, Op
+from backsaw.plugins.foreign import foreign_instructions, isas_fault, isas_imported_in, machine_ops, text_of
 from backsaw.plugins.validate import faults
+from backsaw.tune.indexing import step_in_accesses
 
 ENTRY_POINT_GROUP = "backsaw.plugins"
 Places = dict[object, tuple[str, int]]  # the file and line of each declaration
@@ -69,10 +70,15 @@ class Plugin:
                 self.module = sys.modules[module_name] = ModuleType(module_name)  # dataclasses look for it there
                 self.module.__file__ = name
                 exec(compile(source, name, "exec", dont_inherit=True), vars(self.module))
-        self.isas = isas_named_in(self.module, source)
+        self.text = text_of(self.module, source)
         self.architecture: str = getattr(self.module, "ARCHITECTURE", "")
         if not hasattr(self.module, "build" if self.architecture else "extend"):
             raise CompileError("a plug-in defines extend(target), or ARCHITECTURE and build(options)", name)
+
+    def check_isas(self, triple: str) -> None:
+        if hasattr(self.module, "ISAS") and (fault := isas_fault(self.module.ISAS, triple)):
+            line = next((at for at, text in enumerate(self.text.splitlines(), 1) if text.startswith("ISAS")), 0)
+            raise CompileError(fault, self.module.__file__ or self.name, line, 1)
 
     def owns(self, frame: FrameType) -> bool:
         return str(frame.f_globals.get("__name__")).partition(".")[0] == self.package
@@ -146,13 +152,32 @@ def build(options: Options) -> Target:
 
 
 def _extend(target: Target, plugin: Plugin, places: Places) -> None:
+    plugin.check_isas(target.options.triple)
     before = machine_ops(target, places)
     with plugin.running(places):
         plugin.module.extend(target)
     added = {op: user for op, user in machine_ops(target, places).items() if op not in before}
-    for op, fault in [] if plugin.architecture else foreign_instructions(target, added, plugin.isas):
+    target.plugin_ops |= {*added, *(op for op in places if isinstance(op, Op) and not op.generic)} - before.keys()
+    addressing = target.patterns.addressing
+    if (addressing.before or addressing.after) and all(each.run is not step_in_accesses for each in target.additions):
+        target.add_pass("sink", step_in_accesses, "index")
+    if plugin.architecture:
+        return
+    guessed = set() if hasattr(plugin.module, "ISAS") else isas_imported_in(plugin.text)
+    for op, fault in foreign_instructions(target, added, guessed):
         file, line = places.get(op) or places.get(added[op]) or (plugin.name, 0)
         raise CompileError(fault, file, line, 1)
+
+
+def is_running_plugin(options: Options) -> bool:
+    """Whether a plug-in's own code made the present call, perhaps through a target's helper, such as `r_type`."""
+    plugins = _plugins_of(options)
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if any(plugin.owns(frame) for plugin in plugins):
+            return True
+        if frame.f_code.co_name == "<module>" or re.match(r"backsaw\.(legalize|select)\.", frame.f_globals["__name__"]):
+            break
+    return False
 
 
 def blame(error: BaseException, options: Options) -> None:

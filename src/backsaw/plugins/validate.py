@@ -15,6 +15,8 @@ from backsaw.mir.code import CONSTANT
 from backsaw.mir.ops import BRANCHES, LOADS, STORES, Field, Op, Tree
 from backsaw.pipeline import PASSES
 from backsaw.plugins.fields import field_fault
+from backsaw.plugins.foreign import machine_ops
+from backsaw.plugins.shapes import shape_fault, sibling_faults
 from backsaw.select.holes import OnFlags
 from backsaw.select.patterns import ANY_KIND, Address, Hole, Pattern
 from backsaw.select.tables import MOST_HOLES, Matcher
@@ -26,16 +28,19 @@ _KINDS: dict[str, int] = {**dict.fromkeys("ijwb", INTEGER), **dict.fromkeys("fg"
 def faults(target: Target, declared: Collection[object], first_added: int) -> Iterator[tuple[object, str]]:
     """Each faulty declaration with its fault. The target's instructions from `first_added` on are new."""
     instructions = list(target.assembly.instructions)
-    used = {*instructions[first_added:], *target.intrinsics.values()}
+    listed = {*instructions[first_added:], *target.intrinsics.values()}
+    used = set(machine_ops(target, declared)).difference(instructions[:first_added])
     for op in dict.fromkeys([*declared, *instructions[first_added:]]):
         if (
             isinstance(op, Op)
-            and (op.bits or op in used)
-            and (fault := field_fault(op, target) or meaning_fault(target, op))
+            and (op.bits or op in listed or (op in used and op.means is not None and op.expand))
+            and (fault := field_fault(op, target) or _use_fault(op, target, op in used))
         ):
             yield op, fault
+    yield from sibling_faults(target)
+    present = [op for op in instructions[:first_added] if _has_registers_for(op, target)]
     for index in range(first_added, len(instructions)):
-        if fault := _instruction_fault(instructions[index], instructions[:index]):
+        if fault := _instruction_fault(instructions[index], present + instructions[first_added:index]):
             yield instructions[index], fault
     for pattern in target.patterns.all():
         if pattern in declared and (fault := pattern_fault(target, pattern, declared)):
@@ -46,6 +51,16 @@ def faults(target: Target, declared: Collection[object], first_added: int) -> It
             yield addition, f"no pass is named {addition.after!r}; the passes are {', '.join(names)}"
         elif not re.fullmatch(r"[\w.-]+", addition.name):
             yield addition, f"a pass's name may hold letters, digits and `_.-`; {addition.name!r} does not"
+
+
+def _use_fault(op: Op, target: Target, is_used: bool) -> str:
+    """One that the target was not given may be meant for another, with other words or registers."""
+    return (shape_fault(op, target) or meaning_fault(target, op)) if is_used else ""
+
+
+def _has_registers_for(op: Op, target: Target) -> bool:
+    """If not, as for floats on a core without them, its encoding is free."""
+    return all(field.type in target.bank_of for field in op.defs + op.args if field.is_register)
 
 
 def _bits_of(field: Field) -> int:

@@ -74,6 +74,7 @@ class Addressing:
         self.repeats_sums = repeats_sums  # an access adds its own index even if the sum is needed anyway
         self.forms: dict[Op, Forms] = {}
         self.symbolic: list[Symbolic] = []
+        self._patterns: dict[Op, list[Way]] = {}  # as they were written, with the hole `address`
         # A stepping form has the same sources, and the new base as one more result, tied to the old.
         self.before: dict[Op, Op] = {}  # the form that accesses the new base
         self.after: dict[Op, Op] = {}  # and the one that accesses the old
@@ -92,11 +93,14 @@ class Addressing:
         after: Op | None = None,
     ) -> Op:
         self.forms[op] = Forms(indexed, scaled, op)
+        self._declare_stepping(op, before, after)
+        return op
+
+    def _declare_stepping(self, op: Op, before: Op | None, after: Op | None) -> None:
         if before is not None:
             self.before[op] = before
         if after is not None:
             self.after[op] = after
-        return op
 
     def indexed(self, op: Op) -> Op:
         form = self.forms[op].indexed
@@ -127,8 +131,8 @@ class Addressing:
         forms = None if self.typical is None else self.forms.get(self.typical)
         if forms is None:
             return False
-        if shift == 0:
-            return forms.indexed is not None
+        if shift == 0 and forms.indexed is not None:
+            return True
         return forms.scaled is not None and forms.scaled.args[-1].fits(shift)
 
     def can_step(self) -> bool:
@@ -139,8 +143,26 @@ class Addressing:
         access = _taker(result)
         if access is None:
             raise Unsupported("`address` must be the last operand of an instruction on the right")
+        pattern = Way(source, result, when)
+        self._patterns.setdefault(access.op, []).append(pattern)
+        return self._ways(pattern, self._modes(access.op, len(access.op.args) - len(access.operands) + 1))
+
+    def extend(self, op: Op, indexed: Op | None, scaled: Op | None, before: Op | None, after: Op | None) -> list[Way]:
+        """More siblings for a displaced access. Gives what they add to the patterns that it has."""
+        if op not in self._patterns or len(op.args) < 2 or op.args[-1].is_register:
+            raise Unsupported(f"`{op.name}` is no load or store with an offset that this target selects")
+        forms = self.forms.setdefault(op, Forms(None, None, op))
+        forms.indexed, forms.scaled = indexed or forms.indexed, scaled or forms.scaled
+        self._declare_stepping(op, before, after)
+        modes = self._beyond_offset(op.args[-1], indexed, scaled)
+        return [way for pattern in self._patterns[op] for way in self._ways(pattern, modes)]
+
+    def _ways(self, pattern: Way, modes: list[Way]) -> list[Way]:
+        source, result, when = pattern.source, pattern.result, pattern.when
+        access = _taker(result)
+        assert access is not None
         ways: list[Way] = []
-        for mode in self._modes(access.op, len(access.op.args) - len(access.operands) + 1):
+        for mode in modes:
             made = access.with_operands(mode.result.op, access.operands[:-1] + mode.result.operands)
             whole = _replaced(result, access, made)
             assert isinstance(whole, Tree)
@@ -159,25 +181,31 @@ class Addressing:
             number = Field("number")
             plus_number = Way(G.ADD(base, number).even_if_shared(), op(base, number), None)
             return [Way(base, op(base, 0), None), plus_number] + self._sums(variable(base), op, forms.scaled)
-        modes = [Way(at(base, offset), op(base, offset), None)] + self._sums(
-            variable(base), forms.indexed, forms.scaled
+        modes = [Way(at(base, offset), op(base, offset), None)] + self._beyond_offset(
+            offset, forms.indexed, forms.scaled
         )
-        if forms.indexed is not None:
-            far = Field("far", accepts=lambda number: not offset.fits(number))
-            modes.append(self._sum(base, far, forms.indexed(base, far)))
         if forms.on_stack is None:
             modes.append(Way(stack_address, op(Computed(_stack_address), 0), None))
         elif forms.on_stack is not op:
             modes.append(Way(stack_address, forms.on_stack(stack_address, 0), None))
+        if op.is_added:
+            return modes
         for mode in self.symbolic:
             form = op if mode.form is None else mode.form(op)
             modes.append(Way(mode.source, Tree(form, mode.operands), _both(mode.when, _aligned_for(offset.step))))
         return modes
 
+    def _beyond_offset(self, offset: Field, indexed: Op | None, scaled: Op | None) -> list[Way]:
+        modes = self._sums(variable(base), indexed, scaled)
+        far = Field("far", accepts=lambda number: not offset.fits(number))
+        result = _unscaled(indexed, scaled, far)
+        return modes if result is None else modes + [self._sum(base, far, result)]
+
     def _sums(self, first: Hole, indexed: Op | None, scaled: Op | None) -> list[Way]:
         sums: list[Way] = []
-        if indexed is not None:
-            sums.append(self._sum(first, index, indexed(base, index)))
+        result = _unscaled(indexed, scaled, index)
+        if result is not None:
+            sums.append(self._sum(first, index, result))
         if scaled is not None:
             amount = scaled.args[-1]
             sums.append(self._sum(first, G.SHL(index, amount).even_if_shared(), scaled(base, index, amount)))
@@ -185,6 +213,12 @@ class Addressing:
 
     def _sum(self, first: Hole, second: object, result: Tree) -> Way:
         return Way(G.ADD(first, second).even_if_shared(), result, None if self.repeats_sums else _is_last_use_of_sum)
+
+
+def _unscaled(indexed: Op | None, scaled: Op | None, addend: object) -> Tree | None:
+    if indexed is not None:
+        return indexed(base, addend)
+    return scaled(base, addend, 0) if scaled is not None and scaled.args[-1].fits(0) else None
 
 
 def mentions_address(part: object) -> bool:

@@ -51,9 +51,16 @@ class Match:
             self.access, self.accessing = instr.access, instr
             if self._operation(matcher.source, instr):
                 self.slots = matcher.slots
+                if matcher.moved is not None and not self._holds(matcher.moved, instr):
+                    continue
                 if matcher.when is None or matcher.when(self):
                     return matcher
         return None
+
+    def _holds(self, field: Field, instr: Instr) -> bool:
+        bank_of = self.function.target.bank_of
+        moved = instr.defs[0] if instr.defs else instr.args[0]
+        return not field.is_register or bank_of.get(moved.type) is bank_of.get(field.type)
 
     def _operation(self, node: Node, instr: Instr) -> bool:
         if node.type is not None and instr.defs[0].type is not node.type:

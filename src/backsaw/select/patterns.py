@@ -127,6 +127,21 @@ class Patterns:
             for index, generic in enumerate([G.ZEXTLOAD, G.SEXTLOAD, G.STORE]):
                 self.transfer(generic, size, three[index])
 
+    def add_modes(
+        self,
+        op: Op,
+        *,
+        indexed: Op | None = None,
+        scaled: Op | None = None,
+        before: Op | None = None,
+        after: Op | None = None,
+    ) -> None:
+        """Gives more addressing modes to a load or store that already has its patterns."""
+        for way in self.addressing.extend(op, indexed, scaled, before, after):
+            assert isinstance(way.source, Tree)
+            _enter(self.by_op, way.source.op, _announced(way.source, way.result, way.when))
+        self.tables.clear()
+
     def test(self, source: Tree, condition: int, setter: Tree) -> None:
         """After `setter`, `condition` holds if `source` is true. Opposite conditions differ in their lowest bit.
 

@@ -330,8 +330,9 @@ class Selector(Builder):
             elif op.generic:
                 if arg.type is VOID:
                     arg = self.constant(args[0].type if index and op is not G.SELECT else type, arg.number)
-            elif index < len(op.args) and op.args[index].is_register and (arg.kind != STACK or child.kind != BASE):
-                arg = self.in_register(arg, op.args[index])
+            elif index < len(op.args) and op.args[index].is_register:  # noqa: SIM102
+                if arg.kind != STACK or child.kind != BASE or op.is_added:
+                    arg = self.in_register(arg, op.args[index])
             args[index] = arg
         return args
 

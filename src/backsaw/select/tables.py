@@ -69,6 +69,7 @@ class Matcher:
         self.result = self._right(result) if isinstance(result, (Tree, Hole, Value, Computed, OnFlags)) else None
         # One operation becomes one instruction, whatever is known about the sources.
         self.is_direct = _is_flat(self.source) and _is_flat(self.result)
+        self.moved = _moved_field(self.source, self.result)
         if isinstance(result, Hole):
             self.weight += 16  # nothing beats no instruction
         self._name = ""
@@ -153,6 +154,19 @@ class Matcher:
         else:
             raise Unsupported(f"{part!r} cannot stand on the right of a pattern")
         return node
+
+
+def _moved_field(source: Node, result: Node | None) -> Field | None:
+    """A load, a store or a select moves any type. An added instruction stands for it only in this field's bank."""
+    if result is None or not result.op.is_added or source.kind != OPERATION:
+        return None
+    if source.op is G.LOAD or source.op is G.SELECT:
+        return result.op.defs[0] if result.op.defs else None
+    if source.op is G.STORE and source.children[0].kind == HOLE:
+        for index, child in enumerate(result.children[: len(result.op.args)]):
+            if child.kind == HOLE and child.slot == source.children[0].slot:
+                return result.op.args[index]
+    return None
 
 
 def _is_flat(node: Node | None) -> bool:

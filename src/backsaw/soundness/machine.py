@@ -130,6 +130,9 @@ class Machine:
             for place, value in zip(instr.defs, _Execution(self, op, sources, label).run(), strict=False):
                 self.write(place, value)
 
+    def results_of(self, op: Op, sources: list[Term]) -> list[Term]:
+        return _Execution(self, op, sources, None).run()
+
     def _source(self, op: Op, index: int, args: list[Value]) -> Term:
         field, value = op.args[index], args[index]
         if field.is_register:

@@ -14,12 +14,13 @@ from backsaw.driver.configure import build_target
 from backsaw.driver.workers import run_in_workers
 from backsaw.machine.options import Options
 from backsaw.mir import generic as G
-from backsaw.mir.ops import WITNESS, Field, Tree
+from backsaw.mir.ops import WITNESS, Field, Op, Tree
 from backsaw.plugins.loader import blaming
 from backsaw.select.patterns import Pattern
 from backsaw.select.tables import Matcher, table_for, tests_for
 from backsaw.soundness.instances import is_integer, unit_for
 from backsaw.soundness.numbers import Number, current_run
+from backsaw.soundness.stepping import Stepping, added_steppings, decide_stepping
 from backsaw.soundness.verdicts import MEANINGLESS, PROVED, REFUTED, SAMPLED, UNUSED, Trial, Verdict
 
 _PACKAGE = Path(backsaw.__file__).parent
@@ -62,7 +63,7 @@ class Survey:
 
     def _note(self, declared: object) -> None:
         """A pattern stands at the innermost line of its plug-in, or else of its target."""
-        if not isinstance(declared, Pattern):
+        if not isinstance(declared, (Pattern, Op)):
             return
         lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(sys._getframe())]
         loading = [at for at, (file, _) in enumerate(lines) if Path(file).parent == _PACKAGE / "plugins"]
@@ -72,7 +73,8 @@ class Survey:
             if not Path(each[0]).is_relative_to(_PACKAGE) and "<" not in each[0]
         ]
         built_in = [each for each in lines if Path(each[0]).is_relative_to(_PACKAGE / "targets")]
-        self.places[declared] = (*(own or built_in)[0], bool(own))
+        if own or isinstance(declared, Pattern):
+            self.places[declared] = (*(own or built_in)[0], bool(own))
 
     def results(self, only_plugins: bool, jobs: int, progress: Callable[[float], None]) -> list[dict[str, Any]]:
         chosen = [pattern for pattern in self.integers if self.places[pattern][2] or not only_plugins]
@@ -81,7 +83,13 @@ class Survey:
             if chosen
             else []
         )
-        return [result for result in found if result["status"] != UNUSED]
+        stepping = [self._stepping_result(each) for each in added_steppings(self.target)]
+        return [result for result in found if result["status"] != UNUSED] + stepping
+
+    def _stepping_result(self, stepping: Stepping) -> dict[str, Any]:
+        file, line, _ = self.places.get(stepping.form, (self.target.options.plugins[-1], 1, True))
+        about = {"file": file, "line": line, "pattern": stepping.name, "plugin": True}
+        return about | asdict(decide_stepping(self.target, stepping, self.seconds))
 
     def verdict(self, pattern: Pattern) -> Verdict:
         worst = Verdict(UNUSED)

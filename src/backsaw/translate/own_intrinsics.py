@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from backsaw.errors import Unsupported
 from backsaw.ir.code import Instruction
-from backsaw.ir.types import INTEGER, Type
+from backsaw.ir.types import INTEGER, OPAQUE, Type, integer
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Symbol, Value, immediate
 from backsaw.mir.ops import Field, Op
@@ -35,7 +35,15 @@ def translate_own(t: Translator, op: Op, instruction: Instruction) -> None:
     ]
     held = [_register_type(t, op.defs[index], type, f"the result of {name}") for index, type in enumerate(types)]
     results = t.build_many(op, held + [field.type for field in op.defs[len(types) :]], args)
-    t.define_leaves(instruction.result, [t.convert(G.TRUNC, results[index], type) for index, type in enumerate(types)])
+    t.define_leaves(instruction.result, [_result(t, results[index], type) for index, type in enumerate(types)])
+
+
+def _result(t: Translator, value: Value, type: Type) -> Value:
+    split = t.target.bank_of[value.type].split
+    if split is None:
+        return t.convert(G.TRUNC, value, type)
+    words = t.build_many(split, [t.word] * len(split.defs), [value])
+    return words[0] if len(words) == 1 else t.build(G.MERGE, type, words)
 
 
 def _counted(count: int, noun: str) -> str:
@@ -44,6 +52,8 @@ def _counted(count: int, noun: str) -> str:
 
 def _register_type(t: Translator, field: Field, type: Type, what: str) -> Type:
     """A narrow integer takes a whole word."""
+    if field.type.kind == OPAQUE and type is integer(field.type.bits):  # of an added register file
+        return field.type
     held = t.word if type.kind == INTEGER and type.bits < t.word.bits else type
     bank = t.target.bank_of.get(held)
     if bank is None or bank is not t.target.bank_of.get(field.type):
@@ -54,6 +64,10 @@ def _register_type(t: Translator, field: Field, type: Type, what: str) -> Type:
 def _source(t: Translator, field: Field, value: Value, extension: str, what: str) -> Value:
     if field.is_register:
         type = _register_type(t, field, value.type, what)
+        join = t.target.bank_of[type].join
+        if join is not None:
+            count = len(join.args)
+            return t.build(join, type, [value] if count == 1 else t.build_many(G.UNMERGE, [t.word] * count, [value]))
         if extension:
             return t.convert(G.SEXT if extension == "signext" else G.ZEXT, value, type)
         if value.type in t.target.bank_of or field.reads <= value.type.bits:

@@ -34,9 +34,20 @@ class Assembly:
     uses_cfi = True  # if not, CFI serves debuggers only, and `end_function` calls emit.exceptions.write_table
     pointer_encoding = 0x1B  # of addresses in call frame information: DW_EH_PE_pcrel | DW_EH_PE_sdata4
 
+    def add(self, ops: Sequence[Op]) -> None:
+        self.instructions = [*self.instructions, *ops]
+
     def spell(self, bits: int, size: int) -> str:
         """The directive for an instruction that the assembler does not know."""
         return f".{size}byte\t{bits:#x}"
+
+    def spell_branch(self, op: Op, bits: int, label: str) -> str:
+        """The same for one that ends in a label, whose distance the assembler works out."""
+        field, distance = op.args[-1], f"({label} - . - {self.branch_bias})"
+        if field.encode is not None:
+            raise Unsupported(f"assembly cannot put a label in `{op.name}`; use -filetype=obj")
+        parts = [f"((({distance} >> {lowest}) & {(1 << width) - 1}) << {at})" for lowest, width, at in field.place]
+        return " | ".join([self.spell(bits, op.size), *parts])
 
     def object_format(self) -> ObjectFormat:
         """Asked once, and only for an object file, so it may import what it needs."""

@@ -1,11 +1,13 @@
 """Jumps, and the directives and attributes that say which core the code is for."""
 
 from backsaw.emit.output import Output
+from backsaw.errors import Unsupported
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.machine.target import Target
 from backsaw.mir.code import Block
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
+from backsaw.mir.ops import Op
 from backsaw.mir.unit import Unit
 from backsaw.targets.arm.attributes import describe_file, select_core
 from backsaw.targets.arm.isa import Isa
@@ -28,6 +30,9 @@ class ArmAssembly(Assembly):
 
     def spell(self, bits: int, size: int) -> str:
         return f".inst{('.n' if size == 2 else '.w') if self.core.thumb else ''}\t{bits:#x}"
+
+    def spell_branch(self, op: Op, bits: int, label: str) -> str:
+        raise Unsupported(f"assembly cannot put a label in `{op.name}`, as .inst takes none; use -filetype=obj")
 
     def object_format(self) -> ObjectFormat:
         from backsaw.targets.arm.object_format import ArmObjectFormat

@@ -1,12 +1,14 @@
 """Far jumps, the forms of release 6's branches, and the directives that describe the code."""
 
+from collections.abc import Sequence
+
 from backsaw.emit.output import TEXT, Output, Section
 from backsaw.late.delay_slots import DelaySlots
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.mir.code import Block, Instr, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
-from backsaw.mir.ops import EFFECTS, UNIQUE, Op
+from backsaw.mir.ops import BRANCHES, EFFECTS, UNIQUE, Op
 from backsaw.mir.unit import Unit
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.distances import PROFILE_RECORDS, WIDE_DISTANCE
@@ -46,6 +48,12 @@ class MipsAssembly(Assembly):
         options = ["push", f"arch={variant.architecture}", *variant.extensions, "noreorder", "nomacro", "noat"]
         self.options = "\n\t".join(f".set\t{option}" for option in options)
         self.instructions = [op for op, needs in M.DECLARED.items() if needs <= present]
+
+    def add(self, ops: Sequence[Op]) -> None:
+        """An added branch has a delay slot, or from release 6 on is compact."""
+        super().add(ops)
+        if self.variant.release < 6:
+            self.slots.delayed |= {op for op in ops if op.flags & BRANCHES}
 
     def object_format(self) -> ObjectFormat:
         from backsaw.targets.mips.object_format import MipsObjectFormat

@@ -230,6 +230,7 @@ def _memory(p: Patterns, variant: Variant) -> None:
         direct, page = (local_symbol, ops.got_entry(GP, high)) if variant.uses_got else (symbol, M.LUI(high))
         p.addressing.add_symbolic(direct, [page, low], _is_worth_its_own_page)
         p.addressing.add_symbolic(G.ADD(direct, index), [ops.add(page, index), low], _is_rare_access_to_variable)
+    p.addressing.steps[ops.addi] = 1
     p.transfers(4, WORDS.load, WORDS.store)
     p.narrow_transfers({1: [M.LBU, M.LB, M.SB], 2: [M.LHU, M.LH, M.SH]})
     if variant.is_64:

@@ -223,6 +223,8 @@ class PowerPcFrames(Frames):
             set_number(e, R0, offset)
             instr.op = P.LVX if instr.defs else P.STVX
             instr.args[index : index + 2] = [base, R0]
+        elif instr.op.is_added:
+            raise Unsupported(f"the frame is too large for `{instr.op.name}` to reach its spills")
         elif offset + 0x8000 != signed(offset + 0x8000, 32) or offset != signed(offset, 32):
             set_number(e, R0, signed(offset, self.word.bits))
             instr.op, instr.args = P.ADD, [base, R0]

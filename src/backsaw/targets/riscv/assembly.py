@@ -3,6 +3,7 @@
 import re
 
 from backsaw.emit.output import Output, Section
+from backsaw.errors import Unsupported
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.machine.target import Target
 from backsaw.mir.code import Block, Symbol
@@ -51,6 +52,12 @@ class RiscvAssembly(Assembly):
 
     def spell(self, bits: int, size: int) -> str:
         return f".insn\t{size}, {bits:#0{2 * size + 2}x}"
+
+    def spell_branch(self, op: Op, bits: int, label: str) -> str:
+        """The linker may move the label, so it must be able to patch the branch."""
+        if op.args[-1].place != R.near.place or op.size != 4:
+            raise Unsupported(f"assembly cannot put a label in `{op.name}`, as it is no B-type; use -filetype=obj")
+        return f".insn\tb {bits & 0x7F:#x}, {bits >> 12 & 7}, x{bits >> 15 & 31}, x{bits >> 20 & 31}, {label}"
 
     def object_format(self) -> ObjectFormat:
         from backsaw.targets.riscv.object_format import RiscvObjectFormat

@@ -88,11 +88,18 @@ def r_type(
 
 
 def i_type(
-    name: str, funct3: int, opcode: int = 0x13, imm: Field = simm12, funct7: int = 0, *, means: object = None
+    name: str,
+    funct3: int,
+    opcode: int = 0x13,
+    imm: Field = simm12,
+    funct7: int = 0,
+    *,
+    flags: int = 0,
+    means: object = None,
 ) -> Op:
     source = rs1.but(reads=32) if opcode == 0x1B else rs1
     bits = funct7 << 25 | funct3 << 12 | opcode
-    return Op(f"{name} {{rd}}, {{rs1}}, {{imm}}", [rd], [source, imm], bits, means=means)
+    return Op(f"{name} {{rd}}, {{rs1}}, {{imm}}", [rd], [source, imm], bits, flags, means=means)
 
 
 def meaning(compute: Binary, second: Field = rs2, on_words: bool = False) -> Callable[[], Tree]:

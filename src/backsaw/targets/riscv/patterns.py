@@ -135,6 +135,7 @@ def _comparisons(p: Patterns, word: Type) -> None:
 
 def _memory(p: Patterns, word: Type, floats: list[Floats], direct: Hole) -> None:
     p.addressing.add_symbolic(direct, [symbol], lambda m: runs_seldom(m) and _is_in_reach(m), pseudos.of_symbol)
+    p.addressing.steps[R.ADDI] = 1
     p.transfers(4, R.LW, R.SW)
     p.narrow_transfers({1: [R.LBU, R.LB, R.SB], 2: [R.LHU, R.LH, R.SH]})
     if word is I64:
