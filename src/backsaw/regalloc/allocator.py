@@ -20,13 +20,13 @@ from backsaw.mir.code import PHYSICAL
 from backsaw.mir.function import Function
 from backsaw.regalloc.coalesce import coalesce
 from backsaw.regalloc.hints import Ballot
-from backsaw.regalloc.intervals import NO_SEGMENTS, STRIDE, Interval, Part, Segment, Web, meets
+from backsaw.regalloc.intervals import NO_SEGMENTS, NOWHERE, STRIDE, Interval, Part, Segment, Web, meets
 from backsaw.regalloc.liveness import Liveness, block_of
 from backsaw.regalloc.locations import note_values, trace_values
 from backsaw.regalloc.occupancy import Occupancy, Pool
 from backsaw.regalloc.rewrite import rewrite
 from backsaw.regalloc.spans import Graph
-from backsaw.regalloc.spills import is_rematerializable
+from backsaw.regalloc.spills import held_segments
 from backsaw.regalloc.split import split_at_loops, split_at_uses, split_by_region
 from backsaw.regalloc.two_address import commute_tied_sources, copy_tied_sources
 
@@ -44,11 +44,12 @@ def allocate_registers(function: Function) -> None:
     commute_tied_sources(live, commuting)
     locations = function.locations
     if locations is not None:
-        note_values(function, locations)
+        note_values(live, locations)
     coalesce(live)
     allocator = Allocator(live)
     allocator.run()
     rewrite(live, allocator.occupancy, allocator.graph)
+    allocator.release()
     if locations is not None:
         trace_values(function, locations)
 
@@ -63,31 +64,47 @@ class Allocator:
         self.graph: Graph | None = None
         self.pending: list[Interval] = []
         self.waiting: list[Interval] = []
+        self.listed: list[Web] = []  # those that have not only taken the short way
 
     def run(self) -> None:
         hinted: list[Web] = []
         long: list[Web] = []
         local: list[Web] = []
         for web in self.live.webs:
-            self._measure_web(web)
+            if web.absorbed_by is not None:
+                continue
+            if web.segments is NO_SEGMENTS:
+                web.length = web.first.end - web.first.start
+            _measure(web, web.is_rematerializable)
             (hinted if _meets_register(web) else long if web.is_global else local).append(web)
-        hinted.sort(key=_density, reverse=True)
-        long.sort(key=_length, reverse=True)
+        if len(hinted) > 1:
+            hinted.sort(key=_density, reverse=True)
+        if len(long) > 1:
+            long.sort(key=_length, reverse=True)
         self._place_all(hinted)
         self._place_all(long)
         self._place_all(local)
-        self.pending = sorted(self.waiting, key=_density)
+        if self.waiting:
+            self.pending = sorted(self.waiting, key=_density)
         while self.pending:
             interval = self.pending.pop()
             if not self._place(interval):
                 self._split(interval)
+
+    def release(self) -> None:
+        """Breaks reference cycles, as the collector is paused."""
+        for web in self.listed:
+            for segment in web.segments if web.uses is None else held_segments(web.segments, []):
+                segment.interval = None
 
     def _place_all(self, webs: list[Web]) -> None:
         for web in webs:
             if web.segments is NO_SEGMENTS and self._place_local(web):
                 continue
             web.listed()
-            self.pending.append(web)
+            self.listed.append(web)
+            if not self._place(web):
+                self.waiting.append(web)
             while self.pending:
                 interval = self.pending.pop()
                 if not self._place(interval):
@@ -107,7 +124,7 @@ class Allocator:
         if choice is None:
             return False
         file.take(web, choice)
-        segment.interval = web
+        segment.interval, web.first = web, NOWHERE  # so that they form no cycle
         file.hold(segment, choice.mask)
         return True
 
@@ -176,8 +193,9 @@ class Allocator:
         for segment in weaker:
             evicted = segment.interval
             if segment.mask & best.mask and evicted is not None:
-                if isinstance(evicted, Web):
-                    evicted.listed()
+                if isinstance(evicted, Web) and evicted.segments is NO_SEGMENTS:
+                    evicted.segments = [segment]
+                    self.listed.append(evicted)
                 pool.file.release(evicted)
                 self.pending.append(evicted)
         return best
@@ -219,12 +237,6 @@ class Allocator:
         if self.graph is None:
             self.graph = Graph(self.live)
         return self.graph
-
-    def _measure_web(self, web: Web) -> None:
-        if web.segments is NO_SEGMENTS:
-            web.length = web.first.end - web.first.start
-        web.is_rematerializable = not web.is_joined and is_rematerializable(self.function, web.definition)
-        _measure(web, web.is_rematerializable)
 
     def _measure_part(self, part: Part) -> None:
         for use in part.uses:

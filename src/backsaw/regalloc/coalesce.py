@@ -13,16 +13,13 @@ from backsaw.regalloc.liveness import Liveness, block_of
 def coalesce(live: Liveness) -> None:
     links = _links(live)
     # After a second return from setjmp, a shared slot would hold a later value.
-    if not live.function.frame.returns_twice and _join_all(live, links):
-        for index in range(len(live.web_of)):
-            web = live.web_of[index]
-            if web is not None and web.absorbed_by is not None:
-                live.web_of[index] = _survivor(web)
-        live.webs = [web for web in live.webs if web.absorbed_by is None]
+    if not live.function.frame.returns_twice:
+        _join_all(live, links)
     for link in links:
         if live.web(link.result) is not live.web(link.arg):
             _add_link(live.web(link.result), link)
             _add_link(live.web(link.arg), link)
+            live.has_links = True
     for copy in live.copies:
         if copy.op is not DELETED:
             _add_copy(live, copy, copy.args[0])
@@ -42,18 +39,19 @@ def _links(live: Liveness) -> list[Link]:
     return links
 
 
-def _join_all(live: Liveness, links: list[Link]) -> bool:
-    has_joined = False
+def _join_all(live: Liveness, links: list[Link]) -> None:
+    joined: list[Value] = []
     for copy in live.copies:
         if copy.result.kind == VIRTUAL and copy.args[0].kind == VIRTUAL:
-            web = _join(live, copy.result, copy.args[0])
+            web = _join(live, copy.result, copy.args[0], joined)
             if web is not None:
                 _bridge(web, copy)
-                has_joined = True
-    for link in sorted(links, key=_rarity):
-        if _join(live, link.result, link.arg) is not None:
-            has_joined = True
-    return has_joined
+    if links:
+        for link in sorted(links, key=_rarity):
+            _join(live, link.result, link.arg, joined)
+    if joined:
+        for value in joined + live.tied:
+            live.web_of[value.number] = _survivor(live.web(value))
 
 
 def _rarity(link: Link) -> float:
@@ -66,7 +64,7 @@ def _survivor(web: Web) -> Web:
     return web
 
 
-def _join(live: Liveness, first: Value, second: Value) -> Web | None:
+def _join(live: Liveness, first: Value, second: Value, joined: list[Value]) -> Web | None:
     kept, absorbed = _survivor(live.web(first)), _survivor(live.web(second))
     if kept is absorbed or kept.bank is not absorbed.bank or overlap(kept.listed(), absorbed.listed()):
         return None
@@ -82,8 +80,9 @@ def _join(live: Liveness, first: Value, second: Value) -> Web | None:
     kept.weight += absorbed.weight
     kept.allowed &= absorbed.allowed
     kept.is_global = kept.is_global or absorbed.is_global
-    kept.is_joined = True
+    kept.is_rematerializable = False
     absorbed.absorbed_by = kept
+    joined.append(absorbed.value)
     return kept
 
 

@@ -29,6 +29,7 @@ class Segment:
         self.parts: list[Segment] | None = None  # what splitting has left of it
 
 
+NOWHERE: Final = Segment(0, 0)
 NO_SEGMENTS: Final[list[Segment]] = []
 
 
@@ -129,11 +130,10 @@ class Web(Interval):
         super().__init__(bank, NO_SEGMENTS)
         self.value = value
         self.definition = definition
-        self.first = first  # all of it, until `listed` is called
+        self.first = first  # all of it, until `listed` is called or it has a register
         self.last_user = definition
         self.other_users: list[Instr] | None = None
         self.is_global = False
-        self.is_joined = False  # it has several definitions
         self.absorbed_by: Web | None = None
         self.links: list[Link] | None = None
         self.is_rematerializable = False  # its definition can run anywhere, so it needs no slot

@@ -6,13 +6,15 @@ Spoils: `Instr.position`, and `Block.start`, `end` and `mark`.
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import VIRTUAL, Block, Instr, Register, Value
+from backsaw.mir.code import PHYSICAL, VIRTUAL, Block, Instr, Register, Value
 from backsaw.mir.function import Function
-from backsaw.mir.ops import CALLS, Op
+from backsaw.mir.ops import CALLS, UNIQUE, Op
 from backsaw.regalloc.intervals import DELETED, STRIDE, Segment, Use, Web
+
+LARGEST_REMATERIALIZED: Final = 8  # bytes
 
 
 @final
@@ -20,7 +22,10 @@ class Liveness:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.web_of: list[Web | None] = [None] * len(function.values)
-        self.webs: list[Web] = []
+        self.webs: list[Web] = []  # with those that others absorb
+        self.crossing: list[Web] = []  # those that live in several blocks, before coalescing
+        self.has_links = False  # coalescing has left some
+        self.tied: list[Value] = []  # results that share the web of a source
         self.fixed: dict[Register, list[Segment]] = {}  # where the code prescribes a register
         self.clobbering: list[Instr] = []
         self.calls: list[Instr] = []
@@ -70,8 +75,10 @@ class Liveness:
                 self.phis.append(instr)
                 continue
             instr.position = position
-            self._scan_sources(instr, block, position)
+            has_variables = self._scan_sources(instr, block, position)
             self._scan_results(instr, block, position)
+            if not has_variables and len(instr.defs) == 1 and instr.result.kind == VIRTUAL:
+                self.web(instr.result).is_rematerializable = _is_rematerializable(self.function, instr)
             if instr.clobbers is not None:
                 self.clobbering.append(instr)
             if op.flags & CALLS:
@@ -81,12 +88,13 @@ class Liveness:
             position += STRIDE
         block.end = self.size = position
 
-    def _scan_sources(self, instr: Instr, block: Block, position: int) -> None:
-        args, fields = instr.args, instr.op.args
+    def _scan_sources(self, instr: Instr, block: Block, position: int) -> bool:
+        """Tells whether any is virtual."""
+        args, fields, has_variables = instr.args, instr.op.args, False
         for index in range(len(args)):
             arg = args[index]
             if arg.kind == VIRTUAL:
-                web = self.web(arg)
+                web, has_variables = self.web(arg), True
                 web.add_user(instr)
                 if index < len(fields):
                     if fields[index].tied < 0:
@@ -96,13 +104,19 @@ class Liveness:
                 if web.first.start >= block.start:
                     web.first.end = position + 1
                 else:
-                    web.is_global = True
+                    self._cross(web)
             elif isinstance(arg, Register):
                 segments = self._fixed_segments(arg)
                 if len(segments) > 0 and segments[-1].end > block.start:
                     segments[-1].end = position + 1
                 else:
                     segments.append(Segment(block.start, position + 1))
+        return has_variables
+
+    def _cross(self, web: Web) -> None:
+        if not web.is_global:
+            web.is_global = True
+            self.crossing.append(web)
 
     def _scan_results(self, instr: Instr, block: Block, position: int) -> None:
         defs, op = instr.defs, instr.op
@@ -122,7 +136,8 @@ class Liveness:
             else:  # it continues its source, which is a copy made just for this instruction
                 web = self.web(instr.args[tied])
                 self.web_of[result.number] = web
-                web.is_joined = True
+                self.tied.append(result)
+                web.is_rematerializable = False
                 web.first.end = position + STRIDE
                 allowed &= op.args[tied].registers
             if op is not G.COPY:
@@ -142,12 +157,11 @@ class Liveness:
             for index in range(len(sources)):
                 if phi.args[index].kind == VIRTUAL:
                     web = self.web(phi.args[index])
-                    web.is_global = True
+                    self._cross(web)
                     exits.setdefault(web, []).append(sources[index])
         walk = Walk(self.function.blocks, self.size)
-        for web in self.webs:
-            if web.is_global:
-                walk.extend(web, exits.get(web))
+        for web in self.crossing:
+            walk.extend(web, exits.get(web))
 
     def uses_of(self, web: Web) -> list[Use]:
         """In order. Only a web that must be split needs them."""
@@ -237,6 +251,21 @@ class Walk:
         while block.mark == base + block.end and block.end < self.size and blocks[block.index + 1].mark > base:
             block = blocks[block.index + 1]
         return block.mark - base
+
+
+def _is_rematerializable(function: Function, definition: Instr) -> bool:
+    """Given that it has one result and no virtual source."""
+    for arg in definition.args:
+        if arg.kind == PHYSICAL and not function.target.is_constant(arg):
+            return False
+    op, clobbers = definition.op, definition.clobbers
+    if op.size > LARGEST_REMATERIALIZED or op.flags & UNIQUE:
+        return False
+    if clobbers is not None:
+        for bank in function.target.banks:
+            if clobbers.mask & bank.units & ~function.frame.reserved:
+                return False
+    return definition.is_pure
 
 
 def block_of(instr: Instr) -> Block:

@@ -23,7 +23,7 @@ from backsaw.mir.code import RELOAD, SPILL, UNDEFINED, VIRTUAL, Block, Instr, Re
 from backsaw.mir.function import Function
 from backsaw.mir.locations import Holding, Locations, Place, Step
 from backsaw.mir.physical import units_written
-from backsaw.regalloc.spills import is_rematerializable
+from backsaw.regalloc.liveness import Liveness
 
 
 @final
@@ -36,7 +36,11 @@ class Reads:
         self.phis: dict[Value, list[Value | None]] = {}
 
 
-def note_values(function: Function, locations: Locations) -> None:
+def note_values(live: Liveness, locations: Locations) -> None:
+    function = live.function
+    for web in live.webs:
+        if web.is_rematerializable:
+            locations.constants[web.value] = web.definition.clone()
     reads = function.record(Reads)
     phis: list[Instr] = []
     for block in function.blocks:
@@ -54,8 +58,6 @@ def note_values(function: Function, locations: Locations) -> None:
                 passed = {register: value for register, value in passed.items() if not register.mask & written}
             if op is not G.PHI and op is not G.COPY:
                 reads.of[instr] = sources
-                if len(instr.defs) == 1 and instr.result.kind == VIRTUAL and is_rematerializable(function, instr):
-                    locations.constants[instr.result] = instr.clone()
             elif isinstance(instr.result, Register):
                 passed[instr.result] = sources[0]
             elif instr.args[0].kind == VIRTUAL or instr.args[0].kind == UNDEFINED:

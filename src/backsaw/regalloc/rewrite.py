@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from backsaw.mir import generic as G
 from backsaw.mir.code import UNDEFINED, VIRTUAL, Block, Instr, Value
 from backsaw.mir.flow import split_edge
-from backsaw.regalloc.intervals import DELETED, NO_SEGMENTS, Web
+from backsaw.regalloc.intervals import DELETED
 from backsaw.regalloc.liveness import Liveness
 from backsaw.regalloc.moves import Sequencer
 from backsaw.regalloc.occupancy import Occupancy
 from backsaw.regalloc.spans import Graph
-from backsaw.regalloc.spills import Plan, held_segments, join_parts
+from backsaw.regalloc.spills import Plan, join_parts
+
+NOTHING: Final[list[Instr]] = []
 
 
 def rewrite(live: Liveness, occupancy: Occupancy, graph: Graph | None) -> None:
+    if graph is None and not live.has_links:
+        for block in live.function.blocks:
+            _rewrite_block(live, block, NOTHING)
+        return
     plan = Plan(live)
     if graph is not None:
         join_parts(plan, graph)
-    if live.phis:
-        for web in live.webs:
-            plan.resolve_phis(web)
+    for web in live.webs:
+        plan.resolve_phis(web)
     added = plan.instrs
     added.sort(key=_position)
     added.reverse()
@@ -27,8 +34,6 @@ def rewrite(live: Liveness, occupancy: Occupancy, graph: Graph | None) -> None:
         _rewrite_block(live, block, added)
     if plan.moves:
         _insert_moves(plan, occupancy)
-    for web in live.webs:
-        _release(web)
 
 
 def _position(instr: Instr) -> int:
@@ -46,10 +51,11 @@ def _rewrite_block(live: Liveness, block: Block, added: list[Instr]) -> None:
         _assign(live, instr.defs)
         _assign(live, instr.args)
         if op is not G.COPY or not (instr.args[0] is instr.defs[0] or instr.args[0].kind == UNDEFINED):
-            instrs[kept] = instr
+            if instrs[kept] is not instr:
+                instrs[kept] = instr
             kept += 1
-    while len(instrs) > kept:
-        instrs.pop()
+    if kept < len(instrs):
+        del instrs[kept:]
     if added and added[-1].position < block.end:
         block.instrs = []
         for instr in instrs:
@@ -78,12 +84,3 @@ def _insert_moves(plan: Plan, occupancy: Occupancy) -> None:
             block.instrs[at:at] = code
         else:
             split_edge(function, source, block).instrs[0:0] = code
-
-
-def _release(web: Web) -> None:
-    """Breaks reference cycles, as the collector is paused."""
-    if web.segments is NO_SEGMENTS:
-        web.first.interval = None
-        return
-    for segment in web.segments if web.uses is None else held_segments(web.segments, []):
-        segment.interval = None

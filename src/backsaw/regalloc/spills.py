@@ -19,11 +19,8 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from backsaw.mir import generic as G
-from backsaw.mir.code import PHYSICAL, VIRTUAL, Block, Instr, Register
-from backsaw.mir.function import Function
+from backsaw.mir.code import VIRTUAL, Block, Instr, Register
 from backsaw.mir.locations import Place
-from backsaw.mir.ops import UNIQUE
 from backsaw.regalloc.intervals import DELETED, Segment, Use, Web, following, meets
 from backsaw.regalloc.liveness import Liveness, block_of
 from backsaw.regalloc.moves import Move, Source, transfer
@@ -31,21 +28,6 @@ from backsaw.regalloc.slots import SpillSlots
 from backsaw.regalloc.spans import Edge, Graph, Span
 
 SIZE_COST: Final = 0.03  # of one more store in the code, in executions for each call of the function
-LARGEST_REMATERIALIZED: Final = 8  # bytes
-
-
-def is_rematerializable(function: Function, definition: Instr) -> bool:
-    for arg in definition.args:
-        if arg.kind == VIRTUAL or (arg.kind == PHYSICAL and not function.target.is_constant(arg)):
-            return False
-    op, clobbers = definition.op, definition.clobbers
-    if op is G.PHI or len(definition.defs) > 1 or op.size > LARGEST_REMATERIALIZED or op.flags & UNIQUE:
-        return False
-    if clobbers is not None:
-        for bank in function.target.banks:
-            if clobbers.mask & bank.units & ~function.frame.reserved:
-                return False
-    return definition.is_pure
 
 
 @final
