@@ -27,7 +27,7 @@ from backsaw.late.relax import relax_branches
 from backsaw.legalize.legalizer import legalize
 from backsaw.machine.passes import Pass, with_additions
 from backsaw.machine.target import Target
-from backsaw.mir.flow import add_preheaders, analyze
+from backsaw.mir.flow import analyze
 from backsaw.mir.function import Function
 from backsaw.mir.stages import ALLOCATED, GENERIC, LAID_OUT, LEGAL, SELECTED
 from backsaw.mir.uses import update_uses
@@ -53,9 +53,7 @@ def _translate(function: Function) -> None:
 
 
 def _find_loops(function: Function) -> None:
-    loops = analyze(function)
-    if function.level and add_preheaders(function, loops):
-        analyze(function)
+    analyze(function, with_preheaders=function.level > 0)
 
 
 def _allocate(function: Function) -> None:

@@ -8,17 +8,24 @@ from backsaw.mir.frequency import estimate_frequencies
 from backsaw.mir.function import Function
 
 
-def analyze(function: Function) -> list[Loop]:
+def analyze(function: Function, with_preheaders: bool = False) -> list[Loop]:
     """Orders the blocks, and finds their dominators, loops and frequencies. Gives the loops, inner ones first.
 
     Needs: successors and predecessors in step. Spoils: `Block.mark`.
     """
-    order_blocks(function)
-    _find_dominators(function.blocks)
-    loops = _find_loops(function.blocks)
-    if loops:
-        _make_loops_consecutive(function, loops)
+    loops = _find_structure(function)
+    if with_preheaders and loops and _add_preheaders(function, loops):
+        loops = _find_structure(function)
     estimate_frequencies(function.blocks, loops)
+    return loops
+
+
+def _find_structure(function: Function) -> list[Loop]:
+    order_blocks(function)
+    if not _find_dominators(function.blocks):
+        return []
+    loops = _find_loops(function.blocks)
+    _make_loops_consecutive(function, loops)
     return loops
 
 
@@ -59,16 +66,23 @@ def number_blocks(blocks: list[Block]) -> None:
         block.index = index
 
 
-def _find_dominators(blocks: list[Block]) -> None:
-    """In reverse postorder one sweep is enough, unless some cycle has two entries."""
+def _find_dominators(blocks: list[Block]) -> bool:
+    """Tells whether there is a cycle. In reverse postorder one sweep is enough, unless some cycle has two entries."""
     for block in blocks:
         block.dominator = None
+        block.loop = None
     _sweep_dominators(blocks)
     _number_dominator_tree(blocks)
-    if not _is_reducible(blocks):
+    has_cycle, is_reducible = False, True
+    for block in blocks:
+        for source in block.predecessors:
+            if source.index >= block.index:
+                has_cycle, is_reducible = True, is_reducible and block.dominates(source)
+    if not is_reducible:
         while _sweep_dominators(blocks):
             pass
         _number_dominator_tree(blocks)
+    return has_cycle
 
 
 def _sweep_dominators(blocks: list[Block]) -> bool:
@@ -90,14 +104,6 @@ def _sweep_dominators(blocks: list[Block]) -> bool:
 
 def _index(block: Block) -> int:
     return block.index
-
-
-def _is_reducible(blocks: list[Block]) -> bool:
-    for block in blocks:
-        for source in block.predecessors:
-            if source.index >= block.index and not block.dominates(source):
-                return False
-    return True
 
 
 def common_dominator(a: Block, b: Block) -> Block:
@@ -127,8 +133,6 @@ def _number_dominator_tree(blocks: list[Block]) -> None:
 
 def _find_loops(blocks: list[Block]) -> list[Loop]:
     loops: list[Loop] = []
-    for block in blocks:
-        block.loop = None
     for header in reversed(blocks):
         pending: list[Block] | None = None
         for source in header.predecessors:
@@ -250,7 +254,7 @@ def preheader_of(loop: Loop) -> Block | None:
     return entries[0] if len(entries) == 1 and entries[0].instrs[-1].op is G.JUMP else None
 
 
-def add_preheaders(function: Function, loops: list[Loop]) -> bool:
+def _add_preheaders(function: Function, loops: list[Loop]) -> bool:
     """Gives every loop a preheader, and tells whether that changed the graph."""
     lacking = [loop for loop in loops if preheader_of(loop) is None and not loop.header.pinned]
     for loop in lacking:
@@ -258,6 +262,7 @@ def add_preheaders(function: Function, loops: list[Loop]) -> bool:
         inside = [header.dominates(source) for source in header.predecessors]
         preheader = new_jump_block(function, header, 1.0)
         preheader.tree_start = -1
+        preheader.chances = []  # so that it is found cold if the loop is
         for phi in phis_of(header):
             entering = [arg for arg, is_inside in zip(phi.args, inside, strict=True) if not is_inside]
             phi.args = [arg for arg, is_inside in zip(phi.args, inside, strict=True) if is_inside]
