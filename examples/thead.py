@@ -74,24 +74,21 @@ def rotate(target, name, upper, type, left, right):
     select(G.ROTL(x, y).of(type), R.OR(left(x, y), right(x, R.SUB(0, y))))
 
 
+def is_run_of_ones(number):
+    return number & (number + 1) == 0
+
+
 def bit_fields(target):
     select, word = target.patterns.select, target.word
     msb, lsb = bit_number("msb", 26, word), bit_number("lsb", 20, word)
     above = G.SUB(TOP_BIT, msb)
-    ext, extu = (
-        add(
-            target,
-            name + " {rd}, {rs1}, {msb}, {lsb}",
-            funct3,
-            0,
-            [rs1, msb, lsb],
-            down(G.SHL(rs1, above), G.ADD(above, lsb)),
-        )
-        for name, funct3, down in [("ext", 2, G.ASHR), ("extu", 3, G.LSHR)]
-    )
+    at_top, below = G.SHL(rs1, above), G.ADD(above, lsb)
+    ext = add(target, "ext {rd}, {rs1}, {msb}, {lsb}", 2, 0x00, [rs1, msb, lsb], G.ASHR(at_top, below))
+    extu = add(target, "extu {rd}, {rs1}, {msb}, {lsb}", 3, 0x00, [rs1, msb, lsb], G.LSHR(at_top, below))
+
     width, left, right = (Field(name, low=1, high=word.bits - 1) for name in ("width", "left", "right"))
-    mask = Field("mask", low=1, accepts=lambda number: number & number + 1 == 0)
-    long_mask = Field("mask", low=2048, accepts=mask.accepts)  # too long for andi
+    mask = Field("mask", low=1, accepts=is_run_of_ones)
+    long_mask = Field("mask", low=2048, accepts=is_run_of_ones)  # too long for andi
 
     select(G.SEXT_INREG(x, width), ext(x, computed(lambda bits: bits - 1, width), 0))
     select(G.AND(x, long_mask), extu(x, computed(lambda ones: ones.bit_length() - 1, long_mask), 0))
@@ -140,16 +137,16 @@ def counts_and_bytes(target):
 
 
 def conditional_moves(target):
+    select = target.patterns.select
     mveqz = add(target, "mveqz {rd}, {rs1}, {rs2}", 1, 0x20, [old, rs1, rs2], G.SELECT(rs2, old, rs1))
     mvnez = add(target, "mvnez {rd}, {rs1}, {rs2}", 1, 0x21, [old, rs1, rs2], G.SELECT(rs2, rs1, old))
     target.rules.of(G.SELECT).legal_for(I32, target.word)
-    target.patterns.select(G.SELECT(z, x, y), mvnez(y, x, z))
-    target.patterns.select(G.SELECT(G.NE(z, 0).even_if_shared(), x, y), mvnez(y, x, z))
-    target.patterns.select(G.SELECT(G.EQ(z, 0).even_if_shared(), x, y), mveqz(y, x, z))
-    for test, opposite in [(G.SGE, G.SLT), (G.UGE, G.ULT)]:
-        target.patterns.select(G.SELECT(test(z, w), x, y), mveqz(y, x, opposite(z, w)))
+    select(G.SELECT(z, x, y), mvnez(y, x, z))
     for test, op in [(G.EQ, mveqz), (G.NE, mvnez)]:
-        target.patterns.select(G.SELECT(test(z, w), x, y), op(y, x, G.XOR(z, w)))
+        select(G.SELECT(test(z, 0).even_if_shared(), x, y), op(y, x, z))
+        select(G.SELECT(test(z, w), x, y), op(y, x, G.XOR(z, w)))
+    for test, opposite in [(G.SGE, G.SLT), (G.UGE, G.ULT)]:
+        select(G.SELECT(test(z, w), x, y), mveqz(y, x, opposite(z, w)))
 
 
 # XTheadMac
@@ -211,18 +208,14 @@ def indexed_memory(target):
 def more_modes(target, plain, width, code, size, generics):
     is_store = G.STORE in generics
 
-    def declare(name, mode, operands, sources, address, new_base=None):
-        """A store reads the register in the field rd. One that steps has the new base as its last result."""
-        results, means = ([rs1], [new_base]) if new_base else ([], [])
-        syntax, upper = name + " {rd}, " + operands, code << 4 | mode << 2
+    def declare(name, mode, operands, sources, address, *new_base):
+        """One that steps gives the new base as its last result. A store reads the register in the field rd."""
+        syntax, upper, updated = name + " {rd}, " + operands, code << 4 | mode << 2, [rs1] if new_base else []
         if is_store:
-            stored = G.STORE(rd, address).sized(size)
-            return add(
-                target, "s" + syntax, 5, upper, [rd.but(reads=8 * size), *sources], [*means, stored], results, STORES
-            )
-        return add(
-            target, "l" + syntax, 4, upper, sources, [generics[0](address).sized(size), *means], [rd, *results], LOADS
-        )
+            means = [*new_base, G.STORE(rd, address).sized(size)]
+            return add(target, "s" + syntax, 5, upper, [rd.but(reads=8 * size), *sources], means, updated, STORES)
+        means = [generics[0](address).sized(size), *new_base]
+        return add(target, "l" + syntax, 4, upper, sources, means, [rd, *updated], LOADS)
 
     base, stepped = rs1.but(tied=0 if is_store else 1), G.ADD(rs1, step)
     target.patterns.add_modes(

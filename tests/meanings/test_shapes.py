@@ -20,7 +20,7 @@ EMPTY = "define void @f() {\n  ret void\n}\n"
 
 
 def pressure(step, reference, count=14):
-    """Many values that each go round a loop and live across a call, in a frame whose far end no offset reaches."""
+    """Many values that each go round a loop and live across a call."""
 
     def function(name, operation):
         rounds = " ".join(f"v{n} = {operation}(v{n}, v{(n + 1) % count}, i + {n});" for n in range(count))
