@@ -116,6 +116,15 @@ def test_ties_two_results_and_pairs(name, level, tmp_path):
     assert used >= ({"mac", "mulwide", "add64", "stir"} if level else {"add64", "stir"})
 
 
+def test_pairs_are_spilled_beyond_the_reach_of_an_offset(tmp_path):
+    large = "struct S { char c[6000]; } s;\nNOINLINE void take(struct S s) { sink = s.c[7]; }\n"
+    source = SHAPES.replace("NOINLINE uint64_t ours", f"{large}NOINLINE uint64_t ours").replace(
+        "disturb(seed)", "take(s)"
+    )
+    build, flags = Build(MACHINES["thumb"], 2, tmp_path), f"--plugin={PLUGINS / 'shapes.py'} {SIMULATION}"
+    build.run(build.link(build.compile(build.write("program.c", source), llc_flags=flags)))
+
+
 @pytest.mark.parametrize("level", [0, 2])
 def test_addressing_a_branch_and_a_file_of_wide_registers(level, tmp_path):
     used = compile_and_simulate(Build(MACHINES["riscv32"], level, tmp_path), "reaching.py", REACHING)

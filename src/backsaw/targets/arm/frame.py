@@ -262,7 +262,7 @@ class ArmFrames(SteppedFrames):
                 e.follow(instr)
                 dead = _dead_units(instrs[index : index + 24])
                 scratch = next((one for one in usable if one.mask & dead), None)
-                borrowed = [] if scratch else [one for one in R[:3] if one not in instr.args][:2]
+                borrowed = [] if scratch else [one for one in R[:4] if not one.mask & units_read(instr)][:2]
                 if borrowed:
                     self._push(e, borrowed)
                 offset += 4 * len(borrowed) if base is SP else 0
