@@ -26,6 +26,7 @@ from backsaw.plugins.validate import faults
 from backsaw.tune.indexing import step_in_accesses
 
 ENTRY_POINT_GROUP = "backsaw.plugins"
+_DECLARING = re.compile(r"(?!backsaw\.).*|backsaw\.(mir\.ops|plugins\.\w+|targets\.(custom|\w+\.instructions))")
 Places = dict[object, tuple[str, int]]  # the file and line of each declaration
 
 
@@ -175,7 +176,7 @@ def is_running_plugin(options: Options) -> bool:
     for frame, _ in traceback.walk_stack(sys._getframe()):
         if any(plugin.owns(frame) for plugin in plugins):
             return True
-        if frame.f_code.co_name == "<module>" or re.match(r"backsaw\.(legalize|select)\.", frame.f_globals["__name__"]):
+        if frame.f_code.co_name == "<module>" or not _DECLARING.fullmatch(frame.f_globals["__name__"]):
             break
     return False
 

@@ -13,6 +13,7 @@ import backsaw
 from backsaw.driver.configure import build_target
 from backsaw.driver.workers import run_in_workers
 from backsaw.machine.options import Options
+from backsaw.mir import code
 from backsaw.mir import generic as G
 from backsaw.mir.ops import WITNESS, Field, Op, Tree
 from backsaw.plugins.loader import blaming
@@ -39,6 +40,7 @@ def _fits_any(field: Field, number: Any) -> bool:
 class Survey:
     def __init__(self, options: Options, seconds: float) -> None:
         Field.fits = _fits_any  # type: ignore[method-assign, assignment]
+        vars(code)["_SHARED_BELOW"] = -1 << 256  # looking for a shared immediate would take a run for each number too
         self.seconds = seconds
         self.places: dict[object, tuple[str, int, bool]] = {}  # file, line, and whether a plug-in led there
         token = WITNESS.set(self._note)
