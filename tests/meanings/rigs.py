@@ -1,5 +1,6 @@
 """For each ISA: the assembly around one instruction, which gives it its state and shows what it leaves."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 
@@ -15,7 +16,15 @@ class Rig(NamedTuple):
     # Each State or fixed register, by name: the register that carries it in and out, its lowest bit there, its width.
     states: dict[str, tuple[str, int, int]] = {}  # noqa: RUF012
     enter: str = ""
-    exempt: str = ""  # the integer instructions that have no meaning, as they depend on more than registers and memory
+    derived: Callable = lambda target: []  # instructions that are made on demand
+    only_wide: str = "$"  # matches those that the 32-bit machines lack
+    exempt: str = ""  # matches the syntax of those without a meaning: fences, exclusives, lists, readers of pc
+
+
+def _conditional(target):
+    isa = target.assembly.isa
+    ops = [isa.mov, isa.mov_immediate, isa.movw, isa.alu("add", "reg"), isa.alu("rsb", "imm")]
+    return [isa.when(op, condition) for op in ops for condition in range(14)]
 
 
 RISCV_FEATURES = "-mattr=+m,+a,+c,+zba,+zbb,+zbs"
@@ -26,6 +35,41 @@ RIGS = {
         "a5",
         "li a5, 1",
         "ret",
-        exempt="auipc jalr jr call tail unimp ebreak fence fence.tso",
+        only_wide="ld|sd",
+        exempt="auipc|jr|unimp|ebreak|fence",
+    ),
+    "mips": Rig(
+        {"mips": "-mcpu=mips32r2", "mips64el": "-mcpu=mips64r2", "mips32r6": "", "mips64r6": ""},
+        [(f"${n}", name) for n, name in enumerate(["v0", "v1", "a0", "a1", "a2"], 2)],
+        "a3",
+        "li $7, 1",
+        ".ifndef COMPACT; mfhi $16; mflo $17; .endif; jr $ra; nop",
+        "nop",
+        {"hi": ("s0", 0, 64), "lo": ("s1", 0, 64)},
+        ".ifndef COMPACT; mthi $16; mtlo $17; .endif",
+        exempt="j|ll|sc|sync|break|rdhwr|bc1|mov[ft] ",
+    ),
+    "powerpc": Rig(
+        {"powerpc": "", "powerpc64le": "-mcpu=pwr9"},
+        [(f"r{n}", f"r{n}") for n in range(3, 8)],
+        "r8",
+        "li 8, 1",
+        "mfcr 9; mfxer 10; mfctr 14; blr",
+        states={name: ("r9", 31 - at, 1) for at, name in enumerate(["lt", "gt", "eq", "so"])}
+        | {"ca": ("r10", 29, 1), "ctr": ("r14", 0, 64)},
+        enter="mtcr 9; mtxer 10; mtctr 14",
+        only_wide=r"mod|cnttz|popcnt|isel|mfocrf|extsw|lwa|(l|st|cmpl?|s[lr]a?|cntlz|mul[lh]|div|rotl|rl|clrl)d",
+        exempt=r"b\w*lr|bctr|bcl|l\warx|st\wcx|lmw|stmw|(lw)?sync|trap|mtcrf|m[ft]lr",
+    ),
+    "arm": Rig(
+        {"armv8": "", "thumbv8": ""},
+        [(f"r{n}", f"r{n}") for n in range(6)],
+        "r6",
+        "mov r6, #1",
+        "mrs r7, apsr; bx lr",
+        states={name: ("r7", 31 - at, 1) for at, name in enumerate("nzcv")},
+        derived=_conditional,
+        enter="msr apsr_nzcvq, r7",
+        exempt=r"(?s:.*)\b(pc|sp|list)\b|ldr.*label|(ldr|str)ex|lda|stl|vpush|vpop|clrex|dmb|mrc|mcr|bx|.inst|bkpt",
     ),
 }

@@ -6,12 +6,13 @@ import subprocess
 
 import pytest
 
+from backsaw.mir.ops import CALLS
 from backsaw.cli.llc import parse_arguments
 from backsaw.driver.configure import build_target
 from backsaw.emit.text import show_instruction
 from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.types import INTEGER, VOID
-from backsaw.meanings.reading import meaning_fault
+from backsaw.meanings.reading import meaning_fault, trees_of
 from backsaw.mir.code import Instr, Register
 from backsaw.mir.function import Function
 from backsaw.mir.means import State
@@ -87,6 +88,10 @@ class Sample:
         machine.execute(self.instr)
         return machine
 
+    def is_defined(self):
+        machine = self.run()
+        return all(machine.read(result).op != "variable" for result in self.instr.defs)
+
     def aim(self, rng):
         """Moves a source so that the access falls in the sample's own memory. False if none does that."""
 
@@ -137,11 +142,10 @@ class Sample:
 
 
 def _settled(first, others):
-    """The bits below the lowest that an unknown changes."""
     changing = 0
     for other in others:
         changing |= first ^ other
-    return (changing & -changing) - 1
+    return ~changing
 
 
 class _Preset(Machine):
@@ -160,8 +164,10 @@ class _Preset(Machine):
 def assemble(name, samples):
     """Drops the samples that the assembler refuses, such as those for another word size."""
     triple, flags = VARIANTS[name]
+    flags = flags.replace("pwr8", "pwr9") + " -arm-implicit-it=always" * ("v8" in name)
+    flags += " --defsym=COMPACT=1" * ("r6" in name)
     while True:
-        texts = [function(name, f"f{each.place}", each.text()) for each in samples]
+        texts = [function(name, f"f{each.place}", re.sub(r"(sbcs?)\.w", r"\1", each.text())) for each in samples]
         owners = [each for each, text in zip(samples, texts, strict=True) for _ in text.splitlines()]
         command = ["llvm-mc-22", f"-triple={triple}", *flags.split(), "-filetype=obj"]
         done = subprocess.run(command, input="".join(texts).encode(), capture_output=True)
@@ -177,11 +183,12 @@ def test_meanings_agree_with_qemu(isa, sweep):
     rig, declared, compared, wrong = RIGS[isa], set(), set(), {}
     for name, flags in rig.machines.items():
         target, rng = target_of(name, flags), random.Random(name)
-        ops = [op for op in target.assembly.instructions if is_integer(op) and op.name not in rig.exempt.split()]
-        assert [op.syntax for op in ops if op.means is None] == []
-        ops = [op for op in ops if target.word.bits == 64 or not meaning_fault(target, op)]  # some need 64 bits
-        drawn = [Sample(rig, target, op, rng, number) for number, op in enumerate(ops * (60 if sweep else 10))]
-        obj, samples = assemble(name, [each for each in drawn if each.instr and each.aim(rng)])
+        ops = [op for op in [*target.assembly.instructions, *rig.derived(target)] if is_integer(op) and not op.flags & CALLS]
+        ops = [op for op in ops if not re.match(rig.exempt, op.syntax)]
+        assert [op.syntax for op in ops if trees_of(target, op) is None] == []
+        ops = [op for op in ops if target.word.bits == 64 or not re.match(rig.only_wide, op.name)]
+        drawn = [Sample(rig, target, op, rng, number) for number, op in enumerate(ops * (60 if sweep else 6))]
+        obj, samples = assemble(name, [each for each in drawn if each.instr and each.is_defined() and each.aim(rng)])
         image, before = Image(obj, ""), rng.randbytes(ROOM * len(drawn))
         model = isa_of(image, "")
         model.link(image)

@@ -102,6 +102,7 @@ class Target:
         self.added_registers: list[Register] = []  # no call keeps them, whatever its convention
         self.passes: list[Pass] = []  # the core's and the additions, once `pipeline.passes_of` has listed them
         self.constant_registers: list[Value] = []  # those that never change, such as a zero or thread register
+        self.meanings = ""  # a module whose `meaning_of(target, op)` serves the instructions that have no `means`
         self.zero_register: Register | None = None
         self.stack_guard: tuple[Register, int] | None = None  # a base and an offset, if not __stack_chk_guard
         # What the target is good at.

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from importlib import import_module
 from typing import Generic, TypeVar
 
+from backsaw.mir.ops import CHEAP
 from backsaw.check.operands import SHAPES
 from backsaw.errors import Unsupported
 from backsaw.ir.types import FLOAT, Type, integer
@@ -22,8 +24,10 @@ ARITHMETIC = {op for op, shape in SHAPES.items() if shape in ("i=ii", "i=ij", "i
 _EFFECTS = (G.STORE, G.BRANCH, G.COPY)
 
 
-def trees_of(op: Op) -> list[object] | None:
+def trees_of(target: Target, op: Op) -> list[object] | None:
     means = op.means() if callable(op.means) else op.means
+    if means is None and target.meanings and op.expand is None and not op.is_added and op not in target.plugin_ops:
+        means = import_module(target.meanings).meaning_of(target, op)
     return None if means is None else list(means) if isinstance(means, (list, tuple)) else [means]
 
 
@@ -58,7 +62,7 @@ class Reading(ABC, Generic[T]):
 
     def run(self) -> list[T]:
         """The results. Effects come after everything is read."""
-        op, trees = self.op, trees_of(self.op) or []
+        op, trees = self.op, trees_of(self.target, self.op) or []
         values, effects = trees[: len(op.defs)], trees[len(op.defs) :]
         if len(values) < len(op.defs) or any(map(_is_effect, values)) or not all(map(_is_effect, effects)):
             raise self._fault(f"needs a tree for each of its {len(op.defs)} results, then only stores and branches")
@@ -106,13 +110,19 @@ class Reading(ABC, Generic[T]):
         op = self.op
         named = [field for field in op.args if field.name == part.name]
         tied = [field for field in op.args if field.tied >= 0 and op.defs[field.tied].name == part.name]
-        if not named + tied:
+        found = named + tied + [field for field in op.defs if field.name == part.name]
+        if not found:
             raise self._fault(f"reads {part.name}, which is not among its sources")
-        return (named + tied)[0]
+        return found[0]
+
+    def previous(self, index: int) -> T:
+        """What the register of a result held. Only an instruction that runs on a condition may want that."""
+        raise self._fault(f"reads its result {self.op.defs[index].name}; that needs a source with `tied={index}`")
 
     def _leaf(self, part: object, type: Type) -> T:
         if isinstance(part, Field):
-            return self.sources[self.op.args.index(self._field(part))]
+            field, op = self._field(part), self.op
+            return self.sources[op.args.index(field)] if field in op.args else self.previous(op.defs.index(field))
         if isinstance(part, int) or part is TOP_BIT:
             return self.constant(type, part if isinstance(part, int) else type.bits - 1)
         if isinstance(part, (State, Register)):
@@ -134,7 +144,7 @@ class Reading(ABC, Generic[T]):
             own = self._own_type(operands[0]) or word
             return self._resized(op, self.value(operands[0], own), own, type)
         if op in READS:
-            self._need_flag(LOADS, "LOADS")
+            self._need_flag(LOADS | CHEAP, "LOADS")  # a cheap one reads what never changes
             size = tree.size or type.bits // 8
             if size * 8 > type.bits or (op is G.LOAD and size * 8 < type.bits):
                 raise self._fault(f"cannot `{op.name}` {size} bytes as an {type}")
@@ -178,7 +188,7 @@ class _DryRun(Reading[None]):
 
 def meaning_fault(target: Target, op: Op) -> str:
     try:
-        if op.means is not None:
+        if trees_of(target, op) is not None:
             _DryRun(target, op, [None] * len(op.args)).run()
     except Unsupported as fault:
         return str(fault)

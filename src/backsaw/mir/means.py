@@ -10,12 +10,13 @@ otherwise; a wider operand is cut to fit. A function that gives the trees may st
 
 from __future__ import annotations
 
-from typing import Final, final
+import re
+from typing import Any, Final, final
 
 from backsaw.ir.types import I32, Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import Register
-from backsaw.mir.ops import Tree
+from backsaw.mir.ops import Op, Tree
 
 
 @final
@@ -36,6 +37,30 @@ def sets(place: State | Register, value: object) -> Tree:
 
 def low(value: object, type: Type = I32) -> Tree:
     return G.TRUNC(value).of(type)
+
+
+def inverted(value: object) -> Tree:
+    return G.XOR(value, -1)
+
+
+def bit(value: object, index: object) -> Tree:
+    return G.AND(G.LSHR(value, index), 1)
+
+
+def merged(mask: object, inside: object, outside: object) -> Tree:
+    return G.OR(G.AND(inside, mask), G.AND(outside, inverted(mask)))
+
+
+def carry_out(total: object, first: object, carry_in: object) -> Tree:
+    """Of `total`, the sum of `first`, another number and a carry."""
+    return G.SELECT(carry_in, G.ULE(total, first), G.ULT(total, first))
+
+
+def written(op: Op) -> list[Any]:
+    """The operands in the order of the syntax: fields, numbers and other words. A table of meanings takes these."""
+    fields = {field.name: field for field in op.defs + op.args}
+    found = re.findall(r"\{(\w+)\}|(\d+)|([a-z]\w*)", op.syntax.partition(" ")[2])
+    return [fields[name] if name else int(number) if number else word for name, number, word in found]
 
 
 def wrapped(amount: object) -> Tree:

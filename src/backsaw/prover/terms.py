@@ -257,7 +257,7 @@ _FOLDED: dict[str, Callable[..., Term]] = {
 def rebuilt(term: Term, operands: list[Term]) -> Term:
     if term.op in FOLDS:
         return binary(term.op, *operands)
-    if all(operand.is_constant for operand in operands) and term.op in _FOLDED:
+    if term.op in _FOLDED and operands[0].is_constant:
         return _FOLDED[term.op](term, *operands)
     return intern(term.op, term.bits, tuple(operands), term.number, term.name)
 

@@ -458,5 +458,6 @@ def _demand_on_sources(root: Instr) -> int:
     if op is G.AND and root.args[1].kind == CONSTANT and root.args[1].number > 0:
         return min(root.result.demanded, root.args[1].unsigned_bits)
     if op is G.ADD or op is G.SUB or op is G.MUL or op is G.AND or op is G.OR or op is G.XOR:
-        return root.result.demanded
+        # Beyond its type, a source must be extended in full: MIPS64 is unpredictable otherwise.
+        return root.result.demanded if root.result.demanded <= root.result.type.bits else ALL_BITS
     return ALL_BITS

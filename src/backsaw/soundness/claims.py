@@ -7,6 +7,7 @@ Other patterns are taken to be right: a constant, a generic operation or a test 
 
 from __future__ import annotations
 
+import operator
 from typing import NamedTuple
 
 from backsaw.ir.types import INTEGER
@@ -79,25 +80,28 @@ class Comparison:
         self.machine = machine = Machine(instance.function, instance.run)
         self.claims: list[Claim] = []
         if not is_test:
-            instance.demand()
+            instance.demand(matcher.is_direct)
         selector = _OnePattern(instance)
+        factor = instance.root.args[1].number if instance.root.op is G.MUL and not matcher.is_direct else 0
         selector.use(matcher, is_test, must_win)
+        operator.index(factor)  # shifts and sums equal a product only factor by factor
         for value, term in instance.terms.items():
             if value not in instance.results:
                 machine.held[value] = self._holding(value, term, value.demanded)
         for value, loaded in selector.loaded.items():
             machine.held[value] = self._holding(value, address_of(loaded, value.type.bits), ALL_BITS)
+        machine.memory.like = instance.memory
+        for datum in instance.function.data:
+            (item,) = datum.items
+            machine.memory.constants[variable(datum.name, self.target.word.bits)] = term_of(item.number, item.type.bits)
         for instr in selector.made:
             self._execute(instr, selector.tested)
+        self.claims += [Claim("the address of the load", *pair) for pair in machine.memory.paired]
         if is_test:
             answer = instance.terms[instance.results[-1]]
             self.claims.append(Claim("the condition", ~answer.eq(0), self._holds(matcher.pattern.condition)))
         else:
             self._claim_results()
-        for datum in instance.function.data:  # a pool of constants
-            address, (item,) = variable(datum.name, self.target.word.bits), datum.items
-            pooled = instance.memory.load(G.LOAD, item.type.bits, address, item.type.bits // 8)
-            instance.assumed &= pooled.eq(term_of(item.number, item.type.bits))
         instance.assumed &= machine.is_in_reach
         self._claim_effects()
 

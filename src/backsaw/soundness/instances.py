@@ -253,13 +253,13 @@ class Instance:
             defined &= source
         return defined
 
-    def demand(self) -> None:
+    def demand(self, narrows: bool) -> None:
         """Lets the users read any number of low bits. A product needs each number tried, or the solver is lost."""
         for index, result in enumerate(self.results):
             count = self.run.number("bits read" + f" of result {index + 1}" * (index > 0), 1, ALL_BITS)
             if self.root.op is G.ANYEXT:
                 count = min(count, self.root.args[0].type.bits)
-            if self.root.op is G.MUL:
+            if self.root.op is G.MUL and narrows:
                 count = count.__index__() if count <= self.word.bits else ALL_BITS
             result.demanded = count
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from backsaw.ir.types import Type
 from backsaw.machine.target import Target
-from backsaw.meanings.reading import READS, Reading, register_type
+from backsaw.meanings.reading import READS, Reading, register_type, trees_of
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Block, Instr, Label, Register, StackAddress, Symbol, Value
 from backsaw.mir.emitter import Emitter
@@ -48,6 +48,9 @@ class Memory:
         self.big_endian = big_endian
         self.loads: list[Touch] = []
         self.stores: list[Touch] = []
+        self.constants: dict[Term, Term] = {}  # those in pools and tables, by address
+        self.like: Memory | None = None  # if it has one load, a load of that size here must have its address
+        self.paired: list[tuple[Term, Term]] = []  # so said the two
 
     def byte(self, address: Term) -> Term:
         found = terms.byte_of("memory", address)
@@ -59,6 +62,12 @@ class Memory:
         return found
 
     def load(self, op: Op, bits: int, address: Term, size: int, condition: Term = TRUE) -> Term:
+        known = self.constants.get(address)
+        if known is not None and known.bits == 8 * size:
+            return known.sext(bits) if op is G.SEXTLOAD else known.zext(bits)
+        if self.like is not None and [load.size for load in self.like.loads] == [size] and condition is TRUE:
+            self.paired.append((self.like.loads[0].address, address))
+            address = self.like.loads[0].address
         self.loads.append(Touch(condition, address, size))
         whole = terms.join(self.byte(address + self._place(index, size)) for index in range(size))
         return whole.sext(bits) if op is G.SEXTLOAD else whole.zext(bits)
@@ -122,16 +131,16 @@ class Machine:
             self._expand(instr, args)
         elif op is G.COPY:
             self.write(instr.defs[0], self.read(args[0]))
-        elif op.means is None:
+        elif trees_of(self.target, op) is None:
             raise Meaningless(f"`{op.name}` has no meaning")
         else:
             label = args[len(op.args) - 1] if op.flags & BRANCHES else None
             sources = [self._source(op, index, args) for index in range(len(op.args))]
-            for place, value in zip(instr.defs, _Execution(self, op, sources, label).run(), strict=False):
+            for place, value in zip(instr.defs, _Execution(self, instr, sources, label).run(), strict=False):
                 self.write(place, value)
 
     def results_of(self, op: Op, sources: list[Term]) -> list[Term]:
-        return _Execution(self, op, sources, None).run()
+        return _Execution(self, Instr(op, [], [], None), sources, None).run()
 
     def _source(self, op: Op, index: int, args: list[Value]) -> Term:
         field, value = op.args[index], args[index]
@@ -149,6 +158,11 @@ class Machine:
 
     def _relocated(self, symbol: Symbol, field: Field, relocation: Relocation) -> Term:
         bits, origin = self.target.word.bits, relocation.origin
+        if relocation.entry and isinstance(origin, Register):
+            offset = variable(f"the offset of {relocation.name} of {symbol.name}", _width(field)).sext(bits)
+            rounded = address_of(symbol.but(), bits) + relocation.entry // 2 & -relocation.entry
+            self.memory.constants[self.read(origin) + offset] = rounded
+            return offset
         distance = address_of(symbol.but(), bits) - (self.read(origin) if isinstance(origin, Register) else 0)
         self.reaches[distance] = max(self.reaches.get(distance, 0), relocation.shift + _width(field))
         part = ((distance + relocation.carry).ashr(relocation.shift) & relocation.mask).zext(_width(field))
@@ -219,10 +233,16 @@ class Machine:
 
 
 class _Execution(Reading[Term]):
-    def __init__(self, machine: Machine, op: Op, sources: list[Term], label: Value | None) -> None:
-        super().__init__(machine.target, op, sources)
+    def __init__(self, machine: Machine, instr: Instr, sources: list[Term], label: Value | None) -> None:
+        super().__init__(machine.target, instr.op, sources)
+        self.results = instr.defs
         self.machine = machine
         self.label = label
+
+    def previous(self, index: int) -> Term:
+        result = self.results[index]
+        is_placed = isinstance(result, Register)
+        return self.machine.read(result) if is_placed else self.machine.unknown(self.target.word.bits)
 
     def constant(self, type: Type, number: int) -> Term:
         return constant(number, type.bits)

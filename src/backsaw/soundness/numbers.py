@@ -52,6 +52,7 @@ class Run:
         self.in_predicate = False
         self.unmodelled = ""  # something that the code asked, and that had only one answer here
         self.inputs: dict[Term, int] = {}
+        self.fixed: dict[Term, Term] = {}  # what the path leaves only one value
         self.path: list[tuple[Term, bool]] = []  # each condition that held, and whether its opposite is of interest
 
     def number(self, name: str, low: int, high: int) -> int:
@@ -255,6 +256,7 @@ class Number:
         if self.high - self.low > MOST_VALUES:
             current_run().limit_values(self.term)
         current_run().decide(self.term.eq(self.value), True)
+        current_run().fixed[self.term] = constant(self.value, self.term.bits)
         return self.value
 
     def __hash__(self) -> int:

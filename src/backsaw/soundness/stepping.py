@@ -10,7 +10,7 @@ from typing import NamedTuple
 from backsaw.ir.module import FUNCTION, Global
 from backsaw.ir.types import VOID
 from backsaw.machine.target import Target
-from backsaw.meanings.reading import register_type
+from backsaw.meanings.reading import register_type, trees_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
 from backsaw.prover.results import Undecided
@@ -47,7 +47,7 @@ def added_steppings(target: Target) -> list[Stepping]:
 def decide_stepping(target: Target, stepping: Stepping, seconds: float) -> Verdict:
     plain, form, word = stepping.plain, stepping.form, target.word
     for op in (plain, form):
-        if op.means is None:
+        if trees_of(target, op) is None:
             return Verdict(MEANINGLESS, f"`{op.name}` has no meaning")
     sources = [
         variable(each.name, register_type(target, each.type if each.is_register else word).bits) for each in form.args

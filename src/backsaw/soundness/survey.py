@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import backsaw
+from backsaw.select.patterns import TESTED, boolean
 from backsaw.driver.configure import build_target
 from backsaw.driver.workers import run_in_workers
 from backsaw.machine.options import Options
@@ -37,6 +38,10 @@ def _fits_any(field: Field, number: Any) -> bool:
     return is_in_range and (field.accepts is None or current_run().holds(field.accepts, number))
 
 
+def _reads_flags(matcher: Matcher) -> bool:
+    return matcher.source.op is boolean or any(node.value_kind == TESTED for node in matcher.source.children)
+
+
 class Survey:
     def __init__(self, options: Options, seconds: float) -> None:
         Field.fits = _fits_any  # type: ignore[method-assign, assignment]
@@ -50,6 +55,8 @@ class Survey:
             WITNESS.reset(token)
         patterns = dict.fromkeys(self.target.patterns.all())
         self.integers = [pattern for pattern in patterns if is_integer(self._matchers(pattern)[0].source)]
+        if not any(map(self._is_test, self.integers)):  # only floats set its flags
+            self.integers = [pattern for pattern in self.integers if not _reads_flags(self._matchers(pattern)[0])]
 
     def _is_test(self, pattern: Pattern) -> bool:
         return any(pattern in group for group in self.target.patterns.tests.values())
@@ -105,4 +112,4 @@ class Survey:
     def _result(self, pattern: Pattern) -> dict[str, Any]:
         file, line, is_added = self.places[pattern]
         about = {"file": file, "line": line, "pattern": self.name_of(pattern), "plugin": is_added}
-        return about | asdict(self.verdict(pattern))
+        return about | {key: value for key, value in asdict(self.verdict(pattern)).items() if key != "is_guarded"}

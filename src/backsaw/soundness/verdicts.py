@@ -20,7 +20,7 @@ from backsaw.soundness.claims import Claim, Comparison
 from backsaw.soundness.instances import Instance
 from backsaw.soundness.machine import Meaningless, Misfit
 from backsaw.soundness.numbers import Excluded, Run, TooMany, explore, term_of, variables_of
-from backsaw.soundness.products import normalized
+from backsaw.soundness.normal_form import normalized
 
 PROVED, SAMPLED, REFUTED, MEANINGLESS, UNUSED = "proved", "sampled", "refuted", "without a meaning", "unused"
 MOST_RUNS = 1200  # of one pattern, each for a set of constants
@@ -35,6 +35,7 @@ class Verdict:
     inputs: dict[str, int] = field(default_factory=dict)
     expected: int | None = None
     actual: int | None = None
+    is_guarded: bool = False  # by code that asks more than an instance can tell
 
 
 class Mode(NamedTuple):
@@ -61,15 +62,17 @@ class Trial:
         verdict = self._attempt(Mode())
         if verdict.status == REFUTED:
             verdict = self._attempt(_EXACT)
+        if verdict.is_guarded and self._attempt(Mode(guard=False)).status == PROVED:
+            return Verdict(PROVED)
         if verdict.status != SAMPLED:
             return verdict
-        if verdict.reason.startswith("it ") and self._attempt(Mode(guard=False)).status == PROVED:
-            return Verdict(PROVED)
         try:
             sampled = self._judge(_samples(), _EXACT)
-        except Undecided:
-            return verdict
-        return sampled if sampled.status == REFUTED else verdict
+        except Undecided as error:
+            return Verdict(MEANINGLESS, str(error))
+        if sampled.status == UNUSED:
+            return Verdict(MEANINGLESS, f"{verdict.reason}, and no sample matches it")
+        return sampled if sampled.status in (REFUTED, MEANINGLESS) else verdict
 
     def _attempt(self, mode: Mode) -> Verdict:
         runs = explore(self.seconds)
@@ -83,10 +86,10 @@ class Trial:
         return Verdict(SAMPLED, "its constants are too many to try each") if is_open else verdict
 
     def _judge(self, runs: Iterator[Run], mode: Mode) -> Verdict:
-        matcher, verdict = self.matcher, Verdict(UNUSED)
+        matcher, has_matched = self.matcher, False
         if not mode.guard:
             matcher = copy.copy(matcher)
-            matcher.when = None
+            matcher.when, matcher.source = None, _unguarded(matcher.source)
         for run in runs:
             run.may_guess = not mode.tables
             try:
@@ -97,13 +100,12 @@ class Trial:
                 claims, found = [], None
             except Meaningless as error:
                 return Verdict(MEANINGLESS, str(error))
-            if found is not None and found.status == REFUTED:
+            if found is not None:
                 return found
-            if found is not None or run.unmodelled:
-                verdict = found or Verdict(SAMPLED, run.unmodelled)
-            elif claims and verdict.status == UNUSED:
-                verdict = Verdict(PROVED)
-        return verdict
+            if run.unmodelled and not run.is_sample:
+                return Verdict(SAMPLED, run.unmodelled, is_guarded=True)
+            has_matched = has_matched or bool(claims)
+        return Verdict(PROVED if has_matched else UNUSED)
 
     def _claims(self, instance: Instance, matcher: Matcher, mode: Mode) -> list[Claim]:
         try:
@@ -111,15 +113,19 @@ class Trial:
         except Misfit as misfit:
             number = term_of(misfit.number, 65)
             return [Claim(f"!{misfit}", ~number, number)]
-        except (ArithmeticError, LookupError, ValueError, AssertionError) as error:
+        except Exception as error:
+            if isinstance(error, (Meaningless, Undecided)):
+                raise
+            if isinstance(error, TypeError) and not instance.run.is_sample:
+                raise Undecided(f"its code takes only plain numbers: {error}") from None
             return [Claim(f"!raises {type(error).__name__}: {error}", TRUE, ~TRUE)]
 
     def _refutation(self, instance: Instance, claims: list[Claim]) -> Verdict | None:
-        goal = normalized(all_of(claim.holds() for claim in claims))
+        goal = normalized(all_of(claim.holds() for claim in claims), instance.run.fixed)
         if goal is TRUE:
             return None
         problem = Problem(self.seconds)
-        question = normalized(instance.run.condition & instance.assumed & ~goal)
+        question = instance.run.condition & normalized(instance.assumed, instance.run.fixed) & ~goal
         try:
             if not problem.solve(question):
                 return None
@@ -150,6 +156,13 @@ class Trial:
 def _has_code(node: Node) -> bool:
     is_code = node.accepts is not None and node.value_kind != CONSTANT
     return is_code or node.kind == tables.COMPUTED or any(map(_has_code, node.children))
+
+
+def _unguarded(node: Node) -> Node:
+    made = copy.copy(node)
+    made.accepts = node.accepts if node.value_kind == CONSTANT else None
+    made.children = [_unguarded(child) for child in node.children]
+    return made
 
 
 def _awkward(source: random.Random, bits: int) -> int:

@@ -68,6 +68,7 @@ def build(options: Options) -> Target:
     sjlj = Sjlj(frames, everything)
     target.intrinsics |= sjlj.intrinsics()
     _add_passes(target, isa, frames, sjlj)
+    target.meanings = f"{__name__}.meanings"
     return target
 
 

@@ -120,8 +120,8 @@ class Wide(Isa):
         self.addressing.steps = {add: 1, self.alu("sub", "imm"): -1}
         sixteen = [*self.twelve, (12, 4, 16)]
         mode, number = self.pick(("", 43), ("THM_", 47))
-        lower = Relocation(f"{mode}MOVW_ABS_NC", number, ":lower16:{}")
-        upper = Relocation(f"{mode}MOVT_ABS", number + 1, ":upper16:{}", shift=16, stored_like=lower)
+        lower = Relocation(f"{mode}MOVW_ABS_NC", number, ":lower16:{}", origin=0)
+        upper = Relocation(f"{mode}MOVT_ABS", number + 1, ":upper16:{}", shift=16, stored_like=lower, origin=0)
         low, high = (Field("imm", sixteen, low=0, high=0xFFFF, relocations=[half]) for half in (lower, upper))
         self.same = Field("same", type=self.rd.type, tied=0)
         self.movw = self._op("movw {rd}, #{imm}", [self.rd], [low], 0x03000000, 0xF2400000, CHEAP)

@@ -56,7 +56,7 @@ def build(options: Options) -> Target:
         atomics=MipsAtomics(variant),
         assembly=assembly,
     )
-    target.constant_registers = [ZERO, GP]
+    target.constant_registers, target.zero_register = [ZERO, GP], ZERO
     target.prefers_sign_extension = variant.is_64
     target.inline_copy_limit = 12
     if variant.is_64:
@@ -65,4 +65,5 @@ def build(options: Options) -> Target:
         target.add_pass("merge-tails", got.POINTER.provide_destroyed, "provide-gp")
         target.add_pass("frame", got.POINTER.set_up, "compute-gp")
     target.add_pass("relax", assembly.slots.fill, "delay-slots")
+    target.meanings = f"{__name__}.meanings"
     return target

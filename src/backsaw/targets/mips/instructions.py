@@ -25,7 +25,7 @@ from backsaw.mir.ops import (
     opposites,
 )
 from backsaw.mir.relocations import ANCHORED, INTERNAL, RELATIVE, Relocation
-from backsaw.targets.mips.registers import HILO, T9, V1
+from backsaw.targets.mips.registers import GP, HILO, T9, V1
 
 # A register field's type only chooses the bank, so I32 serves both word sizes.
 rs = Field("rs", [(0, 5, 21)], type=I32)
@@ -34,18 +34,20 @@ rd = Field("rd", [(0, 5, 11)], type=I32)
 _whole = [rs.but(whole=True), rt.but(whole=True)]
 
 _high = partial(Relocation, shift=16, carry=0x8000)
-HI16, LO16 = _high("HI16", 5, "%hi({})"), Relocation("LO16", 6, "%lo({})")
+HI16, LO16 = _high("HI16", 5, "%hi({})", origin=0), Relocation("LO16", 6, "%lo({})", origin=0)
 GP_HIGH, GP_LOW = "%hi(%neg(%gp_rel({})))", "%lo(%neg(%gp_rel({})))"
 _NEGATED_GP_OFFSET = 24 << 8 | 7  # n64 composes up to three relocations
 _HIGH_PARTS = [HI16, _high("TLS_TPREL_HI16", 49, "%tprel_hi({})"), _high("HI16", INTERNAL, "%hi({})", ANCHORED)]
-_HIGH_PARTS += [Relocation("HIGHEST", 29, "%highest({})", shift=48, carry=0x8000_8000_8000)]
+_HIGH_PARTS += [Relocation("HIGHEST", 29, "%highest({})", shift=48, carry=0x8000_8000_8000, origin=0)]
 _HIGH_PARTS += [_high("GPREL16 SUB HI16", HI16.number << 16 | _NEGATED_GP_OFFSET, GP_HIGH)]
-_LOW_PARTS = [LO16, Relocation("TLS_TPREL_LO16", 50, "%tprel_lo({})"), Relocation("GOT_OFST", 21, "%got_ofst({})")]
+_LOW_PARTS = [LO16, Relocation("TLS_TPREL_LO16", 50, "%tprel_lo({})")]
+_LOW_PARTS += [Relocation("GOT_OFST", 21, "%got_ofst({})", origin=0)]
 _SUMMANDS = [HI16, Relocation("TLS_GD", 42, "%tlsgd({})"), Relocation("LO16", INTERNAL, "%lo({})", ANCHORED)]
-_SUMMANDS += [Relocation("HIGHER", 28, "%higher({})", shift=32, carry=0x8000_8000)]
+_SUMMANDS += [Relocation("HIGHER", 28, "%higher({})", shift=32, carry=0x8000_8000, origin=0)]
 _SUMMANDS += [Relocation("GPREL16 SUB LO16", LO16.number << 16 | _NEGATED_GP_OFFSET, GP_LOW)]
 _GOT_ENTRIES = [Relocation("GOT16", 9, "%got({})", stored_like=HI16), Relocation("CALL16", 11, "%call16({})")]
-_GOT_ENTRIES += [Relocation("GOT_DISP", 19, "%got_disp({})"), Relocation("GOT_PAGE", 20, "%got_page({})")]
+_GOT_ENTRIES += [Relocation("GOT_DISP", 19, "%got_disp({})", origin=GP, entry=1)]
+_GOT_ENTRIES += [Relocation("GOT_PAGE", 20, "%got_page({})", origin=GP, entry=1 << 16)]
 _GOT_ENTRIES += [Relocation("TLS_GOTTPREL", 46, "%gottprel({})")]
 _ABSOLUTE_CALL, _RELATIVE_CALL = Relocation("26", 4), Relocation("PC26_S2", 61, "", RELATIVE, bias=4)
 

@@ -143,12 +143,12 @@ def _products(p: Patterns, ops: Integers, type: Type, release: int) -> None:
 
 
 def _bit_fields(p: Patterns, ops: Integers, type: Type) -> None:
-    start, size = ops.amount, derived(low_mask, int.bit_length)
+    start, size = ops.amount, derived(low_mask, lambda mask: mask.bit_length())
 
     def is_inside(match: Match) -> bool:
         return match[start].number + match[low_mask].number.bit_length() <= type.bits
 
-    p.select(G.AND(x, long_mask).of(type), ops.extract(x, 0, derived(long_mask, int.bit_length)))
+    p.select(G.AND(x, long_mask).of(type), ops.extract(x, 0, derived(long_mask, lambda mask: mask.bit_length())))
     for shift in (G.LSHR, G.ASHR):
         p.select(G.AND(shift(x, start).even_if_shared(), low_mask).of(type), ops.extract(x, start, size), is_inside)
     gap_start, gap_size = derived(gap, lambda n: _trailing_zeros(~n)), derived(gap, lambda n: (~n).bit_count())

@@ -81,6 +81,7 @@ def build(options: Options) -> Target:
         target.stack_guard = (registers.R[13], -0x7010) if target.word is I64 else (registers.R[2], -0x7008)
     target.intrinsics.update(sjlj.INTRINSICS)
     _add_passes(target)
+    target.meanings = f"{__name__}.meanings"
     return target
 
 

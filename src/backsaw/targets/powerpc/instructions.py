@@ -21,6 +21,7 @@ from backsaw.mir.ops import (
     opposites,
 )
 from backsaw.mir.relocations import ANCHORED, RELATIVE, Relocation
+from backsaw.targets.powerpc.registers import TOC
 
 
 def _register(name: str, position: int, type: Type = I32) -> Field:
@@ -34,12 +35,20 @@ ft, fa, fb, fc = _register("ft", 21, F64), _register("fa", 16, F64), _register("
 vt = _register("vt", 21, F128)
 
 _low, _high = partial(Relocation, size=2), partial(Relocation, size=2, shift=16, carry=0x8000)
-_LOW = [_low("ADDR16_LO", 4, "{}@l"), _low("REL16_LO", 250, "{}@l", ANCHORED), _low("TOC16_LO", 48, "{}@toc@l")]
+_LOW = [
+    _low("ADDR16_LO", 4, "{}@l", origin=0),
+    _low("REL16_LO", 250, "{}@l", ANCHORED),
+    _low("TOC16_LO", 48, "{}@toc@l", origin=TOC),
+]
 _LOW += [_low("TPREL16_LO", 70, "{}@tprel@l"), _low("GOT_TPREL16", 87, "{}@got@tprel")]
 _LOW += [_low("GOT_TLSGD16", 79, "{}@got@tlsgd"), _low("GOT_TLSGD16_LO", 80, "{}@got@tlsgd@l")]
-_LOW_DS = [_low("GOT16_LO_DS", 59, "{}@got@l"), _low("TOC16_LO_DS", 64, "{}@toc@l")]
+_LOW_DS = [_low("GOT16_LO_DS", 59, "{}@got@l"), _low("TOC16_LO_DS", 64, "{}@toc@l", origin=TOC)]
 _LOW_DS += [_low("GOT_TPREL16_LO_DS", 88, "{}@got@tprel@l")]
-_HIGH = [_high("ADDR16_HA", 6, "{}@ha"), _high("REL16_HA", 252, "{}@ha", ANCHORED), _high("TOC16_HA", 50, "{}@toc@ha")]
+_HIGH = [
+    _high("ADDR16_HA", 6, "{}@ha", origin=0),
+    _high("REL16_HA", 252, "{}@ha", ANCHORED),
+    _high("TOC16_HA", 50, "{}@toc@ha", origin=TOC),
+]
 _HIGH += [_high("GOT16_HA", 17, "{}@got@ha"), _high("GOT_TLSGD16_HA", 82, "{}@got@tlsgd@ha")]
 _HIGH += [_high("TPREL16_HA", 72, "{}@tprel@ha"), _high("GOT_TPREL16_HA", 90, "{}@got@tprel@ha")]
 _CALLS = [Relocation("REL24", 10, "", RELATIVE), Relocation("PLTREL24", 18, "{}@plt", RELATIVE)]
