@@ -6,17 +6,16 @@ import subprocess
 
 import pytest
 
-from backsaw.mir.ops import CALLS
 from backsaw.cli.llc import parse_arguments
 from backsaw.driver.configure import build_target
 from backsaw.emit.text import show_instruction
 from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.types import INTEGER, VOID
-from backsaw.meanings.reading import meaning_fault, trees_of
+from backsaw.meanings.reading import trees_of
 from backsaw.mir.code import Instr, Register
 from backsaw.mir.function import Function
 from backsaw.mir.means import State
-from backsaw.mir.ops import BRANCHES
+from backsaw.mir.ops import BRANCHES, CALLS
 from backsaw.mir.unit import Unit
 from backsaw.prover import terms
 from backsaw.prover.image import Image
@@ -183,7 +182,11 @@ def test_meanings_agree_with_qemu(isa, sweep):
     rig, declared, compared, wrong = RIGS[isa], set(), set(), {}
     for name, flags in rig.machines.items():
         target, rng = target_of(name, flags), random.Random(name)
-        ops = [op for op in [*target.assembly.instructions, *rig.derived(target)] if is_integer(op) and not op.flags & CALLS]
+        ops = [
+            op
+            for op in [*target.assembly.instructions, *rig.derived(target)]
+            if is_integer(op) and not op.flags & CALLS
+        ]
         ops = [op for op in ops if not re.match(rig.exempt, op.syntax)]
         assert [op.syntax for op in ops if trees_of(target, op) is None] == []
         ops = [op for op in ops if target.word.bits == 64 or not re.match(rig.only_wide, op.name)]

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from importlib import import_module
 from typing import Generic, TypeVar
 
-from backsaw.mir.ops import CHEAP
 from backsaw.check.operands import SHAPES
 from backsaw.errors import Unsupported
 from backsaw.ir.types import FLOAT, Type, integer
@@ -14,7 +13,7 @@ from backsaw.machine.target import Target
 from backsaw.mir import generic as G
 from backsaw.mir.code import Register
 from backsaw.mir.means import TOP_BIT, UNKNOWN, State
-from backsaw.mir.ops import BRANCHES, COMPARES, LOADS, STORES, Field, Op, Tree
+from backsaw.mir.ops import BRANCHES, CHEAP, COMPARES, LOADS, STORES, Field, Op, Tree
 
 T = TypeVar("T")
 

@@ -55,7 +55,9 @@ class Relocation:
         self.mask = mask
         self.stored_like = stored_like
         self.origin = origin  # 0, or a register, if it takes the symbol's own address and counts from that
-        self.entry = entry  # if instead it takes that of an entry, which holds the address rounded to a multiple of this
+        self.entry = (
+            entry  # if instead it takes that of an entry, which holds the address rounded to a multiple of this
+        )
 
     def apply(self, target: int, place: int = 0) -> int:
         """The number for the field at address `place`, which keeps as many low bits as it has room for.

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import backsaw
-from backsaw.select.patterns import TESTED, boolean
 from backsaw.driver.configure import build_target
 from backsaw.driver.workers import run_in_workers
 from backsaw.machine.options import Options
@@ -18,7 +17,7 @@ from backsaw.mir import code
 from backsaw.mir import generic as G
 from backsaw.mir.ops import WITNESS, Field, Op, Tree
 from backsaw.plugins.loader import blaming
-from backsaw.select.patterns import Pattern
+from backsaw.select.patterns import TESTED, Pattern, boolean
 from backsaw.select.tables import Matcher, table_for, tests_for
 from backsaw.soundness.instances import is_integer, unit_for
 from backsaw.soundness.numbers import Number, current_run

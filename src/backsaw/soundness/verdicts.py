@@ -19,8 +19,8 @@ from backsaw.select.tables import Matcher, Node
 from backsaw.soundness.claims import Claim, Comparison
 from backsaw.soundness.instances import Instance
 from backsaw.soundness.machine import Meaningless, Misfit
-from backsaw.soundness.numbers import Excluded, Run, TooMany, explore, term_of, variables_of
 from backsaw.soundness.normal_form import normalized
+from backsaw.soundness.numbers import Excluded, Run, TooMany, explore, term_of, variables_of
 
 PROVED, SAMPLED, REFUTED, MEANINGLESS, UNUSED = "proved", "sampled", "refuted", "without a meaning", "unused"
 MOST_RUNS = 1200  # of one pattern, each for a set of constants

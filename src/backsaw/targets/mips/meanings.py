@@ -9,7 +9,7 @@ from backsaw.ir.types import I32
 from backsaw.machine.target import Target
 from backsaw.mir import generic as G
 from backsaw.mir.means import TOP_BIT, UNKNOWN, State, inverted, low, merged, sets, wrapped, written
-from backsaw.mir.ops import BRANCHES, LOADS, STORES, Field, Op, Tree
+from backsaw.mir.ops import BRANCHES, Field, Op, Tree
 
 HI, LO = State("hi"), State("lo")
 
