@@ -182,11 +182,8 @@ def test_meanings_agree_with_qemu(isa, sweep):
     rig, declared, compared, wrong = RIGS[isa], set(), set(), {}
     for name, flags in rig.machines.items():
         target, rng = target_of(name, flags), random.Random(name)
-        ops = [
-            op
-            for op in [*target.assembly.instructions, *rig.derived(target)]
-            if is_integer(op) and not op.flags & CALLS
-        ]
+        ops = [*target.assembly.instructions, *rig.derived(target)]
+        ops = [op for op in ops if is_integer(op) and not op.flags & CALLS]
         ops = [op for op in ops if not re.match(rig.exempt, op.syntax)]
         assert [op.syntax for op in ops if trees_of(target, op) is None] == []
         ops = [op for op in ops if target.word.bits == 64 or not re.match(rig.only_wide, op.name)]

@@ -282,7 +282,7 @@ class Table:
             value, inner = instr.args[index], _wanted_op(child)
             if inner is not None and value.defined_by(inner) is not None:
                 continue
-            if child.kind == OPERATION or not is_of_kind(value, _wanted_kind(child)):
+            if child.kind == OPERATION or not is_of_kind(value, wanted_kind(child)):
                 return False
         return True
 
@@ -291,7 +291,7 @@ def _wanted_op(node: Node) -> Op | None:
     return node.op if node.kind == OPERATION else G.ADD if node.value_kind == SYMBOL else None
 
 
-def _wanted_kind(node: Node) -> int:
+def wanted_kind(node: Node) -> int:
     if node.kind == IMMEDIATE or node.kind == LITERAL:
         return CONSTANT
     return VIRTUAL if node.value_kind == TESTED else node.value_kind

@@ -11,9 +11,10 @@ import operator
 from typing import NamedTuple
 
 from backsaw.ir.types import INTEGER
+from backsaw.machine.target import Target
 from backsaw.meanings.reading import register_type
 from backsaw.mir import generic as G
-from backsaw.mir.code import VIRTUAL, Instr, Value
+from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Value
 from backsaw.mir.ops import ALL_BITS, Op
 from backsaw.prover import terms
 from backsaw.prover.terms import TRUE, Term, constant, variable
@@ -79,17 +80,20 @@ class Comparison:
         self.target = instance.target
         self.machine = machine = Machine(instance.function, instance.run)
         self.claims: list[Claim] = []
+        second = matcher.source.children[-1]
+        is_by_factor = instance.root.op is G.MUL and instance.has_code and tables.wanted_kind(second) == CONSTANT
         if not is_test:
-            instance.demand(matcher.is_direct)
+            instance.demand(matcher.is_direct and not is_by_factor)
         selector = _OnePattern(instance)
-        factor = instance.root.args[1].number if instance.root.op is G.MUL and not matcher.is_direct else 0
+        factor = instance.root.args[1].number if is_by_factor else 0
         selector.use(matcher, is_test, must_win)
         operator.index(factor)  # shifts and sums equal a product only factor by factor
         for value, term in instance.terms.items():
-            if value not in instance.results:
+            if is_test or value not in instance.results:
                 machine.held[value] = self._holding(value, term, value.demanded)
         for value, loaded in selector.loaded.items():
-            machine.held[value] = self._holding(value, address_of(loaded, value.type.bits), ALL_BITS)
+            term = _extended(address_of(loaded, value.type.bits), self.target)
+            machine.held[value] = self._holding(value, term, ALL_BITS)
         machine.memory.like = instance.memory
         for datum in instance.function.data:
             (item,) = datum.items
@@ -163,6 +167,7 @@ class Comparison:
     def _claim_results(self) -> None:
         for index, result in enumerate(self.instance.results):
             expected = self._whole(result, self.instance.terms[result])
+            expected = _extended(expected, self.target) if self.instance.root.op is G.COPY else expected
             actual = self.machine.read(result.resolved()).zext(expected.bits)
             name, count = f"result {index + 1}" if len(self.instance.results) > 1 else "the result", result.demanded
             if isinstance(count, Number):
@@ -189,6 +194,11 @@ class Comparison:
             )
             self.claims.append(Claim("whether it writes that byte", written, our_written))
             self.claims.append(Claim("that byte afterwards", source.byte(byte), ours.byte(byte)))
+
+
+def _extended(term: Term, target: Target) -> Term:
+    """A constant fills its register, on every target."""
+    return term.sext(max(term.bits, target.word.bits))
 
 
 def _low_mask(count: object, bits: int) -> Term:

@@ -47,8 +47,7 @@ class Run:
         self.numbers: list[Number] = []
         self._pick = pick
         self.is_sample = is_sample  # its numbers are plain ints
-        self.may_guess = False
-        self.guesses: dict[tuple[object, Term], bool] = {}
+        self.guesses: dict[tuple[Callable[[int], bool], Term], bool] = {}
         self.in_predicate = False
         self.unmodelled = ""  # something that the code asked, and that had only one answer here
         self.inputs: dict[Term, int] = {}
@@ -89,7 +88,7 @@ class Run:
 
     def holds(self, predicate: Callable[[int], bool], number: Number) -> bool:
         """One that looks in a table would take a run for each number. Its answer may be guessed both ways instead."""
-        outer, self.in_predicate = self.in_predicate, self.may_guess
+        outer, self.in_predicate = self.in_predicate, True
         try:
             return bool(predicate(cast("int", number)))
         except _Opaque:

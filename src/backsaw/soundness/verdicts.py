@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+from backsaw.errors import Unsupported
 from backsaw.mir.code import CONSTANT
 from backsaw.mir.unit import Unit
 from backsaw.prover.results import Undecided
 from backsaw.prover.solver import Problem
-from backsaw.prover.terms import TRUE, Term, all_of, signed
+from backsaw.prover.terms import TRUE, Term, all_of, any_of, signed
 from backsaw.select import tables
 from backsaw.select.tables import Matcher, Node
 from backsaw.soundness.claims import Claim, Comparison
@@ -24,7 +25,9 @@ from backsaw.soundness.numbers import Excluded, Run, TooMany, explore, term_of, 
 
 PROVED, SAMPLED, REFUTED, MEANINGLESS, UNUSED = "proved", "sampled", "refuted", "without a meaning", "unused"
 MOST_RUNS = 1200  # of one pattern, each for a set of constants
+MOST_GUESSES = 20
 SAMPLES = 500
+SAMPLE_SECONDS = 0.2  # after which a sample's registers get values too
 _HIDDEN = ("unknown ", "choice ", "guess ", "register of ", "uses of ", "is busy", "is small")
 
 
@@ -42,11 +45,10 @@ class Mode(NamedTuple):
     """Whatever is left out admits more cases than can occur: a proof still stands, but a refutation does not."""
 
     guard: bool = True
-    tables: bool = False  # a predicate that looks in a table runs, and is not guessed
     rivals: bool = False  # only where no better pattern matches
 
 
-_EXACT = Mode(tables=True, rivals=True)
+_EXACT = Mode(rivals=True)
 
 
 class Trial:
@@ -55,6 +57,7 @@ class Trial:
         self.matcher = matcher
         self.is_test = is_test
         self.seconds = seconds
+        self.has_matched = False
         self.has_code = matcher.when is not None or matcher.result is None
         self.has_code |= any(_has_code(node) for node in (matcher.source, matcher.result) if node is not None)
 
@@ -70,7 +73,7 @@ class Trial:
             sampled = self._judge(_samples(), _EXACT)
         except Undecided as error:
             return Verdict(MEANINGLESS, str(error))
-        if sampled.status == UNUSED:
+        if sampled.status == UNUSED and not self.has_matched:
             return Verdict(MEANINGLESS, f"{verdict.reason}, and no sample matches it")
         return sampled if sampled.status in (REFUTED, MEANINGLESS) else verdict
 
@@ -91,7 +94,6 @@ class Trial:
             matcher = copy.copy(matcher)
             matcher.when, matcher.source = None, _unguarded(matcher.source)
         for run in runs:
-            run.may_guess = not mode.tables
             try:
                 instance = Instance(self.unit, matcher, run, self.has_code or mode.rivals)
                 claims = self._claims(instance, matcher, mode)
@@ -105,6 +107,7 @@ class Trial:
             if run.unmodelled and not run.is_sample:
                 return Verdict(SAMPLED, run.unmodelled, is_guarded=True)
             has_matched = has_matched or bool(claims)
+            self.has_matched |= has_matched
         return Verdict(PROVED if has_matched else UNUSED)
 
     def _claims(self, instance: Instance, matcher: Matcher, mode: Mode) -> list[Claim]:
@@ -116,6 +119,8 @@ class Trial:
         except Exception as error:
             if isinstance(error, (Meaningless, Undecided)):
                 raise
+            if isinstance(error, Unsupported):
+                raise Meaningless(str(error)) from None
             if isinstance(error, TypeError) and not instance.run.is_sample:
                 raise Undecided(f"its code takes only plain numbers: {error}") from None
             return [Claim(f"!raises {type(error).__name__}: {error}", TRUE, ~TRUE)]
@@ -124,14 +129,10 @@ class Trial:
         goal = normalized(all_of(claim.holds() for claim in claims), instance.run.fixed)
         if goal is TRUE:
             return None
-        problem = Problem(self.seconds)
+        problem = Problem(SAMPLE_SECONDS if instance.run.is_sample else self.seconds)
         question = instance.run.condition & normalized(instance.assumed, instance.run.fixed) & ~goal
-        try:
-            if not problem.solve(question):
-                return None
-        except Undecided as error:
-            if not any(problem.allows(pins) for pins in _pinned(question)):
-                raise error from None
+        if not _has_example(problem, question, instance.run):
+            return None
         claim = next(claim for claim in claims if not problem.value(claim.holds()))
         inputs = {
             each.name: problem.value(each)
@@ -151,6 +152,24 @@ class Trial:
         return Verdict(
             REFUTED, f"{claim.what} differs", inputs, problem.value(claim.expected), problem.value(claim.actual)
         )
+
+
+def _has_example(problem: Problem, question: Term, run: Run) -> bool:
+    """One in which each guess about a table is true."""
+    for _ in range(MOST_GUESSES):
+        try:
+            if not problem.solve(question):
+                return False
+        except Undecided:
+            if not run.is_sample:
+                raise
+            return any(problem.allows(pins) for pins in _pinned(question))
+        answers = [(term, signed(problem.value(term), term.bits), table) for table, term in run.guesses]
+        wrong = [term.eq(number) for term, number, table in answers if table(number) != run.guesses[table, term]]
+        if not wrong:
+            return True
+        question = ~any_of(wrong)
+    raise Undecided("it rests on a table of constants")
 
 
 def _has_code(node: Node) -> bool:
@@ -180,5 +199,5 @@ def _samples() -> Iterator[Run]:
 
 def _pinned(question: Term) -> Iterator[list[Term]]:
     source, names = random.Random(1), sorted(variables_of(question), key=lambda each: each.name)
-    for _ in range(SAMPLES):
+    for _ in range(8):
         yield [each.eq(_awkward(source, each.bits)) for each in names if each.bits >= 32]

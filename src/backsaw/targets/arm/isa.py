@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
+from backsaw.ir.types import I32
 from backsaw.late.flags import Flags
 from backsaw.late.islands import Islands, Literal
 from backsaw.late.predication import Predication
@@ -131,7 +132,9 @@ class Isa(ABC):
             e.emit(load, instr.result, e.function.symbol).detail = Literal(instr.args[0])
 
         self.declare(load)
-        return pseudo(f"{load.name}=", load.defs, [anything], expand)
+        made = pseudo(f"{load.name}=", load.defs, [anything], expand)
+        made.means = anything if load.defs[0].type is I32 else None
+        return made
 
     def when(self, op: Op, condition: int) -> Op:
         """The form of `op` that runs only if the condition holds. In an IT block a 16-bit one sets no flags."""

@@ -107,6 +107,7 @@ def _long_product(name: str, lower: object, upper: object, n: object, m: object)
 
 def meaning_of(target: Target, op: Op) -> object:
     name, operands = op.name.partition(".")[0], written(op)
+    operands = [op.args[0] if each == "sp" and op.defs and op.args[0].is_register else each for each in operands]
     if any(each in ("pc", "sp") for each in operands) or any(field.type.kind > INTEGER for field in op.defs + op.args):
         return None
     if op.flags & BRANCHES and (found := re.fullmatch(f"b{_CONDITION}|cb(n?)z", name)):

@@ -199,9 +199,9 @@ def _bit_fields(p: Patterns, isa: Wide) -> None:
         p.select(G.OR(cleared, inserted), isa.bfi(x, y, gap), _fills_gap)
     p.select(G.SEXT_INREG(x, constant), isa.sbfx(x, derived(constant, lambda bits: (1 << bits) - 1)))
     for shift in (G.LSHR, G.ASHR):
-        mask, is_inside = selected(int.bit_length)
+        mask, is_inside = selected(lambda mask: mask.bit_length())
         p.select(G.AND(shift(x, other_constant).even_if_shared(), low_mask), isa.ubfx(x, mask), is_inside)
-        mask, is_inside = selected(int)
+        mask, is_inside = selected(lambda bits: bits)
         p.select(G.SEXT_INREG(shift(x, other_constant), constant), isa.sbfx(x, mask), is_inside)
     for shift, op in [(G.LSHR, isa.ubfx), (G.ASHR, isa.sbfx)]:
         p.select(shift(G.SHL(x, other_constant), constant), op(x, Computed(_surviving_bits)), _shifts_further_back)

@@ -11,7 +11,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.means import TOP_BIT, UNKNOWN, State, carry_out, inverted, low, merged, sets, written
 from backsaw.mir.ops import Op, Tree
 from backsaw.targets.powerpc.instructions import BRANCH_IF
-from backsaw.targets.powerpc.registers import CTR
+from backsaw.targets.powerpc.registers import CTR, TOC
 
 CR0 = [State(name) for name in ("lt", "gt", "eq", "so")]
 CA = State("ca")
@@ -116,7 +116,8 @@ def _computed(name: str, old: object, sources: list[Any]) -> list[object] | None
 
 
 def meaning_of(target: Target, op: Op) -> object:
-    name, operands = op.name, written(op)
+    name = op.name
+    operands: list[Any] = [TOC if each == "r2" else each for each in written(op)]
     if any(field.is_register and field.type.kind != INTEGER for field in op.defs + op.args):
         return None
     if found := _ACCESS.fullmatch(name):
