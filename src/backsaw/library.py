@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol, overload
 
 from backsaw.driver.compile import compile_module
@@ -87,7 +87,6 @@ def compile(
         raise CompileError(f"opt takes 0, 1, 2 or 3; not {opt!r}")
     if filetype not in ("asm", "obj"):
         raise CompileError(f"filetype takes 'asm' or 'obj'; not {filetype!r}")
-    listed: Iterable[Path] = [plugins] if isinstance(plugins, (str, os.PathLike)) else plugins
     options = Options(
         triple=triple,
         cpu=cpu,
@@ -96,7 +95,7 @@ def compile(
         relocation_model="" if pic is None else "pic" if pic else "static",
         level=opt,
         filetype=filetype,
-        plugins=tuple(os.fspath(name) for name in listed),
+        plugins=_plugin_names(plugins),
     )
     module = read_source(ir)
     if executor is None:
@@ -111,17 +110,45 @@ def compile(
 
 
 def verify(
-    ir: Source, object: Path | bytes, *, functions: Iterable[str] | None = None, timeout: float = 60
+    ir: Source,
+    object: Path | bytes,
+    *,
+    functions: Iterable[str] | None = None,
+    timeout: float = 60,
+    plugins: Iterable[Path] = (),
+    cpu: str = "",
+    features: str = "",
 ) -> list[Result]:
     """Checks each function of `ir`, or each of `functions`, against its code in an ELF object (a path or bytes).
 
-    `timeout` is the CPU time in seconds for one question to the solver. Bad input raises `CompileError`.
+    `timeout` is the CPU time in seconds for one question to the solver. The instructions of `plugins` are taken to
+    do what their `means` say; the plug-ins see `cpu` and `features` as they do in `compile`. Bad input raises
+    `CompileError`.
     """
     require_packages()
+    names = [functions] if isinstance(functions, str) else functions
+    options = Options(cpu=cpu, features=features, plugins=_plugin_names(plugins))
+    return list(verify_each(read_source(ir), object, names, timeout, options))
+
+
+def verify_each(
+    module: Module, object: Path | bytes, functions: Iterable[str] | None, timeout: float, options: Options
+) -> Iterator[Result]:
     from backsaw.prover.check import Verifier
 
-    names = [functions] if isinstance(functions, str) else functions
-    return list(Verifier(read_source(ir), object, timeout).results(names))
+    verifier = Verifier(module, object, timeout)
+    if not options.plugins:
+        if options.cpu or options.features:
+            raise CompileError("a CPU and features are only for plug-ins to see, and there is none")
+        return verifier.results(functions)
+    from backsaw.soundness.decoders import PluginDecoders
+
+    return verifier.results(functions, PluginDecoders(module, options))
+
+
+def _plugin_names(plugins: Iterable[Path]) -> tuple[str, ...]:
+    listed: Iterable[Path] = [plugins] if isinstance(plugins, (str, os.PathLike)) else plugins
+    return tuple(os.fspath(name) for name in listed)
 
 
 def audit(

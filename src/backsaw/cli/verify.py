@@ -53,15 +53,20 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("spec", help="LLVM IR, as text or bitcode; - is standard input")
     parser.add_argument("object", type=Path, help="an ELF object for RISC-V, MIPS, PowerPC or ARM")
     parser.add_argument("--function", action="append", metavar="NAME", help="check only this one; may be repeated")
+    meaning = "accept its instructions, and trust their meanings; may be repeated"
+    parser.add_argument("--plugin", action="append", default=[], metavar="FILE|NAME", help=meaning)
+    parser.add_argument("-mcpu", default="", metavar="NAME", help="for a plug-in to see, if the IR does not say")
+    parser.add_argument("-mattr", default="", metavar="+A,-B", help="likewise")
     add_shared_options(parser)
     return run(_verify, parser.parse_args(arguments))
 
 
 def _verify(options: argparse.Namespace) -> int:
-    from backsaw.prover.check import Verifier
+    from backsaw.library import verify_each
+    from backsaw.machine.options import Options
 
-    results = []
-    for result in Verifier(read_module(options.spec), options.object, options.timeout).results(options.function):
+    results, chosen = [], Options(cpu=options.mcpu, features=options.mattr, plugins=tuple(options.plugin))
+    for result in verify_each(read_module(options.spec), options.object, options.function, options.timeout, chosen):
         results.append(result)
         if not options.json:
             print(result, flush=True)

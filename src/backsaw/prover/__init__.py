@@ -1,7 +1,7 @@
 """Proves machine code against its IR. It has its own models of the ISAs, and shares only the parser with the compiler.
 
 spec, operations     what the IR allows: one `Run` for each sequence of accesses
-image, isa/, pcode   the object, linked at fixed addresses and decoded
+image, isa/, pcode   the object, linked at fixed addresses and decoded; a caller may add decoders of its own
 flow, explore        what the code does: one `Ending` for each sequence of accesses, with loops cut by induction
 claims, mappings     what must hold between a run and an ending
 check, replay        the solver's verdict, and its counterexample under QEMU

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,17 +15,22 @@ from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.parser import parse_body
 from backsaw.prover.abi import Call
 from backsaw.prover.claims import REWRITES, Claim, Comparison
+from backsaw.prover.events import Decoder
 from backsaw.prover.explore import UNROLLED_ROUNDS, Ending, Explorer, Method
 from backsaw.prover.flow import Flow
 from backsaw.prover.image import Image
 from backsaw.prover.isa import isa_of
+from backsaw.prover.isa.model import Isa
 from backsaw.prover.products import without_products
-from backsaw.prover.results import Line, Result, Undecided
+from backsaw.prover.results import Result, Undecided
 from backsaw.prover.solver import example_of, is_possible
 from backsaw.prover.spec import Atomic, Interpreter, Run
 from backsaw.prover.state import Setting, State
 from backsaw.prover.terms import FALSE, Term, all_of
 from backsaw.prover.witness import counterexample
+
+# Gives the decoders of the instructions that are added to the ISA in a function.
+Additions = Callable[[Isa, Global], list[Decoder]]
 
 
 def _read(path: str | os.PathLike[str]) -> bytes:
@@ -56,7 +61,7 @@ class Verifier:
             raise CompileError(f"the data layout does not suit {self._file}", module.file)
         self.isa.link(self.image)
 
-    def results(self, names: Iterable[str] | None = None) -> Iterator[Result]:
+    def results(self, names: Iterable[str] | None = None, additions: Additions | None = None) -> Iterator[Result]:
         """All bad input is reported before the first result."""
         defined = {
             _name_of(each): each
@@ -72,22 +77,30 @@ class Verifier:
             if name not in self.image.functions and defined[name].linkage not in ("private", "internal"):
                 raise self.module.error_at(defined[name].position, f"{self._file} has no function {name}")
         bodies = [parse_body(self.module, defined[name]) for name in chosen]
-        return (self._decide(name, defined[name], body) for name, body in zip(chosen, bodies, strict=True))
+        added = [self._decoders(name, defined[name], additions) for name in chosen]
+        return map(self._decide, chosen, [defined[name] for name in chosen], bodies, added)
 
-    def _decide(self, name: str, function: Global, body: Body) -> Result:
+    def _decoders(self, name: str, function: Global, additions: Additions | None) -> list[Decoder]:
+        symbol = self.image.functions.get(name)
+        return additions(self.isa.for_function(symbol.address)[0], function) if additions and symbol else []
+
+    def _decide(self, name: str, function: Global, body: Body, decoders: list[Decoder]) -> Result:
         if name not in self.image.functions:
             return Result(name, "undecided", "the object has no symbol for this local function")
         symbol = self.image.functions[name]
         isa, start = self.isa.for_function(symbol.address)
         if calls := sorted({to for place, to in self.image.calls.items() if start <= place < start + symbol.size}):
             return Result(name, "undecided", f"it calls {', '.join(calls)}", calls=calls)
-        code: list[Line] = []
         try:
-            flow = Flow(isa, self.image, start, symbol.size)
-            code = flow.lines()
-            return _Proof(self, function, body, flow, symbol.address).decide(Result(name, "proved", code=code))
+            flow = Flow(isa.extended(decoders), self.image, start, symbol.size)
         except Undecided as error:
-            return Result(name, "undecided", str(error), code=code)
+            return Result(name, "undecided", str(error))
+        result = Result(name, "proved", code=flow.lines())
+        try:
+            result = _Proof(self, function, body, flow, symbol.address).decide(result)
+        except Undecided as error:
+            result = replace(result, status="undecided", reason=str(error))
+        return replace(result, trusted=sorted({each.mnemonic for each in flow.listing() if each.is_added}))
 
 
 class _Proof:

@@ -34,10 +34,16 @@ class Instruction:
     falls_through: bool = True
     predicate: Callable[[State], Term] | None = None
     slot: Instruction | None = None  # the delay slot
+    is_added: bool = False  # it comes from a `Decoder`, so its meaning is trusted
+    is_delayed: bool = False  # an added branch that has a delay slot
 
     @property
     def next(self) -> int:
         return self.address + self.size + (self.slot.size if self.slot else 0)
+
+
+# Knows an instruction that the ISA lacks. It gets some bytes and their address, and may raise `Undecided` on its own.
+Decoder = Callable[[bytes, int], Instruction | None]
 
 
 @dataclass(frozen=True, slots=True)

@@ -197,7 +197,7 @@ class Explorer:
                 self.notes.add("a load from the stack follows the load-linked, but not on a retry")
             elif state.has_accessed:
                 state.intruder = (instruction, "another memory access")
-            elif instruction.mnemonic in self.flow.isa.limits.forbidden:
+            elif self.flow.isa.limits.forbids(instruction):
                 state.intruder = (instruction, "an instruction that the ISA forbids")
 
     def _is_first_try_only(self, state: State, instruction: Instruction) -> bool:

@@ -112,8 +112,11 @@ class Image:
     def holds(self, address: int) -> bool:
         return CODE <= address < CODE + len(self.memory)
 
+    def bytes_at(self, address: int, size: int) -> bytes:
+        return bytes(self.memory[address - CODE : address - CODE + size])
+
     def read(self, address: int, size: int) -> int:
-        return int.from_bytes(self.memory[address - CODE : address - CODE + size], self.byteorder)
+        return int.from_bytes(self.bytes_at(address, size), self.byteorder)
 
     def fetch(self, address: int, size: int) -> int:
         """Like `read`, but only what linking has settled."""

@@ -47,9 +47,12 @@ class Result:
     calls: list[str] = field(default_factory=list)  # a function that calls others is undecided
     counterexample: Counterexample | None = None
     code: list[Line] = field(default_factory=list)
+    trusted: list[str] = field(default_factory=list)  # added instructions, taken to mean what their plug-in says
 
     def __str__(self) -> str:
         details = [f"note: {note}" for note in self.notes]
+        if self.trusted:
+            details.append(f"trusted: the meaning{'s' * (len(self.trusted) > 1)} of {', '.join(self.trusted)}")
         if self.counterexample:
             details += [*str(self.counterexample).splitlines(), *map(str, self.code)]
         return "\n  ".join([f"{self.function}: {self.status}" + (self.reason and f": {self.reason}"), *details])

@@ -37,6 +37,8 @@ def counterexample(claim: Claim, failure: Term, call: Call, entry: State, end: S
     expected, actual = model.value(claim.expected), model.value(claim.actual)
     emulator, observed = end.setting.isa.driver.emulator, None
     try:
+        if added := sorted({instruction.mnemonic for instruction, _ in end.trail if instruction.is_added}):
+            raise ReplayFailed(f"QEMU cannot run a plug-in's {', '.join(added)}")
         if not replayable:
             raise ReplayFailed("it needs another thread, or an address that cannot be mapped")
         observed = _observe(claim, model, entry, end, symbol) % (1 << claim.actual.bits)

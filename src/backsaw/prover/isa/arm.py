@@ -41,13 +41,13 @@ _MOVES = range(43, 51)  # movw and movt in turn: absolute then relative, A32 the
 
 class Arm(Isa):
     architectures = "(arm|thumb)(v[0-9].*)?(?<!eb)"
+    triple = "armv7-linux-gnueabi"
     language = "ARM:LE:32:v8"
     stack_pointer = "sp"
     link_register = "lr"
     instruction_alignment = 1
     limits = Limits(span=128)
     call_relocations = frozenset({1, 10, 27, 28, 29, 30})
-    is_thumb = False
     tested = words("""
         adc adcs add adds addw adr and ands asr asrs b bcc bcs beq bfc bfi bge bgt bhi bic bics ble bls blt bmi bne bpl
         bvc bvs bx cbnz cbz clrex clz cmn cmp cpy dmb dsb eor eors isb it lda ldab ldaex ldaexb ldaexd ldaexh ldah ldm
@@ -102,14 +102,19 @@ class Arm(Isa):
             word = image.fetch(address, 4)
             condition = word >> 28
             unconditional = word & 0xFFFFFFF | max(condition, _ALWAYS) << 28
-            return [_conditional(self._a32(unconditional, address), condition)]
+            if added := self.decode_added(image, address):  # its declaration accounts for the top bits
+                return [added]
+            added = self.decode_added(image, address, unconditional.to_bytes(4, "little"))
+            return [_conditional(added or self._a32(unconditional, address), condition)]
         word = image.fetch(address, 2)
         if word >> 8 != 0xBF or not word & 15:
             return [self._thumb(image, address)]
         block, conditions = [Instruction(address, 2, "it", "it", lambda state: None)], word & 0xFF
         while conditions & 15:
             instruction = self._thumb(image, block[-1].next)
-            if instruction.size == 2 and instruction.mnemonic not in ("cmp", "cmn", "tst"):
+            if instruction.size == 2 and instruction.is_added:
+                instruction.action = _without_flags(instruction.action)
+            elif instruction.size == 2 and instruction.mnemonic not in ("cmp", "cmn", "tst"):
                 instruction.action = _keeping_flags(instruction.action)
                 instruction.text = instruction.text.replace("s ", " ", 1)
             block.append(_conditional(instruction, conditions >> 4))
@@ -131,6 +136,8 @@ class Arm(Isa):
         return self._lifted(word.to_bytes(4, "little"), address)
 
     def _thumb(self, image: Image, address: int) -> Instruction:
+        if added := self.decode_added(image, address):
+            return added
         first = image.fetch(address, 2)
         if first < 0xE800:
             return self._lifted(first.to_bytes(2, "little"), address)
@@ -247,6 +254,15 @@ def _keeping_flags(action: Action) -> Action:
         action(state)
         state.values.update(zip(_FLAGS, flags, strict=True))
         state.written.difference_update(_FLAGS)
+
+    return run
+
+
+def _without_flags(action: Action) -> Action:
+    def run(state: State) -> None:
+        action(state)
+        if not state.written.isdisjoint(_FLAGS):
+            raise Undecided(f"nothing says whether `{state.instruction.mnemonic}` sets the flags in an IT block")
 
     return run
 

@@ -62,6 +62,8 @@ class Mips(Isa):
         is_wide, is_little = self.bits == 64, self.byteorder == "little"
         self.is_release_6 = image.flags >> 28 >= 9
         self.architectures = f"mips(isa)?{'64' if is_wide else '(32)?'}(r6)?{'el' if is_little else '(eb)?'}"
+        name = f"mipsisa{self.bits}r6" if self.is_release_6 else f"mips{'64' * is_wide}"
+        self.triple = f"{name}{'el' * is_little}-linux-gnu{'abi64' * is_wide}"
         self.language = f"MIPS:{'LE' if is_little else 'BE'}:{self.bits}:{'R6' if self.is_release_6 else 'default'}"
         self.refusal = "the n32 ABI" if image.flags & 0x20 else "compressed MIPS" if image.flags & 0x6000000 else ""
         self.numbered = _NAMES.split()
@@ -95,7 +97,10 @@ class Mips(Isa):
         instruction, word = self._decode_one(image, address), image.read(address, 4)
         if not instruction.branches:
             return [instruction]
-        if not (self.is_release_6 and _is_compact(word)):
+        is_compact = not instruction.is_delayed if instruction.is_added else self.is_release_6 and _is_compact(word)
+        if is_compact and not self.is_release_6:
+            raise Undecided(f"`{instruction.mnemonic}` is declared without the delay slot that every branch has here")
+        if not is_compact:
             instruction.slot = self._decode_one(image, address + 4)
             if instruction.slot.branches or instruction.slot.role in ("load-linked", "store-conditional"):
                 raise Undecided(f"`{instruction.slot.text}` stands in a delay slot")
@@ -104,6 +109,8 @@ class Mips(Isa):
         return [instruction]
 
     def _decode_one(self, image: Image, address: int) -> Instruction:
+        if added := self.decode_added(image, address):
+            return added
         word = image.fetch(address, 4)
         if word & ~0x7C0 == 0xF:
             kind = field_of(word, 6, 5)

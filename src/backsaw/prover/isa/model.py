@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
 
-from backsaw.prover.events import Instruction, Order
+from backsaw.prover.events import Decoder, Instruction, Order
 from backsaw.prover.image import Image, Relocation
 from backsaw.prover.mappings import Sequence
 from backsaw.prover.pcode import Program, lifter
@@ -15,6 +16,7 @@ from backsaw.prover.state import Place, State
 from backsaw.prover.terms import Term, constant, variable
 
 Action = Callable[[State], None]
+_LONGEST = 16  # bytes in an added instruction
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,11 @@ class Limits:
     instructions: int = 1 << 30
     span: int = 1 << 30  # in bytes
     forbidden: frozenset[str] = field(default_factory=frozenset)
+    forbids_added: bool = False
     cover_retry: bool = False  # they hold for the way back too, and the way there goes only forwards
+
+    def forbids(self, instruction: Instruction) -> bool:
+        return self.forbids_added if instruction.is_added else instruction.mnemonic in self.forbidden
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,7 @@ class Driver:
 
 class Isa(ABC):
     architectures: str  # a pattern for the first part of a triple
+    triple: str  # for IR that names none
     language: str  # SLEIGH's name for it
     numbered: list[str]  # the general registers
     flags: dict[str, int]  # other state, held in bytes, and how many bits of each count
@@ -76,6 +83,8 @@ class Isa(ABC):
     special: tuple[str, ...] = ()  # word-sized registers that have no number
     instruction_alignment = 4
     refusal = ""
+    is_thumb = False
+    decoders: tuple[Decoder, ...] = ()
 
     def __init__(self, image: Image) -> None:
         self.bits = image.bits
@@ -109,6 +118,19 @@ class Isa(ABC):
         """The model for the function whose symbol has this value, and the address of its first instruction."""
         return self, address
 
+    def extended(self, decoders: list[Decoder]) -> Isa:
+        twin = copy(self)
+        twin.decoders = tuple(decoders)
+        return twin
+
+    def decode_added(self, image: Image, address: int, start: bytes = b"") -> Instruction | None:
+        """`start` stands for the first bytes at `address`."""
+        for decoder in self.decoders:
+            if instruction := decoder(start + image.bytes_at(address + len(start), _LONGEST), address):
+                image.fetch(address, instruction.size)  # its fields must be linked
+                return instruction
+        return None
+
     def lift(self, code: bytes, address: int) -> Program:
         return lifter(self.language, (*self.numbered, *self.special, *self.flags)).lift(code, address)
 
@@ -116,7 +138,7 @@ class Isa(ABC):
         """The instruction at `address`, and any that it makes conditional."""
         decoded = self.decode_any(image, address)
         for instruction in (*decoded, *(each.slot for each in decoded if each.slot)):
-            if instruction.mnemonic not in self.tested:
+            if instruction.mnemonic not in self.tested and not instruction.is_added:
                 raise Undecided(f"the instruction `{instruction.text}` is not supported")
         return decoded
 

@@ -68,6 +68,7 @@ class PowerPc(Isa):
         super().__init__(image)
         is_wide, is_little = self.bits == 64, self.byteorder == "little"
         self.architectures = f"(powerpc|ppc){'64' if is_wide else '(32)?'}{'le' * is_little}"
+        self.triple = f"powerpc{'64' * is_wide}{'le' * is_little}-linux-musl"
         self.language = f"PowerPC:{'LE' if is_little else 'BE'}:{'64:A2ALT' if is_wide else '32:default'}"
         self.refusal = "the ELFv1 ABI" if is_wide and not is_little and image.flags & 3 != 2 else ""
         self.numbered = [f"r{n}" for n in range(32)]
@@ -100,6 +101,8 @@ class PowerPc(Isa):
         return registers
 
     def decode_any(self, image: Image, address: int) -> list[Instruction]:
+        if added := self.decode_added(image, address):
+            return [added]
         word = image.fetch(address, 4)
         opcode, extended = word >> 26, field_of(word, 1, 10)
         if word in _FENCES:

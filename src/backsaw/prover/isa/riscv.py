@@ -103,7 +103,7 @@ class RiscV(Isa):
     stack_pointer = "sp"
     link_register = "ra"
     instruction_alignment = 2
-    limits = Limits(instructions=16, forbidden=_BEYOND_BASE, cover_retry=True)
+    limits = Limits(instructions=16, forbidden=_BEYOND_BASE, forbids_added=True, cover_retry=True)
     call_relocations = frozenset({18, 19})
     tested = _BEYOND_BASE | words("""
         add addi addiw addw amocas.b amocas.d amocas.h amocas.q amocas.w and andi auipc beq bge bgeu blt bltu
@@ -117,6 +117,7 @@ class RiscV(Isa):
     def __init__(self, image: Image) -> None:
         super().__init__(image)
         self.architectures = f"riscv{self.bits}.*"
+        self.triple = f"riscv{self.bits}-linux-gnu"
         self.language = f"RISCV:LE:{self.bits}:RV{self.bits}GC"
         self.refusal = "RV32E" if image.flags & 8 else "big-endian RISC-V" if self.byteorder == "big" else ""
         self.numbered = _NAMES.split()
@@ -141,6 +142,8 @@ class RiscV(Isa):
     lacking_order = staticmethod(mappings.annotated)
 
     def decode_any(self, image: Image, address: int) -> list[Instruction]:
+        if added := self.decode_added(image, address):
+            return [added]
         size = 4 if image.read(address, 1) & 3 == 3 else 2
         word = image.fetch(address, size)
         if word & 0x7F == 0x2F:
