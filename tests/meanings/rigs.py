@@ -38,6 +38,15 @@ RIGS = {
         only_wide="ld|sd",
         exempt="auipc|jr|unimp|ebreak|fence",
     ),
+    # The same targets have Zabha and Zacas, whose instructions are atomic and so have no meaning.
+    "zicond": Rig(
+        {"riscv64-zacas": "-mattr=+zicond", "riscv32-zacas": "-mattr=+zicond"},
+        [(f"a{n}", f"a{n}") for n in range(5)],
+        "a5",
+        "li a5, 1",
+        "ret",
+        exempt="(?!czero)",
+    ),
     "mips": Rig(
         {"mips": "-mcpu=mips32r2", "mips64el": "-mcpu=mips64r2", "mips32r6": "", "mips64r6": ""},
         [(f"${n}", name) for n, name in enumerate(["v0", "v1", "a0", "a1", "a2"], 2)],

@@ -23,7 +23,7 @@ from backsaw.prover.isa import isa_of
 from backsaw.prover.replay import emulate
 from backsaw.soundness.machine import Machine
 from tests.meanings.rigs import RIGS
-from tests.prover.tools import VARIANTS, function, interesting
+from tests.prover.tools import VARIANTS, function, interesting, runs
 from tests.test_encodings import draw_number
 
 HEAP, ROOM = 0x20000000, 32
@@ -180,6 +180,8 @@ def assemble(name, samples):
 @pytest.mark.parametrize("isa", RIGS)
 def test_meanings_agree_with_qemu(isa, sweep):
     rig, declared, compared, wrong = RIGS[isa], set(), set(), {}
+    if not all(map(runs, rig.machines)):
+        pytest.skip("this QEMU lacks Zicond, Zabha or Zacas")
     for name, flags in rig.machines.items():
         target, rng = target_of(name, flags), random.Random(name)
         ops = [*target.assembly.instructions, *rig.derived(target)]

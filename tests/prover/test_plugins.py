@@ -117,8 +117,6 @@ opposites(NONE, SOME)
 
 def extend(target):
     target.add_instructions(NONE, SOME)
-    if "mips" in target.options.triple:
-        target.assembly.slots.delayed |= {NONE, SOME}
     target.patterns.select(G.BRANCH(G.EQ(G.AND(x, y), 0)), NONE(x, y))
     target.patterns.select(G.BRANCH(G.NE(G.AND(x, y), 0)), SOME(x, y))
 """
@@ -173,11 +171,11 @@ def test_conditions_and_delay_slots(target, code, status, tmp_path):
     assert by_hand(tmp_path, target, MIX, MIX_IF, code).startswith(status)
 
 
-def test_a_mips_branch_needs_its_slot_before_release_6(tmp_path):
+def test_a_mips_branch_has_a_slot_before_release_6(tmp_path):
     declaration = 'OP = Op("bx {rs1}, {label}", [], [rs1, branch_target([(2, 5, 6)])], custom.bits(0), BRANCHES, '
     declaration += "means=G.BRANCH(rs1))"
     body, code = "%r = add W %a, 0", ".word 0x70800050; move $2,$4; jr $31; nop"
-    assert "without the delay slot" in by_hand(tmp_path, "mips", declaration, body, code)
+    assert by_hand(tmp_path, "mips", declaration, body, code).startswith("proved")
     assert by_hand(tmp_path, "mips32r6", declaration, body, code).startswith("refuted")
 
 

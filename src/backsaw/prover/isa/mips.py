@@ -97,10 +97,8 @@ class Mips(Isa):
         instruction, word = self._decode_one(image, address), image.read(address, 4)
         if not instruction.branches:
             return [instruction]
-        is_compact = not instruction.is_delayed if instruction.is_added else self.is_release_6 and _is_compact(word)
-        if is_compact and not self.is_release_6:
-            raise Undecided(f"`{instruction.mnemonic}` is declared without the delay slot that every branch has here")
-        if not is_compact:
+        is_compact = not instruction.is_delayed if instruction.is_added else _is_compact(word)
+        if not (self.is_release_6 and is_compact):
             instruction.slot = self._decode_one(image, address + 4)
             if instruction.slot.branches or instruction.slot.role in ("load-linked", "store-conditional"):
                 raise Undecided(f"`{instruction.slot.text}` stands in a delay slot")
