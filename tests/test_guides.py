@@ -13,7 +13,7 @@ import pytest
 
 from tests.harness.build import ROOT
 
-GUIDES = ["add-an-instruction", "add-a-target", "python", "explain"]
+GUIDES = ["add-an-instruction", "meanings", "add-a-target", "python", "explain"]
 
 
 def squeezed(text):

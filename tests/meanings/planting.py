@@ -35,7 +35,6 @@ def replaced(tree, old, new):
 
 
 def faults(source, result):
-    """Each with its kind, and whether it may be harmless."""
     for tree in parts(result):
         if isinstance(tree, Tree) and len(tree.operands) > 1 and all(field.is_register for field in tree.op.args[:2]):
             first, second, *others = tree.operands
@@ -60,17 +59,16 @@ def main(target, seed, count):
     found = [(pattern, *fault) for pattern in own for fault in faults(pattern.source, pattern.result)]
     results = []
     for original, kind, source, result in random.Random(int(seed)).sample(found, int(count)):
-        if survey.verdict(original).status != "proved":
-            continue
         others = patterns.by_op
         patterns.by_op = {}  # so that no right pattern wins in its place
         patterns.select(source, result, original.when)
         (planted,) = set(patterns.by_op[source.op])
         patterns.by_op = others | patterns.by_op
         verdict = survey.verdict(planted)
-        results.append({"kind": kind, "pattern": survey.name_of(planted), "status": verdict.status})
-        patterns.by_op = others
+        name, patterns.by_op = survey.name_of(planted), others
         patterns.tables.clear()
+        if verdict.status in ("refuted", "proved") or survey.verdict(original).status == "proved":
+            results.append({"kind": kind, "pattern": name, "status": verdict.status})
     print(json.dumps(results, indent=1))
 
 

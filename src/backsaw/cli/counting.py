@@ -75,7 +75,7 @@ def _quoted(path: Path) -> str:
 def _build_counter(emulator: str, folder: Path) -> Path:
     about = subprocess.run([emulator, "--help"], capture_output=True, text=True).stdout
     if "-plugin" not in about:
-        raise CompileError(f"{emulator} was built without plug-ins, so it cannot count; Debian's qemu-user can")
+        raise CompileError(f"{emulator} was built without plug-ins, so it cannot count; a static build has none")
     version = re.search(
         r"version (\d+)", subprocess.run([emulator, "--version"], capture_output=True, text=True).stdout
     )

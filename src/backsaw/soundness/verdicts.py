@@ -146,6 +146,7 @@ class Trial:
         for term, sampled in instance.run.inputs.items():
             if "bits " in term.name or term.name.startswith("condition"):
                 inputs[term.name] = sampled if instance.run.is_sample else problem.value(term)
+        inputs = {name: n for name, n in inputs.items() if "bits read" not in name or n < instance.word.bits}
         if claim.what.startswith("!"):
             number = f"{signed(problem.value(claim.actual), 65)} " if claim.actual.bits > 1 else "it "
             return Verdict(REFUTED, number + claim.what[1:], inputs)
