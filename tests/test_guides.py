@@ -11,7 +11,11 @@ import sys
 
 import pytest
 
+from backsaw.cli.llc import parse_arguments
+from backsaw.driver.configure import build_target
+from backsaw.pipeline import passes_of
 from tests.harness.build import ROOT
+from tests.harness.machines import MACHINES
 
 GUIDES = ["add-an-instruction", "meanings", "add-a-target", "python", "explain"]
 
@@ -38,6 +42,14 @@ def test_links_and_paths_lead_somewhere():
             assert linked.exists() and (not anchor or anchor in anchors(linked)), (page.name, path, anchor)
         for path in re.findall(r"`((?:src|tests|examples|benchmarks|scripts)/[\w./-]*)`", text):
             assert (ROOT / path).exists(), (page.name, path)
+
+
+def test_the_architecture_names_every_pass():
+    table = (ROOT / "docs/architecture.md").read_text().partition("## The rooms")[0]
+    named = {word for row in re.findall(r"^\| (.*?) \|", table, re.MULTILINE) for word in re.findall(r"[\w-]+", row)}
+    for machine in MACHINES.values():
+        flags = [f"-mtriple={machine.triple}", *machine.llc.split(), "-relocation-model=pic", "-exception-model=sjlj"]
+        assert {step.name for step in passes_of(build_target(parse_arguments(flags).options))} <= named
 
 
 def follow(root, guide, tmp_path):

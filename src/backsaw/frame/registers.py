@@ -2,6 +2,8 @@
 
 This runs just before allocation. It decides on realignment and on the frame and base pointers, and sets
 `frame.reserved`.
+
+Needs: every slot but the spills, and what inline assembly names. Spoils: nothing.
 """
 
 from __future__ import annotations

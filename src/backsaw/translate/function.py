@@ -1,4 +1,7 @@
-"""Translates a function from LLVM IR to generic machine IR."""
+"""Translates a function from LLVM IR to generic machine IR.
+
+Needs: a function without blocks. Spoils: `Block.mark`, and the body, whose instructions it drops.
+"""
 
 from __future__ import annotations
 
