@@ -87,6 +87,7 @@ def test_a_shared_library_and_its_users(build, case):
         user = varied(build, pic=pic)
         objects = [user.compile(user.write("user.c", USER)), user.compile_runtime(RUNTIME / "check.c"), library]
         flags = [*linker, "-fno-use-linker-plugin", "-pie" if pic else "-no-pie"]
+        flags += ["-Wl,-z,notext"] * (build.machine.isa == "mips")  # for the .eh_frame of Debian's libgcc
         user.step("link", [*user.gcc(), *flags, *objects, "-o", build.folder / "program"])
         user.run(build.folder / "program")
 

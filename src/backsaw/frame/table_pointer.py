@@ -42,6 +42,13 @@ def has_local_binding(value: Value) -> bool:
     return value.name.startswith(".L") if source is None else source.linkage in ("internal", "private")
 
 
+def is_hidden_weak(value: Value) -> bool:
+    """If it stays undefined, lld gives it a local entry of zero on MIPS, to which the loader adds the load address."""
+    assert isinstance(value, Symbol)
+    source = value.source
+    return source is not None and source.linkage == "extern_weak" and source.visibility != "default"
+
+
 def is_private(function: Function, callee: Value) -> bool:
     """No function is, if the module has a certain tail call: that could leave for any other, restoring nothing."""
     source, summary = callee.source if isinstance(callee, Symbol) else None, function.unit.summary

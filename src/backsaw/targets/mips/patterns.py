@@ -2,13 +2,14 @@
 
 from functools import partial
 
-from backsaw.frame.table_pointer import has_local_binding
+from backsaw.frame.table_pointer import has_local_binding, is_hidden_weak
 from backsaw.ir.module import FUNCTION
 from backsaw.ir.types import F32, F64, I32, I64, Type
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import VIRTUAL, Symbol, Value
 from backsaw.mir.fold import is_power_of_two
+from backsaw.mir.function import Datum
 from backsaw.mir.ops import Field, Tree, commute
 from backsaw.select import common
 from backsaw.select.addresses import index
@@ -82,6 +83,14 @@ def _is_local_data(value: Value) -> bool:
     return has_local_binding(value) and (value.source is None or value.source.kind != FUNCTION)
 
 
+def _from_data(b: Builder, match: Match) -> Value:
+    value = match[symbol]
+    assert isinstance(value, Symbol)
+    name = f".Lweak.{value.name}.{value.number}"
+    b.function.shared_data[name] = Datum(name, ".data.rel.ro", b.word.bits // 8, [value])
+    return b.load(b.word, Symbol(name, b.word, True), pool_access(value))
+
+
 def _leaves(p: Patterns, variant: Variant) -> None:
     ops = M.INTEGERS[variant.word.bits]
     p.select(constant, partial(_constant, variant))
@@ -95,6 +104,7 @@ def _leaves(p: Patterns, variant: Variant) -> None:
         if "xgot" in variant.features:  # local symbols keep their pages, which the linker puts first
             p.select(symbol, FAR_ADDRESS[ops.bits](GP, symbol))
             p.select(local_symbol, local)
+        p.select(symbol.where(is_hidden_weak), _from_data)
     else:
         p.select(symbol, pseudos.ABSOLUTE_ADDRESS[ops.bits](symbol))
 
