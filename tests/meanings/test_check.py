@@ -47,6 +47,10 @@ CASES = {
     "select(G.OR(x, small), R.ORI(x, Computed(lambda m: list(range(32))[m[small].number])))": "proved",
     "select(G.OR(x, small), R.ORI(x, Computed(lambda m: list(range(31))[m[small].number])))": "refuted",
     "select(G.AND(x, constant), x, lambda m: str(m[constant].number) == '-1')": "sampled",
+    "select(G.MUL(x, y).of(I64), ADD(x, y), lambda m: m[y].kind == 3)": "refuted",  # only for a symbol
+    "select(G.SMULH(x, y).of(I64), ADD(x, y), lambda m: m.function.level == 0)": "without a meaning",
+    "select(G.FNEG(x), x)": "without a meaning",
+    "select(G.CTPOP(x), x)": "unused",
     "select(G.SUB(x, y).of(I64), x, lambda m: m[y].defined_by(G.MUL) is not None)": "without a meaning",
 }
 

@@ -167,7 +167,7 @@ def test_a_value_stays_in_its_register_round_a_loop(plugin):
 @pytest.mark.parametrize("plugin", ["shapes.py", "reaching.py"])
 def test_they_are_proved(plugin):
     done = check("--target=riscv32", "--plugin", PLUGINS / plugin)
-    assert done.returncode == 0 and re.match(r"[4-9] integer patterns", done.stdout), done.stdout + done.stderr
+    assert done.returncode == 0 and re.match(r"[4-9] patterns", done.stdout), done.stdout + done.stderr
 
 
 BRANCHING = """

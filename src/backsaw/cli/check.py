@@ -60,10 +60,10 @@ def _check(chosen: argparse.Namespace) -> int:
         for result in results:
             if result["status"] == "refuted" or (result["status"] != "proved" and (result["plugin"] or chosen.verbose)):
                 print(_describe(result))
-        print(f"{len(results)} integer patterns: " + ", ".join(f"{counts[status]} {status}" for status in STATUSES))
-    return (
-        1 if counts["refuted"] else 3 if any(each["plugin"] and each["status"] != "proved" for each in results) else 0
-    )
+        shares = ", ".join(f"{counts[status]} {status}" for status in STATUSES)
+        print(f"{len(results) - counts['unused']} patterns: {shares}")
+    is_undecided = any(each["plugin"] and each["status"] not in ("proved", "unused") for each in results)
+    return 1 if counts["refuted"] else 3 if is_undecided else 0
 
 
 def _describe(result: dict[str, Any]) -> str:

@@ -142,6 +142,8 @@ class Comparison:
         if instr.op is G.BRANCH:
             machine.jumps[machine.exit.block] = ~args[0].eq(0)
         for value, term in zip(instr.defs, evaluate(instr, args, machine.memory), strict=True):
+            if instr.op is G.ANYEXT:
+                term = machine.unknown(term.bits).insert(0, args[0])
             defined = terms.choose(is_defined(instr.op, args), term, machine.unknown(term.bits))
             machine.held[value] = self._holding(value, defined, ALL_BITS)
 

@@ -5,11 +5,10 @@ Its constants, its use counts and what is known of its values are Numbers, so on
 
 from __future__ import annotations
 
-import sys
 from typing import Any, cast
 
 from backsaw.check.operands import SHAPES, type_fault
-from backsaw.ir.module import FUNCTION, VARIABLE, Global, Module
+from backsaw.ir.module import VARIABLE, Global, Module
 from backsaw.ir.types import INTEGER, VOID, Type
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import LEGAL
@@ -28,6 +27,7 @@ from backsaw.select.tables import Matcher, Node
 from backsaw.soundness.machine import Memory, Touch, address_of
 from backsaw.soundness.numbers import Excluded, Number, Run, current_run, term_of
 from backsaw.soundness.operations import OPERATIONS, compute, is_defined
+from backsaw.soundness.watching import is_asked_by_pattern, watched
 
 UNDERSTOOD = {*OPERATIONS, *READS, G.SEXT, G.ANYEXT, G.STORE, G.BRANCH, boolean}
 _SHIFTS = (G.SHL, G.LSHR, G.ASHR, G.ROTL, G.ROTR, G.FSHL, G.FSHR, G.SEXT_INREG)  # by a constant, 0 < amount < width
@@ -60,10 +60,9 @@ class _Unsettled(Value):
 
     def __getattr__(self, name: str) -> Any:
         instance, bits = self.instance, self.type.bits
-        if name == "definition":
-            if not _is_asked_by_matcher():
-                instance.run.unmodelled = f"it asks how {self.name} is made"
-            return None
+        if name == "kind":  # of a hole, which may also hold a symbol or a stack address
+            is_other = is_asked_by_pattern() and instance.run.choice(f"choice of kind of {self.name}")
+            return instance.run.number(f"kind of {self.name}", SYMBOL, STACK) if is_other else VIRTUAL
         if name not in ("unsigned_bits", "signed_bits"):
             raise AttributeError(name)
         if self.kind == CONSTANT:
@@ -75,17 +74,10 @@ class _Unsettled(Value):
         return count
 
 
-def _is_asked_by_matcher() -> bool:
-    frame = sys._getframe(2)
-    while frame.f_back is not None and frame.f_globals["__name__"].startswith("backsaw.mir."):
-        frame = frame.f_back
-    return frame.f_globals["__name__"] in ("backsaw.select.matcher", tables.__name__)
-
-
-class _AnyGlobal:
-    def __getattr__(self, name: str) -> Any:
-        current_run().unmodelled = f"it asks for the symbol's {name}"
-        return 16 if name == "align" else getattr(Global(VARIABLE, "symbol", VOID, 0), name)
+def _any_global() -> Global:
+    made = Global(VARIABLE, "symbol", VOID, 0)
+    made.align = 16
+    return watched(made, "a symbol", " ".join(vars(made)))
 
 
 class _Place(Block):  # type: ignore[misc]  # uncompiled, it can have a subclass
@@ -109,9 +101,9 @@ class Instance:
         self.target: Target = unit.target
         self.word = unit.word
         self.has_code = has_code
-        self.function = _Host(unit, Global(FUNCTION, "f", VOID, 0), unit.target, 0)
+        self.function = watched(_Host(unit, _any_global(), unit.target, 0), "the function", "level blocks signature")
         self.function.instance = self
-        self.block = _Place("")
+        self.block = watched(_Place(""), "the block", "loop instrs successors predecessors chances cold")
         self.function.blocks.append(self.block)
         self.names = {slot: getattr(key, "name", str(key)) for key, slot in matcher.slots.items()}
         self.holes: dict[int, Value] = {}
@@ -166,7 +158,7 @@ class Instance:
         if kind == STACK:
             return StackAddress(self.function.frame.add(1, 1), type, 0)
         if kind == SYMBOL:
-            made = Symbol(name, type, self._pick([True, False]), self._pick([None, _AnyGlobal()]))
+            made = Symbol(name, type, self._pick([True, False]), self._pick([None, _any_global()]))
             return made.but(offset=self.run.number(f"the addend of {name}", 0, (1 << 20) - 1))
         if kind == CONSTANT:
             low, high = (1, type.bits - 1) if is_amount else (-1 << type.bits - 1, (1 << type.bits - 1) - 1)
@@ -178,9 +170,11 @@ class Instance:
         if kind == TESTED:
             value.definition, value.unsigned_bits = Instr(G.NE, [value], [], None), 1
             self.assumed &= self.terms[value].ult(2)
+        elif kind == VIRTUAL and node.value_kind != ANY_KIND:
+            return watched(value, "an operand", "definition")
         else:
-            del value.definition
-        return value
+            del value.kind
+        return watched(value, "an operand", "definition number __class__")
 
     def _operation(self, node: Node, type: Type | None) -> Instr:
         """`type` is that of the result that is used."""
@@ -212,7 +206,7 @@ class Instance:
         whole = type.bits // 8
         sizes = [whole] * (op in (G.LOAD, G.STORE)) + [each for each in (1, 2, 4) if each < whole and op is not G.LOAD]
         size = self._pick([each for each in sizes if size in (0, each)])
-        return Access(size, self._pick([size, 1]) if self.has_code else size)
+        return watched(Access(size, size), "the access", "align volatile ordering invariant")
 
     def _add(self, op: Op, types: list[Type], args: list[Value], access: Access | None = None) -> Instr:
         defs = [self._register(type, f"value {len(self.function.values)}") for type in types]

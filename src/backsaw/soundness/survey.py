@@ -37,6 +37,10 @@ def _fits_any(field: Field, number: Any) -> bool:
     return is_in_range and (field.accepts is None or current_run().holds(field.accepts, number))
 
 
+def _shown(verdict: Verdict) -> dict[str, Any]:
+    return {key: value for key, value in asdict(verdict).items() if key != "is_guarded"}
+
+
 def _reads_flags(matcher: Matcher) -> bool:
     return matcher.source.op is boolean or any(node.value_kind == TESTED for node in matcher.source.children)
 
@@ -85,22 +89,21 @@ class Survey:
             self.places[declared] = (*(own or built_in)[0], bool(own))
 
     def results(self, only_plugins: bool, jobs: int, progress: Callable[[float], None]) -> list[dict[str, Any]]:
-        chosen = [pattern for pattern in self.integers if self.places[pattern][2] or not only_plugins]
-        found = (
-            run_in_workers(lambda number: self._result(chosen[number]), [1] * len(chosen), jobs, progress)
-            if chosen
-            else []
-        )
+        added = [pattern for pattern in dict.fromkeys(self.target.patterns.all()) if self.places[pattern][2]]
+        chosen = list(dict.fromkeys(added if only_plugins else self.integers + added))
+        found = run_in_workers(lambda number: self._result(chosen[number]), [1] * len(chosen), jobs, progress)
         stepping = [self._stepping_result(each) for each in added_steppings(self.target)]
-        return [result for result in found if result["status"] != UNUSED] + stepping
+        return [result for result in found if result["plugin"] or result["status"] != UNUSED] + stepping
 
     def _stepping_result(self, stepping: Stepping) -> dict[str, Any]:
         file, line, _ = self.places.get(stepping.form, (self.target.options.plugins[-1], 1, True))
         about = {"file": file, "line": line, "pattern": stepping.name, "plugin": True}
-        return about | asdict(decide_stepping(self.target, stepping, self.seconds))
+        return about | _shown(decide_stepping(self.target, stepping, self.seconds))
 
     def verdict(self, pattern: Pattern) -> Verdict:
-        worst = Verdict(UNUSED)
+        if not is_integer(self._matchers(pattern)[0].source):
+            return Verdict(MEANINGLESS, "only patterns on integers can be proved")
+        worst = Verdict(UNUSED, "it matches nothing that is legal here, or another pattern always wins")
         for matcher in self._matchers(pattern):
             if worst.status not in (REFUTED, MEANINGLESS):
                 with blaming(self.target.options):
@@ -111,4 +114,4 @@ class Survey:
     def _result(self, pattern: Pattern) -> dict[str, Any]:
         file, line, is_added = self.places[pattern]
         about = {"file": file, "line": line, "pattern": self.name_of(pattern), "plugin": is_added}
-        return about | {key: value for key, value in asdict(self.verdict(pattern)).items() if key != "is_guarded"}
+        return about | _shown(self.verdict(pattern))

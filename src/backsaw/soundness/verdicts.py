@@ -28,7 +28,7 @@ MOST_RUNS = 1200  # of one pattern, each for a set of constants
 MOST_GUESSES = 20
 SAMPLES = 500
 SAMPLE_SECONDS = 0.2  # after which a sample's registers get values too
-_HIDDEN = ("unknown ", "choice ", "guess ", "register of ", "uses of ", "is busy", "is small")
+_HIDDEN = ("unknown ", "choice ", "guess ", "register of ", "uses of ", "kind of ", "is busy", "is small")
 
 
 @dataclass

@@ -148,6 +148,7 @@ def zbs(target: Target) -> None:
 
     mask = G.SHL(1, y).even_if_shared()
     select(G.SHL(1, y), ops["bset"](ZERO, y))
+    select(G.SHL(1, G.AND(y, word.bits - 1).even_if_shared()).of(word), ops["bset"](ZERO, y))
     select(G.OR(x, mask), ops["bset"](x, y))
     select(G.XOR(x, mask), ops["binv"](x, y))
     select(G.AND(x, G.XOR(mask, -1)), ops["bclr"](x, y))

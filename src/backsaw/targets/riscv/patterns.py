@@ -75,10 +75,10 @@ def _arithmetic(p: Patterns, word: Type) -> None:
     p.select_each({G.AND: R.AND, G.OR: R.OR, G.XOR: R.XOR})
     p.select_each({G.AND: R.ANDI, G.OR: R.ORI, G.XOR: R.XORI})
     amount = shamt6 if word is I64 else shamt5
-    for generic, op in [(G.SHL, R.SLLI), (G.LSHR, R.SRLI), (G.ASHR, R.SRAI)]:
+    for generic, op, by_register in [(G.SHL, R.SLLI, R.SLL), (G.LSHR, R.SRLI, R.SRL), (G.ASHR, R.SRAI, R.SRA)]:
         p.select(generic(x, amount).of(word), op(x, amount))
         if word is I32:  # the hardware ignores the other bits of an amount
-            p.select(generic(x, G.AND(y, 31).even_if_shared()), generic(x, y))
+            p.select(generic(x, G.AND(y, 31).even_if_shared()), by_register(x, y))
     halves = R.ADDI(R.ADDI(x, derived(two_adds, lambda n: n // 2)), derived(two_adds, lambda n: n - n // 2))
     p.select(G.ADD(x, two_adds).of(word), halves, runs_seldom)
     unused = derived(constant, lambda bits: word.bits - bits)
