@@ -34,6 +34,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--only-plugins", action="store_true", help="leave out the target's own patterns")
     parser.add_argument("-mcpu", default="", metavar="NAME")
     parser.add_argument("-mattr", default="", metavar="+A,-B")
+    parser.add_argument("-relocation-model", choices=["static", "pic"], default="static")
     parser.add_argument("-v", "--verbose", action="store_true", help="list every pattern that is not proved")
     add_shared_options(parser, 10)
     return run(_check, parser.parse_args(arguments))
@@ -48,7 +49,7 @@ def _check(chosen: argparse.Namespace) -> int:
     try:
         triple = chosen.target if "-" in chosen.target else platform_for(chosen.target).triple
         options = Options(triple, cpu=chosen.mcpu, features=chosen.mattr, plugins=tuple(chosen.plugin))
-        survey = Survey(options, chosen.timeout)
+        survey = Survey(options._replace(relocation_model=chosen.relocation_model), chosen.timeout)
     except Unsupported as error:
         raise CompileError(str(error)) from None
     with Progress("checking patterns") as progress:
