@@ -8,7 +8,7 @@ from backsaw.cli.llc import parse_arguments
 from tests.harness.build import ROOT
 from tests.harness.machines import MACHINES
 from tests.test_checkers import LOOP
-from tests.test_guides import GUIDES, follow
+from tests.test_guides import follow
 from tests.test_machine_ir import run
 
 RELEASED = ROOT / "tests/released/a090011"
@@ -22,7 +22,7 @@ FLAGS = """-mtriple=mips -march=mips -mcpu=mips32 -mattr=+a -target-abi=o32 -flo
 IR = re.sub("target .*", "", LOOP)
 
 
-@pytest.mark.parametrize("guide", GUIDES)
+@pytest.mark.parametrize("guide", ["add-an-instruction", "add-a-target", "python", "explain"])
 def test_guide(guide, tmp_path):
     follow(RELEASED, guide, tmp_path)
 

@@ -10,8 +10,8 @@ import re
 from bisect import bisect_left
 from typing import Final, final
 
-from backsaw.ir.lexer import name_of
-from backsaw.ir.module import Global, Module
+from backsaw.ir.lexer import INDEX_BITS, name_of
+from backsaw.ir.module import FUNCTION, Global, Module
 
 # Each begins with a literal, which lets the regex engine skip ahead.
 _INLINE_ASSEMBLY: Final = r'asm(?<=\sasm)\s[\sa-z]*"[^"]+"\s*,\s*"'  # with a template that is not empty
@@ -49,6 +49,11 @@ class Summary:
     def uses_memory(self) -> bool:
         """Whether byte order or the size of a pointer can matter."""
         return self._has(_USES_MEMORY)
+
+    def code_uses_memory(self) -> bool:
+        text, pattern = self._module.text, re.compile(_USES_MEMORY)
+        functions = [each for each in self._module.globals.values() if each.kind == FUNCTION and each.defined]
+        return any([pattern.search(text, each.position >> INDEX_BITS, each.end) is not None for each in functions])
 
     def is_address_taken(self, function: Global) -> bool:
         """Whether it is named anywhere but as a direct callee."""

@@ -180,13 +180,13 @@ class Comparison:
         if write and not write.old and atomic.kind != "store":
             self._demand(FALSE, "the store is not conditional on what was read", write)
         for access in accesses:
+            if access.link:
+                message = "the load-linked and the store-conditional differ in address or width"
+                self._demand(_is_paired(access), message, access.link, access)
             self._demand((access.address & access.size - 1).eq(0), "an atomic access may be misaligned", access)
             is_guess = access.is_plain and access.old and access is not decisive  # as starts a compare-and-swap loop
             is_on_target = _same_word(access, atomic) if is_guess else _covers(access, atomic)
             self._demand(is_on_target, "an access misses some of the atomic value", access)
-            if access.link:
-                message = "the load-linked and the store-conditional differ in address or width"
-                self._demand(_is_paired(access), message, access.link, access)
         if not atomic.ordering and (len(accesses) > 1 or decisive.size != atomic.size):
             self._demand(FALSE, "a volatile access is repeated or widened", *accesses)
         is_under_way = self._is_in_loop and accesses[-1] is self._state.accesses[-1]

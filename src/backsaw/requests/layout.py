@@ -24,7 +24,8 @@ def keeps_layout(module: Module, bits: int, big_endian: bool, stack_align: int, 
     """False if the layout is another target's, and the module means the same without it."""
     layout = DataLayout(module.data_layout)
     if layout.pointer_bits != bits or layout.big_endian != big_endian:
-        if not Summary(module).uses_memory():
+        summary = Summary(module)  # data alone may be laid out anew for another architecture that a flag names
+        if not (summary.uses_memory() if is_own_architecture else summary.code_uses_memory()):
             return False
         ours, theirs = _describe(bits, big_endian), _describe(layout.pointer_bits, layout.big_endian)
         raise Unsupported(f"the data layout is {theirs}, but the target is {ours}; make the IR for this target and ABI")

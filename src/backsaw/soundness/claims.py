@@ -97,7 +97,7 @@ class Comparison:
         machine.memory.like = instance.memory
         for datum in instance.function.data:
             (item,) = datum.items
-            machine.memory.constants[variable(datum.name, self.target.word.bits)] = term_of(item.number, item.type.bits)
+            machine.memory.pooled = variable(datum.name, self.target.word.bits), term_of(item.number, item.type.bits)
         for instr in selector.made:
             self._execute(instr, selector.tested)
         self.claims += [Claim("the address of the load", *pair) for pair in machine.memory.paired]

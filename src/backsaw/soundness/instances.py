@@ -74,9 +74,9 @@ class _Unsettled(Value):
         return count
 
 
-def _any_global() -> Global:
+def _any_global(linkage: str = "external") -> Global:
     made = Global(VARIABLE, "symbol", VOID, 0)
-    made.align = 16
+    made.align, made.linkage, made.defined = 16, linkage, True
     return watched(made, "a symbol", " ".join(vars(made)))
 
 
@@ -158,7 +158,8 @@ class Instance:
         if kind == STACK:
             return StackAddress(self.function.frame.add(1, 1), type, 0)
         if kind == SYMBOL:
-            made = Symbol(name, type, self._pick([True, False]), self._pick([None, _any_global()]))
+            sources = [None, _any_global(), *[_any_global("internal")] * self.run.is_sample]
+            made = Symbol(name, type, self._pick([True, False]), self._pick(sources))
             return made.but(offset=self.run.number(f"the addend of {name}", 0, (1 << 20) - 1))
         if kind == CONSTANT:
             low, high = (1, type.bits - 1) if is_amount else (-1 << type.bits - 1, (1 << type.bits - 1) - 1)

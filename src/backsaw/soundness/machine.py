@@ -48,7 +48,8 @@ class Memory:
         self.big_endian = big_endian
         self.loads: list[Touch] = []
         self.stores: list[Touch] = []
-        self.constants: dict[Term, Term] = {}  # those in pools and tables, by address
+        self.constants: dict[Term, Term] = {}  # those in tables, by address
+        self.pooled: tuple[Term, Term] | None = None  # the address and value of the one that other loads must read
         self.like: Memory | None = None  # if it has one load, a load of that size here must have its address
         self.paired: list[tuple[Term, Term]] = []  # so said the two
 
@@ -62,6 +63,9 @@ class Memory:
         return found
 
     def load(self, op: Op, bits: int, address: Term, size: int, condition: Term = TRUE) -> Term:
+        if self.pooled is not None and self.pooled[1].bits == 8 * size and address not in self.constants:
+            self.paired.append((self.pooled[0], address))
+            self.constants[address] = self.pooled[1]
         known = self.constants.get(address)
         if known is not None and known.bits == 8 * size:
             return known.sext(bits) if op is G.SEXTLOAD else known.zext(bits)

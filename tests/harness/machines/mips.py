@@ -28,7 +28,8 @@ MIPS = core("mips", "mips-linux-gnu", "mips32r2", "qemu-mips", llc=FPXX)
 MACHINES = [
     replace(MIPS, main=True),
     core("mipsel", "mipsel-linux-gnu", "mips32r2", "qemu-mipsel", llc=FPXX, main=True),
-    core("mips64el", "mips64el-linux-gnuabi64", "mips64r2", "qemu-mips64el", main=True),
+    # QEMU 7.2's default core ignores writes to the floating-point control register.
+    core("mips64el", "mips64el-linux-gnuabi64", "mips64r2", "qemu-mips64el -cpu MIPS64R2-generic", main=True),
     core("mips32r6", "mipsisa32r6el-linux-gnu", "mips32r6", "qemu-mipsel", main=True),
     replace(MIPS, name="mips-static", pic=False),
     core("mips-r1", "mips-linux-gnu", "mips32", "qemu-mips", llc=FPXX),
