@@ -49,6 +49,10 @@ def evaluate(instr: Instr, operands: list[Term], memory: Memory) -> list[Term]:
     return compute({boolean: G.COPY, G.ANYEXT: G.SEXT}.get(op, op), widths, operands) if widths else []
 
 
+class AsksForKind(BaseException):
+    """The pattern's code can tell a constant in a hole from a register."""
+
+
 class _Unsettled(Value):
     """What is known of it is settled when first asked."""
 
@@ -61,7 +65,10 @@ class _Unsettled(Value):
     def __getattr__(self, name: str) -> Any:
         instance, bits = self.instance, self.type.bits
         if name == "kind":  # of a hole, which may also hold a symbol or a stack address
-            is_other = is_asked_by_pattern() and instance.run.choice(f"choice of kind of {self.name}")
+            is_asked = is_asked_by_pattern()
+            if is_asked and not instance.has_constants:
+                raise AsksForKind
+            is_other = is_asked and instance.run.choice(f"choice of kind of {self.name}")
             return instance.run.number(f"kind of {self.name}", SYMBOL, STACK) if is_other else VIRTUAL
         if name not in ("unsigned_bits", "signed_bits"):
             raise AttributeError(name)
@@ -95,12 +102,13 @@ class _Host(Function):  # type: ignore[misc]
 
 
 class Instance:
-    def __init__(self, unit: Unit, matcher: Matcher, run: Run, has_code: bool) -> None:
-        """`has_code`: the pattern runs Python of its own, which may tell a constant from a register."""
+    def __init__(self, unit: Unit, matcher: Matcher, run: Run, has_code: bool, has_constants: bool) -> None:
+        """`has_code`: the pattern runs Python of its own. `has_constants`: any hole may hold one."""
         self.run = run
         self.target: Target = unit.target
         self.word = unit.word
         self.has_code = has_code
+        self.has_constants = has_constants
         self.function = watched(_Host(unit, _any_global(), unit.target, 0), "the function", "level blocks signature")
         self.function.instance = self
         self.block = watched(_Place(""), "the block", "loop instrs successors predecessors chances cold")
@@ -151,7 +159,7 @@ class Instance:
 
     def _leaf(self, node: Node, type: Type, name: str, is_amount: bool) -> Value:
         kind = CONSTANT if node.kind == tables.IMMEDIATE else node.value_kind
-        if kind == ANY_KIND and self.has_code:
+        if kind == ANY_KIND and self.has_constants:
             kind = self._pick([VIRTUAL, CONSTANT])
         if kind in (SYMBOL, STACK) and type is not self.word:
             raise Excluded

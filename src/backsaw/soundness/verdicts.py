@@ -18,7 +18,7 @@ from backsaw.prover.terms import TRUE, Term, all_of, any_of, signed
 from backsaw.select import tables
 from backsaw.select.tables import Matcher, Node
 from backsaw.soundness.claims import Claim, Comparison
-from backsaw.soundness.instances import Instance
+from backsaw.soundness.instances import AsksForKind, Instance
 from backsaw.soundness.machine import Meaningless, Misfit
 from backsaw.soundness.normal_form import normalized
 from backsaw.soundness.numbers import Excluded, Run, TooMany, explore, term_of, variables_of
@@ -46,9 +46,10 @@ class Mode(NamedTuple):
 
     guard: bool = True
     rivals: bool = False  # only where no better pattern matches
+    constants: bool = False  # in every hole; without them, a run that could tell starts over
 
 
-_EXACT = Mode(rivals=True)
+_EXACT = Mode(rivals=True, constants=True)
 
 
 class Trial:
@@ -82,6 +83,8 @@ class Trial:
         try:
             verdict = self._judge(islice(runs, MOST_RUNS), mode)
             is_open = verdict.status in (PROVED, UNUSED) and next(runs, None) is not None
+        except AsksForKind:
+            return self._attempt(mode._replace(constants=True))
         except TooMany:
             is_open = True
         except Undecided as error:
@@ -95,7 +98,7 @@ class Trial:
             matcher.when, matcher.source = None, _unguarded(matcher.source)
         for run in runs:
             try:
-                instance = Instance(self.unit, matcher, run, self.has_code or mode.rivals)
+                instance = Instance(self.unit, matcher, run, self.has_code or mode.rivals, mode.constants)
                 claims = self._claims(instance, matcher, mode)
                 found = self._refutation(instance, claims)
             except Excluded:
