@@ -67,7 +67,7 @@ def main(target, seed, count):
         verdict = survey.verdict(planted)
         name, patterns.by_op = survey.name_of(planted), others
         patterns.tables.clear()
-        if verdict.status in ("refuted", "proved") or survey.verdict(original).status == "proved":
+        if verdict.status in ("refuted", "proved", "unused") or survey.verdict(original).status == "proved":
             results.append({"kind": kind, "pattern": name, "status": verdict.status})
     print(json.dumps(results, indent=1))
 

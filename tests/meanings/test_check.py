@@ -116,4 +116,4 @@ def test_planted_faults_are_refuted_or_harmless(target, sweep):
     command = [sys.executable, "-m", "tests.meanings.planting", target, "1", "25" if sweep else "10"]
     results = json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
     assert sum(each["status"] == "refuted" for each in results) >= len(results) / 3 > 0
-    assert [each for each in results if each["status"] not in ("refuted", "proved")] == []
+    assert [each for each in results if each["status"] not in ("refuted", "proved", "unused")] == []

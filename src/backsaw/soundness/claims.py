@@ -21,7 +21,7 @@ from backsaw.prover.terms import TRUE, Term, constant, variable
 from backsaw.select import tables
 from backsaw.select.selector import Selector, Test
 from backsaw.select.tables import Matcher, Table, table_for, tests_for
-from backsaw.soundness.instances import UNDERSTOOD, Instance, evaluate
+from backsaw.soundness.instances import SHIFTS, UNDERSTOOD, Instance, evaluate
 from backsaw.soundness.machine import Machine, Meaningless, address_of
 from backsaw.soundness.numbers import Excluded, Number, term_of
 from backsaw.soundness.operations import is_defined
@@ -139,6 +139,8 @@ class Comparison:
         if instr.op not in UNDERSTOOD or any(value.type.kind != INTEGER for value in instr.defs + instr.args):
             raise Meaningless(f"`{instr.op.name}` on the right has no meaning")
         args = [self._generic_source(arg) for arg in instr.args]
+        if instr.op in SHIFTS and instr.args[-1].kind == CONSTANT:  # as the patterns for it assume
+            self.claims.append(Claim("whether a generic shift is by 1 or more", TRUE, ~args[-1].eq(0)))
         if instr.op is G.BRANCH:
             machine.jumps[machine.exit.block] = ~args[0].eq(0)
         for value, term in zip(instr.defs, evaluate(instr, args, machine.memory), strict=True):

@@ -30,7 +30,7 @@ from backsaw.soundness.operations import OPERATIONS, compute, is_defined
 from backsaw.soundness.watching import is_asked_by_pattern, watched
 
 UNDERSTOOD = {*OPERATIONS, *READS, G.SEXT, G.ANYEXT, G.STORE, G.BRANCH, boolean}
-_SHIFTS = (G.SHL, G.LSHR, G.ASHR, G.ROTL, G.ROTR, G.FSHL, G.FSHR, G.SEXT_INREG)  # by a constant, 0 < amount < width
+SHIFTS = (G.SHL, G.LSHR, G.ASHR, G.ROTL, G.ROTR, G.FSHL, G.FSHR, G.SEXT_INREG)  # by a constant, 0 < amount < width
 _SHAPES = SHAPES | {boolean: "b=b", G.COPY: "t=t"}
 
 
@@ -145,6 +145,8 @@ class Instance:
         if node.kind == tables.OPERATION:
             return self._operation(node, type).defs[0 if node.first is None else 1]
         if node.kind == tables.LITERAL:
+            if is_amount and not 0 < node.value.number < type.bits:
+                raise Excluded
             return self.function.constant(type, node.value.number)
         if node.kind == tables.ADDRESS:
             base = self._operand(node.children[0], type)
@@ -198,8 +200,8 @@ class Instance:
         ]:
             if wanted is not None and types.setdefault(letter, wanted) is not wanted:
                 raise Excluded
-        amount = len(sources) - 1 if op in _SHIFTS else -1
-        sources = sources.replace("j", "i") if op in _SHIFTS else sources  # once legal, it has the type of the others
+        amount = len(sources) - 1 if op in SHIFTS else -1
+        sources = sources.replace("j", "i") if op in SHIFTS else sources  # once legal, it has the type of the others
         for letter in results + sources:
             types[letter] = types.get(letter) or self._pick(self._integers)
         args = [self._operand(child, types[sources[at]], at == amount) for at, child in enumerate(node.children)]
