@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import PHYSICAL, VIRTUAL, Block, Instr, Register, Value
+from backsaw.mir.code import INCOMING_AREA, PHYSICAL, VIRTUAL, Block, Instr, Register, StackAddress, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, UNIQUE, Op
 from backsaw.regalloc.intervals import DELETED, STRIDE, Segment, Use, Web
@@ -255,8 +255,11 @@ class Walk:
 
 def _is_rematerializable(function: Function, definition: Instr) -> bool:
     """Given that it has one result and no virtual source."""
+    loses_arguments = function.frame.lends_frame_pointer and function.frame.is_realigned  # while it is lent
     for arg in definition.args:
         if arg.kind == PHYSICAL and not function.target.is_constant(arg):
+            return False
+        if loses_arguments and isinstance(arg, StackAddress) and arg.slot.area == INCOMING_AREA:
             return False
     op, clobbers = definition.op, definition.clobbers
     if op.size > LARGEST_REMATERIALIZED or op.flags & UNIQUE:

@@ -68,6 +68,8 @@ class Statements(Writer):
         name = rng.choice(["blend", "blend", "near_blend", "near_blend", *CONVENTIONS])
         if is_tail and self.program.convention == "tailcc" and self.chance(0.7):
             name = "popping_blend"
+        if name == "popping_blend" and not self.kept and {"assembly", "assembly_jump"} & {*self.kinds}:
+            name = "near_blend"  # the call needs a base pointer, and the assembly may leave no register for one
         call = f"{'tail ' * is_tail}call {CONVENTIONS.get(name, '')}"
         is_alike = len(types) == len(own) and not self.program.convention
         if is_tail and is_alike and self.machine.supports("tail-calls") and self.chance(0.3):

@@ -62,6 +62,21 @@ AROUND(named, 4, a, i + (int)out, register long in __asm__(FRAME) = j; register 
 AROUND(table, 4, 1, outside_variable / 10, __asm__ volatile(SPOIL(TABLE) ::: TABLE, "memory"))
 #endif
 
+/* With no register to keep it in, j could be loaded again for the statement, through the pointer that it takes. */
+#define FOUR(use, n) use(n##0) use(n##1) use(n##2) use(n##3)
+#define CROWD(use) FOUR(use, a) FOUR(use, b) FOUR(use, c) FOUR(use, d) FOUR(use, e) FOUR(use, f)
+#define READ(name) int name = *fixed;
+#define WRITE(name) *fixed = name;
+NOINLINE int crowded(TEN) {
+    _Alignas(64) volatile int fixed[4];
+    touch(fixed, j);
+    CROWD(READ)
+    touch(fixed, 32);
+    CROWD(WRITE) CROWD(WRITE)
+    __asm__ volatile(SPOIL(FRAME) : : "r"(j) : FRAME, "cc", "memory");
+    return *fixed + j + 22;
+}
+
 #if defined __arm__
 NOINLINE long closed(int n) {
     volatile int varying[n];
@@ -82,6 +97,7 @@ int main(void) {
     CHECK(base(ONE_TO_TEN) == 42);
     CHECK(frame(ONE_TO_TEN) == 42);
     CHECK(realigned(ONE_TO_TEN) == 42);
+    CHECK(crowded(ONE_TO_TEN) == 42);
     CHECK(all(ONE_TO_TEN) == 42);
     CHECK(named(ONE_TO_TEN) == 42);
 #ifdef TABLE
