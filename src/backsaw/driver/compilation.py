@@ -25,6 +25,7 @@ from backsaw.pipeline import run_pipeline
 if TYPE_CHECKING:
     from backsaw.emit.buffer import Encoding
     from backsaw.emit.debug import DebugInfo
+    from backsaw.emit.elf import ObjectFile
 
 # Its own bytes, by name those that other fragments may bring too, and what there is to report.
 Fragment = tuple[bytes, dict[str, bytes], Findings]
@@ -128,32 +129,37 @@ class Compilation:
 
     def join(self, fragments: list[Fragment]) -> bytes:
         """The whole file, from the fragment of each task."""
+        try:
+            if self.writes_elf:
+                return self.gather(fragments).finish()
+            text = b"".join(self._parts(fragments))
+            if self.options.filetype != "obj":
+                return text
+            from backsaw.driver.assembler import assemble
+
+            return assemble(text, self.unit.target, self.module.file)
+        except Unsupported as error:
+            raise CompileError(str(error), self.module.file) from None
+
+    def gather(self, fragments: list[Fragment]) -> ObjectFile:
+        """The sections and symbols of an object, to be written or loaded."""
+        from backsaw.emit.elf import ObjectFile
+
+        target = self.unit.target
+        file = ObjectFile(target, self._encoding(target), self.module.source_filename.replace("\0", ""))
+        file.plain_groups = self.plain_groups
+        for part in self._parts(fragments):
+            file.add(part)
+        file.settle()
+        return file
+
+    def _parts(self, fragments: list[Fragment]) -> list[bytes]:
         shared: dict[str, bytes] = {}
         for fragment in fragments:
             shared.update(fragment[1])
             self.module.report.add(fragment[2])
-        try:
-            parts = [self._file_start()] + [fragment[0] for fragment in fragments]
-            parts += list(shared.values()) + [self._file_end()]
-            return self._make_file(parts)
-        except Unsupported as error:
-            raise CompileError(str(error), self.module.file) from None
-
-    def _make_file(self, parts: list[bytes]) -> bytes:
-        target = self.unit.target
-        if self.writes_elf:
-            from backsaw.emit.elf import ObjectFile
-
-            file = ObjectFile(target, self._encoding(target), self.module.source_filename.replace("\0", ""))
-            file.plain_groups = self.plain_groups
-            for part in parts:
-                file.add(part)
-            return file.finish()
-        if self.options.filetype == "obj":
-            from backsaw.driver.assembler import assemble
-
-            return assemble(b"".join(parts), target, self.module.file)
-        return b"".join(parts)
+        parts = [self._file_start()] + [fragment[0] for fragment in fragments]
+        return parts + list(shared.values()) + [self._file_end()]
 
     def _file_start(self) -> bytes:
         out = self.new_output(self.unit.target)

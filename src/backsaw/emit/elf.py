@@ -20,7 +20,7 @@ _NOBITS: Final = 8
 _REL: Final = 9
 _GROUP: Final = 17
 _SYMTAB_SHNDX: Final = 18
-_SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "T": 0x400, "R": 0x200000, "e": 1 << 31}
+SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "T": 0x400, "R": 0x200000, "e": 1 << 31}
 _INFO_LINK: Final = 0x40
 _LINK_ORDER: Final = 0x80
 _IN_GROUP: Final = 0x200
@@ -30,12 +30,12 @@ _BINDINGS: Final = {"globl": 1, "weak": 2}
 _VISIBILITIES: Final = {"hidden": 2, "protected": 3}
 _FIRST_RESERVED: Final = 0xFF00
 _ABSOLUTE: Final = 0xFFF1
-_COMMON: Final = 0xFFF2
+COMMON: Final = 0xFFF2
 _EXTENDED: Final = 0xFFFF
 
 
 @final
-class _Section:
+class ElfSection:
     def __init__(self, name: str, type: int, flags: int = 0, align: int = 1, entry_size: int = 0) -> None:
         self.name = name
         self.type = type
@@ -58,10 +58,10 @@ class _Section:
 
 
 @final
-class _Symbol:
+class ElfSymbol:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.section: _Section | None = None
+        self.section: ElfSection | None = None
         self.special = 0  # its section index, if it lies in no section
         self.value = 0
         self.value_bits = 0
@@ -77,7 +77,7 @@ class _Symbol:
 @final
 class _Strings:
     def __init__(self, name: str) -> None:
-        self.section = _Section(name, _STRTAB)
+        self.section = ElfSection(name, _STRTAB)
         self.section.append(b"\0")
         self.offsets = {"": 0}
 
@@ -98,15 +98,15 @@ class ObjectFile:
         self.is_64 = target.word.bits == 64
         self.word = target.word.bits // 8
         self.order = ">" if target.big_endian else "<"
-        self.sections: dict[tuple[str, str, str], _Section] = {}
+        self.sections: dict[tuple[str, str, str], ElfSection] = {}
         self.plain_groups: set[str] = set()  # the linker keeps every copy of these
-        self.labels: dict[str, tuple[_Section, int]] = {}
-        self.symbols: dict[str, _Symbol] = {}
-        self.locals = [_Symbol("")]  # those that share a name: the file's, and mapping symbols
+        self.labels: dict[str, tuple[ElfSection, int]] = {}
+        self.symbols: dict[str, ElfSymbol] = {}
+        self.locals = [ElfSymbol("")]  # those that share a name: the file's, and mapping symbols
         self.aliases: list[Fact] = []
         self.seen: set[str] = set()
         if source_name:
-            self.locals.append(_Symbol(source_name))
+            self.locals.append(ElfSymbol(source_name))
             self.locals[1].type = _SYMBOL_TYPES["file"]
             self.locals[1].special = _ABSOLUTE
 
@@ -123,27 +123,27 @@ class ObjectFile:
                 self._add_fixups(section, start, relocations, differences)
         self._add_facts(facts)
 
-    def _section(self, key: tuple[str, str, str], kind: tuple[str, str, int, str]) -> _Section:
+    def _section(self, key: tuple[str, str, str], kind: tuple[str, str, int, str]) -> ElfSection:
         letters, type_name, entry_size, link = kind
         section = self.sections.get(key)
         if section is None:
             name, group, _ = key
             type = _SECTION_TYPES.get(type_name) or int(type_name, 0)
-            flags = sum([_SECTION_FLAGS[letter] for letter in letters])
+            flags = sum([SECTION_FLAGS[letter] for letter in letters])
             flags |= (_LINK_ORDER if link else 0) | (_IN_GROUP if group else 0)
-            section = self.sections[key] = _Section(name, type, flags, 1, entry_size)
+            section = self.sections[key] = ElfSection(name, type, flags, 1, entry_size)
             section.group = group
             section.linked_label = link
         if "R" in letters:
-            section.flags |= _SECTION_FLAGS["R"]
+            section.flags |= SECTION_FLAGS["R"]
         return section
 
-    def _add_bytes(self, section: _Section, align: int, size: int, data: bytes) -> int:
+    def _add_bytes(self, section: ElfSection, align: int, size: int, data: bytes) -> int:
         section.align = max(section.align, align)
         gap = -section.size % align
         if section.type != _NOBITS:
             if gap:
-                section.chunks.append(padding(self.format.nop if section.flags & _SECTION_FLAGS["x"] else b"\0", gap))
+                section.chunks.append(padding(self.format.nop if section.flags & SECTION_FLAGS["x"] else b"\0", gap))
             section.chunks.append(data)
         section.size += gap + size
         if section.size >> 8 * self.word:
@@ -151,7 +151,7 @@ class ObjectFile:
         return section.size - size
 
     def _add_labels(
-        self, section: _Section, start: int, labels: list[tuple[str, int]], marks: list[tuple[str, int]]
+        self, section: ElfSection, start: int, labels: list[tuple[str, int]], marks: list[tuple[str, int]]
     ) -> None:
         for name, offset in labels:
             if name in self.labels:
@@ -161,22 +161,22 @@ class ObjectFile:
                 self._symbol(name)
         for name, offset in marks:
             if name:
-                mark = _Symbol(name)
+                mark = ElfSymbol(name)
                 mark.section, mark.value = section, start + offset
                 self.locals.append(mark)
 
     def _add_fixups(
-        self, section: _Section, start: int, relocations: list[Entry], differences: list[Difference]
+        self, section: ElfSection, start: int, relocations: list[Entry], differences: list[Difference]
     ) -> None:
         for offset, kind, name, addend in relocations:
             section.relocations.append((start + offset, kind, name, addend))
         for offset, size, name, anchor, addend in differences:
             section.differences.append((start + offset, size, name, anchor, addend))
 
-    def _symbol(self, name: str) -> _Symbol:
+    def _symbol(self, name: str) -> ElfSymbol:
         symbol = self.symbols.get(name)
         if symbol is None:
-            symbol = self.symbols[name] = _Symbol(name)
+            symbol = self.symbols[name] = ElfSymbol(name)
         return symbol
 
     def _add_facts(self, facts: list[Fact]) -> None:
@@ -194,7 +194,7 @@ class ObjectFile:
             elif what == "other":
                 symbol.other |= number
             elif what == "common":
-                symbol.special, symbol.value, symbol.binding = _COMMON, number, _BINDINGS["globl"]
+                symbol.special, symbol.value, symbol.binding = COMMON, number, _BINDINGS["globl"]
             else:
                 self.aliases.append((name, what, number, word))
 
@@ -205,10 +205,10 @@ class ObjectFile:
             self.labels[name] = (section, start + offset)
             symbol.value_bits, symbol.other, symbol.size = base.value_bits, base.other, symbol.size or base.size
 
-    def _moves(self, section: _Section) -> bool:
-        return self.encoding.moves_code and section.flags & _SECTION_FLAGS["x"] != 0
+    def _moves(self, section: ElfSection) -> bool:
+        return self.encoding.moves_code and section.flags & SECTION_FLAGS["x"] != 0
 
-    def _resolve_differences(self, section: _Section) -> None:
+    def _resolve_differences(self, section: ElfSection) -> None:
         data = bytearray(b"".join(section.chunks))
         for offset, size, name, anchor_name, addend in section.differences:
             target, anchor = self.labels.get(name), self.labels.get(anchor_name)
@@ -233,15 +233,19 @@ class ObjectFile:
         if self.encoding.moves_code:  # linkers read those of .eh_frame in order
             section.relocations.sort(key=lambda entry: entry[0])
 
-    def finish(self) -> bytes:
+    def settle(self) -> None:
+        """After the last fragment. Only relocations are then left open."""
         self._place_aliases()
-        table = [_Section("", 0, 0, 0)]
-        groups: dict[str, _Section] = {}
         for section in self.sections.values():
             if section.differences:
                 self._resolve_differences(section)
+
+    def finish(self) -> bytes:
+        table = [ElfSection("", 0, 0, 0)]
+        groups: dict[str, ElfSection] = {}
+        for section in self.sections.values():
             if section.group and section.group not in groups:
-                group = groups[section.group] = _enter(table, _Section(".group", _GROUP, 0, 4, 4))
+                group = groups[section.group] = _enter(table, ElfSection(".group", _GROUP, 0, 4, 4))
                 group.append(pack(0 if section.group in self.plain_groups else _COMDAT, 4, self.big_endian))
                 if section.group not in self.labels and section.group not in self.symbols:
                     self.labels[section.group] = (group, 0)
@@ -262,8 +266,8 @@ class ObjectFile:
                 groups[section.group].append(b"".join([pack(one.index, 4, self.big_endian) for one in members]))
         return self._write_file(table)
 
-    def _write_symbols(self, table: list[_Section]) -> _Section:
-        exported: list[_Symbol] = []
+    def _write_symbols(self, table: list[ElfSection]) -> ElfSection:
+        exported: list[ElfSymbol] = []
         for symbol in self.symbols.values():
             if symbol.name in self.labels:
                 symbol.section, symbol.value = self.labels[symbol.name]
@@ -274,10 +278,10 @@ class ObjectFile:
             elif not symbol.binding:
                 symbol.binding = _BINDINGS["globl"]
             (exported if symbol.binding else self.locals).append(symbol)
-        section = _enter(table, _Section(".symtab", _SYMTAB, 0, self.word, 24 if self.is_64 else 16))
+        section = _enter(table, ElfSection(".symtab", _SYMTAB, 0, self.word, 24 if self.is_64 else 16))
         strings = _Strings(".strtab")
         section.link, section.info = _enter(table, strings.section).index, len(self.locals)
-        large = _Section(".symtab_shndx", _SYMTAB_SHNDX, 0, 4, 4)
+        large = ElfSection(".symtab_shndx", _SYMTAB_SHNDX, 0, 4, 4)
         large.link = section.index
         if section.index > _FIRST_RESERVED:
             _enter(table, large)
@@ -293,13 +297,13 @@ class ObjectFile:
             section.append(layout.pack(strings.add(symbol.name), *(kind + extent if self.is_64 else extent + kind)))
         return section
 
-    def _write_relocations(self, section: _Section, symbols: _Section) -> _Section:
+    def _write_relocations(self, section: ElfSection, symbols: ElfSection) -> ElfSection:
         has_addends: bool = self.format.has_addends
         splits_info: bool = self.format.splits_info
         word = self.word
         name, type = (".rela", _RELA) if has_addends else (".rel", _REL)
         flags = _INFO_LINK | section.flags & _IN_GROUP
-        made = _Section(name + section.name, type, flags, word, (3 if has_addends else 2) * word)
+        made = ElfSection(name + section.name, type, flags, word, (3 if has_addends else 2) * word)
         made.link, made.info = symbols.index, section.index
         whole = "Q" if self.is_64 else "I"
         layout = struct.Struct(self.order + whole + ("I4s" if splits_info else whole) + whole.lower() * has_addends)
@@ -314,7 +318,7 @@ class ObjectFile:
                 made.append(layout.pack(offset, index << shift | kind))
         return made
 
-    def _write_file(self, table: list[_Section]) -> bytes:
+    def _write_file(self, table: list[ElfSection]) -> bytes:
         names = _Strings(".shstrtab")
         names_index = _enter(table, names.section).index
         name_offsets = [names.add(section.name) for section in table]
@@ -336,14 +340,14 @@ class ObjectFile:
             entries.append(entry.pack(*place, section.link, section.info, section.align, section.entry_size))
         gap = -offset % self.word
         uses_gnu = any(symbol.type == _SYMBOL_TYPES["gnu_indirect_function"] for symbol in self.symbols.values())
-        uses_gnu = uses_gnu or any(section.flags & _SECTION_FLAGS["R"] for section in table)
+        uses_gnu = uses_gnu or any(section.flags & SECTION_FLAGS["R"] for section in table)
         identity = b"\x7fELF" + bytes([2 if self.is_64 else 1, 2 if self.big_endian else 1, 1, 3 if uses_gnu else 0])
         sizes = [header.size, 0, 0, entry.size] + ([0, _EXTENDED] if is_large else [len(table), names_index])
         first = header.pack(identity, 1, self.format.machine, 1, 0, 0, offset + gap, self.format.flags, *sizes)
         return b"".join([first] + chunks + [bytes(gap)] + entries)
 
 
-def _enter(table: list[_Section], section: _Section) -> _Section:
+def _enter(table: list[ElfSection], section: ElfSection) -> ElfSection:
     section.index = len(table)
     table.append(section)
     return section
