@@ -25,7 +25,7 @@ def names_registers(instr: Instr) -> bool:
 
 
 def _expand_move(e: Emitter, instr: Instr) -> None:
-    e.emit(e.function.target.banks[0].move, instr.result, instr.args[0])
+    e.emit(e.function.target.move_between(instr.result, instr.args[0]), instr.result, instr.args[0])
 
 
 def reading(function: Function) -> Op:

@@ -72,7 +72,8 @@ def write_epilogue(e: Emitter, frames: SteppedFrames, leaving: Instr) -> None:
 def set_base_pointer(e: Emitter) -> None:
     function = e.function
     if function.frame.is_dynamic:
-        e.emit(function.target.banks[0].move, function.base_pointer, function.target.stack_pointer)
+        base_pointer, stack_pointer = function.base_pointer, function.target.stack_pointer
+        e.emit(function.target.move_between(base_pointer, stack_pointer), base_pointer, stack_pointer)
 
 
 def move_stack_pointer(e: Emitter, frames: SteppedFrames, depth: int, goal: int, finds_frame: bool) -> None:

@@ -35,6 +35,7 @@ class Flags:
         self.writers: set[Op] = set()  # those that set the flags on purpose
         self.compares: set[Op] = set()  # writers that change nothing else, and read only their sources
         self.zero_tests: set[Op] = set()  # compares of a register with an immediate
+        self.narrow: set[Op] = set()  # compares and recording forms that see only half of a register
         self.recording: dict[Op, Op] = {}  # the form that also compares its first result with zero
         self.after_recording: dict[Op, Op] = {}  # for each reader that can follow such a form, the one to use
         self.undone: dict[Op, list[Op]] = {}  # the sums or differences that a compare takes back, to see an overflow
@@ -143,7 +144,9 @@ def _fold_tests(flags: Flags, instrs: list[Instr]) -> None:
             maker, readers = _undone_by(flags, instrs, index), flags.after_undoing
         else:
             continue
-        if maker >= 0 and _change_readers(flags, instrs, index + 1, readers):
+        if maker < 0 or (test.op in flags.narrow) != (flags.recording[instrs[maker].op] in flags.narrow):
+            continue
+        if _change_readers(flags, instrs, index + 1, readers):
             instrs[maker].op = flags.recording[instrs[maker].op]
             del instrs[index]
 

@@ -48,6 +48,7 @@ class Pairing:
         self.store = store
         self.size = size
         self.pairs: dict[Op, Op] = {}  # by the single access
+        self.least_align = size  # of any access that joins another
         self.pair_align = size
         self.even_firsts = 0  # if not 0, a pair's first register is in this mask of encodings, and the second follows
         self.loads_base_first = True  # a pair's first result may be its base
@@ -68,7 +69,9 @@ class Pairing:
 
     def _is_plain(self, instr: Instr) -> bool:
         access = instr.access
-        return access is not None and access.is_plain and access.align >= self.size and instr.args[-1].kind == CONSTANT
+        if access is None or not access.is_plain:
+            return False
+        return access.align >= self.least_align and instr.args[-1].kind == CONSTANT
 
     def _sweep(self, instrs: list[Instr], op: Op, crossed: Crossed) -> None:
         at = 0

@@ -53,7 +53,9 @@ def empty(b: Legalizer, piece: Piece, held: Value, type: Type) -> Value:
     """The value of `type` in a whole piece."""
     if piece.type is type:
         return held
-    if piece.extension == "zeroext":
+    if not piece.is_trusted:
+        pass
+    elif piece.extension == "zeroext":
         facts.assume(held, type.bits, held.type.bits)
     elif piece.extension == "signext":
         facts.assume(held, held.type.bits, type.bits)
@@ -122,7 +124,7 @@ def _join_bits(b: Legalizer, type: Type, pieces: list[Piece], carried: dict[Piec
         value = carried[piece]
         shift = piece.shift - start
         end = min([other.shift - start for other in pieces if other.shift > piece.shift] + [type.bits])
-        if end == type.bits and shift >= 0 and value.type.kind == INTEGER:
+        if end == type.bits and shift >= 0 and value.type.kind == INTEGER and piece.is_trusted:
             if piece.extension == "zeroext":
                 facts.assume(value, end - shift, value.type.bits)
             elif piece.extension == "signext":

@@ -27,10 +27,12 @@ def save_unnamed(b: Legalizer, assignment: Assignment) -> None:
         return
     convention, size = b.function.signature.convention, b.word.bits // 8
     floats = len(convention.integers) * size
-    end = floats + 8 * len(convention.floats)
-    area = b.argument_area = b.temporary(end, 8)
+    float_type: Type = b.target.abi.unnamed_float_type
+    step, used = float_type.bits // 8, len(convention.floats) - len(assignment.free_floats)
+    area = b.argument_area = b.temporary(floats + step * len(convention.floats), step)
     _store(b, assignment.free_integers, b.word, b.add(area, floats - len(assignment.free_integers) * size))
-    _store(b, assignment.free_floats, F64, b.add(area, end - 8 * len(assignment.free_floats)))
+    registers = convention.floats if float_type is F64 else convention.vectors
+    _store(b, registers[used:], float_type, b.add(area, floats + step * used))
 
 
 def _store(b: Legalizer, registers: list[Register], type: Type, start: Value) -> None:

@@ -104,9 +104,11 @@ class Target:
         self.constant_registers: list[Value] = []  # those that never change, such as a zero or thread register
         self.meanings = ""  # a module whose `meaning_of(target, op)` serves the instructions that have no `means`
         self.zero_register: Register | None = None
+        self.stack_move: Op | None = None  # if the first bank's move cannot name the stack pointer
         self.stack_guard: tuple[Register, int] | None = None  # a base and an offset, if not __stack_chk_guard
         # What the target is good at.
         self.prefers_sign_extension = False  # i32 values are kept sign-extended in 64-bit registers
+        self.keeps_zero_extension = False  # or zero-extended, where any user can tell
         self.longest_jump_table = 1 << 24  # entries
         self.inline_copy_limit = 8  # the most stores that an inline memcpy or memset may take
 
@@ -151,6 +153,11 @@ class Target:
             usable = [register for register in bank.registers if not register.mask & reserved]
             order = self.orders[bank, reserved] = Order(usable, units)
         return order
+
+    def move_between(self, to: Value, source: Value) -> Op:
+        if self.stack_move is not None and (to is self.stack_pointer or source is self.stack_pointer):
+            return self.stack_move
+        return self.bank_of[to.type].move
 
     def is_constant(self, register: Value) -> bool:
         return register in self.constant_registers

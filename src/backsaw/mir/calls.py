@@ -98,6 +98,7 @@ class Piece:
         self.leaf = leaf
         self.shift = shift
         self.extension = extension
+        self.is_trusted = True  # the receiver may count on that extension
 
 
 @final

@@ -111,6 +111,8 @@ class Comparison:
 
     def _whole(self, value: Value, term: Term) -> Term:
         """The bits that users may demand."""
+        if self.target.keeps_zero_extension:
+            return term.zext(self.target.word.bits)
         return term.sext(self.target.word.bits) if self.target.prefers_sign_extension else term
 
     def _holding(self, value: Value, term: Term, demanded: int) -> Term:
@@ -202,7 +204,8 @@ class Comparison:
 
 def _extended(term: Term, target: Target) -> Term:
     """A constant fills its register, on every target."""
-    return term.sext(max(term.bits, target.word.bits))
+    bits = max(term.bits, target.word.bits)
+    return term.zext(bits) if target.keeps_zero_extension else term.sext(bits)
 
 
 def _low_mask(count: object, bits: int) -> Term:

@@ -195,7 +195,8 @@ class _Statement:
         if fixed is not None:
             holder = [bank for bank in self.t.target.banks if fixed.type in bank.types]
             type = constraint.type if holder and constraint.type in holder[0].types else fixed.type
-            field: Field | None = Field("", type=type)
+            is_narrow = type.kind == INTEGER and self.t.target.keeps_zero_extension  # assembly may leave upper bits
+            field: Field | None = Field("", type=self.t.word if is_narrow else type)
         else:
             field = self.hooks.register_for("r" if code in ("g", "X", "p") else code, constraint.type)
         if field is None or constraint.type.bits > 4 * field.type.bits:

@@ -8,7 +8,7 @@ address is that of the whole word, and the operands are already shifted to their
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final, final
+from typing import TYPE_CHECKING, Final, cast, final
 
 from backsaw.ir.types import I32, I64
 from backsaw.mir import generic as G
@@ -17,7 +17,7 @@ from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Op
 
 if TYPE_CHECKING:
-    from backsaw.machine.hooks import Atomics
+    from backsaw.machine.hooks import Exclusives
 
 ARITHMETIC: Final[dict[str, Op]] = {"add": G.ADD, "sub": G.SUB, "and": G.AND, "or": G.OR, "xor": G.XOR, "nand": G.AND}
 EXTREMES: Final[dict[str, Op]] = {"min": G.SMIN, "max": G.SMAX, "umin": G.UMIN, "umax": G.UMAX}
@@ -34,7 +34,7 @@ class _Loop:
 
     def __init__(self, e: Emitter, instr: Instr) -> None:
         self.e = e
-        self.primitives = e.function.target.atomics
+        self.primitives = cast("Exclusives", e.function.target.atomics)
         self.access = instr.memory
         self.type = I64 if self.access.size == 8 else I32
         self.old = instr.defs[0]
@@ -119,7 +119,7 @@ def _expansion(operation: str, masked: bool) -> Callable[[Emitter, Instr], None]
     return expand
 
 
-def _declare(primitives: Atomics, operation: str, masked: bool) -> Op:
+def _declare(primitives: Exclusives, operation: str, masked: bool) -> Op:
     stores_an_operand = not masked and (operation == "xchg" or operation == "cmpxchg")
     needs_spare = (primitives.needs_status_register and not stores_an_operand) or (
         primitives.needs_scratch_to_choose and operation in EXTREMES
@@ -143,7 +143,7 @@ def name_of(operation: str, masked: bool) -> str:
     return f"loop.masked.{operation}" if masked else f"loop.{operation}"
 
 
-def pseudo_instructions(primitives: Atomics) -> dict[str, Op]:
+def pseudo_instructions(primitives: Exclusives) -> dict[str, Op]:
     """Every loop of one target, by name."""
     if primitives.loops is None:
         operations = ["xchg", "cmpxchg", *ARITHMETIC, *EXTREMES]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, cast
 
 from backsaw.ir.types import INTEGER, Type, integer
 from backsaw.legalize.atomics import loops, retry, runtime
@@ -15,6 +15,7 @@ from backsaw.mir.ops import Op
 
 if TYPE_CHECKING:
     from backsaw.legalize.legalizer import Legalizer
+    from backsaw.machine.hooks import Exclusives
 
 
 def _fence(b: Legalizer, instr: Instr) -> None:
@@ -62,17 +63,20 @@ def _modify(b: Legalizer, instr: Instr) -> Value | list[Value] | None:
         return b.bitcast(old, type)
     if runtime.is_needed(b, access):
         return runtime.call(b, instr)
-    if not sizes and access.size < 4:
+    if b.target.atomics.has_sync_routines and access.size < 4:
         return retry.modify_lane(b, instr)
     has_loop = operation == "xchg" or operation in loops.ARITHMETIC or operation in loops.EXTREMES
-    if not has_loop or not sizes or type.bits > b.word.bits or type.kind != INTEGER:
+    if not has_loop or type.bits > b.word.bits or type.kind != INTEGER:
         return retry.modify(b, instr)
-    if access.size not in sizes:
+    if sizes and access.size not in sizes:
         lane = Lane(b, address, access)
         return lane.extract(_modify_lane(b, operation, lane, operand), type)
     extension = G.SEXT if loops.is_signed(operation) else G.ZEXT if operation in loops.EXTREMES else G.ANYEXT
     operand = b.convert(extension, operand, register_type(b, access.size))
-    return b.convert(G.TRUNC, _modify_whole(b, operation, address, operand, access), type)
+    if sizes:
+        return b.convert(G.TRUNC, _modify_whole(b, operation, address, operand, access), type)
+    own: Value | None = b.target.atomics.single_instruction(b, operation, address, operand, access)
+    return retry.modify(b, instr) if own is None else b.convert(G.TRUNC, own, type)
 
 
 def _modify_whole(b: Legalizer, operation: str, address: Value, operand: Value, access: Access) -> Value:
@@ -103,7 +107,7 @@ def _modify_lane(b: Legalizer, operation: str, lane: Lane, operand: Value) -> Va
 
 
 def _loop(b: Legalizer, operation: str, masked: bool, type: Type, args: list[Value], access: Access) -> Value:
-    op = loops.pseudo_instructions(b.target.atomics)[loops.name_of(operation, masked)]
+    op = loops.pseudo_instructions(cast("Exclusives", b.target.atomics))[loops.name_of(operation, masked)]
     old = b.build_many(op, [type] + [b.word] * (len(op.defs) - 1), args, access)[0]
     if access.size < 4:
         facts.assume(old, access.size * 8, type.bits)
@@ -116,7 +120,12 @@ def _compare_exchange(b: Legalizer, instr: Instr) -> Value | list[Value] | None:
     sizes = primitives.exclusive_sizes
     if primitives.has_sync_routines and access.size >= 4 and not runtime.is_needed(b, access):
         return b.libcall(f"__sync_val_compare_and_swap_{access.size}", expected.type, instr.args)
-    if runtime.is_needed(b, access) or expected.type.bits > b.word.bits or (not sizes and access.size >= 4):
+    if runtime.is_needed(b, access):
+        return runtime.call(b, instr)
+    own: Value | None = primitives.compare_and_swap(b, address, expected, new, access)
+    if own is not None:
+        return own
+    if expected.type.bits > b.word.bits or (not sizes and access.size >= 4):
         return runtime.call(b, instr)
     if not sizes:
         return retry.compare_exchange_lane(b, instr)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from backsaw.ir.types import VOID
+from backsaw.ir.types import F64, VOID
 from backsaw.mir.calls import Convention
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ class Abi(ABC):
     returning: Op
     reserved_stack = 0  # bytes of `Assignment.stack_size` that every caller provides anyway
     va_list_size = 0  # if it is more than a pointer
+    unnamed_float_type: Type = F64  # as which a variadic function stores them; `vectors` carry a wider one
     can_pop = False  # the epilogue heeds `Frame.popped_by`
 
     def convention(self, target: Target, name: str) -> Convention:

@@ -17,16 +17,11 @@ if TYPE_CHECKING:
 
 
 class Atomics(ABC):
-    """The few primitives from which atomics.loops makes every loop. `type` is the width of the reservation."""
+    """Barriers, and the operations that need no loop. What it lacks becomes a loop around `compare_and_swap`."""
 
     widest = 0  # bytes; larger and misaligned objects go to the __atomic_* routines
-    exclusive_sizes: Sequence[int] = ()  # smaller objects become a masked lane of a 32-bit word
+    exclusive_sizes: Sequence[int] = ()  # of `Exclusives`; smaller objects become a masked lane of a 32-bit word
     has_sync_routines = False  # without `exclusive_sizes`: words go to __sync_val_compare_and_swap_*
-    register: Field  # any register that the loops may use
-    needs_status_register = False  # the store-conditional cannot report in the register it stores
-    needs_scratch_to_choose = False
-    clobbers: RegisterSet | None = None  # fixed registers that the loops change, such as the flags
-    loops: dict[str, Op] | None = None  # the cache of atomics.loops
 
     @abstractmethod
     def fence(self, b: Legalizer, ordering: int) -> None:
@@ -53,6 +48,22 @@ class Atomics(ABC):
     ) -> Value | None:
         """A read-modify-write that needs no loop, if there is one. Operand and result are at least 32 bits wide."""
         return None
+
+    def compare_and_swap(
+        self, b: Legalizer, address: Value, expected: Value, new: Value, access: Access
+    ) -> Value | None:
+        """A compare-exchange of the target's own, if it has one. It gives the old value, in the type of the others."""
+        return None
+
+
+class Exclusives(Atomics):
+    """The few primitives from which atomics.loops makes every loop. `type` is the width of the reservation."""
+
+    register: Field  # any register that the loops may use
+    needs_status_register = False  # the store-conditional cannot report in the register it stores
+    needs_scratch_to_choose = False
+    clobbers: RegisterSet | None = None  # fixed registers that the loops change, such as the flags
+    loops: dict[str, Op] | None = None  # the cache of atomics.loops
 
     @abstractmethod
     def load_linked(self, e: Emitter, result: Value, address: Value, access: Access) -> None:

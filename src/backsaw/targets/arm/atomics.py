@@ -10,7 +10,7 @@ from backsaw.ir.code import ACQ_REL, ACQUIRE, RELEASE, SEQ_CST
 from backsaw.ir.types import I32, I64, VOID, Type
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import Rules
-from backsaw.machine.hooks import Atomics
+from backsaw.machine.hooks import Exclusives
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Block, Instr, Value
 from backsaw.mir.emitter import Emitter
@@ -28,7 +28,7 @@ _ACQUIRING, _RELEASING = (ACQUIRE, ACQ_REL, SEQ_CST), (RELEASE, ACQ_REL, SEQ_CST
 DMB_SYSTEM = Op("dmb sy", [], [], 0xF3BF8F5F, LOADS | STORES | EFFECTS)  # the only kind that the M profile has
 
 
-class ArmAtomics(Atomics):
+class ArmAtomics(Exclusives):
     needs_status_register = True
 
     def __init__(self, isa: Isa) -> None:

@@ -3,7 +3,7 @@
 from backsaw.ir.code import ACQ_REL, ACQUIRE, RELEASE, SEQ_CST
 from backsaw.ir.types import Type
 from backsaw.legalize.legalizer import Legalizer
-from backsaw.machine.hooks import Atomics
+from backsaw.machine.hooks import Exclusives
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Block, Value
 from backsaw.mir.emitter import Emitter
@@ -13,7 +13,7 @@ from backsaw.targets.mips.registers import ZERO
 from backsaw.targets.mips.variant import Variant
 
 
-class MipsAtomics(Atomics):
+class MipsAtomics(Exclusives):
     register = M.rd
     needs_scratch_to_choose = True
 

@@ -3,7 +3,7 @@
 from backsaw.ir.code import ACQ_REL, ACQUIRE, RELEASE, SEQ_CST
 from backsaw.ir.types import I64, Type
 from backsaw.legalize.legalizer import Legalizer
-from backsaw.machine.hooks import Atomics
+from backsaw.machine.hooks import Exclusives
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Block, Value
 from backsaw.mir.emitter import Emitter
@@ -14,7 +14,7 @@ _COMPUTE = {G.ADD: P.ADD, G.AND: P.AND, G.OR: P.OR, G.XOR: P.XOR, G.SHL: P.SLW, 
 _BNE = P.BRANCH_IF[P.EQ][False]
 
 
-class PowerPcAtomics(Atomics):
+class PowerPcAtomics(Exclusives):
     register = P.rt
 
     def __init__(self, word: Type, features: frozenset[str]) -> None:

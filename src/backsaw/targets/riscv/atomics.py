@@ -5,7 +5,7 @@ from functools import cache
 from backsaw.ir.code import ACQ_REL, ACQUIRE, MONOTONIC, RELEASE, SEQ_CST
 from backsaw.ir.types import I32, I64, Type
 from backsaw.legalize.legalizer import Legalizer
-from backsaw.machine.hooks import Atomics
+from backsaw.machine.hooks import Exclusives
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Block, Value
 from backsaw.mir.emitter import Emitter
@@ -23,7 +23,7 @@ _WORD_SHIFTS = {G.SHL: R.SLLW, G.ASHR: R.SRAW}
 _atomic = cache(R.atomic)
 
 
-class RiscvAtomics(Atomics):
+class RiscvAtomics(Exclusives):
     register = R.rd
 
     def __init__(self, word: Type, features: frozenset[str]) -> None:
