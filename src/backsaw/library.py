@@ -136,9 +136,9 @@ def verify_each(
 ) -> Iterator[Result]:
     from backsaw.prover.check import Verifier
 
-    verifier = Verifier(module, object, timeout)
+    verifier = Verifier(module, object, timeout, options.features)
     if not options.plugins:
-        if options.cpu or options.features:
+        if options.cpu or (options.features and not verifier.isa.heeds_features):
             raise CompileError("a CPU and features are only for plug-ins to see, and there is none")
         return verifier.results(functions)
     from backsaw.soundness.decoders import PluginDecoders

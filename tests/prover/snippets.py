@@ -236,6 +236,79 @@ def arm(is_thumb, is_v8):
     ]
 
 
+def aarch64():
+    def both(names, *templates):
+        """R stands for w, and then for x."""
+        return [line.replace("R", size) for line in each(names, *templates) for size in "wx"]
+
+    conditions = "eq ne cs cc mi pl vs vc hi ls ge lt gt le"
+    skip = "1f; add x0,x0,#1; 1:"
+    places = ["[x3,#8]", "[x3],#8", "[x3,#8]!", "[x3,#1]", "[x3,x6]", "[x3,w6,uxtw]", "[x7,w5,sxtw]", "[x7,#-8]"]
+    singles = ["ldr w0", "ldr x0", "ldrb w0", "ldrh w0", "ldrsw x0", "str w0", "str x0", "strb w0", "strh w0"]
+    singles += ["str xzr", "strb wzr", "ldr xzr", *both("ldrsb ldrsh", "OP R0")]
+    pairs = [*both("ldp stp", "OP R0,R1", "OP Rzr,R1"), "ldpsw x0,x1", "stp xzr,xzr"]
+    updates = "ldadd ldclr ldeor ldset ldsmax ldsmin ldumax ldumin swp"
+    accesses = [
+        *(f"{access},{place}" for access in singles for place in places),
+        *(f"{access},{place}" for access in pairs for place in ("[x3,#8]", "[x3],#16", "[x7,#-16]!")),
+        *each("ldurb ldurh sturb sturh ldursb ldursh", "OP w0,[x7,#-3]"),
+        *each("ldr ldrsw str", "mov x6,#2; OP x0,[x3,x6]"),
+        *each("ldrh ldrsh strh", "mov w5,#-2; OP w0,[x7,w5,sxtw #1]", "mov x6,#2; OP w0,[x3,x6,sxtx #1]"),
+        "mov x6,#2; ldrsh x0,[x3,w6,uxtw #1]; ldrsw x1,[x3,w6,uxtw #2]; ldr x2,[x3,w6,uxtw #3]",
+        *each("ldr str", "mov x5,#-1; OP w0,[x7,x5,lsl #2]", "mov x5,#-1; OP x0,[x7,x5,lsl #3]"),
+        *each("ldrb strb", "OP w0,[x3,x6,lsl #0]", "OP w0,[x3,xzr]"),
+        *both("ldr ldar str", "OP R3,[x3]"),
+        *both("ldp", "OP R3,R0,[x3]"),
+        *each("ldar stlr ldapr", "OP x0,[x3]", "OP w0,[x3]", "OPb w0,[x3]", "OPh w0,[x3]"),
+        *each("ldapur stlur", "OP x0,[x7,#-8]", "OP w0,[x3,#4]", "OPb w0,[x7,#-1]", "OPh w0,[x3,#2]"),
+        *both("ldapursb ldapursh", "OP R0,[x7,#-2]"),
+        "ldapursw x0,[x3,#4]; prfm pstl1strm,[x3]; prfum pldl1keep,[x7,#-3]",
+        *each("r rb rh", "ldxOP w0,[x3]; stlxOP w1,w2,[x3]", "ldaxOP w0,[x3]; stxOP w1,wzr,[x3]"),
+        "ldaxr x3,[x7]; stxr w1,x2,[x7]",
+        *both("x", "ldOPp R0,R1,[x3]; stlOPp w5,R2,R0,[x3]", "ldaOPp Rzr,R3,[x7]; stOPp w5,R1,R2,[x7]"),
+        *each(updates, "OPal x1,x0,[x3]", "OPa w1,w1,[x3]", "OPlb w1,w0,[x3]", "OPh w1,w0,[x3]", "OP w1,wzr,[x3]"),
+        # A compare-and-swap is tried on what memory holds, so that it succeeds, and on others.
+        *(
+            f"{before}; {swap},[x3]"
+            for before in ("", "ldr x0,[x3]", "ldr x0,[x3]; eor x0,x0,#0x10000", "ldp x0,x1,[x3]", "ldp w0,w1,[x3]")
+            for swap in ("casal x0,x2", "casa w0,w2", "caslb w0,w2", "cash w0,wzr", *both("caspl", "OP R0,R1,R2,R3"))
+        ),
+    ]
+    lines = [
+        *(f"mov x6,#8; mov w5,#-8; add x7,x3,#16; {line}; add x2,x2,x7" for line in accesses),
+        *both("add adds sub subs", "OP R0,R1,R2", "OP R0,R1,#9,lsl #12", "OP R0,R1,w2,sxtb #2", "OP R0,Rzr,R2,asr #3"),
+        *both("and ands bic bics orr orn eor eon", "OP R0,R1,R2,ror #7", "OP R0,R1,#0xff00"),
+        *both("cmp cmn tst", "OP R1,R2", "OP R1,#1", "OP Rzr,R2"),
+        *both("adc adcs sbc sbcs lsl lsr asr ror mul mneg udiv sdiv", "OP R0,R1,R2", "OP R0,R1,Rzr"),
+        *both("lsl lsr asr ror", "OP R0,R1,#1", "OP R0,R1,#31"),
+        *both("ngc ngcs mvn mov clz cls rbit rev rev16", "OP R0,R1"),
+        *both("mov", "OP R0,#-5", "OP R0,#0x50000", "OP R0,#0x3ffc00", "OPk R0,#5,lsl #16", "OPz R0,#0,lsl #16"),
+        *both("madd msub", "OP R0,R1,R2,R0"),
+        *both("bfi bfxil ubfx sbfx ubfiz sbfiz", "OP R0,R1,#3,#9", "OP R0,R1,#24,#7"),
+        *both("sxtb sxth", "OP R0,w1"),
+        *each("smaddl smsubl umaddl umsubl", "OP x0,w1,w2,x0"),
+        *each("smull smnegl umull umnegl", "OP x0,w1,w2"),
+        *each("smulh umulh", "OP x0,x1,x2"),
+        *both("csel csinc csinv csneg", "OP R0,R1,R2,lt", "OP R0,R1,R1,hi", "OP R0,Rzr,Rzr,eq", "OP R0,R1,Rzr,al"),
+        *both("ccmp ccmn", "OP R1,R2,#5,ge", "OP R1,#1,#10,cc"),
+        *each(conditions + " al nv", f"b.OP {skip} csel x1,x1,x2,OP; ccmp x0,x1,#6,OP"),
+        *both("cbz cbnz", f"OP R1,{skip}"),
+        *each("tbz tbnz", f"OP w1,#0,{skip}", f"OP x1,#63,{skip}"),
+        "uxtb w0,w1; uxth w1,w2; sxtw x2,w2; rev32 x3,x0; extr w0,w0,w1,#5; extr x1,x1,x2,#40; movn w5,#0,lsl #16",
+        "stp x0,x1,[sp,#-32]!; str w2,[sp,#16]; mov x5,sp; ldr w0,[x5,#16]; ldp x2,x1,[sp],#16; add sp,sp,#16",
+        "ldr x0,1f; ldr w1,1f; ldrsw x2,1f; adr x3,1f; adrp x5,1f; b 2f; 1: .quad 0x12345678fedcba98; 2: nop",
+        "bti c; dmb ishld; dsb sy; isb; clrex; adr x5,1f; br x5; add x0,x0,#1; 1: bti j",
+        "paciasp; autiasp; pacibsp; autibsp",
+    ]
+    return ["paciasp; retaa", "pacibsp; retab", "mov x9,x30; ret x9", *map(with_aarch64_flags, lines)]
+
+
+def with_aarch64_flags(line):
+    """Sets the flags from the operands first, and copies them to x4 afterwards."""
+    flags = "; ".join(f"cset x6,{condition}; orr x4,x6,x4,lsl #1" for condition in ("mi", "eq", "cs", "vs"))
+    return f"cmp x0,x2; {line}; mov x4,#0; {flags}"
+
+
 # For each variant: its snippets, and the return.
 SNIPPETS = {
     "riscv64": (riscv(64, False), "ret"),
@@ -257,4 +330,5 @@ SNIPPETS = {
     "thumb": (arm(True, False), "bx lr"),
     "armv8": (arm(False, True), "bx lr"),
     "thumbv8": (arm(True, True), "bx lr"),
+    "aarch64-pauth": (aarch64(), "ret"),
 }

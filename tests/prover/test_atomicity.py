@@ -162,7 +162,7 @@ none:
 """
 
 
-@pytest.mark.parametrize("target", ["riscv64", "mips", "powerpc64le", "thumb"])
+@pytest.mark.parametrize("target", ["riscv64", "mips", "powerpc64le", "thumb", "aarch64", "aarch64-lse"])
 def test_atomics_among_other_accesses(target):
     results = verify(SEVERAL, llc(target, SEVERAL, "-relocation-model=pic"))
     assert [result.status for result in results] == ["proved"] * 3, "\n".join(map(str, results))

@@ -18,7 +18,7 @@ def is_left_to_the_runtime(target, cell):
 
 
 @pytest.mark.parametrize("level", [0, 2])
-@pytest.mark.parametrize("target", WITH_EXCLUSIVES)
+@pytest.mark.parametrize("target", [each for each in WITH_EXCLUSIVES if "aarch64" not in each])
 def test_atomics(target, level, sweep):
     if sweep:
         outcomes = [(each.cell, each.result) for each in audit([*BACKSAW, "llc", f"-O{level}"], target)]
@@ -37,7 +37,7 @@ def test_atomics(target, level, sweep):
     print(target, f"-O{level}", Counter("runtime" if result.calls else result.status for _, result in outcomes))
 
 
-@pytest.mark.parametrize("target", matrix.TARGETS)
+@pytest.mark.parametrize("target", [each for each in matrix.TARGETS if "aarch64" not in each])
 def test_conventions(target):
     results = verify(VARIOUS, backsaw_object(target, VARIOUS, 2))
     assert {result.status for result in results} == {"proved"}, "\n".join(map(str, results))

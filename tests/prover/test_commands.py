@@ -61,7 +61,7 @@ def test_exit_statuses(run_verify):
         (None, bytes, r"1\.ll: error: No such file"),
         (SPEC, lambda code: b"f: jr $ra", r"code 1\.o: error: not an ELF"),
         (SPEC, lambda code: code[:100], r"code 1\.o: error: the object file is damaged"),
-        (SPEC, lambda code: code[:18] + b"\0\x3e" + code[20:], "not for RISC-V, MIPS, PowerPC or ARM"),
+        (SPEC, lambda code: code[:18] + b"\0\x3e" + code[20:], "not for RISC-V, MIPS, PowerPC, ARM or AArch64"),
         (SPEC.replace("sub", "sup"), bytes, r"1\.ll:3:8: error: "),
         (SPEC.replace("mips-", "mipsel-"), bytes, r"1\.ll:1:\d+: error: .* is not for mipsel"),
         (SPEC.replace("@f", "@g"), bytes, r"1\.ll:2:\d+: error: .* has no function g"),

@@ -43,11 +43,24 @@ SYNTAX = {
     "mi": (r"\$([1-9]|1[0-5])\b", "addiu $17, $17, 1", "and|andi|seb|seh"),
     "po": (r"(?<=[\t ])([3-9]|1[0-2])(?=,)", "addi 17, 17, 1", "and|andc|clrlwi|clrldi|extsb|extsh|extsw"),
     "ar": (r"\br([0-3]|12)\b", "eor r9, r9, #1", "and|sxtb|sxth|uxtb|uxth"),
+    "aa": (r"(?<=\b[wx])([0-9]|1[0-5])\b", "eor x19, x19, #1", "and|sxtb|sxth"),
 }
 SYNTAX["th"] = SYNTAX["ar"]
 FENCE = r"\s(fence|sync|lwsync|isync|dmb)\b"
-STORE_CONDITIONAL = r"\s(sc|amocas|scd|st[bhwd]cx|strex[bhd]?)\b"
-BRANCH = r"\sb(eq|ne)[zc+-]*\s"
+STORE_CONDITIONAL = r"\s(sc|amocas|scd|st[bhwd]cx|strex[bhd]?|stl?xr[bh]?|casa?l?[bh]?)\b"
+BRANCH = r"\s(b\.?(eq|ne)[zc+-]*|cbn?z)\s"
+# AArch64 has the ordering and the width in the mnemonic. Each row: a kind of fault, what it replaces, and with what.
+UPDATE = r"\s(?:ld(?:add|clr|eor|set|[su]max|[su]min)|swp|cas)"
+RENAMINGS = [
+    ("ordering bit", r"(\sld)ap?(x?r)", r"\1\2"),
+    ("ordering bit", r"(\sst)l(x?r)", r"\1\2"),
+    ("ordering bit", rf"({UPDATE})a", r"\1"),
+    ("ordering bit", rf"({UPDATE}a?)l", r"\1"),
+    ("width", r"(\s(?:ld|st|swp|cas)\w*)b(\sw)", r"\1h\2"),
+    ("width", r"(\s(?:ld|st|swp|cas)\w*)h(\sw)", r"\1b\2"),
+    ("other extension", r"(\s)sxt", r"\1uxt"),
+    ("other extension", r"(\s)uxt", r"\1sxt"),
+]
 NEVER_HARMLESS = {"fence", "ordering bit", "retry", "saved register"}
 
 
@@ -67,6 +80,9 @@ def mutants(target, lines, rng):
             yield "fence", becoming("nop")
         elif re.search(r"\.(aq|rl)", line):
             yield "ordering bit", becoming(re.sub(r"\.(aq|rl)+", "", line))
+        for kind, old, new in RENAMINGS * target.startswith("aarch64"):
+            if re.search(old, line):
+                yield kind, becoming(re.sub(old, new, line))
         if re.match(rf"\s({masks})(\.w)?\s", line):
             yield "mask or extension", becoming("nop")
         if awaits_branch and re.match(BRANCH, line):
@@ -85,7 +101,7 @@ def mutants(target, lines, rng):
 def bodies(text):
     """The instructions and labels of each function."""
     for name, body in re.findall(r"^(\w+):.*?\n(.*?)^\S*func_end", text, re.MULTILINE | re.DOTALL):
-        lines = (re.sub(r"\s*(# |@ |#$).*", "", line).rstrip() for line in body.splitlines())
+        lines = (re.sub(r"\s*(# |@ |// |#$).*", "", line).rstrip() for line in body.splitlines())
         yield name, [line for line in lines if line and not re.match(r"\s+\.|\S*func_begin", line)]
 
 

@@ -13,7 +13,7 @@ from backsaw.prover.isa import isa_of
 from backsaw.prover.replay import emulate
 from backsaw.prover.solver import Problem
 from backsaw.prover.state import Setting, State
-from tests.prover.snippets import SNIPPETS
+from tests.prover.snippets import SNIPPETS, with_aarch64_flags
 from tests.prover.tools import assemble, function, interesting, runs
 
 HEAP = 0x20000000
@@ -21,7 +21,10 @@ HEAP = 0x20000000
 
 @cache
 def decoded(target):
-    lines, ending = SNIPPETS[target]
+    return decode(target, *SNIPPETS[target])
+
+
+def decode(target, lines, ending):
     image = Image(
         assemble(target, "".join(function(target, f"f{n}", f"{s}; {ending}") for n, s in enumerate(lines))), ""
     )
@@ -81,8 +84,42 @@ def predict(isa, endings, registers, memory):
 def test_instructions_agree_with_qemu(target, sweep):
     if not runs(target):
         pytest.skip("this QEMU lacks Zicond, Zabha or Zacas")
-    image, isa, snippets = decoded(target)
-    rng, arguments, rounds = random.Random(target), isa.convention.arguments, 40 if sweep else 6
+    compare(*decoded(target), random.Random(target), 40 if sweep else 6)
+
+
+# AArch64's groups of integer instructions: the fixed bits, their values, and the fields that name registers.
+GROUPS = [
+    (0x1F800000, 0x11000000, [0, 5]),
+    (0x1F800000, 0x12000000, [0, 5]),
+    (0x1F800000, 0x12800000, [0]),
+    (0x1F800000, 0x13000000, [0, 5]),
+    (0x7FA00000, 0x13800000, [0, 5, 16]),
+    (0x1E000000, 0x0A000000, [0, 5, 16]),
+    (0x1FE0FC00, 0x1A000000, [0, 5, 16]),
+    (0x3FE00410, 0x3A400000, [5, 16]),
+    (0x3FE00800, 0x1A800000, [0, 5, 16]),
+    (0x7FE0C000, 0x1AC00000, [0, 5, 16]),
+    (0x7FFFE000, 0x5AC00000, [0, 5]),
+    (0x7F000000, 0x1B000000, [0, 5, 10, 16]),
+]
+
+
+def test_random_aarch64_encodings_agree_with_qemu(sweep):
+    """Register 31 is the stack pointer or zero, and many of these words are reserved: QEMU dies if one is accepted."""
+    rng, lines = random.Random(0), []
+    for fixed, word, fields in GROUPS * (600 if sweep else 25):
+        word |= rng.getrandbits(32) & ~fixed
+        for low in fields:
+            word = word & ~(31 << low) | rng.choice([0, 1, 2, 31]) << low
+        lines.append(with_aarch64_flags(f"mov x7,sp; .inst {word:#x}; mov x5,sp; mov sp,x7"))
+    image, isa, snippets = decode("aarch64", lines, "ret")
+    accepted = [snippet for snippet in snippets if all(each.mnemonic for each in snippet[2].listing())]
+    assert len(accepted) > len(snippets) / 2
+    compare(image, isa, accepted, rng, 4)
+
+
+def compare(image, isa, snippets, rng, rounds):
+    arguments = isa.convention.arguments
     memory = bytearray(rng.randbytes(32 * rounds * len(snippets)))
     initial, calls, predictions = bytes(memory), [], []
     for line, symbol, flow in snippets:
@@ -109,9 +146,9 @@ def test_instructions_agree_with_qemu(target, sweep):
     assert not wrong, "\n".join(wrong.values())
 
 
-@pytest.mark.parametrize("family", [("riscv",), ("mips",), ("powerpc",), ("arm", "thumb")], ids=lambda names: names[0])
+@pytest.mark.parametrize("family", ["riscv", "mips", "powerpc", "arm thumb", "aarch64"])
 def test_only_tested_instructions_are_accepted(family):
-    parts = [decoded(target) for target in SNIPPETS if target.startswith(family)]
+    parts = [decoded(target) for target in SNIPPETS if target.startswith(tuple(family.split()))]
     seen = {each.mnemonic for _, _, snippets in parts for _, _, flow in snippets for each in flow.listing()}
     assert seen == parts[0][1].tested - {"mcr"}  # ARMv6's barrier, which has no effect that one thread could see
 

@@ -68,7 +68,7 @@ def test_verdict(name):
     assert (result.status, reason in result.reason) == (status, True), str(result)
 
 
-@pytest.mark.parametrize("target", ["riscv32", "mips", "mips64r6", "powerpc64", "arm", "thumb1"])
+@pytest.mark.parametrize("target", ["riscv32", "mips", "mips64r6", "powerpc64", "arm", "thumb1", "aarch64"])
 def test_a_counterexample_is_replayed(target):
     ir = spec("i16:ptr %p, i16 %b", "%a = load i16, ptr %p", "%r = lshr i16 %a, %b", "ret i16 %r")
     (result,) = verify(ir, llc(target, ir.replace("lshr", "ashr")))
@@ -78,7 +78,7 @@ def test_a_counterexample_is_replayed(target):
     assert example.confirmed and any(line.at_fault for line in result.code)
 
 
-@pytest.mark.parametrize(("target", "type"), [("mips", "i64"), ("riscv64", "i128")])
+@pytest.mark.parametrize(("target", "type"), [("mips", "i64"), ("riscv64", "i128"), ("aarch64", "i128")])
 def test_long_multiplication(target, type):
     ir = spec(f"{type}:{type} %a, {type} %b", f"%r = mul {type} %a, %b", f"ret {type} %r")
     assert verify(ir, llc(target, ir))[0].status == "proved"

@@ -16,6 +16,7 @@ VARIANTS = TARGETS | {
     "powerpc64": ("powerpc64-linux-musl", "-mcpu=pwr8"),
     "armv8": ("armv8-linux-gnueabihf", ""),
     "thumbv8": ("thumbv8-linux-gnueabihf", ""),
+    "aarch64-pauth": ("aarch64-linux-gnu", "-mattr=+v8.5a"),
 }
 WITH_EXCLUSIVES = [target for target in TARGETS if target != "thumb1"]
 

@@ -51,12 +51,12 @@ def main(arguments: list[str]) -> int:
     description = "Checks each function's machine code against its IR, whichever compiler wrote the object."
     parser = argparse.ArgumentParser(prog="backsaw verify", description=description, epilog=EXIT_STATUSES)
     parser.add_argument("spec", help="LLVM IR, as text or bitcode; - is standard input")
-    parser.add_argument("object", type=Path, help="an ELF object for RISC-V, MIPS, PowerPC or ARM")
+    parser.add_argument("object", type=Path, help="an ELF object for RISC-V, MIPS, PowerPC, ARM or AArch64")
     parser.add_argument("--function", action="append", metavar="NAME", help="check only this one; may be repeated")
     meaning = "accept its instructions, and trust their meanings; may be repeated"
     parser.add_argument("--plugin", action="append", default=[], metavar="FILE|NAME", help=meaning)
     parser.add_argument("-mcpu", default="", metavar="NAME", help="for a plug-in to see, if the IR does not say")
-    parser.add_argument("-mattr", default="", metavar="+A,-B", help="likewise")
+    parser.add_argument("-mattr", default="", metavar="+A,-B", help="likewise; and +lse2 makes ldp and stp atomic")
     add_shared_options(parser)
     return run(_verify, parser.parse_args(arguments))
 

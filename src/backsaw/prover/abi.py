@@ -46,17 +46,19 @@ class Call:
         ]  # the width of each word's field
         is_too_wide = any(bits > 32 for bits in owners[isa.convention.wide_results :])
         if is_too_wide or len(owners) > len(isa.convention.results):
-            self._result_address = self._pass_copy(layout.size_of(function.type.element))
+            self._result_address = self._copy_of(layout.size_of(function.type.element))
+            self._pass(constant(self._result_address, isa.bits), is_result_pointer=True)
         for number, (parameter, attributes) in enumerate(zip(body.parameters, function.parameters, strict=True)):
             if parameter.type.is_aggregate or attributes.byval or attributes.nest:
                 raise Undecided("aggregate and nest arguments are out of scope")
             bits = scalars_of(parameter.type, layout)[0][1]
             whole = variable(f"argument {number}", self._word_count(bits) * isa.bits)
             self.arguments.append(whole.zext(bits))
-            if attributes.extension:
-                whole = _extended(self.arguments[-1], attributes.extension, whole.bits)
+            is_on_stack = self._words_used >= len(isa.convention.arguments)
+            settled = self._extended(self.arguments[-1], attributes.extension, is_on_stack)
+            whole = whole.insert(0, settled) if settled.bits > bits else whole
             self.inputs[function.parameter_names[number] or f"%{number}"] = whole
-            self._pass(whole)
+            self._pass(whole, attributes.sret)
 
     def _word_count(self, bits: int) -> int:
         return -(-bits // self._isa.bits)
@@ -71,17 +73,31 @@ class Call:
         self.values.update(zip(self._bytes_at(address, value.bits // 8), split(value, 8), strict=True))
         self.writable.update(range(address, address + value.bits // 8))
 
-    def _pass_copy(self, size: int) -> int:
+    def _copy_of(self, size: int) -> int:
         address = self._free_copy
         self._free_copy += (size + 31) & -16
         self.writable.update(range(address, address + size))
-        self._pass(constant(address, self._isa.bits))
         return address
 
-    def _pass(self, value: Term) -> None:
+    def _extended(self, value: Term, extension: str, is_on_stack: bool = False) -> Term:
+        """With the bits above it that the ABI settles."""
+        convention = self._isa.convention
+        if not extension:
+            return value.zext(convention.truth_bits) if value.bits == 1 else value
+        bits = self._word_count(value.bits) * self._isa.bits
+        if value.bits <= convention.extends_to:
+            bits = max(value.bits, 8) if is_on_stack and value.bits in (1, 8, 16) else convention.extends_to
+        return value.sext(bits) if extension == "signext" else value.zext(bits)
+
+    def _pass(self, value: Term, is_result_pointer: bool = False) -> None:
         convention, parts = self._isa.convention, self._in_order(split(value, self._isa.bits))
+        if is_result_pointer and convention.result_pointer:
+            self.values[convention.result_pointer] = value
+            return
         if len(parts) > convention.most_words:
-            self._put(self._pass_copy(value.bits // 8), value)
+            address = self._copy_of(value.bits // 8)
+            self._put(address, value)
+            self._pass(constant(address, self._isa.bits))
             return
         if len(parts) > 1 and convention.disputes_pairs and self._words_used % 2:
             raise Undecided("the ABI and LLVM differ on where a wide argument goes")
@@ -103,12 +119,9 @@ class Call:
                     Expectation(self._bytes_at(self._result_address + offset, (bits + 7) // 8), value, poison)
                 )
                 continue
-            if extension := self._extension or "signext" * (bits == 32 and self._isa.convention.extends_words):
-                value = _extended(value, extension, self._word_count(bits) * word)
+            extension = self._extension or "signext" * (bits == 32 and self._isa.convention.extends_words)
+            if extension or len(self._fields) == 1:
+                value = self._extended(value, extension)
             parts = [value.extract(low, min(word, value.bits - low)) for low in range(0, value.bits, word)]
             expected += [Expectation([next(registers)], part, poison) for part in self._in_order(parts)]
         return expected
-
-
-def _extended(value: Term, extension: str, bits: int) -> Term:
-    return value.sext(bits) if extension == "signext" else value.zext(bits)

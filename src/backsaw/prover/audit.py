@@ -50,6 +50,7 @@ class Compiler:
     words: tuple[str, ...]  # the command, with all but the files
     triple: str
     reads_c: bool
+    features: str  # that the prover may assume
 
     @staticmethod
     def from_command(command: str | Sequence[str], target: str, language: str | None) -> Compiler:
@@ -60,7 +61,7 @@ class Compiler:
         if not words or not shutil.which(_located(words)[0]):
             raise CompileError(f"cannot find the compiler {words[0] if words else ''!r}")
         triple, flags = TARGETS.get(target, (target, ""))
-        if not re.fullmatch(r"(riscv|mips|powerpc|ppc|arm|thumb)[\w.]*(-[\w.]+)*", triple):
+        if not re.fullmatch(r"(riscv|mips|powerpc|ppc|aarch64|arm|thumb)[\w.]*(-[\w.]+)*", triple):
             raise CompileError(f"unknown target {target!r}; give a triple, or one of {', '.join(TARGETS)}")
         programs = [Path(word).name for word in words if not word.startswith("-")]
         reads_c = language == "c" if language else not any("llc" in name for name in programs)
@@ -74,10 +75,13 @@ class Compiler:
             added += [f"--target={triple}"] * (is_retargetable and lacks("target"))
             if target in matrix.C_ARCHITECTURES and lacks("march"):
                 added.append(f"-march={matrix.C_ARCHITECTURES[target]}")
+            added += ["-mno-outline-atomics"] * (target == "aarch64" and lacks("moutline-atomics"))
             added += ["-Werror=implicit-function-declaration", "-c"]
         else:
             added += [f"-mtriple={triple}"] * lacks("mtriple") + flags.split() * lacks(flags[1:5]) + ["-filetype=obj"]
-        return Compiler((*words, *added), triple, reads_c)
+        told = [flags] if reads_c else [*words, *added]
+        features = ",".join(word.partition("=")[2] for word in told if word.lstrip("-").startswith("mattr="))
+        return Compiler((*words, *added), triple, reads_c, features if triple.startswith(matrix.AARCH64) else "")
 
     @property
     def file(self) -> str:
@@ -182,7 +186,8 @@ def _examine(compiler: Compiler, cells: list[Cell], timeout: float) -> list[Find
     compiled = compiler.compile(cells)
     if isinstance(compiled, bytes):
         try:
-            results = list(Verifier(parse_module(compiler.spec(cells), "cell.ll"), compiled, timeout).results())
+            module = parse_module(compiler.spec(cells), "cell.ll")
+            results = list(Verifier(module, compiled, timeout, compiler.features).results())
         except CompileError as error:
             compiled = error.message.replace("<object>", "its output")
         else:

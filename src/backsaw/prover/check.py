@@ -31,6 +31,7 @@ from backsaw.prover.witness import counterexample
 
 # Gives the decoders of the instructions that are added to the ISA in a function.
 Additions = Callable[[Isa, Global], list[Decoder]]
+_OUTLINE_ATOMIC = r"__aarch64_(cas|swp|ldadd|ldclr|ldeor|ldset)\d+_\w+"
 
 
 def _read(path: str | os.PathLike[str]) -> bytes:
@@ -45,12 +46,15 @@ def _name_of(function: Global) -> str:
 
 
 class Verifier:
-    def __init__(self, module: Module, object: bytes | os.PathLike[str] | str, seconds: float) -> None:
+    def __init__(
+        self, module: Module, object: bytes | os.PathLike[str] | str, seconds: float, features: str = ""
+    ) -> None:
         data, self._file = (object, "<object>") if isinstance(object, bytes) else (_read(object), os.fspath(object))
         self.module = module
         self.image = Image(data, self._file)
         self.isa = isa_of(self.image, self._file)
         self.seconds = seconds
+        self._features = features
         architecture = self.module.triple.partition("-")[0]
         if architecture not in ("", "unknown") and not re.fullmatch(self.isa.architectures, architecture):
             raise self.module.error_at(self.module.triple_position, f"{self._file} is not for {self.module.triple}")
@@ -90,7 +94,10 @@ class Verifier:
         symbol = self.image.functions[name]
         isa, start = self.isa.for_function(symbol.address)
         if calls := sorted({to for place, to in self.image.calls.items() if start <= place < start + symbol.size}):
-            return Result(name, "undecided", f"it calls {', '.join(calls)}", calls=calls)
+            is_outlined = any(re.fullmatch(_OUTLINE_ATOMIC, callee) for callee in calls)
+            reason = "an atomic operation is not in line: " * is_outlined + f"it calls {', '.join(calls)}"
+            return Result(name, "undecided", reason, calls=calls)
+        isa = isa.with_features(f"{function.attributes.get('target-features', '')},{self._features}".split(","))
         try:
             flow = Flow(isa.extended(decoders), self.image, start, symbol.size)
         except Undecided as error:

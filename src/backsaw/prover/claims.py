@@ -9,14 +9,14 @@ from itertools import takewhile
 
 from backsaw.prover import mappings
 from backsaw.prover.abi import Call
-from backsaw.prover.events import NO_ORDER, Access, Fence, Instruction, Order, has_written
+from backsaw.prover.events import NO_ORDER, Access, Fence, Instruction, Order, only_reads
 from backsaw.prover.explore import Ending
 from backsaw.prover.memory import Memory
 from backsaw.prover.results import Property
 from backsaw.prover.solver import is_possible
 from backsaw.prover.spec import Atomic, Plain, Run
 from backsaw.prover.state import Fault, Place, State
-from backsaw.prover.terms import FALSE, TRUE, Term, all_of, any_of, constant, join, variable
+from backsaw.prover.terms import FALSE, TRUE, Term, all_of, any_of, constant, join, postorder, variable
 
 REWRITES = "it rewrites a byte that the IR leaves alone"
 _STORES_TWICE = "it stores more than once"
@@ -166,8 +166,9 @@ class Comparison:
 
     def _check_atomic(self, atomic: Atomic, taken: list[int]) -> None:
         accesses = [event for index in taken if isinstance(event := self._events[index], Access)]
-        writes = [access for access in accesses if access.new]
-        reads = [access for access in accesses if access.old and not access.link]
+        write_backs = [access for access in accesses[:-1] if self._writes_back(access)]
+        writes = [access for access in accesses if access.new and access not in write_backs]
+        reads = [access for access in accesses if access.old and (not access.link or access in write_backs)]
         if not writes and (atomic.kind == "store" or not reads):
             claim = Claim(FALSE, "an atomic operation is not carried out", None if self._mixed else "atomicity")
             (self.preconditions if self._mixed else self.claims).append(claim)
@@ -192,6 +193,10 @@ class Comparison:
         is_under_way = self._is_in_loop and accesses[-1] is self._state.accesses[-1]
         if decisive.size < atomic.size or is_under_way:
             return
+        if doubt := decisive.instruction.doubt:
+            self.claims.append(Claim(FALSE, doubt))
+        if decisive.instruction.may_tear and not decisive.link and self._needs_whole_value(atomic):
+            self._demand(FALSE, "a pair is read without a store-exclusive that succeeds, so it may be torn", decisive)
         shift = self._lane_shift(decisive, atomic)
         if decisive.old:
             self._ties &= atomic.old.eq((decisive.old >> shift).zext(atomic.old.bits))
@@ -199,6 +204,28 @@ class Comparison:
             self._ties &= atomic.spurious.eq(not write and accesses[-1].failed)
         self._check_stored(atomic, write, decisive, shift)
         self._check_ordering(atomic, taken, read, write)
+
+    def _writes_back(self, access: Access) -> bool:
+        if not access.may_write_back:
+            return False
+        return not is_possible(self._ties & ~only_reads((access,)), self._state.setting.seconds)
+
+    def _needs_whole_value(self, atomic: Atomic) -> bool:
+        """One half that differs is reason enough for a compare-exchange to fail, if its old value goes unused."""
+        uses = [*self._run.path, *(scalar.term for scalar in self._run.result)]
+        for step in self._run.steps:
+            value = step.stored if isinstance(step, Plain) else step.new
+            if step is not atomic:
+                uses += [
+                    step.address,
+                    value.term if value else TRUE,
+                    TRUE if isinstance(step, Plain) else step.succeeds,
+                ]
+        seen = {atomic.succeeds}
+        for use in uses:
+            for term in postorder(use, seen.__contains__):
+                seen.add(term)
+        return atomic.kind == "update" or atomic.old in seen
 
     def _demand(self, holds: Term, message: str, *accesses: Access) -> None:
         self.claims.append(Claim(holds, message, "atomicity", tuple(access.instruction for access in accesses)))
@@ -240,6 +267,8 @@ class Comparison:
             return _order_of(self._fences(taken[0], -1) + own)
 
         decided = next(index for index in taken if self._events[index] is (write or read))
+        earlier = takewhile(lambda event: event is not read, (self._events[index] for index in taken))
+        is_held_back = any(isinstance(event, Access) and event.waits_for_releases for event in (*earlier, read))
         after = [event for event in self._events[decided : taken[-1]] if isinstance(event, Fence)]
         after += self._fences(taken[-1] + 1, 1)
         outcomes = [(atomic.succeeds, atomic.ordering, atomic.kind != "load")]
@@ -248,7 +277,8 @@ class Comparison:
         for happens, ordering, stores in outcomes:
             depends = any(fence.is_dependency for fence in after)
             orders = (order_before(read), order_before(write), _order_of(after))
-            sequence = mappings.Sequence(ordering, atomic.kind != "store", stores, read, write, *orders, depends)
+            loads = atomic.kind != "store"
+            sequence = mappings.Sequence(ordering, loads, stores, read, write, *orders, depends, is_held_back)
             if lack := self._isa.lacking_order(sequence):
                 what = "failing " * (not stores) + "compare-exchange" if atomic.kind == "exchange" else atomic.kind
                 culprits = tuple(access.instruction for access in (read, write) if access)
@@ -287,14 +317,14 @@ class Comparison:
             earlier, since = state.last_rounds[state.pc]
             same = all_of(value.eq(earlier.get(place, ~value)) for place, value in state.values.items())
             culprits = tuple(instruction for instruction, _ in state.trail[-2:] if instruction.branches)
-            stuck = quiet(state, since) & same & (not has_written(state.events[since:]))
+            stuck = quiet(state, since) & same & only_reads(state.events[since:])
             return [*twice, Claim(~stuck, "it can loop for ever while other threads rest", "progress", culprits)]
         atomics = [step for step in self._run.steps if isinstance(step, Atomic) and step.size]
         accesses = [event for event in state.events[ending.since :] if isinstance(event, Access)]
         reads_own = all_of(any_of(_same_word(access, atomic) for atomic in atomics) for access in accesses)
         is_aligned = all_of((access.address & access.size - 1).eq(0) for access in accesses)
         is_linked = all_of(map(_is_paired, accesses))
-        holds = reads_own & is_aligned & is_linked & (not has_written(state.events[ending.since :]))
+        holds = reads_own & is_aligned & is_linked & only_reads(state.events[ending.since :])
         return [Claim(holds, "a round that is retried has an effect")]
 
 
@@ -323,8 +353,8 @@ def _is_near(address: Term, steps: list[Plain]) -> Term:
 
 def _completes(last: Access, following: Access, atomic: Atomic) -> bool:
     """Whether the operation is over after `last`, judging by the access that comes next."""
-    if last.new or (atomic.kind == "load" and last.is_plain):
+    if last.new or (atomic.kind == "load" and last.is_plain and last.size >= atomic.size):
         return True
-    if last.failed:
-        return atomic.spurious is not FALSE
+    if last.failed and last.link:
+        return atomic.spurious is not FALSE and following.instruction is not last.link.instruction
     return atomic.kind in ("load", "exchange") and not last.is_plain and following.link is not last

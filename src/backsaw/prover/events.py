@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from backsaw.prover.terms import Term
+from backsaw.prover.terms import Term, all_of
 
 if TYPE_CHECKING:
     from backsaw.prover.state import State
@@ -36,6 +36,10 @@ class Instruction:
     slot: Instruction | None = None  # the delay slot
     is_added: bool = False  # it comes from a `Decoder`, so its meaning is trusted
     is_delayed: bool = False  # an added branch that has a delay slot
+    may_tear: bool = False  # a load-linked whose halves belong together only if its store-conditional succeeds
+    passes_releases: bool = False  # it acquires, but may be performed before an earlier store-release
+    discards_read: bool = False  # into a zero register, which takes its acquiring away
+    doubt: str = ""  # why its access may not be a single one
 
     @property
     def next(self) -> int:
@@ -67,6 +71,15 @@ class Access:
     def is_plain(self) -> bool:
         return self.instruction.role == "plain" and (self.old is None or self.new is None)
 
+    @property
+    def waits_for_releases(self) -> bool:
+        return self.acquire and not self.instruction.passes_releases
+
+    @property
+    def may_write_back(self) -> bool:
+        """Sixteen bytes may have no atomic read but an update that leaves them as they were."""
+        return self.size == 16 and self.old is not None and self.new is not None
+
 
 @dataclass(frozen=True, slots=True)
 class Fence:
@@ -79,4 +92,10 @@ Event = Access | Fence
 
 
 def has_written(events: tuple[Event, ...]) -> bool:
-    return any(isinstance(event, Access) and event.new for event in events)
+    """Other than by what may be a write-back."""
+    return any(isinstance(event, Access) and event.new and not event.may_write_back for event in events)
+
+
+def only_reads(events: tuple[Event, ...]) -> Term:
+    updates = (event for event in events if isinstance(event, Access))
+    return all_of(each.new.eq(each.old) for each in updates if each.new and each.old) & (not has_written(events))

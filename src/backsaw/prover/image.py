@@ -48,6 +48,7 @@ class Image:
         self.relocations: list[Relocation] = []
         self.calls: dict[int, str] = {}  # by the place of the call
         self.unresolved: dict[int, str] = {}  # by the place of a relocation that is not understood
+        self.properties = b""  # the note that tells the loader which protections to turn on
         self.table_pointer = CODE + _TABLE_SIZE
         self._table: dict[int, int] = {}
         self._free_variable = VARIABLES
@@ -67,6 +68,7 @@ class Image:
 
     def _load(self, sections: list[Any]) -> None:
         bases = {index: self._place(part) for index, part in enumerate(sections) if part["sh_flags"] & _ALLOCATE}
+        self.properties = b"".join(part.data() for part in sections if part.name == ".note.gnu.property")
         tables = [section for section in sections if section["sh_type"] == "SHT_SYMTAB"]
         entries = list(tables[0].iter_symbols()) if tables else []
         symbols = [self._symbol(entry, bases) for entry in entries]

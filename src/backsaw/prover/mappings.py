@@ -24,6 +24,7 @@ class Sequence:
     before_write: Order  # which includes `before_read`
     after: Order
     dependency: bool  # a branch on the outcome and a pipeline flush come after it
+    follows_releases: bool  # the read, or one that leads up to it, waits for earlier store-releases
 
     @property
     def acquires(self) -> bool:
@@ -59,6 +60,23 @@ def trailing_fence(sequence: Sequence) -> str:
     read_is_marked = not sequence.loads or (sequence.read is not None and sequence.read.acquire)
     write_is_marked = not sequence.stores or (sequence.write is not None and sequence.write.release)
     return "" if read_is_marked and write_is_marked else "a full fence after it"
+
+
+def ordered_accesses(sequence: Sequence) -> str:
+    """AArch64: no fence parts a sequentially consistent store-release from a later load, so that load must wait."""
+    read, write = sequence.read, sequence.write
+    if sequence.loads and read and read.instruction.discards_read:
+        # Not even an acquire fence, here or in the caller, orders the read of such an update.
+        is_update = read.new is not None or read.instruction.role == "compare-and-swap"
+        if not sequence.after >= FULL if is_update else sequence.lacks_acquire:
+            return "a destination other than the zero register, to acquire what it reads"
+    if lack := _acquire_and_release(sequence):
+        return lack
+    if sequence.ordering != SEQ_CST:
+        return ""
+    if sequence.stores:  # whatever releases an update orders its read too
+        return "" if (write and write.release) or sequence.after >= FULL else "a full fence after it"
+    return "" if sequence.follows_releases or sequence.before_read >= FULL else "an ldar, or a full fence before it"
 
 
 def either_fence(sequence: Sequence) -> str:

@@ -20,9 +20,14 @@ TARGETS = {
     "arm": ("armv7-linux-gnueabihf", ""),
     "thumb": ("thumbv7-linux-gnueabihf", ""),
     "thumb1": ("thumbv6-linux-gnueabi", ""),
+    "aarch64": ("aarch64-linux-gnu", ""),
+    "aarch64-lse": ("aarch64-linux-gnu", "-mattr=+lse"),
+    "aarch64-lse2": ("aarch64-linux-gnu", "-mattr=+lse,+lse2,+rcpc,+rcpc-immo"),
 }
+AARCH64 = ("aarch64", "arm64")
 # What a C compiler needs, where the triple cannot say it.
 C_ARCHITECTURES = {f"riscv{bits}-zacas": f"rv{bits}gc_zicond_zabha_zacas" for bits in (32, 64)}
+C_ARCHITECTURES |= {"aarch64-lse": "armv8-a+lse", "aarch64-lse2": "armv8.4-a"}
 
 # A compare-exchange returns the old value, or with "-flag" whether it succeeded.
 EXCHANGES = ("cmpxchg", "cmpxchg-flag", "cmpxchg-weak", "cmpxchg-weak-flag")
@@ -79,7 +84,7 @@ class Cell:
             return f"define void @{self.name}() nounwind {{\n  fence {self.ordering}\n  ret void\n}}\n"
         type = f"i{self.width}"
         own = f"{type} {self.operand}" if self.operand in _EXTENSIONS else type
-        passed, returned = passed or own, "i1 zeroext" if self.result == "flag" else returned or own
+        passed, returned = passed or own, returned or ("i1 zeroext" if self.result == "flag" else own)
         outer, is_wider = passed.split()[0], passed.split()[0] != type
         parameters = [f"{type}* %p", *(f"{passed} %{name}{'.wide' * is_wider}" for name in self.parameters)]
         lines = [f"%{name} = trunc {outer} %{name}.wide to {type}" for name in self.parameters if is_wider]
@@ -143,12 +148,13 @@ class Cell:
 
         def lowered(width: int, is_signed: bool) -> str:
             is_wide, is_powerpc = "64" in triple.partition("-")[0], triple.startswith("p")
-            if width >= (64 if is_wide else 32):
+            if width >= (64 if is_wide else 32) or triple.startswith(AARCH64):
                 return f"i{width}"
             return f"i{width} {'signext' if is_signed or (width == 32 and not is_powerpc) else 'zeroext'}"
 
         own = lowered(self.width, self._is_signed)
-        return self.ir(lowered(32, True) if self.operand == "dirty" and self.width < 32 else own, own)
+        passed = lowered(32, True) if self.operand == "dirty" and self.width < 32 else own
+        return self.ir(passed, lowered(1, False) if self.result == "flag" else own)
 
 
 def _variants(operation: str) -> Iterator[tuple[str, str]]:

@@ -39,8 +39,8 @@ def emulate(isa: Isa, image: Image, calls: list[tuple[int, dict[str, int]]], mem
     def set_registers(values: dict[str, int]) -> None:
         code.extend(driver.set_base(_TABLES + size * len(tables)))
         tables.extend(values.get(name, 0) for name in isa.numbered)
-        numbers = sorted(map(isa.numbered.index, values), key=lambda number: number == driver.base)
-        code.extend(driver.load(number, size * number) for number in numbers)
+        numbers = sorted(map(isa.numbered.index, values), key=lambda n: (n == driver.base, n == driver.callee))
+        code.extend(word for number in numbers for word in driver.load(number, size * number))
 
     def call_system(*values: int) -> None:
         set_registers(dict(zip(driver.system_registers, values, strict=False)))
@@ -50,7 +50,7 @@ def emulate(isa: Isa, image: Image, calls: list[tuple[int, dict[str, int]]], mem
         table = _TABLES + size * len(tables)
         set_registers(registers | {isa.numbered[driver.callee]: address})
         code += driver.call + driver.set_base(table)
-        code += [driver.store(number, size * number) for number in range(len(isa.numbered))]
+        code += [word for number in range(len(isa.numbered)) for word in driver.store(number, size * number)]
     length = size * len(tables)
     for address, count in [(_TABLES, length), *((address, len(data)) for address, data in memory.items())]:
         call_system(driver.write, 1, address, count)

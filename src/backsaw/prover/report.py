@@ -95,6 +95,7 @@ def _section(finding: Finding, compiler: Compiler) -> str:
     files = {compiler.file: finding.source, "cell.ll": finding.spec}
     script = "".join(f"cat > {name} <<'END'\n{text}END\n" for name, text in files.items())
     script += f"{shlex.join(compiler.command)}\nbacksaw verify cell.ll cell.o"
+    script += compiler.features and " " + shlex.quote(f"-mattr={compiler.features}")
     parts.append(f"<h3>Reproducer</h3><pre>{escape(script)}</pre>")
     return f'<section id="{finding.cell.name}">{"".join(parts)}</section>'
 

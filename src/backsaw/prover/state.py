@@ -179,7 +179,7 @@ class State:
             term = pending.pop()
             if term.is_constant and (self.setting.image.holds(term.number) or self._is_stack(term.number)):
                 return True
-            if term not in seen:
+            if term not in seen and term.op != "apply":  # a signed return address depends on the stack pointer
                 seen.add(term)
                 pending += term.operands[1:] if term.op == "choose" else term.operands
         return False

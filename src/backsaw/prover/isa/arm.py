@@ -6,33 +6,18 @@ address, which would make decoding depend on what was decoded before.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from copy import copy
 
 from backsaw.prover import mappings
-from backsaw.prover.events import ACQUIRING, FULL, NO_ORDER, Instruction, Role
+from backsaw.prover.events import FULL, Instruction, Role
 from backsaw.prover.image import Image, Relocation
+from backsaw.prover.isa.arm_common import ALWAYS, CONDITION_NAMES, FLAGS, barrier, condition_holds
 from backsaw.prover.isa.arm_corrections import REGISTERS, is_thumb_logical, saturating, thumb_logical
 from backsaw.prover.isa.model import Action, Convention, Driver, Isa, Limits, fence, field_of, words
 from backsaw.prover.results import Undecided
 from backsaw.prover.state import Fault, Place, State
 from backsaw.prover.terms import Term, constant, join, signed, split, variable
 
-_FLAGS = ("NG", "ZR", "CY", "OV")
-_ALWAYS = 14
-_CONDITION_NAMES = ("eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le")
-# The even conditions; each odd one is the opposite of the one before.
-_CONDITIONS: list[Callable[[Term, Term, Term, Term], Term]] = [
-    lambda n, z, c, v: z,
-    lambda n, z, c, v: c,
-    lambda n, z, c, v: n,
-    lambda n, z, c, v: v,
-    lambda n, z, c, v: c & ~z,
-    lambda n, z, c, v: ~(n ^ v),
-    lambda n, z, c, v: ~z & ~(n ^ v),
-]
-_DOMAINS = ("osh", "nsh", "ish", "sy")
-_BARRIER_KINDS = [("?", NO_ORDER), ("ld", ACQUIRING), ("st", frozenset({"ww"})), ("", FULL)]
 _SUFFIXES = {1: "b", 2: "h", 4: "", 8: "d"}
 
 _ABS32, _REL32, _BASE_PREL, _GOT_BREL, _V4BX, _GOT_PREL = 2, 3, 25, 26, 40, 96
@@ -63,8 +48,8 @@ class Arm(Isa):
         super().__init__(image)
         self.refusal = "big-endian ARM" if self.byteorder == "big" else ""
         self.numbered = REGISTERS
-        self.flags = dict.fromkeys((*_FLAGS, "TB"), 1)
-        self.stale_registers = {f"tmp{flag}": flag for flag in _FLAGS} | {"shift_carry": "CY"}
+        self.flags = dict.fromkeys((*FLAGS, "TB"), 1)
+        self.stale_registers = {f"tmp{flag}": flag for flag in FLAGS} | {"shift_carry": "CY"}
         arguments = self.numbered[:4]
         self.convention = Convention(arguments, arguments, self.numbered[4:12], stack_alignment=8, aligns_pairs=True)
         self.driver = Driver(
@@ -72,8 +57,8 @@ class Arm(Isa):
             base=12,
             callee=14,
             set_base=lambda value: [0xE300C000 | _a32_immediate(value), 0xE340C000 | _a32_immediate(value >> 16)],
-            load=lambda register, offset: 0xE59C0000 | register << 12 | offset,
-            store=lambda register, offset: 0xE58C0000 | register << 12 | offset,
+            load=lambda register, offset: [0xE59C0000 | register << 12 | offset],
+            store=lambda register, offset: [0xE58C0000 | register << 12 | offset],
             call=[0xE12FFF3E],
             system_call=0xEF000000,
             system_registers=("r7", "r0", "r1", "r2"),
@@ -101,7 +86,7 @@ class Arm(Isa):
         if not self.is_thumb:
             word = image.fetch(address, 4)
             condition = word >> 28
-            unconditional = word & 0xFFFFFFF | max(condition, _ALWAYS) << 28
+            unconditional = word & 0xFFFFFFF | max(condition, ALWAYS) << 28
             if added := self.decode_added(image, address):  # its declaration accounts for the top bits
                 return [added]
             added = self.decode_added(image, address, unconditional.to_bytes(4, "little"))
@@ -123,7 +108,7 @@ class Arm(Isa):
 
     def _a32(self, word: int, address: int) -> Instruction:
         if word >> 8 == 0xF57FF0:
-            return _barrier(word, address, clear=1)
+            return barrier(address, field_of(word, 4, 4), word & 15, clear=1)
         if word & 0xFFFF0FFF == 0xEE070FBA:
             return fence(address, "mcr p15,0,c7,c10,5", FULL)
         if word & 0xFF800CF0 == 0xE1800C90 and field_of(word, 8, 2) != 1:
@@ -144,7 +129,7 @@ class Arm(Isa):
         second = image.fetch(address + 2, 2)
         is_load, base, data = bool(first & 0x10), first & 15, [second >> 12, field_of(second, 8, 4)]
         if first == 0xF3BF and second >> 8 == 0x8F:
-            return _barrier(second, address, clear=2)
+            return barrier(address, field_of(second, 4, 4), second & 15, clear=2)
         if first & 0xFFE0 == 0xE840:
             return _Ordered(is_load, 4, True, False).instruction(address, base, 4 * (second & 0xFF), data, data[1])
         if first & 0xFFE0 == 0xE8C0 and second & 0xC0:
@@ -217,43 +202,20 @@ class _Ordered:
         return Instruction(address, 4, name, text, load if self.is_load else store, role)
 
 
-def _barrier(word: int, address: int, clear: int) -> Instruction:
-    operation, domain = field_of(word, 4, 4), _DOMAINS[field_of(word, 2, 2)]
-    if operation == clear:
-        return Instruction(address, 4, "clrex", "clrex", _clear_link)
-    if operation == 6:
-        return Instruction(address, 4, "isb", "isb", State.flush_pipeline, "fence")
-    if operation not in (4, 5):
-        raise Undecided("an unknown barrier is not supported")
-    suffix, order = _BARRIER_KINDS[word & 3]
-    return fence(
-        address, f"{'dsb' if operation == 4 else 'dmb'} {domain}{suffix}", NO_ORDER if domain == "nsh" else order
-    )
-
-
-def _clear_link(state: State) -> None:
-    state.link, state.window = None, ()
-
-
 def _conditional(instruction: Instruction, condition: int) -> Instruction:
-    def holds(state: State) -> Term:
-        n, z, c, v = (state.peek(flag).bit(0) for flag in _FLAGS)
-        state.sources.add(_FLAGS[(1, 2, 0, 3, 2, 0, 0)[condition >> 1]])
-        return _CONDITIONS[condition >> 1](n, z, c, v) ^ (condition & 1)
-
-    if condition < _ALWAYS:
+    if condition < ALWAYS:
         name, space, operands = instruction.text.partition(" ")
-        instruction.text = name.removesuffix(".w") + _CONDITION_NAMES[condition] + space + operands
-        instruction.predicate = holds
+        instruction.text = name.removesuffix(".w") + CONDITION_NAMES[condition] + space + operands
+        instruction.predicate = lambda state: condition_holds(state, condition)
     return instruction
 
 
 def _keeping_flags(action: Action) -> Action:
     def run(state: State) -> None:
-        flags = [state.values[flag] for flag in _FLAGS]
+        flags = [state.values[flag] for flag in FLAGS]
         action(state)
-        state.values.update(zip(_FLAGS, flags, strict=True))
-        state.written.difference_update(_FLAGS)
+        state.values.update(zip(FLAGS, flags, strict=True))
+        state.written.difference_update(FLAGS)
 
     return run
 
@@ -261,7 +223,7 @@ def _keeping_flags(action: Action) -> Action:
 def _without_flags(action: Action) -> Action:
     def run(state: State) -> None:
         action(state)
-        if not state.written.isdisjoint(_FLAGS):
+        if not state.written.isdisjoint(FLAGS):
             raise Undecided(f"nothing says whether `{state.instruction.mnemonic}` sets the flags in an IT block")
 
     return run

@@ -33,6 +33,9 @@ class Convention:
     disputes_pairs: bool = False  # the ABI aligns them, and LLVM leaves that to the front end
     extends_words: bool = False  # a result of 32 bits is sign-extended unless it is marked otherwise
     most_words: int = 1 << 30  # a wider argument goes by reference
+    result_pointer: str = ""  # holds the address for a result in memory, in place of the first argument
+    extends_to: int = 0  # bits, if signext and zeroext fill less than a word; on the stack they then fill nothing
+    truth_bits: int = 1  # an unmarked i1 is extended with zeros to so many
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,8 @@ class Driver:
     base: int
     callee: int  # the register that `call` jumps through
     set_base: Callable[[int], list[int]]
-    load: Callable[[int, int], int]  # of a register, from an offset from `base`
-    store: Callable[[int, int], int]
+    load: Callable[[int, int], list[int]]  # of a register, from an offset from `base`
+    store: Callable[[int, int], list[int]]
     call: list[int]
     system_call: int
     system_registers: tuple[str, str, str, str]  # the call's number, then its arguments
@@ -84,6 +87,7 @@ class Isa(ABC):
     instruction_alignment = 4
     refusal = ""
     is_thumb = False
+    heeds_features = False
     decoders: tuple[Decoder, ...] = ()
 
     def __init__(self, image: Image) -> None:
@@ -117,6 +121,10 @@ class Isa(ABC):
     def for_function(self, address: int) -> tuple[Isa, int]:
         """The model for the function whose symbol has this value, and the address of its first instruction."""
         return self, address
+
+    def with_features(self, features: list[str]) -> Isa:
+        """The model for a CPU with these of LLVM's features, each with its sign."""
+        return self
 
     def extended(self, decoders: list[Decoder]) -> Isa:
         twin = copy(self)
