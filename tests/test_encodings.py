@@ -9,6 +9,7 @@ import random
 import re
 import subprocess
 from dataclasses import replace
+from itertools import product
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -25,6 +26,7 @@ from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES
 from backsaw.mir.relocations import ANCHORED
 from backsaw.pipeline import run_pipeline
+from backsaw.targets.aarch64 import atomics as a64
 from backsaw.targets.riscv.instructions import ATOMIC_CODES, atomic
 from tests.conftest import chosen_machines
 from tests.harness.build import Build
@@ -32,6 +34,19 @@ from tests.harness.machines import BY_ISA
 
 MODULE = "define void @f() nounwind {\n  ret void\n}\n"
 RISCV_ATOMICS = [atomic(name, size, bits) for name in ATOMIC_CODES for size in (4, 8) for bits in range(4)]
+SIZES, EITHER = (1, 2, 4, 8, 16), (False, True)
+AARCH64_ATOMICS = [
+    *(a64.modify(name, size, *order) for name in a64.SINGLE for size in SIZES[:4] for order in product(EITHER, EITHER)),
+    *(a64.exchange(size, *order) for size in SIZES for order in product(EITHER, EITHER)),
+    *(
+        op
+        for size in SIZES
+        for ordered in EITHER
+        for op in (a64.load(size, True, ordered), a64.store_exclusive(size, ordered))
+    ),
+    *(op for size in SIZES[:4] for op in (a64.load(size, False, True), a64.store_release(size))),
+]
+ON_DEMAND = {"riscv64": RISCV_ATOMICS, "aarch64-lse": AARCH64_ATOMICS}
 # Flags that bring in the instructions which no test machine has.
 RICHER = {
     "riscv64": "-mattr=+zba,+zbb,+zbs,+zicond,+zabha,+zacas",
@@ -44,10 +59,11 @@ V8 = ["arm", "thumb"]
 
 def draw_number(field, rng):
     """Edges, runs of bits, shifted bytes and small numbers, until the field takes one."""
-    low, high = max(field.low, -(1 << 31)), min(field.high, (1 << 32) - 1)
+    bits = 64 if field.low == -(1 << 63) else 32
+    low, high = max(field.low, -(1 << bits - 1)), min(field.high, (1 << bits) - 1)
     for _ in range(2000):
-        shift = rng.randrange(32)
-        run, byte = ((1 << rng.randrange(33)) - 1) << shift, rng.randrange(256) << shift
+        shift = rng.randrange(bits)
+        run, byte = ((1 << rng.randrange(bits + 1)) - 1) << shift, rng.randrange(256) << shift
         kinds = [low, high, rng.randint(low, high), rng.randint(-32, 31), rng.randrange(32) * 8, run, byte]
         number = rng.choice(kinds) // field.step * field.step
         if low <= number <= high and field.fits(number):
@@ -80,7 +96,7 @@ def draw(op, function, blocks, rng):
         elif is_literal(field):
             blocks[1].align = 4
             operands.append(Label(blocks[1]))
-        elif modifiers and (not field.place or "" in modifiers or rng.random() < 0.2):
+        elif modifiers and (not field.place or "" in modifiers or "{}" in modifiers or rng.random() < 0.2):
             operands.append(Symbol("outside", function.word, False).but(rng.choice(modifiers)))
         else:
             operands.append(draw_number(field, rng))
@@ -95,7 +111,7 @@ def write(machine, filetype, count, dropped):
     function = Function(compilation.unit, compilation.module.globals["f"], target, 0)
     run_pipeline(function)
     rng, samples = random.Random(machine.name), {}
-    ops = [*target.assembly.instructions, *(RISCV_ATOMICS if machine.name == "riscv64" else [])]
+    ops = [*target.assembly.instructions, *ON_DEMAND.get(machine.name, [])]
     for number, op in enumerate(op for op in ops if not op.expand for _ in range(count)):
         blocks = [function.new_block(), function.new_block()]
         instr = draw(op, function, blocks, rng)

@@ -29,6 +29,16 @@
 #define SAVED "20"
 #define ARGUMENT "5"
 #define FLAGS "cc", "xer"
+#elif defined(__aarch64__)
+#define ADD(d, a, b) "add " d ", " a ", " b "\n\t"
+#define ADD_CONSTANT ADD
+#define LOAD "ldr "
+#define STORE "str "
+#define WORD(operand) "%w" #operand
+#define JUMP_IF_ZERO(a, label) "tst " a ", #0xffffffff\n\tb.eq " label "\n\t"
+#define SET(name) "mov " name ", #1\n\t"
+#define SAVED "x19"
+#define ARGUMENT "x2"
 #else
 #define ADD(d, a, b) "adds " d ", " a ", " b "\n\t"
 #define ADD_CONSTANT ADD
@@ -39,6 +49,9 @@
 #define SAVED "r4"
 #define ARGUMENT "r2"
 #define UNIFIED ".syntax unified\n\t"
+#endif
+#ifndef WORD
+#define WORD(operand) "%" #operand
 #endif
 #ifndef FLAGS
 #define FLAGS "cc"
@@ -65,7 +78,7 @@ NOINLINE static int tied(int a) {
 
 NOINLINE static int memory(int *from) {
     int copy, scratch;
-    __asm__(LOAD "%1, %2\n\t" STORE "%1, %0" : "=m"(copy), "=&r"(scratch) : "m"(from[1]));
+    __asm__(LOAD WORD(1) ", %2\n\t" STORE WORD(1) ", %0" : "=m"(copy), "=&r"(scratch) : "m"(from[1]));
     return copy;
 }
 
@@ -112,7 +125,7 @@ int main(void) {
     CHECK(THROUGH_REGISTERS((signed char)-3) == -3);
     CHECK(THROUGH_REGISTERS(0x123456789ABCDEF0ull) == 0x123456789ABCDEF0ull);
     CHECK(THROUGH_REGISTERS(2.5f) == 2.5f);
-    __asm__ volatile(STORE "%1, %0" : : "m"(changed), "r"(6) : "memory");
+    __asm__ volatile(STORE WORD(1) ", %0" : : "m"(changed), "r"(6) : "memory");
     CHECK(changed == 6);
     return failures();
 }

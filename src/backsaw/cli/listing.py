@@ -30,7 +30,7 @@ def _section(title: str, rows: Sequence[Row]) -> Iterator[str]:
 
 def list_requests(isas: Sequence[str]) -> str:
     lines = list(_section("every target, unless a row further down says otherwise", core.ROWS + layout.ROWS))
-    lines += _section("riscv, mips, powerpc and arm", core.BUILT_IN_ROWS)
+    lines += _section("every built-in target", core.BUILT_IN_ROWS)
     for isa in isas:
         lines += _section(isa, import_module(f"backsaw.targets.{isa}").ROWS)
     return "\n".join([*lines, *_section("backsaw cc", cc_flags.ROWS)])

@@ -24,6 +24,7 @@ ARCHITECTURES = {
     "mips": r"mips(64|isa32r6|isa64r6|r6|64r6)?(el|eb)?",
     "powerpc": r"(powerpc|ppc)(32|64|64le)?",
     "arm": r"(arm|thumb)(eb)?(v[4-9][-.\w]*)?",
+    "aarch64": r"(aarch64|arm64)(_be|_32)?",
 }
 
 

@@ -53,6 +53,8 @@ PLATFORMS = [
     Platform("powerpc64", "powerpc64-linux-musl", r"(powerpc|ppc)64(-.*)?", "", "powerpc64-linux-musl", "qemu-ppc64"),
     Platform("powerpc64le", "powerpc64le-linux-gnu", r"(powerpc|ppc)64le(-.*)?", "powerpc64le-linux-gnu",
              "powerpc64le-linux-musl", "qemu-ppc64le"),
+    Platform("aarch64", "aarch64-linux-gnu", r"(aarch64|arm64)(-.*)?", "aarch64-linux-gnu", "aarch64-linux-musl",
+             "qemu-aarch64"),
     Platform("arm", "armv7-linux-gnueabihf", f"arm{_HARD_FLOAT}", "arm-linux-gnueabihf", "arm-linux-musleabihf",
              "qemu-arm", zig_runtime="arm"),
     Platform("thumb", "thumbv7-linux-gnueabihf", f"thumb{_HARD_FLOAT}", "arm-linux-gnueabihf",
