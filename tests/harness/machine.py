@@ -29,7 +29,9 @@ class Machine:
 
     @property
     def isa(self):
-        return next((isa for isa in ("riscv", "mips", "powerpc", "aarch64") if self.triple.startswith(isa)), "arm")
+        return next(
+            (isa for isa in ("riscv", "mips", "powerpc", "aarch64", "x86") if self.triple.startswith(isa)), "arm"
+        )
 
     def supports(self, need):
         """Whether a program that declares `needs: ...` can run here."""

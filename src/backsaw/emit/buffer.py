@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Final, final
 
 from backsaw.emit.output import Section
 from backsaw.errors import CheckFailed, Unsupported
-from backsaw.mir.code import LABEL, SYMBOL, Block, Instr, Value
+from backsaw.mir import modrm
+from backsaw.mir.code import LABEL, SYMBOL, Block, Instr, Symbol, Value
 from backsaw.mir.encoding import place
 from backsaw.mir.ops import Field, Op
 from backsaw.mir.relocations import ANCHORED, INTERNAL, RELATIVE, Relocation, key_of
@@ -38,6 +39,7 @@ class Encoding:
         self.big_endian = big_endian
         self.parcel: int = 0 if big_endian else format.parcel
         self.nop: bytes = format.nop
+        self.long_nops: list[bytes] = list(format.long_nops)
         self.code_mark: str = format.code_mark
         self.data_mark: str = format.data_mark
         self.has_addends: bool = format.has_addends
@@ -108,7 +110,11 @@ class Buffer:
         return 0 <= block.mark < len(self.blocks) and self.blocks[block.mark] is block
 
     def add_instruction(self, instr: Instr) -> None:
-        op, size = instr.op, instr.size
+        op = instr.op
+        if op.form is not None:
+            self._add_formed(op.form, instr)
+            return
+        size = instr.size
         if op.generic or op.expand is not None:
             raise CheckFailed(f"'{op.name}' reached the output")
         if size == 0:
@@ -123,6 +129,19 @@ class Buffer:
             elif field.place or field.relocations:
                 self.fixups.append(Fixup(self.size, size, value, op, field))
         self._append(self.encoding.bytes_of(bits, size), self.encoding.code_mark)
+
+    def _add_formed(self, form: modrm.Form, instr: Instr) -> None:
+        """Its fixups are for the bytes of one field, and not for the whole instruction."""
+        self._append(modrm.encode(form, instr), self.encoding.code_mark)
+        op, offset, last = instr.op, modrm.operand(instr, form.offset), modrm.operand(instr, form.immediate)
+        if isinstance(offset, Symbol):
+            after, field = modrm.immediate_size(form, instr), modrm.field_at(op, form.offset)
+            if modrm.is_relative(form, instr):
+                offset, field = offset.but(offset.modifier, -after) if after else offset, form.relative
+            self.fixups.append(Fixup(self.size - after - 4, 4, offset, op, field))
+        if last.kind == SYMBOL or last.kind == LABEL:
+            size = form.immediate_size
+            self.fixups.append(Fixup(self.size - size, size, last, op, modrm.field_at(op, form.immediate)))
 
     def add_padding(self, count: int) -> None:
         """Bytes of instructions that do nothing."""
@@ -151,6 +170,10 @@ class Buffer:
             gap = size - len(self.encoding.nop)
             self.entries.append((self.size, self.encoding.format.alignment_relocation.number, "", gap))
             self.add_padding(gap)
+        elif gap and self.is_code and self.encoding.long_nops:
+            longest = self.encoding.long_nops
+            filling = longest[-1] * (gap // (len(longest) - 1)) + longest[gap % (len(longest) - 1)]
+            self._append(filling, self.encoding.code_mark)
         elif gap and self.is_code and self.mark == self.encoding.code_mark:
             self.add_padding(gap)
         else:

@@ -10,7 +10,7 @@ from typing import Final, final
 from backsaw.emit.buffer import pack
 from backsaw.emit.output import HERE, Output, Section, byte, sleb128, uleb128
 from backsaw.errors import CheckFailed
-from backsaw.mir.directives import Directive
+from backsaw.mir.directives import FRAME_RULE, Directive
 
 EH_FRAME: Final = Section(".eh_frame", "a")
 DEBUG_FRAME: Final = Section(".debug_frame", "")
@@ -112,7 +112,10 @@ class Frame:
     def write_common(self, out: Output, return_column: int, for_unwinding: bool) -> None:
         augmentation = b"" if not for_unwinding else b"zPLR" if self.personality else b"zR"
         head = b"\x01" + augmentation + b"\0" + uleb128(1) + sleb128(_DATA_STEP) + byte(return_column)
-        tail = b"\x0c" + uleb128(out.target.stack_pointer.dwarf) + b"\0"
+        pushed: int = out.target.frames.entry_size
+        tail = b"\x0c" + uleb128(out.target.stack_pointer.dwarf) + uleb128(pushed)
+        if pushed:
+            tail += _encode_rule(Directive(FRAME_RULE, "offset", [return_column, -pushed]))
         if self.personality:
             head += b"\x07" + _INDIRECT_RELATIVE_SDATA4
             tail = _RELATIVE_SDATA4 + _RELATIVE_SDATA4 + tail

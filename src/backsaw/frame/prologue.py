@@ -61,7 +61,7 @@ def write_epilogue(e: Emitter, frames: SteppedFrames, leaving: Instr) -> None:
         if remaining is None:
             return
         depth = remaining
-    end = -frame.popped_by(leaving)
+    end: int = frames.entry_size - frame.popped_by(leaving)
     while depth > end:  # every register is back in the caller's hands, so none can hold a longer step
         following = max(depth - frames.longest_step, end)
         move_stack_pointer(e, frames, depth, following, True)

@@ -116,10 +116,10 @@ def _guard_address(b: Builder) -> Value:
     if not isinstance(offset, int):
         raise Unsupported("-mstack-protector-guard-offset must be a number")
     name = str(flags.get("stack-protector-guard-reg", ""))
-    if name:
-        base = b.read(variable_register(b.function, name), b.word)
-    else:
-        base = b.build(G.THREAD_POINTER, b.word, []) if usual is None else b.read(usual[0], b.word)
+    holder = "" if usual is None else usual[0]
+    if name and name != holder:
+        holder = variable_register(b.function, name)
+    base = b.build(G.THREAD_POINTER, b.word, []) if isinstance(holder, str) else b.read(holder, b.word)
     return b.add(base, signed(offset, 32))
 
 

@@ -59,7 +59,7 @@ def _prologue_rules(function: Function) -> list[Instr]:
 
 
 def _cancelling(function: Function, prologue: list[Instr]) -> Instr:
-    cancelled = [def_cfa(function.target.stack_pointer, 0)]
+    cancelled = [def_cfa(function.target.stack_pointer, function.target.frames.entry_size)]
     for instr in prologue:
         assert isinstance(instr.detail, Directive)
         for rule in instr.detail.rules or [instr.detail]:

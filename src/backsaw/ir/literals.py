@@ -7,14 +7,14 @@ import struct
 from typing import Final
 
 from backsaw.ir.limits import MAX_INTEGER_BITS
-from backsaw.ir.types import BF16, DOUBLE_DOUBLE, F16, F32, F64, F128, I1, Type
+from backsaw.ir.types import BF16, DOUBLE_DOUBLE, F16, F32, F64, F80, F128, I1, Type
 
 INVALID: Final = -1
 
 _HEX_INTEGER: Final = re.compile(r"[us]0x[0-9a-fA-F]+")
 _DECIMAL_FLOAT: Final = re.compile(r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?")
-_HEX_FLOAT: Final = re.compile(r"(0x[HRLM]?|f0x)([0-9a-fA-F]+)")
-_PREFIX_TYPES: Final = {"0xH": F16, "0xR": BF16, "0xL": F128, "0xM": DOUBLE_DOUBLE}
+_HEX_FLOAT: Final = re.compile(r"(0x[HRKLM]?|f0x)([0-9a-fA-F]+)")
+_PREFIX_TYPES: Final = {"0xH": F16, "0xR": BF16, "0xK": F80, "0xL": F128, "0xM": DOUBLE_DOUBLE}
 _FRACTION_BITS: Final = {F16: 10, BF16: 7, F32: 23, F128: 112}
 _NAMED_DOUBLES: Final = {"+inf": 0x7FF0 << 48, "-inf": 0xFFF0 << 48, "+qnan": 0x7FF8 << 48, "-qnan": 0xFFF8 << 48}
 _DIGITS_AT_ONCE: Final = 600  # `int` may be set to refuse more than 640
@@ -65,6 +65,9 @@ def _from_double(double: int, type: Type) -> int:
     """The same value in `type`, which must hold it exactly."""
     if type is F64 or type is DOUBLE_DOUBLE:
         return double
+    if type is F80:  # it spells out the leading bit
+        quad = _from_double(double, F128)
+        return quad >> 112 << 64 | (1 << 63 if quad >> 112 & 0x7FFF else 0) | quad >> 49 & ((1 << 63) - 1)
     fraction_bits = _FRACTION_BITS[type]
     top_exponent = (1 << (type.bits - 1 - fraction_bits)) - 1
     sign = double >> 63 << (type.bits - 1)

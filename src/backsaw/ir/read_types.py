@@ -13,10 +13,9 @@ from backsaw.ir.types import ARRAY, FLOAT, FUNCTION, INTEGER, LABEL, METADATA, P
 KEYWORD_TYPES: Final = {
     type.name: type
     for type in [VOID, PTR, LABEL, METADATA, TOKEN]
-    + [types.F16, types.BF16, types.F32, types.F64, types.F128, types.DOUBLE_DOUBLE]
+    + [types.F16, types.BF16, types.F32, types.F64, types.F80, types.F128, types.DOUBLE_DOUBLE]
 }
 _REFUSED: Final = {
-    "x86_fp80": "x86_fp80 is not supported",
     "x86_mmx": "x86_mmx is not supported",
     "x86_amx": "x86_amx is not supported",
     "target": "target extension types are not supported",

@@ -73,6 +73,8 @@ def measure(function: Function) -> list[Instr]:
 
 
 def relax_branches(function: Function) -> None:
+    if not function.unit.is_encoded and function.target.assembly.assembler_relaxes:
+        return
     relaxer = _Relaxer(function)
     rounds = 0
     while relaxer.run_round():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from backsaw.errors import Unsupported
-from backsaw.ir.types import VOID, Type
+from backsaw.ir.types import F80, VOID, Type
 from backsaw.legalize import tail_calls, varargs
 from backsaw.legalize.pieces import cut, empty, fill, join, whole_pieces
 from backsaw.legalize.rules import Rewrite
@@ -105,7 +105,11 @@ def _write_registers(b: Legalizer, pieces: list[Piece], values: list[Value], use
     for index in range(len(pieces)):
         register = pieces[index].register
         if register is not None:
-            b.append(b.make(G.COPY, [register], [values[index]]))
+            copy = b.make(G.COPY, [register], [values[index]])
+            if values[index].type is F80:  # no bank holds it, so the target's rule for the copy must
+                b.insert(copy)
+            else:
+                b.append(copy)
             user.args.append(register)
 
 

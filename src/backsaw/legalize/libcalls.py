@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from backsaw.errors import Unsupported
-from backsaw.ir.types import DOUBLE_DOUBLE, F32, F64, F128, I32, I64, INTEGER, STRUCT, VOID, Type, integer
+from backsaw.ir.types import DOUBLE_DOUBLE, F32, F64, F80, F128, I32, I64, INTEGER, STRUCT, VOID, Type, integer
 from backsaw.legalize import calls
 from backsaw.legalize.rules import Routine
 from backsaw.mir import generic as G
@@ -36,8 +36,8 @@ def mode(b: Legalizer, type: Type) -> str:
         return "sf" if type is F32 else "df"
     if type is F128 and b.rules.fp128_mode:
         return b.rules.fp128_mode
-    if type is DOUBLE_DOUBLE and b.rules.long_double is type:
-        return "tf"
+    if (type is DOUBLE_DOUBLE or type is F80) and b.rules.long_double is type:
+        return "xf" if type is F80 else "tf"
     if type.kind == INTEGER and type.bits in _INTEGER_MODES:
         return _INTEGER_MODES[type.bits]
     raise Unsupported(f"this target's runtime has no arithmetic on {type}")
@@ -137,7 +137,8 @@ def _math(b: Legalizer, instr: Instr, stem: str) -> Value | list[Value]:
     if len(instr.defs) == 1:
         return call_for(b, instr, name)
     stored = [type, type] if stem == "sincos" else [I32 if stem == "frexp" else type]
-    pointers = [b.temporary(each.bits // 8, each.bits // 8) for each in stored]
+    sizes = [b.function.unit.layout.size_of(each) for each in stored]
+    pointers = [b.temporary(size, size) for size in sizes]
     first = call(b, name, VOID if stem == "sincos" else type, [x] + pointers, True)
     loaded = [b.load_aligned(each, pointer) for each, pointer in zip(stored, pointers, strict=True)]
     if stem == "sincos":

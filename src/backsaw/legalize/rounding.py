@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from backsaw.ir.types import F32, I32, Type
+from backsaw.errors import Unsupported
+from backsaw.ir.types import F32, F80, I32, Type
 from backsaw.legalize import soft
 from backsaw.legalize.formats import format_of
 from backsaw.legalize.machine_state import DOWNWARD, NEAREST, NEAREST_AWAY, UPWARD
@@ -31,6 +32,9 @@ def _inexact_square_if(b: Legalizer, condition: Value) -> Value:
 
 def truncate(b: Legalizer, x: Value, type: Type, mode: Value, raises: bool) -> Value:
     """To any narrower format. `mode` is an i32, as in FLT_ROUNDS."""
+    if type is F80:
+        raise Unsupported(f"rounding to {type} in a given mode is not supported")
+    x = soft.with_hidden_bit(b, x)
     source, target = format_of(x.type), format_of(type)
     bits = b.as_integer(x)
     wide = bits.type
@@ -73,6 +77,7 @@ def truncate(b: Legalizer, x: Value, type: Type, mode: Value, raises: bool) -> V
 
 def to_integer(b: Legalizer, x: Value, type: Type, is_signed: bool) -> Value:
     """Rounds towards zero."""
+    x = soft.with_hidden_bit(b, x)
     format = format_of(x.type)
     bits = b.as_integer(x)
     magnitude = b.and_(bits, format.sign - 1)

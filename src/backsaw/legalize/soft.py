@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from backsaw.ir.types import F16, F32, I32, Type, integer
+from backsaw.errors import Unsupported
+from backsaw.ir.types import F16, F32, F80, F128, I32, Type, integer
 from backsaw.legalize.formats import format_of
 from backsaw.mir import generic as G
 from backsaw.mir.code import Value
@@ -38,8 +39,14 @@ def _from_subnormal_half(b: Legalizer, magnitude: Value) -> Value:
     return b.select(b.binary(G.NE, magnitude, 0), bits, 0)
 
 
+def with_hidden_bit(b: Legalizer, x: Value) -> Value:
+    """The same number, in a format that does not spell out its leading bit."""
+    return b.convert(G.FPEXT, x, F128) if x.type is F80 else x
+
+
 def truncate(b: Legalizer, x: Value, type: Type) -> Value:
     """To half or bfloat."""
+    x = with_hidden_bit(b, x)
     source, target = format_of(x.type), format_of(type)
     bits = b.as_integer(x)
     magnitude = b.and_(bits, source.sign - 1)
@@ -62,6 +69,8 @@ def truncate(b: Legalizer, x: Value, type: Type) -> Value:
 
 
 def from_integer(b: Legalizer, x: Value, type: Type, is_signed: bool) -> Value:
+    if type is F80:
+        raise Unsupported(f"converting {x.type} to {type} is not supported")
     format = format_of(type)
     precision = format.fraction_bits + 1
     words = b.word_count(integer(max(x.type.bits, precision + 1)))
@@ -86,6 +95,7 @@ def from_integer(b: Legalizer, x: Value, type: Type, is_signed: bool) -> Value:
 
 def to_integer(b: Legalizer, x: Value, type: Type, is_signed: bool) -> Value:
     """Rounds towards zero."""
+    x = with_hidden_bit(b, x)
     format = format_of(x.type)
     bits = b.as_integer(x)
     working = integer(max(type.bits, bits.type.bits))

@@ -105,7 +105,8 @@ class Target:
         self.meanings = ""  # a module whose `meaning_of(target, op)` serves the instructions that have no `means`
         self.zero_register: Register | None = None
         self.stack_move: Op | None = None  # if the first bank's move cannot name the stack pointer
-        self.stack_guard: tuple[Register, int] | None = None  # a base and an offset, if not __stack_chk_guard
+        # A base and an offset, if not __stack_chk_guard. A name stands for the thread pointer, if no register holds it.
+        self.stack_guard: tuple[Register | str, int] | None = None
         # What the target is good at.
         self.prefers_sign_extension = False  # i32 values are kept sign-extended in 64-bit registers
         self.keeps_zero_extension = False  # or zero-extended, where any user can tell

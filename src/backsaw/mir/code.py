@@ -53,6 +53,7 @@ class Value:
         return value
 
 
+ABSENT: Final = Value(UNDEFINED, VOID, 0)  # in the field of a base or an index that an address lacks
 _SHARED_BELOW: Final = 512  # in magnitude
 _immediates: Final[list[Value | None]] = [None] * (2 * _SHARED_BELOW)
 

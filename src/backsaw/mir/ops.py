@@ -11,8 +11,9 @@ from backsaw.ir.types import VOID, Type
 from backsaw.mir.relocations import Relocation, by_spelling, numbered
 
 if TYPE_CHECKING:
-    from backsaw.mir.code import Instr, RegisterSet, Value
+    from backsaw.mir.code import Instr, Register, RegisterSet, Value
     from backsaw.mir.emitter import Emitter
+    from backsaw.mir.modrm import Form
     from backsaw.mir.template import Part
 
 LOADS: Final = 1
@@ -73,12 +74,14 @@ class Field:
         tied: int = -1,
         reads: int = ALL_BITS,
         whole: bool = False,
+        only: Register | None = None,
     ) -> None:
         self.name = name
         self.place = place
         self.type = type
         self.is_register = type is not VOID
-        self.registers = registers
+        self.registers = registers if only is None else 1 << only.number
+        self.only = only  # the one register that it takes; see regalloc.prescribed
         self.low = low
         self.high = high
         self._small_low: int = max(low, -SMALL)
@@ -143,6 +146,7 @@ class Field:
             tied=max(tied, self.tied),
             reads=min(reads, self.reads),
             whole=whole or self.whole,
+            only=self.only,
         )
 
 
@@ -198,6 +202,8 @@ class Op:
         if commutative and self.has_ties:
             commute(self, self, 1 if self.args[0].tied >= 0 else 0)
         self.has_disjoint_sources = _are_disjoint(self.args)
+        self.prescribes = _any_prescribes(self.defs) or _any_prescribes(self.args)
+        self.form: Form | None = None  # its encoding, if that is not `bits` and fields
         self.template: list[Part] = []  # the printer's cache
         self.first: Op | None = None  # of a bundle: what sets the flags
         self.second: Op | None = None  # and what reads them
@@ -215,8 +221,15 @@ def _are_disjoint(fields: list[Field]) -> bool:
     """Whether two of them share no register."""
     for first in fields:
         for second in fields:
-            if not first.registers & second.registers:
+            if not first.registers & second.registers and first.only is None and second.only is None:
                 return True
+    return False
+
+
+def _any_prescribes(fields: list[Field]) -> bool:
+    for field in fields:  # noqa: SIM110
+        if field.only is not None:
+            return True
     return False
 
 

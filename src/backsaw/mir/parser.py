@@ -11,7 +11,7 @@ import re
 from typing import Final, final
 
 from backsaw.errors import CompileError
-from backsaw.ir.types import BF16, DOUBLE_DOUBLE, F16, F32, F64, F128, Type, integer, vector
+from backsaw.ir.types import BF16, DOUBLE_DOUBLE, F16, F32, F64, F80, F128, Type, integer, vector
 from backsaw.mir import generic as G
 from backsaw.mir import printer
 from backsaw.mir.code import VIRTUAL, Access, Block, Instr, Label, Symbol, Value, immediate
@@ -27,7 +27,7 @@ _INSTRUCTION: Final = (
     rf"(?:({_OPERANDS})\s*=\s*)?([\w.+-]+)(?:\s+(?!from\b)({_OPERANDS}))?\s*(?:\[([^\]]*)\])?\s*"
     rf'(?:\{{("[^"]*"|[^}}]*)\}})?\s*(?:from (\d+))?\s*(?:;.*)?'
 )
-_FLOATS: Final = {type.name: type for type in [F16, BF16, F32, F64, F128, DOUBLE_DOUBLE]}
+_FLOATS: Final = {type.name: type for type in [F16, BF16, F32, F64, F80, F128, DOUBLE_DOUBLE]}
 
 
 @final

@@ -10,9 +10,11 @@ from typing import Final, final
 
 from backsaw.errors import CheckFailed
 from backsaw.mir.code import CONSTANT, PHYSICAL, Instr, Register, Symbol, Value
+from backsaw.mir.modrm import write_address
 from backsaw.mir.ops import Field, Op
 from backsaw.mir.syntax import show_operand, write_symbol
 
+_ADDRESS: Final = -2  # as an index: "{memory}", which stands for all the fields of an address
 _MOST_REMEMBERED: Final = 1024
 _NUMERALS: Final = [""] * _MOST_REMEMBERED  # filled as they are needed
 
@@ -42,6 +44,9 @@ def _make_template(op: Op) -> list[Part]:
         if closing >= 0 and name in names:
             index = names.index(name)
             template.append(Part(intern(syntax[start:opening]), index, fields[index]))
+            start = closing + 1
+        elif name == "memory" and op.form is not None:
+            template.append(Part(intern(syntax[start:opening]), _ADDRESS, None))
             start = closing + 1
         opening = syntax.find("{", opening + 1)
     template.append(Part(intern(syntax[start:]), -1, None))
@@ -80,7 +85,9 @@ def write_instruction(instr: Instr, pieces: list[str]) -> None:
         pieces.append(part.text)
         index = part.index
         if index < 0:
-            return
+            if index == _ADDRESS and op.form is not None:
+                write_address(op.form, instr, pieces)
+            continue
         value = instr.defs[index] if index < results else instr.args[index - results]
         if part.field is not None:
             pieces.append(_show(part.field, value))

@@ -200,6 +200,7 @@ class Reducer:
 
     def _is_indexed(self, group: list[Use], shift: int) -> bool:
         is_one_address = all(use.is_address and use.form.offset == group[0].form.offset for use in group)
+        is_one_address = is_one_address or (self.addressing.is_compound and all(use.is_address for use in group))
         return is_one_address and self.addressing.has_index(shift)
 
     def _gain(self, uses: list[Use]) -> float:

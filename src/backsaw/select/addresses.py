@@ -23,6 +23,7 @@ from backsaw.errors import Unsupported
 from backsaw.mir import generic as G
 from backsaw.mir.code import STACK, VIRTUAL, Symbol, Value
 from backsaw.mir.ops import Field, Op, Tree
+from backsaw.select.compound import FARTHEST, LARGEST_SCALE
 from backsaw.select.holes import Computed, Hole, address, at, stack_address, symbol, variable
 
 if TYPE_CHECKING:
@@ -72,6 +73,8 @@ class Addressing:
 
     def __init__(self, repeats_sums: bool = False) -> None:
         self.repeats_sums = repeats_sums  # an access adds its own index even if the sum is needed anyway
+        self.is_compound = False  # every access takes all modes at once; see select.compound
+        self.has_absolute_symbols = False  # and a symbol as the offset beside registers
         self.forms: dict[Op, Forms] = {}
         self.symbolic: list[Symbolic] = []
         self._patterns: dict[Op, list[Way]] = {}  # as they were written, with the hole `address`
@@ -126,8 +129,14 @@ class Addressing:
             self.typical = load
             self.lowest_offset, self.highest_offset = load.args[-1].low, load.args[-1].high
 
+    def make_compound(self, has_absolute_symbols: bool) -> None:
+        self.is_compound, self.has_absolute_symbols = True, has_absolute_symbols
+        self.lowest_offset, self.highest_offset = -FARTHEST, FARTHEST - 1
+
     def has_index(self, shift: int) -> bool:
         """Whether base + (index << shift) is a mode of a typical access."""
+        if self.is_compound:
+            return 0 <= shift <= LARGEST_SCALE
         forms = None if self.typical is None else self.forms.get(self.typical)
         if forms is None:
             return False

@@ -50,6 +50,7 @@ other_constant: Final = Hole("other_constant", None, CONSTANT)
 symbol: Final = Hole("symbol", None, SYMBOL)  # also a symbol plus a constant, as one symbol with an addend
 stack_address: Final = Hole("stack_address", None, STACK)
 address: Final = Hole("address")  # in any mode that the instruction on the right has; see select.addresses
+memory: Final = Hole("memory")  # as a base, an offset, an index and a scale; see select.compound
 tested: Final = Hole("tested", None, TESTED)
 
 

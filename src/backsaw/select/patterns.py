@@ -32,6 +32,7 @@ from backsaw.select.holes import (
     address,
     at,
     constant,
+    memory,
     on,
     other_constant,
     stack_address,
@@ -49,7 +50,20 @@ if TYPE_CHECKING:
     from backsaw.select.tables import Table
 
 __all__ = ["ANY_KIND", "Address", "Computed", "Hole", "Pattern", "Patterns", "address", "at", "boolean", "constant"]
-__all__ += ["TESTED", "on", "other_constant", "stack_address", "symbol", "tested", "variable", "w", "x", "y", "z"]
+__all__ += [
+    "TESTED",
+    "memory",
+    "on",
+    "other_constant",
+    "stack_address",
+    "symbol",
+    "tested",
+    "variable",
+    "w",
+    "x",
+    "y",
+    "z",
+]
 
 # On the left, `boolean(x)` is the answer of any test as 0 or 1, where the operation has no pattern of its own.
 boolean: Final = Op("boolean", generic=True)

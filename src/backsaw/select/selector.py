@@ -20,18 +20,32 @@ from backsaw.errors import Unsupported
 from backsaw.ir.types import VOID, Type
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, PHYSICAL, STACK, UNDEFINED, VIRTUAL, Block, Instr, Value, immediate
+from backsaw.mir.code import (
+    ABSENT,
+    CONSTANT,
+    PHYSICAL,
+    STACK,
+    UNDEFINED,
+    VIRTUAL,
+    Access,
+    Block,
+    Instr,
+    Value,
+    immediate,
+)
 from backsaw.mir.dependence import changes_memory
 from backsaw.mir.flow import analyze, split_edge
 from backsaw.mir.function import Function
 from backsaw.mir.ops import ALL_BITS, CHEAP, LOADS, STORES, Field, Op
 from backsaw.mir.uses import release_sources, resolve_args, update_uses
 from backsaw.select.bundles import bundled
+from backsaw.select.compound import decompose
 from backsaw.select.matcher import Match
 from backsaw.select.opaque import pseudo_for
 from backsaw.select.patterns import boolean
 from backsaw.select.tables import (
     BASE,
+    COMPOUND,
     COMPUTED,
     HOLE,
     LITERAL,
@@ -64,8 +78,9 @@ def select_instructions(function: Function) -> None:
 class Test:
     """An instruction that sets the flags, whose results are scratch, and the condition that then means true."""
 
-    def __init__(self, op: Op, args: list[Value], condition: int) -> None:
+    def __init__(self, op: Op, args: list[Value], condition: int, access: Access | None = None) -> None:
         self.op = op
+        self.access = access  # of a load that it has taken over
         self.args = args
         self.condition = condition
 
@@ -179,8 +194,9 @@ class Selector(Builder):
             return
         fields, args = op.args, instr.args
         for index in range(len(fields) if len(fields) < len(args) else len(args)):
-            if fields[index].is_register and args[index].kind != PHYSICAL:
-                args[index] = self.in_register(args[index], fields[index])
+            if fields[index].is_register and args[index].kind != PHYSICAL:  # noqa: SIM102
+                if args[index].kind != STACK or op.form is None or op.form.base != len(op.defs) + index:
+                    args[index] = self.in_register(args[index], fields[index])
         self.append(instr)
 
     def _select_generic(self, instr: Instr, is_counted: bool) -> None:
@@ -239,7 +255,7 @@ class Selector(Builder):
         self.append(instr)
 
     def in_register(self, value: Value, field: Field) -> Value:
-        if value.kind == VIRTUAL:
+        if value.kind == VIRTUAL or value is ABSENT:
             return value
         type = field.type if value.type is VOID else value.type
         if value.kind != PHYSICAL:
@@ -324,6 +340,8 @@ class Selector(Builder):
         args = [ZERO, ZERO] if count == 2 else [ZERO] if count == 1 else [ZERO] * count  # a literal is made faster
         for index in range(count):
             child = children[index]
+            if child.kind == COMPOUND:
+                return args[:index] + self._compound(match.bound[child.slot], op, index)
             arg = match.bound[child.slot] if child.kind == HOLE else self._operand(child, matcher, match)
             if arg.kind == VIRTUAL:
                 pass
@@ -335,6 +353,13 @@ class Selector(Builder):
                     arg = self.in_register(arg, op.args[index])
             args[index] = arg
         return args
+
+    def _compound(self, address: Value, op: Op, first: int) -> list[Value]:
+        parts = decompose(address, self.block, self.patterns.addressing.has_absolute_symbols)
+        if parts[0].kind != STACK:
+            parts[0] = self.in_register(parts[0], op.args[first])
+        parts[2] = self.in_register(parts[2], op.args[first + 2])
+        return parts
 
     def _emit(self, instr: Instr, op: Op, args: list[Value], match: Match | None) -> None:
         """`instr` keeps its results and its detail, and gets whatever scratch results `op` needs."""
@@ -376,7 +401,7 @@ class Selector(Builder):
         assert setter is not None
         args = self._operands(setter, matcher, match, value.type)
         self.depth -= 1
-        return Test(setter.op, args, matcher.pattern.condition ^ flip)
+        return Test(setter.op, args, matcher.pattern.condition ^ flip, match.access)
 
     def read_flags(self, test: Test, reader: Op, operands: Sequence[Value | int], type: Type) -> Value:
         """For a pattern's function: the result of `reader`, in a bundle with `test`."""
@@ -396,6 +421,7 @@ class Selector(Builder):
 
     def _emit_bundle(self, instr: Instr, test: Test, reader: Op, operands: list[Value]) -> None:
         self._emit(instr, bundled(test.op, reader), test.args + operands, None)
+        instr.access = test.access
 
     def _select_by_test(self, instr: Instr, match: Match) -> None:
         """An operation that has only a test. Its last result is a boolean, and a first one needs no flags."""

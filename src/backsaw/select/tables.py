@@ -10,7 +10,7 @@ from backsaw.ir.types import Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, STACK, SYMBOL, VIRTUAL, Instr, Value, immediate
 from backsaw.mir.ops import ALL_BITS, COMPARES, Field, Op, Tree
-from backsaw.select.holes import ANY_KIND, NOT_CONSTANT, TESTED, Address, Computed, Hole, OnFlags
+from backsaw.select.holes import ANY_KIND, NOT_CONSTANT, TESTED, Address, Computed, Hole, OnFlags, memory
 from backsaw.select.patterns import Pattern, Patterns
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ ADDRESS: Final = 5
 COMPUTED: Final = 6
 BASE: Final = 7  # on the right: a hole that may stay a stack address
 ON_FLAGS: Final = 8
+COMPOUND: Final = 9  # on the right: the hole `memory`
 
 ZERO: Final = immediate(0)
 NO_FIELD: Final = Field("")
@@ -140,6 +141,8 @@ class Matcher:
     def _right(self, part: object) -> Node:
         if isinstance(part, Tree):
             return _operation(part, [self._right(operand) for operand in part.operands])
+        if part is memory:
+            return Node(COMPOUND, self._slot_of(memory))
         if isinstance(part, (Hole, Field)):
             return Node(BASE if isinstance(part, Hole) and part.name in self._bases else HOLE, self._slot_of(part))
         node = Node(LITERAL)

@@ -24,6 +24,7 @@ ARCHITECTURES = {
     "mips": r"mips(64|isa32r6|isa64r6|r6|64r6)?(el|eb)?",
     "powerpc": r"(powerpc|ppc)(32|64|64le)?",
     "arm": r"(arm|thumb)(eb)?(v[4-9][-.\w]*)?",
+    "x86": r"x86_64|amd64",
     "aarch64": r"(aarch64|arm64)(_be|_32)?",
 }
 
@@ -39,7 +40,7 @@ def package_for(triple: str) -> str:
 def with_architecture(triple: str, architecture: str) -> str:
     """The triple after llc's -march."""
     old, dash, rest = triple.partition("-")
-    new = re.sub(r"^ppc(32)?", "powerpc", architecture)
+    new = re.sub(r"^ppc(32)?", "powerpc", architecture).replace("x86-64", "x86_64")
     version = re.fullmatch(ARCHITECTURES["arm"], old)
     if version and re.fullmatch(r"(arm|thumb)(eb)?", new):
         new += version[3] or ""

@@ -63,6 +63,8 @@ PLATFORMS = [
              "arm-linux-musleabi -mcpu=arm1176jz_s", "qemu-arm", zig_runtime="armel"),
     Platform("thumb1", "thumbv6-linux-gnueabi", r"thumb(?!eb).*", "arm-linux-gnueabi",
              "thumb-linux-musleabi -mcpu=arm1176jz_s", "qemu-arm", "-mthumb", zig_runtime="armel"),
+    Platform("x86_64", "x86_64-linux-gnu", r"(x86_64|amd64)(-.*)?", "x86_64-linux-gnu", "x86_64-linux-musl",
+             "qemu-x86_64"),
 ]
 # fmt: on
 

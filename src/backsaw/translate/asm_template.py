@@ -23,6 +23,7 @@ class Operand:
         self.fixed: list[Register] = []
         self.index = 0  # otherwise, among the instruction's results or its sources
         self.is_result = False
+        self.modifier = ""  # for its registers, where the text gives none
         self.memory = ""  # its constraint, if the register holds its address
 
 
@@ -105,7 +106,7 @@ class Template:
             values.append((instr.defs if operand.is_result else instr.args)[operand.index])
         if operand.memory or (modifier == "a" and operand.constant is None):
             return self.hooks.show_memory(values[0], operand.memory or "m", modifier)
-        return self.hooks.show(values, modifier)
+        return self.hooks.show(values, modifier or operand.modifier)
 
 
 def _size(text: str, hooks: InlineAssembly) -> int:

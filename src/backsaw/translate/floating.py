@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from backsaw.ir.intrinsics import CONSTRAINED
-from backsaw.ir.types import BF16, DOUBLE_DOUBLE, F16, F32, F64, F128, I32, VECTOR, Type, shaped_like
+from backsaw.ir.types import BF16, DOUBLE_DOUBLE, F16, F32, F64, F80, F128, I32, VECTOR, Type, shaped_like
 from backsaw.legalize import machine_state
 from backsaw.legalize.formats import format_of
 from backsaw.mir import generic as G
@@ -16,7 +16,12 @@ from backsaw.translate.use import Handler, Use
 
 _MODES: Final = ["round.towardzero", "round.tonearest", "round.upward", "round.downward", "round.tonearestaway"]
 _BEHAVIOURS: Final = ["fpexcept.ignore", "fpexcept.maytrap", "fpexcept.strict"]
-_PI: Final = {F32: 0x40490FDB, F64: 0x400921FB54442D18, F128: 0x4000921FB54442D18469898CC51701B8}
+_PI: Final = {
+    F32: 0x40490FDB,
+    F64: 0x400921FB54442D18,
+    F80: 0x4000C90FDAA22168C235,
+    F128: 0x4000921FB54442D18469898CC51701B8,
+}
 
 
 def _require_resizing(use: Use, narrows: bool) -> None:

@@ -78,6 +78,7 @@ class _Statement:
         self.constraints: list[_Constraint] = []
         self.clobbers: list[Register] = list(self.hooks.always_clobbered)
         self.taken = fixed_registers(t.target).mask  # and what is clobbered, or belongs to one operand
+        self.ending = ""  # what follows its text, to read the flags that it gives
         self.exits: list[SourceBlock] = instruction.targets[1:] if instruction.opcode == "callbr" else []
 
     def translate(self) -> None:
@@ -189,8 +190,15 @@ class _Statement:
             if not tie.is_output or not tie.fields or any(other.tie is tie for other in self.constraints):
                 return False
             constraint.tie = tie
+            constraint.operand.modifier = self.hooks.usual_modifier(constraint.type)
             constraint.fields = tie.fields
             return True
+        constraint.operand.modifier = self.hooks.usual_modifier(constraint.type)
+        if code.startswith("{@cc") and constraint.is_output:
+            reading = self.hooks.read_flag(code[4:-1], self.constraints.index(constraint))
+            if reading:
+                self.ending += "\n\t" + reading
+                code = "r"
         fixed = self.hooks.register_named(code[1:-1].lower(), constraint.type) if code.startswith("{") else None
         if fixed is not None:
             holder = [bank for bank in self.t.target.banks if fixed.type in bank.types]
@@ -306,7 +314,8 @@ class _Statement:
             def_fields.append(self._free(self._address_field(), False, -1))
         name: Symbol = t.function.new_label("asm")
         operands = [constraint.operand for constraint in self.constraints]
-        template = Template(self.hooks, self.instruction.operands[0].text, operands, name.name, len(self.exits))
+        text = self.instruction.operands[0].text + self.ending
+        template = Template(self.hooks, text, operands, name.name, len(self.exits))
         op = Op("asm", def_fields, arg_fields, 0, EFFECTS | UNIQUE, size=template.size, show=template.show)
         instr = t.make(op, defs + fixed_defs, args + fixed_args)
         instr.clobbers = RegisterSet(self.clobbers) if self.clobbers else None

@@ -78,7 +78,8 @@ class Extensions:
             return False
         op, sources = made.op, made.args
         compute = self.by_immediates.get(op)
-        if (self.always.get(op, 0) if compute is None else compute(sources)) & wanted or value in assumed:
+        maker = op.second if op.first is not None and op.second is not None and not op.first.defs else op
+        if (self.always.get(maker, 0) if compute is None else compute(sources)) & wanted or value in assumed:
             return True
         if op is G.COPY and sources[0].kind == PHYSICAL:  # an argument or a result, which the ABI may extend
             return value.type is I64 and (value.unsigned_bits if wanted == ZERO else value.signed_bits) <= 32

@@ -23,6 +23,8 @@ class Frames(ABC):
     probes_stack = False  # the prologue follows `frame.probe_step`
     scratch: Sequence[Register] = ()  # caller-saved registers that late code uses and no bank lists
     fixed: RegisterSet | None = None  # the core's cache
+    entry_size = 0  # bytes of return address that a call pushes; "the stack pointer at entry" is that above them
+    red_zone = 0  # bytes below the stack pointer that signals spare, and a leaf may use
     linkage_size = 0  # bytes at the stack pointer that belong to the ABI in every frame
     return_address_offset: int | None = None  # where the prologue saves it, from the frame pointer
     chain_offset: int | None = None  # likewise for the caller's frame pointer, if frames are chained

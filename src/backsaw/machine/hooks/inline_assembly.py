@@ -50,6 +50,14 @@ class InlineAssembly(ABC):
     @abstractmethod
     def show_memory(self, base: Value, code: str, modifier: str) -> str: ...
 
+    def usual_modifier(self, type: Type) -> str:
+        """For an operand in a register that is written without one, if its type then decides the register's name."""
+        return ""
+
+    def read_flag(self, condition: str, operand: int) -> str:
+        """For the output "=@cc" + `condition`: statements that set that operand to 0 or 1. Empty if there is none."""
+        return ""
+
     def size_of(self, statement: str) -> int:
         """An upper bound, in bytes."""
         return 8

@@ -29,6 +29,7 @@ class Assembly:
     branch_bias = 0  # a branch's distance counts from this many bytes past its own address
     table_forms: Sequence[TableForm] = ()  # for jump tables that are `inline`, the shortest first
     assembler_shortens = False  # so "shorten" runs only for code that Backsaw encodes itself
+    assembler_relaxes = False  # likewise for "relax"
     delay_slot = 0  # bytes that a later pass may add after each branch, call and return
     type_sigil = "@"  # as in @function
     uses_cfi = True  # if not, CFI serves debuggers only, and `end_function` calls emit.exceptions.write_table
@@ -99,6 +100,7 @@ class ObjectFormat:
     flags = 0
     return_column: int  # the DWARF number of the register that holds the return address
     nop: bytes
+    long_nops: Sequence[bytes] = ()  # one of each length from 0 on, if instructions vary in length
     data_relocations: Sequence[Relocation]  # unwinding needs an anchored one of four bytes
     difference_relocations: Mapping[int, tuple[Relocation, Relocation]] = {}  # by size: to add, and to subtract
     # If the linker may shorten code, every distance within it is left to relocations. That takes differences of each

@@ -1,0 +1,100 @@
+"""Tests of integers, and the branches, selects and booleans that read the flags."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from backsaw.mir import generic as G
+from backsaw.mir.fold import is_power_of_two
+from backsaw.mir.ops import Field, Tree
+from backsaw.select.bundles import bundle
+from backsaw.select.guards import derived, has_one_use, within
+from backsaw.select.patterns import Patterns, boolean, memory, on, tested, variable, w, x, y, z
+from backsaw.select.sequences import sequence
+from backsaw.targets.x86 import fields as F
+from backsaw.targets.x86 import instructions as X
+from backsaw.targets.x86.instructions import Accesses, Integers, L, Q
+
+UNSIGNED = {G.EQ: F.EQUAL, G.ULT: F.BELOW, G.UGT: F.ABOVE}
+SIGNED = {G.EQ: F.EQUAL, G.SLT: F.LESS, G.SGT: F.GREATER}
+
+_result = F.LONG.reg
+BOOLEANS = [
+    sequence(op.name + "l", [_result], [], op(_result), X.ZERO_EXTENSIONS[8][0](_result, _result)) for op in X.SET
+]
+
+
+def declare(p: Patterns) -> None:
+    for i in (L, Q):
+        _tests(p, i, X.ACCESSES[i.width.size])
+        _bit_tests(p, i, X.ACCESSES[i.width.size])
+        p.select(G.SELECT(x, y, z).of(i.type), on(x, partial(_choose, i)))
+    for size in (1, 2):
+        _narrow_tests(p, X.ACCESSES[size])
+    _masks(p)
+    for generic, condition in [(G.SLT_PAIR, F.LESS), (G.ULT_PAIR, F.BELOW)]:
+        p.test(generic(x, y, z, w), condition, bundle(X.ACCESSES[8].cmp(x, z), Q.arithmetic["sbb"].register(y, w)))
+
+    p.select(G.BRANCH(x), on(x, lambda condition: X.JUMPS[condition]()))
+    p.select(boolean(x), on(x, lambda condition: BOOLEANS[condition]()))
+    p.select(G.XOR(tested.where(has_one_use), 1), on(tested, lambda condition: BOOLEANS[condition ^ 1]()))
+
+
+def _choose(i: Integers, condition: int) -> Tree:
+    return i.cmov[condition](y, z)
+
+
+def _tests(p: Patterns, i: Integers, forms: Accesses) -> None:
+    first, imm, loaded = x.of(i.type), i.width.imm, G.LOAD(memory).of(i.type)
+    for generic, condition in (UNSIGNED | SIGNED).items():
+        p.test(generic(first, y), condition, forms.cmp(x, y))
+        p.test(generic(first, imm), condition, forms.cmp_immediate(x, imm))
+        p.test(generic(variable(first), loaded), condition, forms.cmp_memory(x, memory))
+        p.test(generic(loaded, imm), condition, forms.memory_cmp_immediate(imm, memory))
+    p.test(G.EQ(first, 0), F.EQUAL, forms.test_zero(x, 0))
+    p.test(G.SLT(first, 0), F.SIGN, forms.test_zero(x, 0))
+    p.test(G.SLT(first, 1), F.GREATER ^ 1, forms.test_zero(x, 0))
+    # The overflow of a sum shows when it is taken back. late.flags then lets the `add` itself set the flags.
+    for second, op in [(y, forms.cmp), (imm, forms.cmp_immediate)]:
+        for generic, condition in [(G.SADDO, F.OVERFLOW), (G.UADDO, F.BELOW)]:
+            p.test(generic(first, second).second(z), condition, op(z, second))
+        for generic, condition in [(G.SSUBO, F.OVERFLOW), (G.USUBO, F.BELOW)]:
+            p.test(generic(first, second).second(z), condition, op(x, second))
+
+
+def _bit_tests(p: Patterns, i: Integers, forms: Accesses) -> None:
+    type, imm = i.type, i.width.imm
+    p.test(G.EQ(G.AND(x, y).of(type), 0), F.EQUAL, forms.test(x, y))
+    p.test(G.EQ(G.AND(x, imm).of(type), 0), F.EQUAL, forms.test_immediate(x, imm))
+    p.test(G.EQ(G.AND(G.LOAD(memory), imm).of(type), 0), F.EQUAL, forms.memory_test(imm, memory))
+    p.test(G.NE(G.AND(G.LSHR(x, variable(y)), 1).of(type), 0), F.BELOW, i.bt(x, y))
+    p.test(G.NE(G.AND(x, G.SHL(1, y)).of(type), 0), F.BELOW, i.bt(x, y))
+
+
+def _masks(p: Patterns) -> None:
+    """Only the bytes that a mask covers are tested."""
+    for size in (4, 1):
+        mask = Field("mask", low=0, high=(1 << 8 * size) - 1)
+        p.test(G.EQ(G.AND(x, mask), 0), F.EQUAL, X.ACCESSES[size].test_immediate(x, mask))
+    for load in (G.LOAD, G.ZEXTLOAD):
+        p.test(G.EQ(G.AND(load(memory), mask), 0), F.EQUAL, X.ACCESSES[1].memory_test(mask, memory))
+    bit = Field("bit", low=1 << 32, accepts=is_power_of_two)
+    p.test(G.NE(G.AND(x, bit), 0), F.BELOW, X.BT_IMMEDIATE(x, derived(bit, lambda n: n.bit_length() - 1)))
+
+
+def _narrow_tests(p: Patterns, forms: Accesses) -> None:
+    """Bytes and halfwords are compared as they are, without their extensions."""
+    size, bits = forms.width.size, forms.width.bits
+    # An immediate of two bytes would stall the decoder.
+    unsigned, signed = Field("unsigned", low=0, high=255 if size == 1 else 127), Field("signed", low=-128, high=127)
+    for conditions, number, load, extend, operand, is_narrow in [
+        (UNSIGNED, unsigned, G.ZEXTLOAD, G.AND, (1 << bits) - 1, within(unsigned=bits)),
+        (SIGNED, signed, G.SEXTLOAD, G.SEXT_INREG, bits, within(signed=bits)),
+    ]:
+        loaded, extended = load(memory).sized(size), extend(x, operand).even_if_shared()
+        narrow = variable(y).where(is_narrow)
+        for generic, condition in conditions.items():
+            p.test(generic(extended, narrow), condition, forms.cmp(x, y))
+            p.test(generic(narrow, loaded), condition, forms.cmp_memory(y, memory))
+            p.test(generic(extend(x, operand), number), condition, forms.cmp_immediate(x, number))
+            p.test(generic(loaded, number), condition, forms.memory_cmp_immediate(number, memory))

@@ -1,0 +1,92 @@
+"""Frames. From the top: the return address, the pushed registers with rbp first, saved vector registers, the slots."""
+
+from __future__ import annotations
+
+from backsaw.errors import Unsupported
+from backsaw.frame.hooks import SteppedFrames
+from backsaw.frame.prologue import move_stack_pointer
+from backsaw.frame.saves import describe_push
+from backsaw.ir.types import I64
+from backsaw.mir.code import ABSENT, Block, Instr, Register
+from backsaw.mir.emitter import Emitter
+from backsaw.mir.function import Function
+from backsaw.targets.x86 import fields as F
+from backsaw.targets.x86 import floats
+from backsaw.targets.x86 import instructions as X
+from backsaw.targets.x86.instructions import Q
+from backsaw.targets.x86.registers import R11, RBP, RBX, RSP
+
+
+def _pushed(function: Function) -> list[Register]:
+    return [register for register in function.frame.saved if register.type is I64]
+
+
+def _stored(function: Function) -> list[Register]:
+    """Only `preserve_all` keeps vector registers."""
+    return [register for register in function.frame.saved if register.type is not I64]
+
+
+class X86Frames(SteppedFrames):
+    frame_pointer, base_pointer = RBP, RBX
+    entry_size, red_zone = 8, 128
+    return_address_offset, chain_offset = 8, 0
+    longest_step, probe_registers = F.MOST, (R11,)
+
+    def allows_shrink_wrapping(self, function: Function) -> bool:
+        """Probes take r11, which is free only at the entry."""
+        return not function.frame.probe_step
+
+    def plan(self, function: Function, body_size: int) -> None:
+        frame = function.frame
+        if body_size + frame.align > F.MOST - (1 << 16):
+            raise Unsupported(f"the frame needs {body_size} bytes, and offsets reach only 2 GiB")
+        frame.saved.sort(key=lambda register: (register is not RBP, register.type is not I64))
+        frame.frame_pointer_offset = -16
+        frame.save_size = self.entry_size
+        for register in frame.saved:
+            frame.save_size += 8 if register.type is I64 else 16
+            frame.save_offsets[register] = -frame.save_size
+
+    def add_constant(self, e: Emitter, to: Register, base: Register, number: int) -> None:
+        if to is base:
+            e.emit(Q.arithmetic["add" if number > 0 else "sub"].immediate, to, to, abs(number))
+        elif number:
+            e.emit(Q.sum_immediate, to, base, number)
+        else:
+            e.emit(Q.move, to, base)
+
+    def save(self, e: Emitter, depth: int) -> None:
+        reached = self.entry_size
+        for register in _pushed(e.function):
+            e.put(X.PUSH, [RSP], [register, RSP])
+            reached = describe_push(e, [register], reached)
+        move_stack_pointer(e, self, reached, depth, True)
+        for register in _stored(e.function):
+            e.emit(floats.WHOLE_SPILL, register, RSP, depth + e.function.frame.save_offsets[register])
+
+    def restore(self, e: Emitter, depth: int, leaving: Instr) -> int:
+        stored = _stored(e.function)
+        for register in stored:
+            e.emit(floats.WHOLE_RELOAD, register, RSP, depth + e.function.frame.save_offsets[register])
+        reached = depth - 16 * len(stored)
+        move_stack_pointer(e, self, depth, reached, True)
+        for register in reversed(_pushed(e.function)):
+            e.put(X.POP, [register, RSP], [RSP])
+            reached = describe_push(e, [register], reached, True)
+        return reached
+
+    def realign(self, e: Emitter) -> None:
+        e.emit(Q.arithmetic["and"].immediate, RSP, RSP, -e.function.frame.align)
+
+    def probe_once(self, e: Emitter, again: Block) -> None:
+        self.add_constant(e, RSP, RSP, -e.function.frame.probe_step)
+        e.emit(X.ACCESSES[8].store_immediate, 0, RSP, 0, ABSENT, 0)
+        e.emit(X.ACCESSES[8].cmp, RSP, R11)
+        e.emit(X.JUMPS[F.EQUAL ^ 1], again)
+
+    def clear(self, e: Emitter, registers: list[Register]) -> None:
+        for register in registers:
+            e.emit(X.CLEAR if register.type is I64 else floats.CLEAR, register)
+
+    def far_access(self, e: Emitter, instr: Instr, index: int, base: Register, offset: int) -> None:
+        raise Unsupported(f"an address in the frame is {offset} bytes away, and offsets reach only 2 GiB")
