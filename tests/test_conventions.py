@@ -196,7 +196,7 @@ HELPERS = "declare void @spoil(i32, double)\ndeclare void @check(i32, i32)\ndecl
 
 
 def preserving(machine, sweep):
-    return ["preserve_mostcc", "preserve_allcc"] * (machine.main and (sweep or machine.isa in ("riscv", "arm")))
+    return ["preserve_mostcc", "preserve_allcc"] * (machine.main and (sweep or machine.isa in ("riscv", "arm", "x86")))
 
 
 @pytest.mark.cases(choose=preserving)

@@ -19,15 +19,19 @@ from backsaw.driver.compilation import Compilation
 from backsaw.emit.function import write_function
 from backsaw.emit.text import show_instruction
 from backsaw.ir.parser import parse_module
+from backsaw.ir.types import I64
 from backsaw.late.relax import relax_branches
 from backsaw.mir import generic as G
-from backsaw.mir.code import Instr, Label, Symbol, immediate
+from backsaw.mir.code import ABSENT, Instr, Label, Symbol, immediate
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES
 from backsaw.mir.relocations import ANCHORED
 from backsaw.pipeline import run_pipeline
 from backsaw.targets.aarch64 import atomics as a64
 from backsaw.targets.riscv.instructions import ATOMIC_CODES, atomic
+from backsaw.targets.x86 import registers as x86
+from backsaw.targets.x86 import system, x87
+from backsaw.targets.x86.instructions import TABLE_ENTRY
 from tests.conftest import chosen_machines
 from tests.harness.build import Build
 from tests.harness.machines import BY_ISA
@@ -47,6 +51,8 @@ AARCH64_ATOMICS = [
     *(op for size in SIZES[:4] for op in (a64.load(size, False, True), a64.store_release(size))),
 ]
 ON_DEMAND = {"riscv64": RISCV_ATOMICS, "aarch64-lse": AARCH64_ATOMICS}
+ON_DEMAND["x86_64"] = [*x87.PUSHES.values(), *x87.POPS.values(), *x87.ARITHMETIC.values(), x87.EXCHANGE, x87.DROP]
+ON_DEMAND["x86_64"] += [system.RDTSC, system.STORE_MXCSR, system.LOAD_MXCSR, system.STORE_X87_CONTROL]
 # Flags that bring in the instructions which no test machine has.
 RICHER = {
     "riscv64": "-mattr=+zba,+zbb,+zbs,+zicond,+zabha,+zacas",
@@ -75,13 +81,26 @@ def is_literal(field):
     return any(one.name == "literal" for one in field.relocations.values())
 
 
+def draw_part_of_address(op, field, rng):
+    """Of x86's, where the stack pointer may be a base, and either register may be absent."""
+    if field.is_register:
+        is_absent = len(op.args) > 3 and rng.random() < 0.3
+        return ABSENT if is_absent else rng.choice([one for one in x86.R if field.registers >> one.number & 1])
+    if len(op.args) > 1 and rng.random() < 0.8:
+        return rng.choice([immediate(0), draw_number(field, rng)])
+    is_entry = op is TABLE_ENTRY
+    return Symbol("outside", I64, False).but(rng.choice(["{}@GOTPCREL", "{}@GOTTPOFF"]) if is_entry else "")
+
+
 def draw(op, function, blocks, rng):
     """An instruction, or None if this machine has no such operands. `blocks` start before and after it."""
     operands = []
     few = rng.random() < 0.5  # few registers, as short encodings need
     for field in op.defs + op.args:
         modifiers = [one.spelling for one in field.relocations.values() if one.form != ANCHORED and one.number >= 0]
-        if field.tied >= 0:
+        if op.form is not None and field.name in ("base", "offset", "index"):
+            operands.append(draw_part_of_address(op, field, rng))
+        elif field.tied >= 0:
             operands.append(operands[field.tied])
         elif field.is_register:
             bank = function.target.bank_of.get(field.type)

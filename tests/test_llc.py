@@ -89,7 +89,7 @@ def test_workers_report_the_first_error():
         (["-unheard-of"], MULTIPLY, "backsaw: error: unknown flag '-unheard-of'"),
         (["-O7"], MULTIPLY, "backsaw: error: -O takes one of"),
         (["-mcpu"], MULTIPLY, "backsaw: error: -mcpu needs a value"),
-        (["-mtriple=x86_64-linux-gnu"], MULTIPLY, "in.ll: error: unknown target"),
+        (["-mtriple=sparc-linux-gnu"], MULTIPLY, "in.ll: error: unknown target"),
         ([], MULTIPLY.replace("riscv64", "vax"), "in.ll:1:17: error: unknown target"),
         ([], MULTIPLY.removeprefix(HEADER), "give one with -mtriple"),
         ([], MULTIPLY[:-12], "in.ll:"),

@@ -17,6 +17,8 @@ from backsaw.mir.locations import Locations
 from backsaw.mir.ops import LOADS, STORES
 from backsaw.pipeline import passes_of, run_passes, run_pipeline
 from backsaw.regalloc.allocator import allocate_registers
+from backsaw.targets.x86.instructions import SPILL as X86_SPILL
+from backsaw.targets.x86.registers import NAMES as X86_NAMES
 from tests.generators.hazards.generator import generate
 from tests.generators.hazards.partners import module
 from tests.harness.machines import MACHINES
@@ -158,6 +160,11 @@ class Tagged:
 
 def states(log, isa):
     """The program counter and the integer registers, before each instruction that QEMU logged."""
+    if isa == "x86":
+        for text in re.split("(?=RAX=)", log)[1:]:
+            held = dict(re.findall(r"\b(R\w+) ?=(\w+)", text))
+            yield int(held["RIP"], 16), [int(held[name.upper()], 16) for name in X86_NAMES[64]]
+        return
     first = {"riscv": r"(?= pc )", "mips": r"(?=pc=)", "powerpc": r"(?=NIP )", "arm": r"(?=R00=)"}[isa]
     for text in re.split(first, log)[1:]:
         if isa in ("riscv", "arm"):
@@ -206,7 +213,7 @@ class Claims:
                 assert seen.setdefault(each.value, content & 0xFFFFFFFF) == content & 0xFFFFFFFF, f"point{number}"
                 yield place
         if instr.op.flags & STORES and self.stack_pointer in instr.args:
-            if re.fullmatch(r"(c\.)?(s[wd](sp)?|st[wd]|strd?(\.w)?)", instr.op.name):
+            if re.fullmatch(r"(c\.)?(s[wd](sp)?|st[wd]|strd?(\.w)?)", instr.op.name) or instr.op is X86_SPILL:
                 for index, value in enumerate(instr.args[:-2]):
                     stack[base + instr.args[-1].number + 4 * index] = registers[value.number]
             else:

@@ -100,7 +100,9 @@ class Build:
     def run(self, program, *arguments, qemu_flags=(), seconds=60):
         """The program's standard output. Any exit status but 0 is a failure."""
         machine = self.machine
-        sysroot = ["-L", f"/usr/{machine.toolchain}"] if machine.libc == "glibc" and machine.qemu else []
+        if machine.native and not qemu_flags:
+            return self.step("run", [program, *arguments], seconds=seconds)
+        sysroot = ["-L", f"/usr/{machine.toolchain}"] if machine.libc == "glibc" else []
         return self.step("run", [*machine.qemu.split(), *sysroot, *qemu_flags, program, *arguments], seconds=seconds)
 
     def gcc(self, driver="gcc"):

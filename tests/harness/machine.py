@@ -21,6 +21,7 @@ class Machine:
     link: str = ""  # further flags for linking
     objcopy: str = ""  # an edit that each object needs before the linker will take it
     pic: bool = True
+    native: bool = False  # programs run without QEMU, unless a test needs its flags
     main: bool = False  # main machines run every test by default, the others a sample
     lacks: frozenset[str] = frozenset()  # needs that `supports` would otherwise grant
 

@@ -39,6 +39,18 @@
 #define SET(name) "mov " name ", #1\n\t"
 #define SAVED "x19"
 #define ARGUMENT "x2"
+#elif defined(__x86_64__)
+#define ADD(d, a, b) "movd " a ", %%xmm0\n\tmovd " b ", %%xmm1\n\tpaddd %%xmm1, %%xmm0\n\tmovd %%xmm0, " d "\n\t"
+#define ADD_CONSTANT(d, a, b) "addl " b ", " d "\n\t"
+#define LOAD "load "
+#define STORE "movl "
+#define JUMP_IF_ZERO(a, label) "testl " a ", " a "\n\tjz " label "\n\t"
+#define SET(name) "movl $1, " name "\n\t"
+#define SAVED "%ebx"
+#define ARGUMENT "%edx"
+#define SPELLED(name) "%" name
+#define FLAGS "cc", "xmm0", "xmm1"
+__asm__(".macro load to, from\nmovl \\from, \\to\n.endm");
 #else
 #define ADD(d, a, b) "adds " d ", " a ", " b "\n\t"
 #define ADD_CONSTANT ADD
@@ -49,6 +61,9 @@
 #define SAVED "r4"
 #define ARGUMENT "r2"
 #define UNIFIED ".syntax unified\n\t"
+#endif
+#ifndef SPELLED
+#define SPELLED(name) name
 #endif
 #ifndef WORD
 #define WORD(operand) "%" #operand
@@ -84,13 +99,13 @@ NOINLINE static int memory(int *from) {
 
 NOINLINE static int named(int a) {
     register int fixed __asm__(ARGUMENT) = a;
-    __asm__(UNIFIED ADD(ARGUMENT, ARGUMENT, ARGUMENT) : "+r"(fixed) : : FLAGS);
+    __asm__(UNIFIED ADD(SPELLED(ARGUMENT), SPELLED(ARGUMENT), SPELLED(ARGUMENT)) : "+r"(fixed) : : FLAGS);
     return fixed;
 }
 
 NOINLINE static int clobbering(int a, int b, int c) {
     int sum;
-    __asm__ volatile(UNIFIED SET(SAVED) SET(ARGUMENT) ADD("%0", "%1", "%2")
+    __asm__ volatile(UNIFIED SET(SPELLED(SAVED)) SET(SPELLED(ARGUMENT)) ADD("%0", "%1", "%2")
                      : "=r"(sum) : "r"(c), "r"(a) : SAVED, ARGUMENT, FLAGS);
     return sum + b + c;
 }

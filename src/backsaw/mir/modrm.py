@@ -218,13 +218,20 @@ def _add_number(code: list[int], value: Value, size: int) -> None:
         number >>= 8
 
 
+def write_name(symbol: Symbol, pieces: list[str]) -> None:
+    """GNU as misreads the escapes in a name that begins an operand."""
+    if '"' in symbol.name or "\\" in symbol.name:
+        pieces.append("0+")
+    write_symbol(symbol, pieces)
+
+
 def write_address(form: Form, instr: Instr, pieces: list[str]) -> None:
     """As AT&T syntax has it."""
     base, offset, index = operand(instr, form.base), operand(instr, form.offset), operand(instr, form.index)
     if form.segment:
         pieces.append(form.segment)
     if isinstance(offset, Symbol):
-        write_symbol(offset, pieces)
+        write_name(offset, pieces)
     elif offset.number or base is ABSENT:
         pieces.append(str(offset.number))
     if isinstance(base, Register):

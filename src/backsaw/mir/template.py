@@ -10,7 +10,7 @@ from typing import Final, final
 
 from backsaw.errors import CheckFailed
 from backsaw.mir.code import CONSTANT, PHYSICAL, Instr, Register, Symbol, Value
-from backsaw.mir.modrm import write_address
+from backsaw.mir.modrm import write_address, write_name
 from backsaw.mir.ops import Field, Op
 from backsaw.mir.syntax import show_operand, write_symbol
 
@@ -95,6 +95,8 @@ def write_instruction(instr: Instr, pieces: list[str]) -> None:
             pieces.append(value.name)
         elif value.kind == CONSTANT:
             pieces.append(_numeral(value.number))
+        elif isinstance(value, Symbol) and op.form is not None:
+            write_name(value, pieces)
         elif isinstance(value, Symbol):
             write_symbol(value, pieces)
         else:

@@ -14,7 +14,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import ABSENT, CONSTANT, STACK, Block, Instr, Symbol, Value, immediate
 from backsaw.mir.flow import is_loop_step
 
-FARTHEST: Final = 1 << 30  # an offset, to which a frame's size may yet be added
+FARTHEST: Final = 1 << 29  # an offset, to which a place in the frame may yet be added
 FARTHEST_FROM_SYMBOL: Final = 1 << 24  # the small code model leaves so much room
 LARGEST_SCALE: Final = 3
 

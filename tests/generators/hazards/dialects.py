@@ -93,8 +93,24 @@ def _arm(machine):
     )
 
 
+def _x86(machine):
+    names = ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "rbp", "rbx", "r12", "r13", "r14", "r15"]
+    return Dialect(
+        {name: f"movq %rsp, %{name}" for name in names},
+        {f"xmm{n}": f"movq %rsp, %xmm{n}" for n in range(16)},
+        names[:9],
+        names[10:],
+        "movq $1, $0",
+        "addq $2, $0",
+        "movq $1, $0",
+        "movq $1, $0",
+        "testq $0, $0;jne ${1:l}",
+        _below_stack("movq %rsp, {}(%rsp)", 8, 128),
+    )
+
+
 def dialect_of(machine):
-    return {"riscv": _riscv, "mips": _mips, "powerpc": _powerpc, "arm": _arm}[machine.isa](machine)
+    return {"riscv": _riscv, "mips": _mips, "powerpc": _powerpc, "arm": _arm, "x86": _x86}[machine.isa](machine)
 
 
 def draw_clobbers(rng, machine, dialect, kept):

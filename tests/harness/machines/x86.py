@@ -12,7 +12,8 @@ X86_64 = Machine(
     llc="",
     toolchain="x86_64-linux-gnu",
     gcc="",
-    qemu="" if platform.machine() == "x86_64" else "qemu-x86_64",
+    qemu="qemu-x86_64",
+    native=platform.machine() == "x86_64",
     bits=64,
     byteorder="little",
 )
@@ -20,5 +21,12 @@ X86_64 = Machine(
 MACHINES = [
     replace(X86_64, main=True),
     replace(X86_64, name="x86_64-static", pic=False),
-    replace(X86_64, name="x86_64-v3", clang="-march=x86-64-v3", llc="-mcpu=x86-64-v3", qemu="qemu-x86_64 -cpu max"),
+    replace(
+        X86_64,
+        name="x86_64-v3",
+        clang="-march=x86-64-v3",
+        llc="-mcpu=x86-64-v3",
+        qemu="qemu-x86_64 -cpu max",
+        native=False,
+    ),
 ]

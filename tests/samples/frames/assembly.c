@@ -27,6 +27,13 @@
 #endif
 #define LOAD "li %0, "
 #define ADD "add 3, 3, 4\n\tblr"
+#elif defined __x86_64__
+#define SPOIL(r) "movq $0, %%" r "\n\t"
+#define FRAME "rbp"
+#define BASE "rbx"
+#define OTHER "r14"
+#define LOAD ".macro load to, n:vararg\nmovl $(\\n), \\to\n.endm\nload %k0, "
+#define ADD "leal (%rdi,%rsi), %eax\n\tretq"
 #else
 #define SPOIL(r) "movs " r ", #0\n\t"
 #ifdef __thumb__

@@ -13,6 +13,10 @@
 #define ARGUMENT "r6"
 #define TEMPORARY "r12"
 #define FLOAT "f4"
+#elif defined __x86_64__
+#define ARGUMENT "r8"
+#define TEMPORARY "r11"
+#define FLOAT "xmm3"
 #else
 #define ARGUMENT "r3"
 #define FLOAT "d3"
@@ -26,6 +30,8 @@
 #define WRITE(type, name, letter, value) ({ register type r __asm__(name) = value; __asm__ volatile("" ::letter(r)); })
 #ifdef __arm__
 #define FLOAT_LETTER "w"
+#elif defined __x86_64__
+#define FLOAT_LETTER "x"
 #else
 #define FLOAT_LETTER "f"
 #endif

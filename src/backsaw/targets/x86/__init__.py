@@ -13,6 +13,7 @@ from backsaw.targets.x86.abi import X86Abi
 from backsaw.targets.x86.assembly import X86Assembly
 from backsaw.targets.x86.atomics import X86Atomics
 from backsaw.targets.x86.features import CPUS, OPTIONAL, features_of
+from backsaw.targets.x86.fields import DECLARED
 from backsaw.targets.x86.frame import X86Frames
 from backsaw.targets.x86.protection import track_branches
 from backsaw.targets.x86.registers import RSP, SAVED, TEMPORARIES, XMM
@@ -20,6 +21,7 @@ from backsaw.targets.x86.requests import ROWS
 
 __all__ = ["CPUS", "ROWS", "build"]
 
+_USUAL = list(DECLARED)  # the others are declared when first needed
 DATA_LAYOUT = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
 
 
@@ -49,7 +51,7 @@ def build(options: Options) -> Target:
         abi=X86Abi(features),
         frames=X86Frames(),
         atomics=X86Atomics(features),
-        assembly=X86Assembly(),
+        assembly=X86Assembly(_USUAL),
     )
     target.stack_guard = ("fs", 40)
     if not features.isdisjoint(OPTIONAL):

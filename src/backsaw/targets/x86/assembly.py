@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from backsaw.late.shorten import Shortening
 from backsaw.machine.hooks import Assembly
 from backsaw.mir.function import Function
+from backsaw.mir.ops import Op
 from backsaw.targets.x86 import instructions as X
-from backsaw.targets.x86.fields import DECLARED
 from backsaw.targets.x86.protection import protections
 
 if TYPE_CHECKING:
@@ -24,8 +24,8 @@ class X86Assembly(Assembly):
     function_align, branch_bias = 16, 2
     assembler_shortens = assembler_relaxes = True
 
-    def __init__(self) -> None:
-        self.instructions = list(DECLARED)
+    def __init__(self, instructions: list[Op]) -> None:
+        self.instructions = instructions
         self.short_jumps = Shortening()
         for long, short in zip([X.JMP, *X.JUMPS], [X.SHORT_JMP, *X.SHORT_JUMPS], strict=True):
             self.short_jumps.add(long, short)

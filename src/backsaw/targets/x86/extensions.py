@@ -67,7 +67,7 @@ def _round(b: Legalizer, instr: Instr) -> Value | list[Value]:
 
 def extend(target: Target) -> None:
     p, rules, features = target.patterns, target.rules, target.features
-    target.assembly.add([op for op in DECLARED if op not in target.assembly.instructions])
+    target.assembly.add(DECLARED)
     for bits in BITS:
         type = bits.type
         for feature, (generic, _, _) in _COUNTS.items():

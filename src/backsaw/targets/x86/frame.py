@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from backsaw.errors import Unsupported
 from backsaw.frame.hooks import SteppedFrames
 from backsaw.frame.prologue import move_stack_pointer
 from backsaw.frame.saves import describe_push
 from backsaw.ir.types import I64
-from backsaw.mir.code import ABSENT, Block, Instr, Register
+from backsaw.mir.code import ABSENT, Block, Instr, Register, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.targets.x86 import fields as F
@@ -15,6 +17,9 @@ from backsaw.targets.x86 import floats
 from backsaw.targets.x86 import instructions as X
 from backsaw.targets.x86.instructions import Q
 from backsaw.targets.x86.registers import R11, RBP, RBX, RSP
+
+HUGE, LARGEST = 1 << 28, 1 << 40  # bytes of locals
+LONGEST_STEP = 1 << 30
 
 
 def _pushed(function: Function) -> list[Register]:
@@ -30,7 +35,15 @@ class X86Frames(SteppedFrames):
     frame_pointer, base_pointer = RBP, RBX
     entry_size, red_zone = 8, 128
     return_address_offset, chain_offset = 8, 0
-    longest_step, probe_registers = F.MOST, (R11,)
+    longest_step, probe_registers = LONGEST_STEP, (R11,)
+
+    def reserved(self, function: Function) -> Sequence[Register]:
+        """In a huge frame, r11 serves the offsets that 32 bits cannot hold."""
+        frame = function.frame
+        return [R11] if sum([slot.size for slot in frame.slots], frame.outgoing.size + frame.align) > HUGE else []
+
+    def table_pointers(self, function: Function) -> Sequence[Register]:
+        return ()
 
     def allows_shrink_wrapping(self, function: Function) -> bool:
         """Probes take r11, which is free only at the entry."""
@@ -38,8 +51,8 @@ class X86Frames(SteppedFrames):
 
     def plan(self, function: Function, body_size: int) -> None:
         frame = function.frame
-        if body_size + frame.align > F.MOST - (1 << 16):
-            raise Unsupported(f"the frame needs {body_size} bytes, and offsets reach only 2 GiB")
+        if body_size > LARGEST:
+            raise Unsupported(f"the frame needs {body_size} bytes, and at most a tebibyte is supported")
         frame.saved.sort(key=lambda register: (register is not RBP, register.type is not I64))
         frame.frame_pointer_offset = -16
         frame.save_size = self.entry_size
@@ -48,6 +61,10 @@ class X86Frames(SteppedFrames):
             frame.save_offsets[register] = -frame.save_size
 
     def add_constant(self, e: Emitter, to: Register, base: Register, number: int) -> None:
+        while abs(number) > LONGEST_STEP:
+            step = LONGEST_STEP if number > 0 else -LONGEST_STEP
+            self.add_constant(e, to, base, step)
+            base, number = to, number - step
         if to is base:
             e.emit(Q.arithmetic["add" if number > 0 else "sub"].immediate, to, to, abs(number))
         elif number:
@@ -76,6 +93,8 @@ class X86Frames(SteppedFrames):
         return reached
 
     def realign(self, e: Emitter) -> None:
+        if e.function.frame.align > 1 << 31:
+            raise Unsupported("a local may be aligned to at most 2 GiB")
         e.emit(Q.arithmetic["and"].immediate, RSP, RSP, -e.function.frame.align)
 
     def probe_once(self, e: Emitter, again: Block) -> None:
@@ -89,4 +108,9 @@ class X86Frames(SteppedFrames):
             e.emit(X.CLEAR if register.type is I64 else floats.CLEAR, register)
 
     def far_access(self, e: Emitter, instr: Instr, index: int, base: Register, offset: int) -> None:
-        raise Unsupported(f"an address in the frame is {offset} bytes away, and offsets reach only 2 GiB")
+        if not e.function.frame.reserved & R11.mask:
+            raise Unsupported(f"an address in the frame is {offset} bytes away, far outside it")
+        e.emit(X.SET_ANY, R11, offset)
+        e.emit(Q.sum, R11, base, R11)
+        instr.args[index : index + 2] = [R11, immediate(0)]
+        e.append(instr)

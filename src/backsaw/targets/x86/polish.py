@@ -13,11 +13,11 @@ from backsaw.tune.extensions import ZERO, Extensions
 
 
 def zero_extensions() -> Extensions:
-    """An instruction that writes 32 bits clears the rest. Only a failed bit scan writes nothing."""
+    """An instruction that writes 32 bits clears the rest. A bit scan or a `cmpxchg` may write nothing."""
     known = Extensions(G.COPY, G.COPY, lambda test: False)
     known.extenders[L.move] = ZERO
     for op in [*F.DECLARED, *BOOLEANS, L.abs, L.udiv, L.sdiv]:
-        if op.defs and op.defs[0].reads == 32 and op is not L.bsf and op is not L.bsr:
+        if op.defs and op.defs[0].reads == 32 and not op.syntax.startswith(("bsf", "bsr", "lock cmpxchg")):
             known.always[op] = ZERO
     return known
 
