@@ -86,7 +86,7 @@ def draw_part_of_address(op, field, rng):
     if field.is_register:
         is_absent = len(op.args) > 3 and rng.random() < 0.3
         return ABSENT if is_absent else rng.choice([one for one in x86.R if field.registers >> one.number & 1])
-    if len(op.args) > 1 and rng.random() < 0.8:
+    if op.name == "leal" or (len(op.args) > 1 and rng.random() < 0.8):
         return rng.choice([immediate(0), draw_number(field, rng)])
     is_entry = op is TABLE_ENTRY
     return Symbol("outside", I64, False).but(rng.choice(["{}@GOTPCREL", "{}@GOTTPOFF"]) if is_entry else "")

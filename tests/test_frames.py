@@ -60,10 +60,13 @@ def test_an_early_exit_still_needs_no_frame():
     assert first_instruction("%p = load ptr, ptr @p\nstore i32 1, ptr %p") == "addi\tsp"
 
 
-@on(lambda machine: has_glibc(machine) and machine.isa != "arm")
+@on(lambda machine: has_glibc(machine) and machine.isa != "arm" and (machine.isa != "x86" or machine.native))
 def test_unwinding_from_any_instruction(build):
+    """QEMU's signal frames for x86 stop the unwinder, even in GCC's code."""
     source = with_attributes(build, "unwinding.c", '"probe-stack"="inline-asm"', "-fasynchronous-unwind-tables")
-    build.run(build.link(build.compile(source), flags="-static"), qemu_flags=["-singlestep"])
+    build.run(
+        build.link(build.compile(source), flags="-static"), qemu_flags=["-singlestep"] * (not build.machine.native)
+    )
 
 
 STEPPING = """

@@ -121,22 +121,24 @@ def _place(function: Function, slots: list[Slot]) -> None:
     target.frames.plan(function, top)
     frame.size = round_up(top + frame.save_size + frame.reserved_top, max(function.stack_align, target.stack_align))
     if target.frames.entry_size:
-        _spare_lowering(function, top)
+        _spare_lowering(function, slots)
     fixed = fixed_registers(target)
     for register in frame.saved:
         if fixed.overlaps(register):
             raise needs_fixed(register, "its prologue")
 
 
-def _spare_lowering(function: Function, body_size: int) -> None:
+def _spare_lowering(function: Function, slots: list[Slot]) -> None:
     """A leaf needs no aligned stack pointer, and may leave slots in the red zone."""
     frame = function.frame
     if frame.has_calls or frame.is_dynamic or frame.is_realigned or frame.probe_step:
         return
     lowering = frame.size - frame.save_size - frame.reserved_top
     room = 0 if "noredzone" in function.source.attributes else function.target.frames.red_zone
-    frame.overhang = min(lowering, room) if body_size else lowering
-    frame.size -= frame.overhang
+    overhang = min(lowering, room) if slots else lowering
+    frame.size -= overhang
+    for slot in slots:
+        slot.offset -= overhang
 
 
 def _add_prologue_and_epilogues(function: Function) -> None:
@@ -195,7 +197,7 @@ def _locate(function: Function, instr: Instr, index: int, is_framed: bool) -> tu
     offset = address.slot.offset + address.number + instr.args[index + 1].number
     if area != INCOMING_AREA:
         is_left_behind = frame.is_dynamic and area != OUTGOING_AREA and area != DYNAMIC_AREA
-        return function.base_pointer if is_left_behind else target.stack_pointer, offset - frame.overhang
+        return function.base_pointer if is_left_behind else target.stack_pointer, offset
     is_lent = frame.lends_frame_pointer and names_registers(instr) and instr.role != EPILOGUE
     if is_lent and frame.is_realigned:
         raise Unsupported("inline assembly takes the frame pointer, which leads to this function's arguments")

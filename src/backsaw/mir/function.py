@@ -108,7 +108,6 @@ class Frame:
         self.save_offsets: dict[Register, int] = {}  # from the stack pointer at entry
         self.probe_step = 0  # if the prologue must touch the stack on its way down
         self.size = 0  # how far the prologue lowers the stack pointer, realignment apart
-        self.overhang = 0  # by so many bytes the slots reach below the stack pointer, into the red zone
         self.frame_pointer_offset = 0  # from the stack pointer at entry
 
     def add(self, size: int, align: int, area: int = LOCAL_AREA) -> Slot:

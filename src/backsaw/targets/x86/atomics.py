@@ -38,7 +38,7 @@ MFENCE = declare("mfence", [], [], "0F AE F0", EFFECTS)
 _PAIR = [QUAD.register("low", RAX), QUAD.register("high", RDX)]
 # rbx may be the base pointer, so it is borrowed for no longer than the instruction.
 _CMPXCHG16B = declare("lock cmpxchg16b {memory}", [], PLAIN, "F0 W 0F C7 /1", _ATOMIC)
-_SWAP = declare("xchgq %{reg}, %{rm}", [QUAD.reg, QUAD.rm], [], "W 87")
+_SWAP = declare("xchgq %{reg}, %{rm}", [QUAD.register("reg", RBX), QUAD.register("rm", RSI)], [], "W 87")
 
 
 def _expand_pair(e: Emitter, instr: Instr) -> None:
