@@ -4,6 +4,8 @@ workloads  instructions executed and code size against llc-22 -O2; compile time 
 startup    a hello-world module from the command line
 latency    a ten-instruction function through the library, after import
 scaling    the time and memory for ten times the functions, blocks, instructions or switch cases
+jit        from IR text to a first call, beside llvmlite
+churn      memory while the JIT compiles and drops 100,000 functions
 """
 
 import statistics
@@ -11,6 +13,7 @@ import tempfile
 import timeit
 from pathlib import Path
 
+import jit
 import measure
 import plot
 import shapes
@@ -98,7 +101,7 @@ def scaling(args, folder):
         print_row(name, f"{size:,}", cells)
 
 
-PARTS = {part.__name__: part for part in (workloads, startup, latency, scaling)}
+PARTS = {part.__name__: part for part in (workloads, startup, latency, scaling, jit.jit, jit.churn)}
 
 
 def each(convert):
@@ -107,7 +110,7 @@ def each(convert):
 
 def main():
     parser = measure.parser_for(__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help="by default all four")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="by default all")
     parser.add_argument(
         "--targets",
         type=each(measure.target),

@@ -1,5 +1,8 @@
 """Generated IR: the small modules that show fixed costs, and the shapes that show how cost grows with size."""
 
+import itertools
+import random
+
 HELLO = """@text = private constant [13 x i8] c"hello, world\\00"
 declare i32 @puts(ptr)
 define i32 @main() {
@@ -24,6 +27,41 @@ TEN_INSTRUCTIONS = """define i32 @mix(ptr %p, i32 %x, i32 %y) {
 
 def function(lines):
     return "\n".join(["declare i32 @outside(i32)", "define i32 @long(ptr %p, i32 %v0) {", "entry:", *lines, "}\n"])
+
+
+def statements(count, has_allocas):
+    """What a small language makes of `if a < b: c = c * a + p[k] else: c = c ^ b`, over eight variables."""
+    lines, names, numbers, rng = ["entry:"], ["%x", "%y"] * 4, itertools.count(), random.Random(1)
+
+    def assign(instruction):
+        lines.append(f"{(name := f'%t{next(numbers)}')} = {instruction}")
+        return name
+
+    def read(variable):
+        return assign(f"load i32, ptr %v{variable}") if has_allocas else names[variable]
+
+    def write(variable, value):
+        if has_allocas:
+            lines.append(f"store i32 {value}, ptr %v{variable}")
+        return value
+
+    for variable, value in enumerate(names * has_allocas):
+        lines.append(f"%v{variable} = alloca i32")
+        write(variable, value)
+    while sum(not line.endswith(":") for line in lines) < count:
+        i, (a, b, c) = next(numbers), rng.sample(range(8), 3)
+        lines += [f"br i1 {assign(f'icmp slt i32 {read(a)}, {read(b)}')}, label %yes{i}, label %no{i}", f"yes{i}:"]
+        element = assign(f"load i32, ptr {assign(f'getelementptr i32, ptr %p, i32 {i % 1000}')}")
+        yes = write(c, assign(f"add i32 {assign(f'mul i32 {read(c)}, {read(a)}')}, {element}"))
+        lines += [f"br label %join{i}", f"no{i}:"]
+        no = write(c, assign(f"xor i32 {read(c)}, {read(b)}"))
+        lines += [f"br label %join{i}", f"join{i}:"]
+        if not has_allocas:
+            names[c] = assign(f"phi i32 [ {yes}, %yes{i} ], [ {no}, %no{i} ]")
+    total = read(0)
+    for variable in range(1, 8):
+        total = assign(f"add i32 {total}, {read(variable)}")
+    return "\n".join(["define i32 @mix(ptr %p, i32 %x, i32 %y) {", *lines, f"ret i32 {total}", "}\n"])
 
 
 def many_functions(count):

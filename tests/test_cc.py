@@ -107,6 +107,14 @@ def test_dependencies_and_syntax_checks(tmp_path, target):
     assert (tmp_path / "deps").read_text().split() == ["y.o:", "x.c", "x.h"]
 
 
+def test_this_machine_is_the_default_and_needs_no_emulator(tmp_path):
+    (tmp_path / "x.c").write_text("#include <stdio.h>\nint main(int n, char **words) { puts(words[1]); return 3; }")
+    backsaw(tmp_path, "cc", "-O2", "x.c")
+    assert subprocess.run([tmp_path / "a.out", "here"], capture_output=True).stdout == b"here\n"
+    assert backsaw(tmp_path, "run", "x.c", "--", "here", status=3).stdout == "here\n"
+    assert backsaw(tmp_path, "targets").stdout.count("run needs no emulator") == 1
+
+
 def test_stopping_early(tmp_path):
     assert "int x = 3;" in backsaw(tmp_path, "cc", TARGET, "-E", "-DN=3", "-", input="int x = N;").stdout
     assert "f:" in backsaw(tmp_path, "cc", TARGET, "-S", "-x", "c", "-", "-o", "-", input="void f(void) {}").stdout
@@ -115,7 +123,6 @@ def test_stopping_early(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        (["x.c"], "say which target"),
         (["--target=vax", "x.c"], "unknown target 'vax'"),
         ([TARGET], "no input files"),
         ([TARGET, "-c", "x.c", "x.c", "-o", "x.o"], "several files"),

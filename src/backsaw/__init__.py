@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from backsaw.errors import CompileError, CompileWarning
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "CompileWarning", "audit", "compile", "verify"]
+__all__ = ["CompileError", "CompileWarning", "audit", "compile", "jit", "verify"]
 
 if TYPE_CHECKING:
-    from backsaw.library import audit, compile, verify
+    from backsaw.library import audit, compile, jit, verify
 else:
 
     def __getattr__(name: str) -> object:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol, overload
 
 from backsaw.driver.compile import compile_module
@@ -17,6 +17,7 @@ from backsaw.prover import require_packages
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from backsaw.host.code import Code
     from backsaw.prover.audit import Finding
     from backsaw.prover.results import Result
 
@@ -83,8 +84,7 @@ def compile(
     `executor`, with the same result. Input that cannot be compiled raises `CompileError`, and a request
     that has no effect issues a `CompileWarning`.
     """
-    if opt not in (0, 1, 2, 3):
-        raise CompileError(f"opt takes 0, 1, 2 or 3; not {opt!r}")
+    _check_level(opt)
     if filetype not in ("asm", "obj"):
         raise CompileError(f"filetype takes 'asm' or 'obj'; not {filetype!r}")
     options = Options(
@@ -104,9 +104,33 @@ def compile(
         from backsaw.driver.distribute import compile_on
 
         output = compile_on(executor, module, options)
-    for position, message, _ in module.report.warnings:
-        warnings.warn(module.warning_at(position, message), stacklevel=2)
+    _issue_warnings(module)
     return output if filetype == "obj" else output.decode("utf-8", "surrogateescape")
+
+
+def jit(ir: Source, *, opt: int = 2, symbols: Mapping[str, object] | None = None, plugins: Iterable[Path] = ()) -> Code:
+    """Compiles LLVM IR for this CPU and loads it into this process.
+
+    `code["name"]` is a function to call, and `code.address("name")` the address of a function or a variable. Names that
+    the module does not define come from `symbols`, and then from the process. Errors and warnings are as in `compile`.
+    """
+    from backsaw.host.code import Code
+
+    _check_level(opt)
+    module = read_source(ir)
+    code = Code(module, Options(level=opt, plugins=_plugin_names(plugins)), {} if symbols is None else symbols)
+    _issue_warnings(module)
+    return code
+
+
+def _check_level(opt: int) -> None:
+    if opt not in (0, 1, 2, 3):
+        raise CompileError(f"opt takes 0, 1, 2 or 3; not {opt!r}")
+
+
+def _issue_warnings(module: Module) -> None:
+    for position, message, _ in module.report.warnings:
+        warnings.warn(module.warning_at(position, message), stacklevel=3)
 
 
 def verify(

@@ -1,7 +1,7 @@
-"""usage: backsaw cc --target=TARGET [FLAG...] FILE...
+"""usage: backsaw cc [--target=TARGET] [FLAG...] FILE...
 
 Compiles C, C++, LLVM IR and assembly, and links them. `backsaw c++` also links the C++ library.
-TARGET is a triple or a name from `backsaw targets`. Flags are a C compiler's:
+TARGET is a triple or a name from `backsaw targets`; by default, this machine. Flags are a C compiler's:
 
   -c, -S, -E         stop at an object, assembly, or preprocessed source
   -o FILE            where to write
@@ -27,11 +27,11 @@ from backsaw.cli.cc_arguments import Command, Source, parse_command
 from backsaw.cli.files import Progress, default_jobs, write_result
 from backsaw.cli.runtimes import profile_runtime
 from backsaw.cli.toolchain import Toolchain, find_toolchain, missing_toolchain
-from backsaw.errors import CompileError, CompileWarning
+from backsaw.errors import CompileError, CompileWarning, Unsupported
 from backsaw.ir.files import module_from, read_module
 from backsaw.ir.module import Module
 from backsaw.machine.options import Options
-from backsaw.targets.platforms import platform_for
+from backsaw.targets.platforms import Platform, host_platform, platform_for
 
 # Backsaw splits vectors into scalars, so making them is no gain. Position-independent code links either way.
 _DEFAULTS = ["-fno-vectorize", "-fno-slp-vectorize", "-fPIE"]
@@ -64,11 +64,16 @@ def _past_the_driver(flags: list[str]) -> list[str]:
     return kept + [word for flag in chosen for word in ("-Xclang", flag)]
 
 
+def _default_platform() -> Platform:
+    try:
+        return host_platform()
+    except Unsupported as error:
+        raise CompileError(f"{error}, so say which target with --target=; `backsaw targets` lists them") from None
+
+
 class Build:
     def __init__(self, command: Command, cxx: bool, folder: Path) -> None:
-        if not command.target:
-            raise CompileError("say which target with --target=; `backsaw targets` lists them")
-        platform = platform_for(command.target)
+        platform = platform_for(command.target) if command.target else _default_platform()
         toolchain = find_toolchain(platform)
         if toolchain is None:
             raise CompileError(f"no C front end and library for {platform.name}: {missing_toolchain(platform)}")

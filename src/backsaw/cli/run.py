@@ -1,7 +1,7 @@
-"""usage: backsaw run --target=TARGET [FLAG...] FILE... [-- ARGUMENT...]
+"""usage: backsaw run [--target=TARGET] [FLAG...] FILE... [-- ARGUMENT...]
 
-Builds a static program as `backsaw cc` does, runs it under QEMU, and exits with its status.
-Threads, libatomic and libm need no flags.
+Builds a static program as `backsaw cc` does, runs it, and exits with its status. A target other than this machine
+runs under QEMU. Threads, libatomic and libm need no flags.
 
   --simulate    run each instruction that a plug-in adds by its meaning, and report how often it ran;
                 the program then runs again, built without the plug-ins, to count what they save
@@ -18,6 +18,7 @@ from backsaw.cli.cc import Build
 from backsaw.cli.cc_arguments import parse_command
 from backsaw.cli.toolchain import find_emulator
 from backsaw.errors import CompileError
+from backsaw.targets.platforms import is_host
 
 Kind = TypeVar("Kind", bound=Build)
 
@@ -53,11 +54,11 @@ def main(arguments: list[str]) -> int:
         return 0
     with tempfile.TemporaryDirectory(prefix="backsaw-") as folder:
         build = static_build([flag for flag in flags if flag != "--simulate"], Path(folder), Build)
-        emulator = emulator_for(build)
         if "--simulate" in flags:
             from backsaw.cli.simulate import simulate
 
-            status = simulate(build, emulator, passed)
+            status = simulate(build, emulator_for(build), passed)
         else:
-            status = build.run() or subprocess.run([emulator, build.command.output, *passed]).returncode
+            emulator = [] if is_host(build.toolchain.platform) else [emulator_for(build)]
+            status = build.run() or subprocess.run([*emulator, build.command.output, *passed]).returncode
     return status if status >= 0 else 128 - status

@@ -21,7 +21,7 @@ from backsaw.pipeline import passes_of
 from backsaw.requests.core import FEATURE
 from backsaw.requests.table import HONOURED, REFUSED
 from backsaw.targets import ARCHITECTURES, package_for
-from backsaw.targets.platforms import PLATFORMS, Platform, platform_for
+from backsaw.targets.platforms import PLATFORMS, Platform, is_host, platform_for
 
 
 def _describe(platform: Platform) -> str:
@@ -33,6 +33,7 @@ def _describe(platform: Platform) -> str:
     else:
         builds = f"cc uses {Path(toolchain.clang).name} and {Path(toolchain.gcc).name}"
     runs = f"run uses {platform.qemu}" if find_emulator(platform) else f"run is missing {platform.qemu} (qemu-user)"
+    runs = "run needs no emulator" if is_host(platform) else runs
     return f"  {platform.name:12}{platform.triple:30}{builds}; {runs}"
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from backsaw.cli.files import Progress
 from backsaw.errors import CompileError
 from backsaw.requests.triple import parse_triple
-from backsaw.targets.platforms import Platform
+from backsaw.targets.platforms import Platform, find_gnu
 from backsaw.tools import INSTALL_ALL, find_versioned, find_zig
 
 # What zig would do otherwise than a C compiler. The user's own flags come later, and win.
@@ -54,7 +54,7 @@ class Toolchain(NamedTuple):
             return [*self.for_runtime()._zig(cxx), "-O2"]  # each level would build the C library anew
         if not cxx:
             return [self.gcc]
-        program = shutil.which(f"{self.platform.gnu}-g++")
+        program = find_gnu(self.platform, "g++")
         if program is None:
             raise CompileError(f"linking C++ needs {self.platform.gnu}-g++")
         return [program]
@@ -77,7 +77,7 @@ class Toolchain(NamedTuple):
 
 def find_toolchain(platform: Platform) -> Toolchain | None:
     """A triple that names musl always gets zig."""
-    gcc = shutil.which(f"{platform.gnu}-gcc") if platform.gnu and "musl" not in platform.triple else None
+    gcc = find_gnu(platform, "gcc") if platform.gnu and "musl" not in platform.triple else None
     if (gcc or parse_triple(platform.triple).system != "linux") and (clang := find_versioned("clang")):
         return Toolchain(platform, clang, gcc or "")
     zig = find_zig()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backsaw.errors import CompileError, Unsupported
-from backsaw.targets.platforms import platform_for
+from backsaw.targets.platforms import find_gnu, platform_for
 from backsaw.tools import INSTALL_ALL, find_versioned, find_zig
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def _assemblers(target: Target) -> Iterator[list[str]]:
     """GNU as comes first. LLVM's knows newer instructions, and inline assembly may have been written for either."""
     options = target.options
-    if gnu := shutil.which(f"{options.triple}-as") or shutil.which(f"{_gnu_prefix(options.triple)}-as"):
+    if gnu := shutil.which(f"{options.triple}-as") or _platform_assembler(options.triple):
         yield [gnu, *target.assembly.object_format().assembler_flags]
     if program := find_versioned("clang") or find_zig():
         command = [program, "-cc1as", "-triple", options.triple, "-filetype", "obj"]
@@ -29,6 +29,12 @@ def _assemblers(target: Target) -> Iterator[list[str]]:
         command += ["-target-cpu", options.cpu] if options.cpu else []
         command += ["-target-abi", options.abi] if options.abi else []
         yield command + [word for name in options.features.split(",") if name for word in ("-target-feature", name)]
+
+
+def _platform_assembler(triple: str) -> str | None:
+    with suppress(Unsupported):
+        return find_gnu(platform_for(triple), "as")
+    return None
 
 
 def _gnu_prefix(triple: str) -> str:

@@ -40,6 +40,11 @@ class Summary:
     def has_assembly(self) -> bool:
         return any([line.strip() != "" for line in self._module.assembly]) or self._has(_INLINE_ASSEMBLY)
 
+    def assembly_position(self) -> int:
+        """Of the first assembly in a module that has some."""
+        found = re.search(rf"module\s+asm|{_INLINE_ASSEMBLY}", self._module.text)
+        return -1 if found is None else found.start() << INDEX_BITS
+
     def has_certain_tail_calls(self) -> bool:
         """By `musttail` or `tailcc`."""
         if self._has_tailcc is None:  # only a tailcc function is owed them

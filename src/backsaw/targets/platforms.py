@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shutil
+import sys
 from typing import NamedTuple
 
 from backsaw.errors import Unsupported
@@ -32,6 +35,7 @@ def _mips(name: str, architecture: str, matches: str, zig: str, cpu: str) -> Pla
     return Platform(name, triple, f"({matches})(-.*)?", triple, f"{zig}-linux-{musl} -mcpu={cpu}", f"qemu-{zig}")
 
 
+_HOSTS = ("x86_64", "aarch64")
 _HARD_FLOAT = r"(?!eb).*hf(t64)?[.\d]*"
 # The first that matches a triple serves it.
 # fmt: off
@@ -92,3 +96,20 @@ def platform_for(target: str) -> Platform:
         if re.fullmatch(platform.matches, target):
             return _with_triple(platform, target) if "-" in target else platform
     raise Unsupported(f"unknown target {target!a}; `backsaw targets` lists the known ones")
+
+
+def is_host(platform: Platform) -> bool:
+    """Whether its programs run here without an emulator."""
+    return sys.platform == "linux" and sys.maxsize > 1 << 32 and platform.name == os.uname().machine in _HOSTS
+
+
+def host_platform() -> Platform:
+    for platform in PLATFORMS:
+        if is_host(platform):
+            return platform
+    raise Unsupported(f"this machine is not 64-bit Linux on {' or '.join(_HOSTS)}")
+
+
+def find_gnu(platform: Platform, tool: str) -> str | None:
+    """One of GCC's programs or of binutils. This machine's own need no prefix."""
+    return shutil.which(f"{platform.gnu}-{tool}") or (shutil.which(tool) if is_host(platform) else None)
