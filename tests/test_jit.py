@@ -16,6 +16,7 @@ import numpy
 import pytest
 
 import backsaw
+from backsaw.targets.platforms import host_platform
 from tests.harness.build import ROOT
 
 ADD = "define i32 @add(i32 %a, i32 %b) {\n  %sum = add i32 %a, %b\n  ret i32 %sum\n}\n"
@@ -29,7 +30,8 @@ def identity(type, attribute="", convention=""):
 
 
 def from_c(text, *flags):
-    command = ["clang-22", "-O1", "-w", "-S", "-emit-llvm", "-x", "c", *flags, "-", "-o", "-"]
+    command = ["clang-22", f"--target={host_platform().triple}", "-O1", "-w", "-S", "-emit-llvm", "-x", "c", *flags]
+    command += ["-", "-o", "-"]
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 
 

@@ -71,6 +71,10 @@ def _is_variable(section: ElfSection) -> bool:
     return section.flags & _WRITABLE != 0 and not section.name.startswith(_RELOCATED)
 
 
+def _name(section: ElfSection) -> str:
+    return section.name
+
+
 def _priority(section: ElfSection) -> int:
     last = section.name.rpartition(".")[2]
     return -1 if last == "preinit_array" else int(last) if last.isdecimal() else _NO_PRIORITY
@@ -84,23 +88,34 @@ class Image:
         self._file = file
         self._linking = linking
         self._sections = [one for one in file.sections.values() if one.flags & _ALLOCATED]
+        self._sections.sort(key=_name)
         self._starts: dict[ElfSection, int] = {}
-        self._commons: dict[str, int] = {}
+        self._own: dict[str, int] = {}  # what only a linker places: common variables, and the bounds of sections
         self._stubs: dict[str, int] = {}
         self._entries: dict[str, int] = {}
         self.imports: dict[str, int] = {}
         self.size = 0
         self.align = page_size
         self.frames = -1  # where the unwind tables start, if there are any
+        self._mark_bounds()  # so far, only that they exist
         self._find_needs()
         self._place_sealed()
         self.sealed_size = self.size = _align_up(max(self.size, 1), page_size)
         self._place_writable()
         self.size = _align_up(self.size, page_size)
+        self._mark_bounds()
 
     def _is_defined(self, name: str) -> bool:
         symbols = self._file.symbols
-        return name in self._file.labels or (name in symbols and symbols[name].special == COMMON)
+        return name in self._file.labels or name in self._own or (name in symbols and symbols[name].special == COMMON)
+
+    def _mark_bounds(self) -> None:
+        for section in self._sections:
+            if section.name.isidentifier():
+                self._own[f"__stop_{section.name}"] = self._starts.get(section, 0) + section.size
+        for section in reversed(self._sections):
+            if section.name.isidentifier():
+                self._own[f"__start_{section.name}"] = self._starts.get(section, 0)
 
     def _find_needs(self) -> None:
         for section in self._sections:
@@ -142,13 +157,13 @@ class Image:
                     self._starts[section] = self._reserve(section.size, section.align)
         for name, symbol in self._file.symbols.items():
             if symbol.special == COMMON:
-                self._commons[name] = self._reserve(symbol.size, symbol.value)
+                self._own[name] = self._reserve(symbol.size, symbol.value)
 
     def offset_of(self, name: str) -> int:
         """-1 for what the image does not hold."""
         label = self._file.labels.get(name)
         if label is None:
-            return self._commons.get(name, -1)
+            return self._own.get(name, -1)
         start = self._starts.get(label[0])
         return -1 if start is None else start + label[1]
 

@@ -76,7 +76,7 @@ class Code(Mapping[str, Callable[..., Any]]):
         self._functions: dict[str, Any] = {}
         for source in module.globals.values():
             offset = image.offset_of(assembly_name(source))
-            if offset >= 0 and source.linkage not in ("private", "internal"):
+            if offset >= 0 and source.defined and source.linkage not in ("private", "internal"):
                 name = _shown(source.name.removeprefix("\x01"))
                 self._addresses[name] = self._memory.base + offset
                 if source.type.kind == FUNCTION_TYPE:
