@@ -27,4 +27,5 @@ def test_image_runs_far_from_what_it_imports(build, case):
     loader = build.link(*sources, flags="-static -w", cxx=is_cxx)
     image.imports.update(zip(image.imports, map(int, build.run(loader).split()), strict=True))
     numbers = [FAR_AWAY, image.size, image.sealed_size, image.frames, image.offset_of("main")]
-    build.run(loader, build.write("image", image.link(FAR_AWAY)), *numbers, *image.routines(".init_array"))
+    numbers += [*image.routines(".init_array"), -1, *reversed(image.routines(".fini_array"))]
+    build.run(loader, build.write("image", image.link(FAR_AWAY)), *numbers)

@@ -19,6 +19,8 @@ import backsaw
 from backsaw.targets.platforms import host_platform
 from tests.harness.build import ROOT
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*fastcc is external")
+
 ADD = "define i32 @add(i32 %a, i32 %b) {\n  %sum = add i32 %a, %b\n  ret i32 %sum\n}\n"
 FIRST_BYTE = "define i8 @first(ptr %p) {\n  %byte = load i8, ptr %p\n  ret i8 %byte\n}\n"
 CALLS_OUT = "declare i64 @{0}(i64)\ndefine i64 @f(i64 %x) {{\n  %y = call i64 @{0}(i64 %x)\n  ret i64 %y\n}}\n"
@@ -260,6 +262,7 @@ def test_constructors_and_destructors_run_in_order_even_in_a_cycle():
     address = make()
     assert notes == [11, 12, 21, 22]
     gc.collect()
+    gc.collect()  # the function that the finaliser looked up is newer than the first collection
     notes.remove(99)
     assert notes[4:] == [23, 24, 13, 14] and not is_code(address)
 

@@ -1,5 +1,5 @@
-// Without arguments, prints the addresses in `imports`. With FILE BASE SIZE SEALED FRAMES MAIN CONSTRUCTOR...,
-// maps an image as the JIT does, and runs it.
+// Without arguments, prints the addresses in `imports`. With FILE BASE SIZE SEALED FRAMES MAIN POINTER...,
+// maps an image as the JIT does, and calls through each pointer in turn; -1 stands for `main`.
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -19,6 +19,10 @@ int main(int count, char **words) {
   __builtin___clear_cache(base, base + sealed);
   if (mprotect(base, sealed, PROT_READ | PROT_EXEC)) return 101;
   if (frames >= 0) register_frame(base + frames);
-  for (int i = 7; i < count; i++) (*(void (**)(void))(base + atol(words[i])))();
-  return ((int (*)(int, char **))(base + atol(words[6])))(1, words);
+  int status = 102;
+  for (int i = 7; i < count; i++) {
+    if (atol(words[i]) < 0) status = ((int (*)(int, char **))(base + atol(words[6])))(1, words);
+    else (*(void (**)(void))(base + atol(words[i])))();
+  }
+  return status;
 }

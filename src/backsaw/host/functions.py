@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from _ctypes import FUNCFLAG_CDECL, CFuncPtr
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from backsaw.host.pointers import Pointer
 from backsaw.ir.types import F32, F64, I1, I8, I16, I32, I64, PTR, VOID, Type
@@ -68,5 +68,13 @@ def direct_function(source: Global, address: int) -> Compiled | None:
     if source.convention or not all(_is_plain(*each) for each in [(source.type.element, source.result), *parameters]):
         return None
     types = tuple(Pointer if type is PTR else _ctype(type, attributes) for type, attributes in parameters)
-    function: Compiled = _prototype(_ctype(source.type.element, source.result), types, source.type.variadic)(address)
-    return function
+    has_stray_bits = source.type.element is I1 and not source.result.extension
+    result = ctypes.c_uint8 if has_stray_bits else _ctype(source.type.element, source.result)
+    function = _prototype(result, types, source.type.variadic)(address)
+    if has_stray_bits:
+        function.errcheck = _lowest_bit
+    return cast(Compiled, function)
+
+
+def _lowest_bit(result: int, function: object, arguments: object) -> bool:
+    return result & 1 == 1

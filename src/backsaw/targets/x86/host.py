@@ -17,9 +17,8 @@ LINKING = Linking(
     [(2, 9, -4)],
 )
 
-# By Linux's names. None changes how arguments are passed.
-_FEATURES = {"cx16": "cx16", "popcnt": "popcnt", "abm": "lzcnt", "bmi1": "bmi", "bmi2": "bmi2", "movbe": "movbe"}
-_FEATURES |= {"sse4_1": "sse4.1", "sse4_2": "sse4.2"}
+# By Linux's names. FMA is left out: it implies AVX, which changes how wide vectors are passed.
+_FEATURES = {"cx16": "cx16", "popcnt": "popcnt", "abm": "lzcnt", "bmi1": "bmi", "bmi2": "bmi2", "sse4_1": "sse4.1"}
 
 
 def features() -> list[str]:
