@@ -231,7 +231,8 @@ def test_running_code_has_its_values_where_they_are_said_to_be(build, case):
     linked = build.link(build.write("f.s", text), caller, flags="-static")
     with open(linked, "rb") as file:
         symbols = ELFFile(file).get_section_by_name(".symtab").iter_symbols()
-        numbers = {s["st_value"] & ~1: int(s.name[5:]) for s in symbols if re.fullmatch(r"point\d+", s.name)}
+        mode = int(machine.isa == "arm")  # the bit that marks Thumb code
+        numbers = {s["st_value"] & ~mode: int(s.name[5:]) for s in symbols if re.fullmatch(r"point\d+", s.name)}
     log = build.folder / "log"
     reach = f"{min(numbers):#x}..{max(numbers):#x}"
     build.run(linked, qemu_flags=["-singlestep", "-d", "cpu,nochain", "-dfilter", reach, "-D", log])

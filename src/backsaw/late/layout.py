@@ -12,11 +12,12 @@ from __future__ import annotations
 from typing import Final, final
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import Block, Instr, Label
+from backsaw.mir.code import Block, Instr, Label, position_of
 from backsaw.mir.flow import number_blocks
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import BRANCHES, STOPS
 
+BUSY: Final = 4.0  # runs for each of the function, or of the padding
 TAKEN_COST: Final = 0.03  # of a branch that is taken, beyond one that is not
 
 
@@ -30,6 +31,24 @@ def lay_out(function: Function) -> None:
     number_blocks(blocks)
     for index, block in enumerate(blocks):
         _finish(function, block, blocks[index + 1] if index + 1 < len(blocks) else None)
+
+
+def align_loops(size: int, function: Function) -> None:
+    """A pass for after `lay_out`. The top of a busy loop starts a line of `size` bytes, if the padding seldom runs."""
+    if not function.level or function.prefers_size:
+        return
+    blocks = function.blocks
+    for index in range(1, len(blocks)):
+        block, before = blocks[index], blocks[index - 1]
+        if block.frequency < BUSY or block.cold:
+            continue
+        entering = before.edge_frequency(block) if position_of(before.successors, block) >= 0 else 0.0
+        looping = 0.0
+        for source in block.predecessors:
+            if source.index >= index and len(source.successors) <= 2 and position_of(source.successors, block) >= 0:
+                looping += source.edge_frequency(block)
+        if looping >= BUSY and looping > BUSY * entering:
+            block.align = size
 
 
 def is_conditional(last: Instr) -> bool:

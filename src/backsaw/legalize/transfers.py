@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from backsaw.ir.types import I32, VOID
+from backsaw.ir.types import I32, VOID, Type
 from backsaw.legalize import libcalls
 from backsaw.legalize.repeat import Repeat
 from backsaw.legalize.rules import Rewrite
@@ -22,6 +22,10 @@ def _transfer(b: Legalizer, instr: Instr) -> None:
     may_call = op is not G.COPY_BYVAL and instr.detail != "inline"
     access = Access(0, _raised_alignment(b, instr), instr.memory.volatile)
     unit = _unit(b, access.align)
+    wide = b.target.copy_type
+    if wide is not None and size.kind == CONSTANT and size.unsigned * 8 >= wide.bits:  # noqa: SIM102
+        if "noimplicitfloat" not in b.function.source.attributes and _copies_widely(b, instr, wide, may_call):
+            return
     if size.kind == CONSTANT:
         count = size.unsigned // unit + (size.unsigned % unit).bit_count()
         if count <= b.target.inline_copy_limit // (2 if b.function.prefers_size and may_call else 1):
@@ -42,6 +46,33 @@ def _transfer(b: Legalizer, instr: Instr) -> None:
         _loop(b, op, destination, _prepared(b, op, source), size, 1, access)
         b.jump(rest)
         b.start(rest)
+
+
+def _copies_widely(b: Legalizer, instr: Instr, type: Type, may_call: bool) -> bool:
+    """Tells whether it did. A last piece that is more than a word overlaps the one before it."""
+    destination, source, size = instr.args[0], instr.args[1], instr.args[2].unsigned
+    unit, is_set = type.bits // 8, instr.op is G.MEMSET
+    limit = b.target.inline_copy_limit // (2 if b.function.prefers_size and may_call else 1)
+    if size > unit * limit or instr.memory.volatile or (is_set and source.kind != CONSTANT):
+        return False
+    starts = list(range(0, size - unit + 1, unit))
+    waiting: list[tuple[Value, int, Access]] = []
+    if size % unit:
+        starts.append(size - (unit if size % unit > b.word.bits // 8 else b.word.bits // 8))
+    for at in starts:
+        piece = type if at + unit <= size else b.word
+        part = Access(0, instr.memory.align).part(at, piece.bits // 8)
+        if is_set:
+            value = b.constant(piece, ((1 << piece.bits) - 1) // 255 * source.unsigned)
+        else:
+            value = b.load(piece, b.add(source, at), part)
+        if instr.op is G.MEMMOVE:
+            waiting.append((value, at, part))
+        else:
+            b.store(value, b.add(destination, at), part)
+    for value, at, part in waiting:
+        b.store(value, b.add(destination, at), part)
+    return True
 
 
 def _raised_alignment(b: Legalizer, instr: Instr) -> int:

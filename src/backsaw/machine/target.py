@@ -97,6 +97,7 @@ class Target:
         self.orders: dict[tuple[Bank, int], Order] = {}  # a cache of `order_of`
         self.save_rules: dict[int, list[Directive]] = {}  # frame.saves' cache
         self.intrinsics: dict[str, Op] = {}  # the target's own, by name without "llvm." and types
+        self.lowered_intrinsics = ""  # a module whose `INTRINSICS` build others; see translate.own_intrinsics
         self.additions: list[Addition] = []
         self.plugin_ops: set[Op] = set()  # those that plug-ins declared as they loaded
         self.added_registers: list[Register] = []  # no call keeps them, whatever its convention
@@ -111,6 +112,7 @@ class Target:
         self.prefers_sign_extension = False  # i32 values are kept sign-extended in 64-bit registers
         self.keeps_zero_extension = False  # or zero-extended, where any user can tell
         self.longest_jump_table = 1 << 24  # entries
+        self.copy_type: Type | None = None  # a legal type wider than a word, which any address can load and store
         self.inline_copy_limit = 8  # the most stores that an inline memcpy or memset may take
 
     def add_pass(self, after: str, run: Callable[[Function], None], name: str = "", keeps_uses: bool = False) -> None:

@@ -483,6 +483,9 @@ def _demand_on_sources(root: Instr) -> int:
     op = root.op
     if op is G.AND and root.args[1].kind == CONSTANT and root.args[1].number > 0:
         return min(root.result.demanded, root.args[1].unsigned_bits)
+    if op is G.LSHR and root.args[1].kind == CONSTANT and root.result.type.bits == 64:
+        reach = root.result.demanded + root.args[1].number
+        return reach if reach <= 16 else ALL_BITS  # which spares the extension of a narrow source
     if op is G.ADD or op is G.SUB or op is G.MUL or op is G.AND or op is G.OR or op is G.XOR:
         # Beyond its type, a source must be extended in full: MIPS64 is unpredictable otherwise.
         return root.result.demanded if root.result.demanded <= root.result.type.bits else ALL_BITS

@@ -109,9 +109,11 @@ def translate_intrinsic(t: Translator, instruction: Instruction) -> None:
     elif (composed := _compose(t, name, type, operands)) is not None:
         t.define(instruction.result, composed)
     else:
+        from backsaw.translate.own_intrinsics import translate_lowered
         from backsaw.translate.uncommon import translate_uncommon
 
-        translate_uncommon(t, name, instruction)
+        if not translate_lowered(t, name, instruction):
+            translate_uncommon(t, name, instruction)
 
 
 def _compose(t: Translator, name: str, type: Type, operands: list[ir.Value]) -> Value | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+
 from backsaw.errors import Unsupported
 from backsaw.ir.code import Instruction
 from backsaw.ir.types import INTEGER, OPAQUE, Type, integer
@@ -36,6 +38,21 @@ def translate_own(t: Translator, op: Op, instruction: Instruction) -> None:
     held = [_register_type(t, op.defs[index], type, f"the result of {name}") for index, type in enumerate(types)]
     results = t.build_many(op, held + [field.type for field in op.defs[len(types) :]], args)
     t.define_leaves(instruction.result, [_result(t, results[index], type) for index, type in enumerate(types)])
+
+
+def translate_lowered(t: Translator, name: str, instruction: Instruction) -> bool:
+    """One that the target builds from other operations. Its table gives the types, result first, and a function."""
+    module = t.target.lowered_intrinsics
+    entry = import_module(module).INTRINSICS.get(name) if module else None
+    if entry is None:
+        return False
+    types: list[Type] = entry[0]
+    if [instruction.type] + [operand.type for operand in instruction.operands[1:]] != types:
+        raise Unsupported(f"llvm.{name} must have the type {types[0]} ({', '.join([one.name for one in types[1:]])})")
+    result: Value | None = entry[1](t, [t.value(operand) for operand in instruction.operands[1:]])
+    if result is not None:
+        t.define(instruction.result, result)
+    return True
 
 
 def _result(t: Translator, value: Value, type: Type) -> Value:

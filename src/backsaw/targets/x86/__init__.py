@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, I64
+from backsaw.late.layout import align_loops
 from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.regalloc.prescribed import prescribe_registers
@@ -53,6 +56,8 @@ def build(options: Options) -> Target:
         atomics=X86Atomics(features),
         assembly=X86Assembly(_USUAL),
     )
+    target.copy_type = F128
+    target.lowered_intrinsics = "backsaw.targets.x86.intrinsics"
     target.stack_guard = ("fs", 40)
     if not features.isdisjoint(OPTIONAL):
         from backsaw.targets.x86.extensions import extend
@@ -60,7 +65,9 @@ def build(options: Options) -> Target:
         extend(target)
     target.add_pass("select", polish.zero_extensions().drop, "drop-extensions", keeps_uses=True)
     target.add_pass("sink", prescribe_registers, "prescribe")
-    target.add_pass("layout", polish.sums_in_place().apply, "sums")
+    target.add_pass("copies", polish.sums_in_place().apply, "sums")
+    target.add_pass("copies", polish.folding().apply, "fold-loads")
+    target.add_pass("layout", partial(align_loops, 16), "align-loops")
     target.add_pass("expand", polish.flags().reuse, "reuse-flags")
     target.add_pass("expand", track_branches, "track-branches")
     return target

@@ -37,6 +37,7 @@ def declare(p: Patterns) -> None:
 
     p.select(G.BRANCH(x), on(x, lambda condition: X.JUMPS[condition]()))
     p.select(boolean(x), on(x, lambda condition: BOOLEANS[condition]()))
+    p.select(boolean(x).low_bits(8), on(x, lambda condition: X.SET[condition]()))
     p.select(G.XOR(tested.where(has_one_use), 1), on(tested, lambda condition: BOOLEANS[condition ^ 1]()))
 
 

@@ -34,6 +34,7 @@ def declare(is_static: bool) -> Patterns:
         _sums(p, integers)
         _shifts(p, integers)
         _products(p, integers)
+    _low_halves(p)
     _extensions(p)
     _memory(p)
     _pairs(p)
@@ -123,6 +124,15 @@ def _products(p: Patterns, i: Integers) -> None:
     for op, generics in [(i.udiv, [G.UDIV, G.UREM]), (i.sdiv, [G.SDIV, G.SREM])]:
         for wanted, generic in enumerate(generics):
             p.select(generic(x, y).of(type), partial(_divide, op, wanted))
+
+
+def _low_halves(p: Patterns) -> None:
+    """Bytes and halfwords are computed in words, but need no REX prefix."""
+    p.select(G.ADD(x, y).of(I64).low_bits(32), L.sum(x, y))
+    p.select(G.ADD(x, F.simm32).of(I64).low_bits(32), L.sum_immediate(x, F.simm32))
+    p.select(G.MUL(x, y).of(I64).low_bits(32), L.imul(x, y))
+    for generic in (G.SUB, G.AND, G.OR, G.XOR):
+        p.select(generic(x, y).of(I64).low_bits(32), L.arithmetic[ARITHMETIC[generic]].register(x, y))
 
 
 def _extensions(p: Patterns) -> None:

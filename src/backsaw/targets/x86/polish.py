@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from backsaw.late.flags import Flags
+from backsaw.late.folding import Folding
 from backsaw.late.shorten import Shortening
 from backsaw.mir import generic as G
 from backsaw.targets.x86 import fields as F
+from backsaw.targets.x86 import floats
 from backsaw.targets.x86 import instructions as X
 from backsaw.targets.x86.conditions import BOOLEANS
 from backsaw.targets.x86.instructions import L, Q
@@ -30,6 +32,37 @@ def sums_in_place() -> Shortening:
         forms.add(i.sum_immediate, i.inc, i.dec, i.arithmetic["add"].immediate)
         forms.add(i.scaled, i.shift_immediate["shl"])
     return forms
+
+
+def folding() -> Folding:
+    known = Folding()
+    known.loads = {X.RELOAD: 8, Q.load: 8, L.load: 4, floats.RELOAD: 8, floats.DOUBLE.load: 8, floats.SINGLE.load: 4}
+    for size, forms in X.ACCESSES.items():
+        known.add(forms.cmp, 1, size, forms.cmp_memory)
+        known.add(forms.cmp, 0, size, forms.memory_cmp)
+        known.add(forms.cmp_immediate, 0, size, forms.memory_cmp_immediate)
+        known.add(forms.test_zero, 0, size, forms.memory_cmp_immediate)
+        known.add(forms.test_immediate, 0, size, forms.memory_test)
+    for i in (L, Q):
+        for arithmetic in i.arithmetic.values():
+            known.add(arithmetic.register, 1, i.width.size, arithmetic.memory)
+        known.add(i.imul, 1, i.width.size, i.imul_memory)
+    extensions = [*X.ZERO_EXTENSIONS.items(), *[(bits, pair) for (bits, _), pair in X.SIGN_EXTENSIONS.items()]]
+    for bits, (by_register, load) in extensions:
+        known.add(by_register, 0, bits // 8, load)
+    for f in (floats.SINGLE, floats.DOUBLE):
+        for generic, op in f.arithmetic.items():
+            known.add(op, 1, f.bits.size, f.with_memory[generic])
+        known.add(f.compare, 1, f.bits.size, f.compare_memory)
+    known.add(X.CALL_REGISTER, 0, 8, X.CALL_MEMORY)
+    # One on 32 bits would not clear the upper half of its slot.
+    for name, update in X.ACCESSES[8].updates.items():
+        known.updates |= {
+            Q.arithmetic[name].register: update.by_register,
+            Q.arithmetic[name].immediate: update.by_immediate,
+        }
+    known.updates |= dict.fromkeys([Q.inc, Q.dec], X.ACCESSES[8].updates["add"].by_immediate)
+    return known
 
 
 def flags() -> Flags:
