@@ -26,6 +26,7 @@ ZIG = [sys.executable, "-m", "ziglang"]
 ZIG_AS_CLANG = "-g0 -fno-sanitize=undefined -fno-stack-protector -fomit-frame-pointer -UNDEBUG -idirafter /usr/include"
 # Backsaw uses no vector unit, so the front end makes no vectors.
 CFLAGS = "-O2 -w -fPIE -ffp-contract=off -fno-vectorize -fno-slp-vectorize -S -emit-llvm"
+NAIVE = "-Xclang -disable-llvm-passes"
 
 
 class Cost(NamedTuple):
@@ -50,7 +51,8 @@ class Bench(Build):
             driver = ["clang-22", *self.machine.clang.split()]
         else:
             driver = [*ZIG, "c++" if source.suffix == ".cpp" else "cc", *ZIG_AS_CLANG.split()]
-        return self.cached("front end", [*driver, f"--target={self.machine.triple}", *CFLAGS.split()], source, ".ll")
+        options = f"--target={self.machine.triple} {CFLAGS} {flags}"
+        return self.cached("front end", [*driver, *options.split()], source, ".ll")
 
     def cost(self, ir, rounds):
         """Of the fastest of `rounds` compiles. A child of this process would inherit its peak, hence GNU time."""
@@ -75,11 +77,12 @@ class Bench(Build):
             return False
         return True
 
-    def executions(self, source):
-        """Ours, then that of llc-22 -O2."""
+    def executions(self, source, naive=False):
+        """Ours, then that of llc-22 -O2. With `naive`, only llc-22 gets IR that clang has optimised."""
         obj = self.peer_object(source)
         # Names of one length, so that the C library starts both with the same work.
-        ours, theirs = self.execute(source, self.compile(source), "ours"), self.execute(source, obj, "peer")
+        compiled = self.compile(source, NAIVE if naive else "")
+        ours, theirs = self.execute(source, compiled, "ours"), self.execute(source, obj, "peer")
         if ours.output != theirs.output:
             raise StepFailed(f"{self.machine} {source.name}: printed {ours.output!r} and not {theirs.output!r}")
         return ours, theirs

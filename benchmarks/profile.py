@@ -107,11 +107,12 @@ def main():
     parser.add_argument("--rows", type=int, default=15, help="of each table")
     parser.add_argument("--show", type=int, default=2, help="how many functions' code to show, by most excess")
     parser.add_argument("--lines", type=int, help="of code for each function; 60, or all with --function")
+    parser.add_argument("--naive", action="store_true", help="give Backsaw IR that clang has not optimised")
     args = parser.parse_args()
     folder = measure.CACHE / f"profile-{args.target}-{args.workload.stem}"
     folder.mkdir(exist_ok=True)
     bench = measure.Bench(args.target, args.level, folder, args.filetype, args.compiler)
-    executions = bench.executions(args.workload)
+    executions = bench.executions(args.workload, args.naive)
     ours, peer = (Profile(bench, execution) for execution in executions)
     names = [name for name in ours.code if (args.function or "") in name]
     if not names:

@@ -13,7 +13,6 @@ from backsaw.errors import Unsupported
 from backsaw.frame.callers import keep_inspected_frame
 from backsaw.frame.protector import protect_stack
 from backsaw.frame.registers import choose_frame_registers
-from backsaw.frame.sharing import share_locals
 from backsaw.frame.shrink_wrap import shrink_wrap
 from backsaw.frame.slots import build_frame, drop_arguments, place_slots
 from backsaw.frame.unwind import restate_frame_rules
@@ -36,20 +35,37 @@ from backsaw.optimize.conditions import lower_conditions
 from backsaw.optimize.forwarding import forward_stores
 from backsaw.optimize.strength import reduce_strength
 from backsaw.regalloc.allocator import allocate_registers
-from backsaw.requests.judge import parse_and_judge
 from backsaw.select.selector import select_instructions
-from backsaw.translate.function import translate
+from backsaw.translate.function import translate_source
 from backsaw.tune.motion import hoist, sink
 from backsaw.tune.numbering import number_values
 
 
 def _translate(function: Function) -> None:
-    body = parse_and_judge(function.unit.module, function.target.requests, function.source)
-    if function.level:
-        share_locals(function, body)
-    translate(function, body)
+    translate_source(function)
     if "naked" in function.source.attributes:
         drop_arguments(function)
+
+
+def _promote(function: Function) -> None:
+    if function.is_naive:
+        from backsaw.optimize.naive.steps import promote
+
+        promote(function)
+
+
+def _inline(function: Function) -> None:
+    if function.is_naive and function.level == 3:
+        from backsaw.optimize.naive.steps import inline
+
+        inline(function)
+
+
+def _reshape(function: Function) -> None:
+    if function.is_naive:
+        from backsaw.optimize.naive.steps import reshape
+
+        reshape(function)
 
 
 def _find_loops(function: Function) -> None:
@@ -82,6 +98,9 @@ def _shorten(function: Function) -> None:
 
 PASSES: Final = [
     Pass("translate", _translate, GENERIC),
+    Pass("promote", _promote, GENERIC, optimizes=True, minor=True),
+    Pass("inline", _inline, GENERIC, optimizes=True, minor=True),
+    Pass("reshape", _reshape, GENERIC, optimizes=True, minor=True),
     Pass("keep-frame", keep_inspected_frame, GENERIC, minor=True),
     Pass("protect", protect_stack, GENERIC, minor=True),
     Pass("legalize", legalize, LEGAL),

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from backsaw.emit.debug import DebugInfo
     from backsaw.emit.elf import ObjectFile
 
-# Its own bytes, by name those that other fragments may bring too, and what there is to report.
-Fragment = tuple[bytes, dict[str, bytes], Findings]
+# Its own bytes, by name those that other fragments may bring too, what there is to report, and what it calls at -O3.
+Fragment = tuple[bytes, dict[str, bytes], Findings, list[str]]
 
 _VARIABLES_IN_A_TASK: Final = 20_000  # characters of IR
 
@@ -98,13 +98,14 @@ class Compilation:
         out = self.new_output(task.target)
         shared: dict[str, bytes] = {}
         source = task.sources[0]
+        callees: list[str] = []
         try:
             for source in task.sources:
                 if source.kind == FUNCTION:
-                    self._write_function(out, source, number, shared)
+                    callees = self._write_function(out, source, number, shared)
                 else:
                     write_global(out, self.unit, source)
-            return out.finish(), shared, self.module.report.take()
+            return out.finish(), shared, self.module.report.take(), callees
         except Unsupported as error:
             raise self.module.error_at(source.position, str(error)) from None
         except (Exception, SystemExit) as error:
@@ -114,7 +115,8 @@ class Compilation:
                 blame(error, self.options)
             raise
 
-    def _write_function(self, out: Output, source: Global, number: int, shared: dict[str, bytes]) -> None:
+    def _write_function(self, out: Output, source: Global, number: int, shared: dict[str, bytes]) -> list[str]:
+        """Gives what it calls, if functions may be dropped."""
         function = Function(self.unit, source, out.target, number)
         self.run_pipeline(function)
         report_frame(function, self.debug)
@@ -126,6 +128,30 @@ class Compilation:
             write_datum(apart, datum)
             shared[name] = apart.finish()
         function.release()
+        if self._may_drop() and function.callees is None:
+            return [each.name for each in self.unit.summary.mentioned_by(source)]
+        return function.callees or []
+
+    def _may_drop(self) -> bool:
+        return self.options.level == 3 and not self.unit.summary.is_optimised()
+
+    def _needed(self, fragments: list[Fragment]) -> list[Fragment]:
+        """Without the functions that inlining has left uncalled. One that never had a call stays."""
+        unit = self.unit
+        sources = [task.sources[0] for task in self.tasks]
+        spare = {
+            source.name: fragments[number]
+            for number, source in enumerate(sources)
+            if unit.is_discardable(source) and unit.summary.mention_count(source) > 1
+        }
+        reached = [fragments[number] for number, source in enumerate(sources) if source.name not in spare]
+        for fragment in reached:  # it grows
+            for name in fragment[3]:
+                if name in spare:
+                    reached.append(spare.pop(name))
+        for fragment in spare.values():
+            self.module.report.add((fragment[2][0], []))
+        return [fragments[number] for number, source in enumerate(sources) if source.name not in spare]
 
     def join(self, fragments: list[Fragment]) -> bytes:
         """The whole file, from the fragment of each task."""
@@ -155,6 +181,8 @@ class Compilation:
 
     def _parts(self, fragments: list[Fragment]) -> list[bytes]:
         shared: dict[str, bytes] = {}
+        if self._may_drop():
+            fragments = self._needed(fragments)
         for fragment in fragments:
             shared.update(fragment[1])
             self.module.report.add(fragment[2])

@@ -1,6 +1,7 @@
 """Gives one slot to locals that are never alive together.
 
 This precedes translation, so every later pass sees one object, and none can assume that the two do not alias.
+In naive IR the partners only get one `Slot.group`, and are joined once it is known which stay in memory.
 Sets of locals are integers, with a bit for each.
 
 Needs: the parsed body, with its lifetime markers.
@@ -98,7 +99,7 @@ def _markers(function: Function, body: Body, named: dict[int, Local]) -> list[li
                         dynamic.add(result.number)
                 continue
             callee = instruction.operands[0]
-            if "returns_twice" in site.attributes or (callee.kind == ir.GLOBAL and _returns_twice(function, callee)):
+            if returns_twice(function, instruction):
                 return None
             if callee.kind != ir.GLOBAL or not callee.name.startswith("llvm.lifetime."):
                 continue
@@ -126,7 +127,12 @@ def _keeps_address(instruction: Instruction) -> bool:
     return instruction.operands[0].kind == ir.LOCAL
 
 
-def _returns_twice(function: Function, callee: ir.Value) -> bool:
+def returns_twice(function: Function, call: Instruction) -> bool:
+    callee = call.operands[0]
+    if call.call is not None and "returns_twice" in call.call.attributes:
+        return True
+    if callee.kind != ir.GLOBAL:
+        return False
     source = function.unit.module.globals.get(callee.name)  # an intrinsic needs no declaration
     return "setjmp" in callee.name or (source is not None and "returns_twice" in source.attributes)
 

@@ -10,12 +10,15 @@ import re
 from bisect import bisect_left
 from typing import Final, final
 
-from backsaw.ir.lexer import INDEX_BITS, name_of
+from backsaw.ir.lexer import INDEX_BITS, name_of, unescape
 from backsaw.ir.module import FUNCTION, Global, Module
 
 # Each begins with a literal, which lets the regex engine skip ahead.
 _INLINE_ASSEMBLY: Final = r'asm(?<=\sasm)\s[\sa-z]*"[^"]+"\s*,\s*"'  # with a template that is not empty
 _NOT_A_CALL: Final = r'@(?=("[^"\n]*"|[-\w.$]++)(?!\())'
+_NAME: Final = r'@("[^"\n]*"|[-\w.$]+)'
+_ASSEMBLY_TEXT: Final = r'asm(?<=\sasm)\s[\sa-z]*"([^"]+)"'
+_OPTIMISED: Final = "local_unnamed_addr"  # LLVM's optimiser adds it to most globals, and front ends do not
 _LOOKS_AT_CALLER: Final = r"@llvm\.(?:return|frame)address[.\w]*\(i32 [1-9]"
 _MUST_TAIL: Final = "musttail"
 _FRAME_INTRINSICS: Final = ["llvm.returnaddress", "llvm.frameaddress.p0", "llvm.frameaddress.p0i8"]
@@ -29,6 +32,9 @@ class Summary:
         self._found: dict[str, bool] = {}
         self._has_tailcc: bool | None = None
         self._referenced: set[str] | None = None
+        self._mentions: dict[str, int] | None = None
+        self._assembly_words: set[str] | None = None
+        self._lines: dict[Global, int] = {}
         self._looks: list[int] | None = None
 
     def _has(self, pattern: str) -> bool:
@@ -66,6 +72,42 @@ class Summary:
             spellings: set[str] = set(re.findall(_NOT_A_CALL, self._module.text))
             self._referenced = {name_of("@" + spelling) for spelling in spellings}
         return function.name in self._referenced
+
+    def is_optimised(self) -> bool:
+        found = self._found.get(_OPTIMISED)
+        if found is None:
+            found = self._found[_OPTIMISED] = _OPTIMISED in self._module.text
+        return found
+
+    def mention_count(self, source: Global) -> int:
+        """With its definition."""
+        if self._mentions is None:
+            self._mentions = {}
+            for spelling in re.findall(_NAME, self._module.text):
+                name = name_of("@" + spelling)
+                self._mentions[name] = self._mentions.get(name, 0) + 1
+        return self._mentions.get(source.name, 0)
+
+    def mentioned_by(self, function: Global) -> list[Global]:
+        spellings: list[str] = re.findall(_NAME, self._module.text[function.start : function.end])
+        found = [self._module.globals.get(name_of("@" + spelling)) for spelling in dict.fromkeys(spellings)]
+        return [each for each in found if each is not None]
+
+    def is_named_in_assembly(self, source: Global) -> bool:
+        if self._assembly_words is None:
+            text = unescape(" ".join(re.findall(_ASSEMBLY_TEXT, self._module.text)))
+            self._assembly_words = set(re.findall(r"\w+", text))
+        return len(self._assembly_words) > 0 and self._assembly_words.issuperset(re.findall(r"\w+", source.name))
+
+    def line_count(self, function: Global) -> int:
+        """Of its body. Debug records do not count, since -g must not change code."""
+        if function not in self._lines:
+            body = self._module.text[function.start : function.end]
+            self._lines[function] = body.count("\n") - body.count("#dbg_") - body.count("@llvm.dbg.")
+        return self._lines[function]
+
+    def has_text(self, function: Global, text: str) -> bool:
+        return self._module.text.find(text, function.start, function.end) >= 0
 
     def refers_to_globals(self, variable: Global) -> bool:
         """Whether its initialiser may hold an address."""

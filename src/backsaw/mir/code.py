@@ -136,6 +136,7 @@ class Slot:
         self.number = number
         self.offset = 0
         self.exposure = 0
+        self.group = 0  # unless 0, those with the same are never alive together
         self.addresses: dict[int, StackAddress] = {}
 
     def address(self, word: Type, offset: int = 0) -> StackAddress:

@@ -13,10 +13,16 @@ def analyze(function: Function, with_preheaders: bool = False) -> list[Loop]:
 
     Needs: successors and predecessors in step. Spoils: `Block.mark`.
     """
+    loops = find_structure(function, with_preheaders)
+    estimate_frequencies(function.blocks, loops)
+    return loops
+
+
+def find_structure(function: Function, with_preheaders: bool = False) -> list[Loop]:
+    """All that `analyze` does but guess frequencies, which fixes the chances of branches."""
     loops = _find_structure(function)
     if with_preheaders and loops and _add_preheaders(function, loops):
         loops = _find_structure(function)
-    estimate_frequencies(function.blocks, loops)
     return loops
 
 

@@ -81,6 +81,8 @@ class Frame:
         self.dynamic = Slot(DYNAMIC_AREA, 0, 1, 2)
         self.slots: list[Slot] = []
         self.homes: dict[Instruction, Slot] = {}  # of the allocas that share one
+        self.variables: list[Slot] = []  # of naive IR: the locals that may yet be promoted
+        self.retired: list[Slot] = []  # and those that were, until they are taken out of `slots`
         self.guard: Slot | None = None  # the stack protector's, which lies above the others
         self.reserved_top = 0  # for register arguments that are stored next to those on the stack
         self.popped = 0  # a return leaves the stack pointer so far above where it was at entry
@@ -132,6 +134,10 @@ class Function:
         self.symbol = unit.symbol(source.name)
         self.level = 0 if "optnone" in source.attributes else target.options.level
         self.prefers_size = "optsize" in source.attributes or "minsize" in source.attributes
+        self.is_naive = False  # see translate.variables
+        self.is_reworked = False  # some local was promoted
+        self.trusts_wrap_flags = True  # it has no `freeze`, which could show what a wrapped value became
+        self.callees: list[str] | None = None  # those that inlining has left, by name
         self.signature = Signature([], Parameter(VOID, []), False, "")
         self.assignment: Assignment | None = None
         self.callee_saved: RegisterSet = target.callee_saved  # a convention may replace it before allocation

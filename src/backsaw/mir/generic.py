@@ -1,7 +1,8 @@
 """The generic operations. Import this module as `G`.
 
 Pointers are integers of the target's word size. A boolean is a word (or a vector of words) holding 0 or 1:
-comparisons and overflow checks make them, selects and branches take them. No operation carries flags such as nsw.
+comparisons and overflow checks make them, selects and branches take them. No operation carries flags such as nsw,
+except as a `detail` while naive IR is being optimised.
 """
 
 from typing import Final
@@ -10,6 +11,11 @@ from backsaw.mir.directives import size_of_directive
 from backsaw.mir.ops import BRANCHES, CALLS, COMPARES, EFFECTS, LANEWISE, LOADS, STOPS, STORES, TRAPS, Op, opposites
 
 BY_NAME: Final[dict[str, Op]] = {}
+
+# Details that hold of one instruction's very sources, so that no rewrite passes them on.
+NO_SIGNED_WRAP: Final = "nsw"
+DERIVED: Final = "derived"  # the sum points into the object that its first source does
+COUNTER: Final = "counter"  # it truncates a widened loop counter
 
 
 def _op(name: str, flags: int = 0, commutative: bool = False) -> Op:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, final
+from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.layout import DataLayout
 from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.summary import Summary
 from backsaw.ir.types import ARRAY, POINTER, STRUCT, VECTOR, VOID, Type, vector
+from backsaw.ir.values import Value
 from backsaw.mir.calls import Route, Signature
 from backsaw.mir.code import Symbol
 
 if TYPE_CHECKING:
     from backsaw.machine.target import Target
+    from backsaw.mir.function import Function
+
+_DEFINITIVE: Final = ("external", "internal", "private", "linkonce_odr", "weak_odr", "available_externally")
 
 
 def assembly_name(source: Global) -> str:
@@ -36,6 +40,9 @@ class Unit:
         self.section_flags: dict[str, str] = {}  # emit.sections' cache
         self.signatures: dict[Type, dict[int, Signature]] = {}  # translate.calls' cache
         self.routes: dict[Symbol, Route] = {}  # legalize.calls' cache
+        self.inlinable: dict[Global, Function | None] = {}  # optimize.naive.callees' cache
+        self.initializers: dict[Global, Value] = {}  # optimize.naive.constants' cache
+        self._members: dict[str, int] | None = None  # how many each comdat has
         self._symbols: dict[str, Symbol] = {}
         self._leaves: dict[Type, list[tuple[Type, int]]] = {}
 
@@ -67,6 +74,24 @@ class Unit:
         if source is None or not symbol.local or not source.defined or source.kind != FUNCTION:
             return False
         return source.linkage in ("external", "internal", "private")
+
+    def is_definitive(self, source: Global) -> bool:
+        """Whether any definition that replaces it must mean the same."""
+        if not source.defined or source.linkage not in _DEFINITIVE:
+            return False
+        return source.dso_local or source.linkage != "external" or not self.module.flags.get("SemanticInterposition")
+
+    def is_discardable(self, source: Global) -> bool:
+        """Whether it is a function that only calls in this module need."""
+        if source.kind != FUNCTION or source.linkage not in ("internal", "private", "linkonce_odr") or source.section:
+            return False
+        if self._members is None:
+            self._members = {}
+            for each in self.module.globals.values():
+                self._members[each.comdat] = self._members.get(each.comdat, 0) + 1
+        if source.comdat and self._members[source.comdat] > 1:
+            return False
+        return not self.summary.is_address_taken(source) and not self.summary.is_named_in_assembly(source)
 
     def binds_eagerly(self, callee: Symbol) -> bool:
         """Whether calls must take its address from the global offset table, and not go through a stub."""

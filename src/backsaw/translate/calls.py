@@ -270,10 +270,10 @@ def _actions(t: Translator, landing_pad: Instruction) -> list[int]:
     filters = t.function.filters
     for clause in landing_pad.operands:
         if clause.type.kind != ARRAY:
-            actions.append(intrinsics.type_number(t, constants.evaluate(t.unit, clause)[0]))
+            actions.append(intrinsics.type_number(t.function, constants.evaluate(t.unit, clause)[0]))
             continue
         allowed = [constants.evaluate(t.unit, element)[0] for element in clause.elements]
-        numbers = [intrinsics.type_number(t, type) for type in allowed or [None] * clause.type.count]
+        numbers = [intrinsics.type_number(t.function, type) for type in allowed or [None] * clause.type.count]
         if numbers not in filters:
             filters.append(numbers)
         actions.append(-1 - filters.index(numbers))

@@ -11,6 +11,7 @@ from backsaw.ir.code import Instruction
 from backsaw.ir.types import F32, I1, INTEGER, Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import STACK, UNDEFINED, VIRTUAL, Instr, Value
+from backsaw.mir.function import Function
 from backsaw.mir.ops import IMPURE
 from backsaw.translate.translator import Translator
 
@@ -35,15 +36,17 @@ def freeze(t: Translator, instruction: Instruction) -> None:
 def _frozen(t: Translator, value: Value) -> Value:
     if value.kind == UNDEFINED:
         return t.constant(value.type, 0)
-    return value if _is_settled(value, t.word) else t.build(G.FREEZE, value.type, [value])
+    t.function.trusts_wrap_flags = False
+    may_change = t.function.is_naive and value.kind == VIRTUAL  # promotion and inlining give it other sources
+    return value if not may_change and _is_settled(value, t.word) else t.build(G.FREEZE, value.type, [value])
 
 
-def drop_needless(t: Translator) -> None:
+def drop_needless(function: Function) -> None:
     """Once the phis have their sources."""
-    for block in t.function.blocks:
+    for block in function.blocks:
         kept: list[Instr] = []
         for instr in block.instrs:
-            if instr.op is G.FREEZE and _is_settled(instr.args[0], t.word):
+            if instr.op is G.FREEZE and _is_settled(instr.args[0], function.word):
                 instr.result.replacement = instr.args[0]
             else:
                 kept.append(instr)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Final
 
 from backsaw.errors import Unsupported
+from backsaw.frame.sharing import share_locals
 from backsaw.ir.code import Block as SourceBlock
 from backsaw.ir.code import Body, Instruction
 from backsaw.ir.types import I1, STRUCT
@@ -17,8 +18,18 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Block
 from backsaw.mir.flow import order_blocks
 from backsaw.mir.function import Function
+from backsaw.requests.judge import parse_and_judge
 from backsaw.translate import calls, freezing, inline_asm, memory, operations, switches
 from backsaw.translate.translator import Translator
+from backsaw.translate.variables import is_naive
+
+
+def translate_source(function: Function) -> None:
+    body = parse_and_judge(function.unit.module, function.target.requests, function.source)
+    function.is_naive = is_naive(function, body)
+    if function.level:
+        share_locals(function, body)
+    translate(function, body)
 
 
 def translate(function: Function, body: Body) -> None:
@@ -36,8 +47,8 @@ def translate(function: Function, body: Body) -> None:
                     unreached.append(source)
             waiting = unreached if len(unreached) < len(waiting) else []
         _feed_phis(t)
-        if has_freeze and t.phis:
-            freezing.drop_needless(t)
+        if has_freeze and t.phis and not function.is_naive:
+            freezing.drop_needless(function)
     except Unsupported as error:
         raise function.unit.module.error_at((t.origin or function.source).position, str(error)) from None
     _label_remaining_blocks(t)

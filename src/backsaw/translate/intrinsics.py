@@ -11,8 +11,9 @@ from backsaw.ir.intrinsics import split_name
 from backsaw.ir.types import I1, I32, VECTOR, VOID, Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Symbol, Value
+from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
-from backsaw.translate import constants, inline_asm
+from backsaw.translate import constants, inline_asm, memory
 from backsaw.translate.routines import call_routine, math_routine
 from backsaw.translate.translator import Translator
 
@@ -60,9 +61,9 @@ _IDENTITIES: Final = frozenset(
 )
 
 
-def type_number(t: Translator, type_info: Symbol | None) -> int:
+def type_number(function: Function, type_info: Symbol | None) -> int:
     """The selector that a landing pad receives for an exception of this type."""
-    caught = t.function.caught_types
+    caught = function.caught_types
     if type_info not in caught:
         caught.append(type_info)
     return caught.index(type_info) + 1
@@ -73,6 +74,8 @@ def translate_intrinsic(t: Translator, instruction: Instruction) -> None:
     operands = instruction.operands[1:]
     type = t.type_of(instruction.type)
     if name in _IGNORED:
+        if t.function.is_naive and name == "lifetime.start":
+            memory.start_life(t, operands)
         return
     if (own := t.target.intrinsics.get(name)) is not None:
         from backsaw.translate.own_intrinsics import translate_own
@@ -118,7 +121,7 @@ def translate_intrinsic(t: Translator, instruction: Instruction) -> None:
 
 def _compose(t: Translator, name: str, type: Type, operands: list[ir.Value]) -> Value | None:
     if name == "eh.typeid.for":
-        return t.constant(I32, type_number(t, constants.evaluate(t.unit, operands[0])[0]))
+        return t.constant(I32, type_number(t.function, constants.evaluate(t.unit, operands[0])[0]))
     if name == "is.fpclass":
         mask = t.constant(t.word, operands[1].number)
         return t.build(G.FCLASS, t.held_type(type), [t.value(operands[0]), mask])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from backsaw.frame.probes import probe_step
 from backsaw.frame.protector import exposure_of
 from backsaw.ir import values as ir
@@ -14,26 +16,51 @@ from backsaw.ir.code import (
     VOLATILE,
     Instruction,
 )
-from backsaw.ir.types import Type
+from backsaw.ir.types import I8, Type
 from backsaw.mir import generic as G
-from backsaw.mir.code import Access, Value
+from backsaw.mir.code import LOCAL_AREA, Access, StackAddress, Value
 from backsaw.translate.translator import Translator
+from backsaw.translate.variables import escaping_allocas
+
+LARGEST_MOVED: Final = 128  # bytes of a local that goes from a later block into the fixed frame
 
 
 def alloca(t: Translator, instruction: Instruction) -> None:
     size = t.layout.size_of(instruction.source_type)
     align = instruction.align or t.layout.preferred_align(instruction.source_type)
     count = instruction.operands[0] if instruction.operands else None
-    if t.current.index == 0 and (count is None or count.kind == ir.NUMBER):
+    if (count is None or count.kind == ir.NUMBER) and (t.current.index == 0 or _is_private(t, instruction)):
         address = _fixed(t, instruction, size if count is None else size * count.number, align)
     else:
         address = _dynamic(t, t.constant(t.word, size) if count is None else t.mul(t.as_word(count), size), align)
     t.define(instruction.result, address)
 
 
+def _is_private(t: Translator, alloca: Instruction) -> bool:
+    if not t.function.is_naive:
+        return False
+    if t.escaping is None:
+        t.escaping = escaping_allocas(t.body)
+    return alloca not in t.escaping and t.layout.size_of(alloca.source_type) <= LARGEST_MOVED and not alloca.operands
+
+
+def start_life(t: Translator, operands: list[ir.Value]) -> None:
+    """Tells promotion that a local holds nothing here. Older IR gives a size before the address."""
+    address = t.value(operands[-1])
+    if isinstance(address, StackAddress) and address.slot.area == LOCAL_AREA and address.number == 0:
+        size = address.slot.size if len(operands) == 1 else min(address.slot.size, operands[0].number)
+        t.effect(G.MEMSET, [address, t.function.undefined(I8), t.constant(t.word, size)], Access(size, 1))
+
+
 def _fixed(t: Translator, instruction: Instruction, size: int, align: int) -> Value:
     function, frame = t.function, t.function.frame
-    slot = frame.homes.get(instruction) or frame.add(0, 1)
+    home = frame.homes.get(instruction)
+    slot = frame.add(0, 1) if home is None or function.is_naive else home
+    if function.is_naive:
+        frame.variables.append(slot)
+        if home is not None:
+            slot.group = home.number
+            frame.retired.append(home)
     given = min(function.stack_align, t.target.stack_align)
     slack = align - given if align > given and "no-realign-stack" in function.source.attributes else 0
     slot.size = max(slot.size, size + slack, 1)

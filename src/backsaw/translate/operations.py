@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Final
 
 from backsaw.errors import Unsupported
 from backsaw.ir import values as ir
-from backsaw.ir.code import DISJOINT, EXACT, NNEG, Instruction
+from backsaw.ir.code import DISJOINT, EXACT, NNEG, NSW, Instruction
 from backsaw.ir.types import I1, I32, STRUCT, VECTOR, Type, shaped_like
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Value
+from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Op
 
@@ -68,7 +69,20 @@ def _binary(t: Translator, op: Op, instruction: Instruction) -> Value:
         zeros = (b.number & -b.number).bit_length() - 1
         inverse: int = pow(b.number >> zeros, -1, 1 << a.type.bits)
         return t.mul(t.ashr(a, zeros) if op is G.SDIV else t.lshr(a, zeros), inverse)
+    if instruction.flags & NSW and t.function.is_naive and a.type.kind != VECTOR:
+        return _without_wrapping(t, op, a, b)
     return t.binary(op, a, b)
+
+
+def _without_wrapping(t: Translator, op: Op, a: Value, b: Value) -> Value:
+    if a.kind == CONSTANT and op.swapped is op:
+        a, b = b, a
+    if b.kind == CONSTANT and a.kind != CONSTANT:
+        if op is G.SUB and b.number != -1 << (a.type.bits - 1):
+            op, b = G.ADD, t.constant(a.type, -b.number)
+        elif op is G.MUL and is_power_of_two(b.number):
+            op, b = G.SHL, t.constant(a.type, b.number.bit_length() - 1)
+    return t.apply(op, a.type, [a, b], G.NO_SIGNED_WRAP)
 
 
 def _cast(t: Translator, op: Op, instruction: Instruction) -> Value:
@@ -103,7 +117,10 @@ def _address(t: Translator, instruction: Instruction) -> Value:
             offset += signed(index.number, index.type.bits) * t.layout.size_of(source)
         else:
             count = t.sext(_spread(t, t.value(index), type), type)
-            address = t.add(address, t.mul(count, t.layout.size_of(source)))
+            step = t.mul(count, t.layout.size_of(source))
+            address = t.apply(
+                G.ADD, type, [address, step], G.DERIVED if t.function.is_naive and type is t.word else None
+            )
     return t.add(address, offset) if offset else address
 
 

@@ -35,6 +35,7 @@ class Translator(Builder):
         self.phis: list[tuple[Instruction, list[Value]]] = []
         self.landings: dict[Block, list[Value]] = {}  # what each invoke's own pad received
         self.entrances: dict[SourceBlock, Block] = {}  # of blocks whose address is taken
+        self.escaping: set[Instruction] | None = None  # the allocas, once one outside the entry asks
 
     def start(self, block: Block) -> None:
         block.mark = self.current.index  # tells phis which of their sources an edge from here carries
