@@ -86,4 +86,4 @@ def test_a_store_passes_a_load_into_a_delay_slot(offset, is_apart):
         %to = load ptr, ptr %p
         tail call void %to(ptr %p)
         ret void"""
-    assert bool(re.search(r"jr \$25; sw", code(MIPS, "void @f(ptr %p)", body))) == is_apart
+    assert bool(re.search(r"jr \$25; sw", code(MIPS, "void @f(ptr %p) local_unnamed_addr", body))) == is_apart

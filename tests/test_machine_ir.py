@@ -143,7 +143,7 @@ def test_damaged_text_gives_an_error_or_code(sweep):
 @pytest.mark.parametrize(
     ("stopped", "flag", "message"),
     [
-        ("", "-stop-after=nothing", "-stop-after takes one of translate, keep-frame"),
+        ("", "-stop-after=nothing", "-stop-after takes one of translate, promote"),
         ("", "-start-after=select", "make machine IR from it with -stop-after"),
         ("translate", "-run-pass=select", "has yet to pass legalize"),
         ("select", "-run-pass=combine", "already past"),
