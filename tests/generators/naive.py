@@ -4,6 +4,7 @@ Each is free of undefined behaviour, and gives a number that depends on all its 
 """
 
 import random
+import re
 
 PRELUDE = """
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
@@ -31,58 +32,15 @@ __attribute__((noinline)) static void touch(u32 *p) { *p ^= total++; }
 """
 LOCALS = """u32 a = x, b = y, c = 7, own[16] = {0}, *p = x & 1 ? shared + 1 : own + 2, *q = &c; u8 d = y; u64 w = x;
 signed char e = x; _Bool f = 0; Small s = {1, 2, x}, t = {0}; Large l = {0}, m = {s}; Bytes u = {y}; Fields k = {0};"""
-PLACES = [
-    "a",
-    "b",
-    "c",
-    "d",
-    "e",
-    "f",
-    "w",
-    "*q",
-    "*p",
-    "total",
-    "shared[1]",
-    "own[2]",
-    "s.a",
-    "s.b",
-    "s.c",
-    "t.b",
-    "t.c",
-    "l.s.c",
-    "l.w",
-    "l.v[1]",
-    "m.v[1]",
-    "m.s.a",
-]
-PLACES += ["u.w", "u.h[0]", "u.h[1]", "u.q[0]", "u.q[3]", "u.b[0]", "u.b[5]", "k.low", "k.middle", "k.high"]
+PLACES = re.findall(
+    r"\S+",
+    """a b c d e f w *q *p total shared[1] own[2] s.a s.b s.c t.b t.c l.s.c l.w l.v[1] m.v[1] m.s.a
+    u.w u.h[0] u.h[1] u.q[0] u.q[3] u.b[0] u.b[5] k.low k.middle k.high""",
+)
 COPIES = ["t = s", "s = swapped(t)", "l = m", "m.s = t", "m = l", "__builtin_memset(&t, a, sizeof t)"]
 COPIES += ["__builtin_memmove(u.b + 1, u.b, 6)", "__builtin_memcpy(&w, l.v, 8)", "__builtin_memcpy(shared, &u, 8)"]
 COPIES += ["bump(&a, b)", "bump(p, 3)", "touch(&own[2])", "{ u32 z = a; touch(&z); b += z; }"]
-RESULT = [
-    "a",
-    "b",
-    "c",
-    "d",
-    "e",
-    "f",
-    "w",
-    "(w>>32)",
-    "s.a",
-    "s.b",
-    "s.c",
-    "t.a",
-    "t.c",
-    "l.s.b",
-    "l.w",
-    "l.v[1]",
-    "m.v[1]",
-    "u.h[0]",
-    "u.h[1]",
-    "k.middle",
-    "k.high",
-    "total",
-]
+RESULT = "a b c d e f w (w>>32) s.a s.b s.c t.a t.c l.s.b l.w l.v[1] m.v[1] u.h[0] u.h[1] k.middle k.high total"
 
 
 class Writer:
@@ -150,7 +108,7 @@ class Writer:
 def function(name, seed):
     writer = Writer(seed)
     body = "\n".join(writer.statements(2) for _ in range(3))
-    result = "".join(f"r = r * 31 + (u32){place}; " for place in RESULT)
+    result = "".join(f"r = r * 31 + (u32){place}; " for place in RESULT.split())
     arrays = "for (int i = 0; i < 16; i++) r = r * 31 + own[i] + shared[i];"
     return f"u32 {name}(u32 x, u32 y) {{\n{LOCALS}\n{body}\nend:; u32 r = 0; {result}{arrays} return r;\n}}\n"
 
