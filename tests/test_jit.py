@@ -291,14 +291,14 @@ def test_threads():
 
 
 def test_dropped_code_leaves_nothing():
-    def objects_after(numbers):
-        for number in numbers:
-            backsaw.jit(ADD.replace("add(", f"f{number}(").replace("%a, %b", f"%a, {number}"))[f"f{number}"](1, 2)
+    def objects_after(count):
+        for _ in range(count):
+            backsaw.jit(CALLS_OUT.format("labs"))["f"](1)
         gc.collect()
         return sys.getallocatedblocks()
 
-    before = objects_after(range(1000, 1050))
-    assert objects_after(range(2000, 2300)) - before < 3 * 300  # a field remembers some thousand encodings
+    before = objects_after(20)
+    assert objects_after(300) - before < 100
 
 
 def test_no_process_is_started_and_no_file_written():
