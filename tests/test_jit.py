@@ -205,7 +205,7 @@ def test_far_variables_and_the_compilers_runtime(model):
     [
         ("\n" + CALLS_OUT.format("nowhere"), 2, "'nowhere' is defined neither in `symbols` nor in this process"),
         ('\ntarget triple = "riscv64-linux-gnu"\n' + ADD, 2, "the module is for riscv64-linux-gnu"),
-        ("@n = thread_local global i32 0", 1, "thread-local"),
+        ("@n = external thread_local global i32", 1, "only its own thread-local"),
         ('define void @f() {\n  call void asm "nop", ""()\n  ret void\n}', 2, "needs an assembler"),
         ('@n = global i8 0, section "s"\ndefine void @f() section "s" {\n  ret void\n}', 0, "writable and executable"),
         (ADD.replace("%a, %b", "%a, %c"), 2, "'%c' is not defined"),
@@ -288,6 +288,25 @@ def test_threads():
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(200))) == list(range(1, 201))
+
+
+@pytest.mark.parametrize("opt", [0, 2])
+def test_each_thread_has_its_own_thread_locals(opt):
+    source = """_Thread_local long counts[2] = {0, 40}; static _Thread_local _Alignas(256) char bytes[9];
+    long next(void) { return ++counts[1] + bytes[3]++ + (long)bytes % 256; }"""
+    code = backsaw.jit(from_c(source), opt=opt)
+
+    def count():
+        return [code["next"](), code["next"](), ctypes.c_long.from_address(code.address("counts") + 8).value]
+
+    with ThreadPoolExecutor(1) as pool:
+        assert count() == pool.submit(count).result() == [41, 43, 42]
+
+
+def test_code_stays_for_a_threads_destructors():
+    source = 'extern "C" { int puts(const char *); struct S { ~S() { puts("end"); } }; void f() { thread_local S s; } }'
+    script = "import backsaw, ctypes, sys\nctypes.CDLL('libstdc++.so.6', ctypes.RTLD_GLOBAL)\n"
+    assert python("-c", script + "backsaw.jit(sys.stdin.read())['f']()", input=from_c(source, "-x", "c++")) == "end\n"
 
 
 def test_dropped_code_leaves_nothing():

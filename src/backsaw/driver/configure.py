@@ -8,8 +8,10 @@ from typing import Final, final
 from backsaw import targets
 from backsaw.errors import CompileError, Unsupported
 from backsaw.ir.module import FUNCTION, Global, Module
+from backsaw.legalize.libcalls import emulated_thread_local
 from backsaw.machine.options import Options
 from backsaw.machine.target import Target
+from backsaw.mir import generic as G
 from backsaw.requests import triple
 from backsaw.requests.core import EXCEPTION_MODEL
 from backsaw.requests.judge import NOWHERE, judge, judge_global, judge_noted, judge_processor
@@ -25,11 +27,15 @@ _UNSAID: Final = ("", "", False)
 @lru_cache(maxsize=32)
 def build_target(options: Options) -> Target:
     """With the plug-ins applied. A target never changes, so compilations share it."""
-    if not options.plugins:
-        return targets.build(options)
-    from backsaw.plugins import loader
+    if options.plugins:
+        from backsaw.plugins import loader
 
-    return loader.build(options)
+        target = loader.build(options)
+    else:
+        target = targets.build(options)
+    if options.emulated_tls:
+        target.rules.of(G.TLS_ADDRESS).custom(emulated_thread_local)
+    return target
 
 
 def _processor(function: Global) -> Processor:

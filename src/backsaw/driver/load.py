@@ -6,7 +6,7 @@ from backsaw.driver.compilation import Compilation
 from backsaw.emit.image import Image, Linking
 from backsaw.errors import CompileError, Unsupported
 from backsaw.ir.layout import DataLayout
-from backsaw.ir.module import IFUNC, Module
+from backsaw.ir.module import IFUNC, VARIABLE, Module
 from backsaw.machine.options import Options
 
 
@@ -14,18 +14,18 @@ def _bind_within(module: Module) -> None:
     """Whatever the front end assumed, each definition is the one in use, and anything else may be far away."""
     module.flags["PIE Level"] = 2
     for source in module.globals.values():
-        if source.thread_local:
-            raise module.error_at(source.position, "code loaded in memory cannot use thread-local variables")
         if source.kind == IFUNC:
             raise module.error_at(source.position, "code loaded in memory cannot define an ifunc")
         source.dso_local = source.defined and source.linkage != "available_externally"
+        if source.thread_local and not (source.dso_local and source.kind == VARIABLE):
+            raise module.error_at(source.position, "code loaded in memory can use only its own thread-local variables")
         if not source.dso_local:
             source.visibility = "default"
 
 
 def compile_image(module: Module, options: Options, linking: Linking, page_size: int) -> tuple[Image, DataLayout]:
     _bind_within(module)
-    compilation = Compilation(module, options._replace(relocation_model="pic", filetype="obj"))
+    compilation = Compilation(module, options._replace(relocation_model="pic", filetype="obj", emulated_tls=True))
     if not compilation.writes_elf:
         position = compilation.unit.summary.assembly_position()
         raise module.error_at(position, "inline assembly needs an assembler, and code loaded in memory has none")

@@ -69,6 +69,9 @@ def _write_variable(out: Output, unit: Unit, source: Global, value: Value) -> No
         raise Unsupported(f"a variable of {size} bytes does not fit in the address space")
     align = source.align or unit.layout.preferred_align(source.type)
     declare(out, source, name)
+    if source.thread_local and unit.target.options.emulated_tls:
+        _write_emulated(out, unit, name, value, size, align)
+        return
     if not name.startswith(".L"):
         out.set_type(name, "tls_object" if source.thread_local else "object")
     if source.linkage == "common" and not source.thread_local:
@@ -92,6 +95,21 @@ def _write_variable(out: Output, unit: Unit, source: Global, value: Value) -> No
         out.zeros(1)
     if not name.startswith(".L"):
         out.set_size(name, size)
+
+
+def _write_emulated(out: Output, unit: Unit, name: str, value: Value, size: int, align: int) -> None:
+    """libgcc's record: the size, the alignment, a word of its own, and the address of the first value if not zero."""
+    word = unit.word.bits // 8
+    out.switch(section_named(".data"))
+    out.align(word)
+    out.label(name)
+    out.integers([max(size, 1), align, 0], word)
+    if _is_zero(value):
+        out.zeros(word)
+        return
+    out.reference(f".Lfirst.{name}", word)
+    out.label(f".Lfirst.{name}")
+    _write_constant(out, unit, value, size)
 
 
 def _usual_section(unit: Unit, source: Global, value: Value, align: int) -> Section:

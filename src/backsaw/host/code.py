@@ -73,13 +73,16 @@ class Code(Mapping[str, Callable[..., Any]]):
         self._data_layout = module.data_layout
         self._addresses: dict[str, int] = {}
         self._sources: dict[str, Global] = {}
+        self._thread_locals: set[str] = set()
         self._functions: dict[str, Any] = {}
         for source in module.globals.values():
             offset = image.offset_of(assembly_name(source))
             if offset >= 0 and source.defined and source.linkage not in ("private", "internal"):
                 name = _shown(source.name.removeprefix("\x01"))
                 self._addresses[name] = self._memory.base + offset
-                if source.type.kind == FUNCTION_TYPE:
+                if source.thread_local:
+                    self._thread_locals.add(name)
+                elif source.type.kind == FUNCTION_TYPE:
                     function = source if source.kind == FUNCTION or source.aliasee is None else source.aliasee[0]
                     if function.kind == FUNCTION:
                         self._sources[name] = function
@@ -125,7 +128,8 @@ class Code(Mapping[str, Callable[..., Any]]):
         """Of a function or a variable. The number alone does not keep the code loaded."""
         if name not in self._addresses:
             raise KeyError(f"the module exports nothing named {name!r}")
-        return self._addresses[name]
+        address = self._addresses[name]
+        return int(process.thread_local_address(address)) if name in self._thread_locals else address
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         function = self._functions.get(name)

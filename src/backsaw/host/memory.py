@@ -52,6 +52,8 @@ class Memory:
         if image.frames >= 0:
             self._frames = self.base + image.frames
             process.register_frames(self._frames)
+        if any(name.startswith("__cxa_thread_atexit") for name in image.imports):
+            process.keep_for_good(self)  # any thread may run a destructor of ours as it ends, even after Python has
         self._destructors = image.routines(".fini_array")
         self._has_handlers = "__dso_handle" in image.imports or "atexit" in image.imports
         if self._destructors or self._has_handlers:

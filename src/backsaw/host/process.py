@@ -23,11 +23,13 @@ def _declare(library: ctypes.CDLL, name: str, result: Any, *parameters: Any) -> 
 mprotect = _declare(_PROCESS, "mprotect", c_int, c_void_p, c_size_t, c_int)
 at_unload = _declare(_PROCESS, "__cxa_atexit", c_int, c_void_p, c_void_p, c_void_p)
 run_at_unload = _declare(_PROCESS, "__cxa_finalize", None, c_void_p)
+keep_for_good = _declare(ctypes.pythonapi, "Py_IncRef", None, ctypes.py_object)
 _dlsym = _declare(_PROCESS, "dlsym", c_void_p, c_void_p, c_char_p)
 
 _GCC = ctypes.CDLL("libgcc_s.so.1")
 clear_cache = _declare(_GCC, "__clear_cache", None, c_void_p, c_void_p)
 register_frames = _declare(_GCC, "__register_frame", None, c_void_p)
+thread_local_address = _declare(_GCC, "__emutls_get_address", c_void_p, c_void_p)
 deregister_frames = _declare(_GCC, "__deregister_frame", None, c_void_p)
 
 

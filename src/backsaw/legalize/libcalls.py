@@ -63,6 +63,10 @@ def call(b: Legalizer, name: str, result: Type, args: list[Value], signed: bool,
     return results[routine.position] if results else b.function.undefined(b.word)
 
 
+def emulated_thread_local(b: Legalizer, instr: Instr) -> Value:
+    return call(b, "__emutls_get_address", b.word, [instr.args[0]], False)
+
+
 def _parameter(b: Legalizer, type: Type, signed: bool) -> Parameter:
     is_narrow = type.kind == INTEGER and type.bits < b.word.bits
     signed = signed or (type is I32 and b.target.prefers_sign_extension)
