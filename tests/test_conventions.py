@@ -189,6 +189,10 @@ void spoil(int a, double b) {
   __asm__ volatile(".irp r,t0,t1,t2,t3,t4,t5,t6,a0,a1,a2,a3,a4,a5,a6,a7\\n li \\\\r, 0\\n.endr\\n"
                    ".irp r,ft0,ft1,ft2,ft3,ft4,ft5,ft6,ft7,ft8,ft9,ft10,ft11,fa0,fa1,fa2,fa3,fa4,fa5,fa6,fa7\\n"
                    " fcvt.d.w \\\\r, zero\\n.endr");
+#elif defined __aarch64__
+  __asm__ volatile(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18\\n mov x\\\\n, #0\\n.endr\\n"
+                   ".irp n,0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\\n"
+                   " movi d\\\\n, #0\\n.endr");
 #endif
 }
 """
@@ -196,7 +200,7 @@ HELPERS = "declare void @spoil(i32, double)\ndeclare void @check(i32, i32)\ndecl
 
 
 def preserving(machine, sweep):
-    return ["preserve_mostcc", "preserve_allcc"] * (machine.main and (sweep or machine.isa in ("riscv", "arm", "x86")))
+    return ["preserve_mostcc", "preserve_allcc"] * (machine.main and (sweep or machine.isa in ("riscv", "arm", "x86", "aarch64")))
 
 
 @pytest.mark.cases(choose=preserving)

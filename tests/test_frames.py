@@ -11,7 +11,7 @@ from tests.harness.build import ROOT
 from tests.harness.machines import MACHINES
 
 SAMPLES = ROOT / "tests/samples/frames"
-ONE_OF_EACH = ["riscv64", "mips", "mips64el", "powerpc", "powerpc64le", "arm", "thumb", "thumb1", "x86_64"]
+ONE_OF_EACH = ["riscv64", "mips", "mips64el", "powerpc", "powerpc64le", "arm", "thumb", "thumb1", "x86_64", "aarch64"]
 TRIPLES = {name: MACHINES[name].triple for name in ONE_OF_EACH}
 
 
@@ -89,6 +89,7 @@ def test_a_debugger_finds_the_caller_from_any_instruction(build):
     source = with_attributes(build, "unwinding.c", '"probe-stack"="inline-asm"', "-g -fomit-frame-pointer")
     program, socket = build.link(build.compile(source), flags="-static"), build.folder / "gdb"
     by_isa = {"riscv": "$fp $s1", "mips": "$s8 $s0", "powerpc": "$r31 $r29", "arm": "$r4 $r7", "x86": "$rbp $rbx"}
+    by_isa["aarch64"] = "$x29 $x19"
     kept = by_isa[build.machine.isa].split()
     script = build.write("steps.gdb", f"target remote {socket}\n{STEPPING.format(*kept)}")
     with subprocess.Popen([*build.machine.qemu.split(), "-g", socket, program]) as emulator:
@@ -143,7 +144,7 @@ def test_probes_follow_the_probe_size(name):
 
 @on()
 def test_zeroing_fixed_registers_and_return_addresses(build):
-    flags = {"riscv": "-ffixed-x18", "arm": "-ffixed-r9"}.get(build.machine.isa, "")
+    flags = {"riscv": "-ffixed-x18", "arm": "-ffixed-r9", "aarch64": "-ffixed-x20"}.get(build.machine.isa, "")
     build.run(build.link(build.compile(SAMPLES / "requests.c", flags)))
 
 

@@ -165,13 +165,15 @@ def states(log, isa):
             held = dict(re.findall(r"\b(R\w+) ?=(\w+)", text))
             yield int(held["RIP"], 16), [int(held[name.upper()], 16) for name in X86_NAMES[64]]
         return
-    first = {"riscv": r"(?= pc )", "mips": r"(?=pc=)", "powerpc": r"(?=NIP )", "arm": r"(?=R00=)"}[isa]
-    for text in re.split(first, log)[1:]:
-        if isa in ("riscv", "arm"):
+    first = {"riscv": r"(?= pc )", "mips": r"(?=pc=)", "powerpc": r"(?=NIP )", "arm": r"(?=R00=)"}
+    for text in re.split((first | {"aarch64": r"(?= PC=)"})[isa], log)[1:]:
+        if isa == "aarch64":
+            words = re.findall(r"\b(?:X\d\d|SP)=(\w+)", text) + ["0"] * 32  # xzr is the last
+        elif isa in ("riscv", "arm"):
             words = re.findall(r"(?:\bx\d+/\w+ +|\bR\d\d=)(\w+)", text)
         else:
             words = re.findall(r"\b[0-9a-f]{8,}", " ".join(re.findall(r"GPR\d\d:?(.*)", text)))
-        yield int(re.search(r"(?:pc[ =]+|NIP |R15=)(\w+)", text)[1], 16), [int(word, 16) for word in words]
+        yield int(re.search(r"(?:pc[ =]+|NIP |R15=| PC=)(\w+)", text)[1], 16), [int(word, 16) for word in words]
 
 
 class Claims:

@@ -21,6 +21,7 @@ from tests.harness.machines import MACHINES
 from tests.test_debugging import SOURCE
 
 PREFIXES = {"riscv": "R_RISCV_", "mips": "R_MIPS_", "powerpc": "R_PPC(?:64)?_", "arm": "R_ARM_", "x86": "R_X86_64_"}
+PREFIXES["aarch64"] = "R_AARCH64_"
 # glibc's header has older names for these, or none.
 NEWER = {"THM_CALL": 10, "PC26_S2": 61, "PC32": 248}
 MADE_BY_THE_LINKER = "GOT|TLS|TPREL|TOC|GPREL|PLTREL|CALL16|PCREL_LO|HIGHE"
@@ -33,7 +34,7 @@ def compilation_for(machine):
     return Compilation(module, parse_arguments(flags).options)
 
 
-@pytest.mark.parametrize("name", ["riscv64", "mips", "mips32r6", "powerpc64le", "arm", "thumb", "x86_64"])
+@pytest.mark.parametrize("name", ["riscv64", "mips", "mips32r6", "powerpc64le", "arm", "thumb", "x86_64", "aarch64"])
 def test_names_and_numbers_agree_with_the_c_library(name):
     assembly = compilation_for(MACHINES[name]).unit.target.assembly
     format = assembly.object_format()

@@ -23,6 +23,7 @@ TRIPLES = {
     "mips": "mips-linux-gnu",
     "powerpc": "powerpc64le-linux-gnu",
     "arm": "armv7-linux-gnueabihf",
+    "aarch64": "aarch64-linux-gnu",
 }
 RISCV = TRIPLES["riscv"]
 EMPTY = "define void @f() {\n  ret void\n}\n"

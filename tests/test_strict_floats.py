@@ -18,6 +18,7 @@ MODES = ["towardzero", "tonearest", "upward", "downward", "tonearestaway"]
 # The bits of invalid, divide by zero, overflow, underflow and inexact, from each ISA's manual.
 FLAG_BITS = {"riscv": (4, 3, 2, 1, 0), "arm": (0, 1, 2, 3, 4), "mips": (6, 5, 4, 3, 2), "powerpc": (29, 26, 28, 27, 25)}
 FLAG_BITS["x86"] = (0, 2, 3, 4, 5)
+FLAG_BITS["aarch64"] = FLAG_BITS["arm"]
 DYNAMIC, STRICT = 'metadata !"round.dynamic"', 'metadata !"fpexcept.strict"'
 
 

@@ -16,7 +16,7 @@ LEADS = [[], ["int"], ["int"] * 3, ["int"] * 7, ["int"] * 9, ["float"], ["double
 def odd_types(machine):
     """For each name: its definition as `T`, and each scalar in it as a format and a type."""
     floats = ["float", "double", *["long double"] * machine.supports("libc")]
-    halves = ["_Float16"] if machine.isa in ("riscv", "arm", "x86") else []
+    halves = ["_Float16"] if machine.isa in ("riscv", "arm", "x86", "aarch64") else []
     # On n64, i128 is also __int128, which GCC aligns and llc does not.
     widest = 127 if machine.isa == "mips" and machine.bits == 64 else 128
     plain = [f"{sign}_BitInt({bits})" for sign in ("", "unsigned ") for bits in (2, 17, 33, 37, 63, 65, 100, widest)]

@@ -29,7 +29,7 @@ def mark_landings(function: Function, entry: Op | None, inner: Op, marks_cases: 
                     instrs.insert(index + 1, Instr(inner, [], [], instrs[index].origin))
         if block.pinned or block in cases:
             at = 0
-            while at < len(instrs) and instrs[at].op is G.LABEL:
+            while at < len(instrs) and (instrs[at].op is G.LABEL or instrs[at].op is G.DIRECTIVE):
                 at += 1
             instrs.insert(at, Instr(inner, [], [], None))
     if entry is not None:

@@ -55,17 +55,8 @@ class Pairing:
         self.multiples: list[Multiple] = []
 
     def apply(self, function: Function) -> None:
-        """The pass."""
-        if not function.level:
-            return
-        crossed = Crossed(function.target)
-        for block in function.blocks:
-            instrs = block.instrs
-            if len(instrs) > 1:
-                self._sweep(instrs, self.load, crossed)
-                instrs.reverse()
-                self._sweep(instrs, self.store, crossed)
-                instrs.reverse()
+        """The pass, for a target with one size."""
+        Pairings([self]).apply(function)
 
     def _is_plain(self, instr: Instr) -> bool:
         access = instr.access
@@ -73,15 +64,10 @@ class Pairing:
             return False
         return access.align >= self.least_align and instr.args[-1].kind == CONSTANT
 
-    def _sweep(self, instrs: list[Instr], op: Op, crossed: Crossed) -> None:
-        at = 0
-        while at < len(instrs) - 1:
-            if instrs[at].op is op and self._is_plain(instrs[at]):
-                self._gather(instrs, at, crossed)
-            at += 1
-
-    def _gather(self, instrs: list[Instr], start: int, crossed: Crossed) -> None:
+    def gather(self, instrs: list[Instr], start: int, crossed: Crossed) -> None:
         first = instrs[start]
+        if not self._is_plain(first):
+            return
         base = first.args[-2]
         run = [first]
         crossed.clear()
@@ -140,6 +126,34 @@ class Pairing:
         if offset == run[-1].args[-1].number + self.size:
             return run + [instr]
         return [instr] + run if offset == run[0].args[-1].number - self.size else None
+
+
+@final
+class Pairings:
+    def __init__(self, pairings: list[Pairing]) -> None:
+        self.by_op: dict[Op, Pairing] = {op: one for one in pairings for op in [one.load, one.store]}
+
+    def apply(self, function: Function) -> None:
+        """The pass."""
+        if not function.level:
+            return
+        crossed = Crossed(function.target)
+        for block in function.blocks:
+            instrs = block.instrs
+            if len(instrs) > 1:
+                self._sweep(instrs, LOADS, crossed)
+                instrs.reverse()
+                self._sweep(instrs, STORES, crossed)
+                instrs.reverse()
+
+    def _sweep(self, instrs: list[Instr], direction: int, crossed: Crossed) -> None:
+        at = 0
+        while at < len(instrs) - 1:
+            op = instrs[at].op
+            pairing = self.by_op.get(op) if op.flags & direction else None
+            if pairing is not None:
+                pairing.gather(instrs, at, crossed)
+            at += 1
 
 
 def _ascending_mask(registers: list[Value]) -> int:

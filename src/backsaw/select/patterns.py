@@ -46,7 +46,9 @@ from backsaw.select.holes import (
 )
 
 if TYPE_CHECKING:
+    from backsaw.mir.code import Instr
     from backsaw.select.matcher import Match
+    from backsaw.select.selector import Selector, Test
     from backsaw.select.tables import Table
 
 __all__ = ["ANY_KIND", "Address", "Computed", "Hole", "Pattern", "Patterns", "address", "at", "boolean", "constant"]
@@ -86,6 +88,8 @@ class Patterns:
         self.by_op: dict[Op, list[Pattern]] = {}
         self.leaves: list[Pattern] = []
         self.tests: dict[Op, list[Pattern]] = {}
+        # Given an `and` or an `or` of booleans and its user, one test of both, if the target has one.
+        self.joint_test: Callable[[Selector, Instr, Instr], Test | None] | None = None
         self.tables: dict[Op, Table] = {}  # made on first use; G.COPY has that of the leaves
         self.test_tables: dict[Op, Table] = {}
 

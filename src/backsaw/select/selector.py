@@ -388,6 +388,12 @@ class Selector(Builder):
         while made is not None and made.op is G.XOR and made.args[1].equals(1):
             value = made.args[0]
             made, flip = value.definition, flip ^ 1
+        joint = self.patterns.joint_test
+        if joint is not None and made is not None and (made.op is G.AND or made.op is G.OR) and self.foldable(value):
+            both = joint(self, made, user)
+            if both is not None:
+                both.condition ^= flip
+                return both
         match = self._open_match()
         matcher: Matcher | None = None
         if made is not None and made.op.generic and value is made.defs[-1] and _is_worth_repeating(made, user):

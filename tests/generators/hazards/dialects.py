@@ -109,8 +109,24 @@ def _x86(machine):
     )
 
 
+def _aarch64(machine):
+    return Dialect(
+        {f"x{n}": f"mov x{n}, #-{n + 1}" for n in range(31)},
+        {f"v{n}": f"movi v{n}.16b, #{n + 1}" for n in range(32)},
+        [f"x{n}" for n in range(16)],
+        [f"x{n}" for n in range(19, 29)],
+        "mov $0, $1",
+        "add $0, $0, $2",
+        "ldr $0, $1",
+        "str $1, $0",
+        "cbnz $0, ${1:l}",
+        _below_stack("stp x29, x30, [sp, #{}]", 8, 8).replace("-520", "-512"),
+    )
+
+
 def dialect_of(machine):
-    return {"riscv": _riscv, "mips": _mips, "powerpc": _powerpc, "arm": _arm, "x86": _x86}[machine.isa](machine)
+    dialects = {"riscv": _riscv, "mips": _mips, "powerpc": _powerpc, "arm": _arm, "aarch64": _aarch64, "x86": _x86}
+    return dialects[machine.isa](machine)
 
 
 def draw_clobbers(rng, machine, dialect, kept):

@@ -34,6 +34,13 @@
 #define OTHER "r14"
 #define LOAD ".macro load to, n:vararg\nmovl $(\\n), \\to\n.endm\nload %k0, "
 #define ADD "leal (%rdi,%rsi), %eax\n\tretq"
+#elif defined __aarch64__
+#define SPOIL(r) "mov " r ", #0\n\t"
+#define FRAME "x29"
+#define BASE "x19"
+#define OTHER "x20"
+#define LOAD "mov %w0, #"
+#define ADD "add w0, w0, w1\n\tret"
 #else
 #define SPOIL(r) "movs " r ", #0\n\t"
 #ifdef __thumb__

@@ -17,6 +17,11 @@
 #define ARGUMENT "r8"
 #define TEMPORARY "r11"
 #define FLOAT "xmm3"
+#elif defined __aarch64__
+#define ARGUMENT "x3"
+#define TEMPORARY "x12"
+#define FLOAT "d3"
+#define FIXED "x20"
 #else
 #define ARGUMENT "r3"
 #define FLOAT "d3"
@@ -28,7 +33,7 @@
 #endif
 #define READ(type, name, letter) ({ register type r __asm__(name); __asm__ volatile("" : "=" letter(r)); r; })
 #define WRITE(type, name, letter, value) ({ register type r __asm__(name) = value; __asm__ volatile("" ::letter(r)); })
-#ifdef __arm__
+#if defined __arm__ || defined __aarch64__
 #define FLOAT_LETTER "w"
 #elif defined __x86_64__
 #define FLOAT_LETTER "x"

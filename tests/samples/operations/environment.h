@@ -2,7 +2,7 @@
 int fesetround(int), fegetround(void), feclearexcept(int), fetestexcept(int);
 #if defined __riscv
 enum { FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD, FE_INEXACT = 1, FE_INVALID = 16, FE_ALL_EXCEPT = 31 };
-#elif defined __arm__
+#elif defined __arm__ || defined __aarch64__
 enum { FE_TONEAREST, FE_UPWARD = 1 << 22, FE_DOWNWARD = 2 << 22, FE_TOWARDZERO = 3 << 22 };
 enum { FE_INEXACT = 16, FE_INVALID = 1, FE_ALL_EXCEPT = 31 };
 #elif defined __mips__

@@ -1,6 +1,6 @@
 // cflags: -frounding-math -Xclang -fexperimental-strict-floating-point
 // With -frounding-math the same division gives different results under two rounding modes.
-// machines: riscv64 mips mipsel mips64el mips32r6 mips64r6 powerpc powerpc64le arm thumb
+// machines: riscv64 mips mipsel mips64el mips32r6 mips64r6 powerpc powerpc64le arm thumb aarch64
 #include "environment.h"
 volatile double one = 1, three = 3;
 int main(void) {

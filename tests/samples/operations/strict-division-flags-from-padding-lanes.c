@@ -1,6 +1,6 @@
 // Under strict floating point, an exact division of a short vector raises no flag for the lanes that only pad it.
 // GCC has no three-lane vectors and takes two.
-// machines: riscv64 mips mipsel mips64el mips32r6 mips64r6 powerpc powerpc64le arm thumb
+// machines: riscv64 mips mipsel mips64el mips32r6 mips64r6 powerpc powerpc64le arm thumb aarch64
 // cflags: -Xclang -fexperimental-strict-floating-point
 #include "environment.h"
 typedef float pair __attribute__((vector_size(8)));

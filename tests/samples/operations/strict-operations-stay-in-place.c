@@ -1,5 +1,5 @@
 // Strict operations are not folded, merged, hoisted, sunk, speculated, fused or deleted.
-// machines: riscv64 mips mipsel mips64el mips32r6 mips64r6 powerpc powerpc64le arm thumb
+// machines: riscv64 mips mipsel mips64el mips32r6 mips64r6 powerpc powerpc64le arm thumb aarch64
 // cflags: -ffp-exception-behavior=strict -frounding-math -fno-math-errno -Xclang -fexperimental-strict-floating-point
 #include "check.h"
 #include "environment.h"

@@ -2,6 +2,7 @@
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, I64
+from backsaw.late.pairing import Pairings
 from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.targets.aarch64 import floats, legality, memory, patterns
@@ -13,6 +14,7 @@ from backsaw.targets.aarch64.features import CPUS, features_of
 from backsaw.targets.aarch64.frame import Aarch64Frames
 from backsaw.targets.aarch64.instructions import FLAGS, STACK_MOVE, X
 from backsaw.targets.aarch64.memory import LOAD, STORE
+from backsaw.targets.aarch64.protection import mark_targets
 from backsaw.targets.aarch64.requests import ROWS
 from backsaw.tune.indexing import step_in_accesses
 
@@ -55,6 +57,7 @@ def build(options: Options) -> Target:
     target.transfers |= memory.SIZES
     target.add_pass("sink", step_in_accesses, "index")
     target.add_pass("expand", FLAGS.reuse, "reuse-flags")
-    for type in target.bank_of:
-        target.add_pass("expand", memory.pairing(type, "strict-align" in features).apply, "pair")
+    pairings = [memory.pairing(type, "strict-align" in features) for type in target.bank_of]
+    target.add_pass("expand", Pairings(pairings).apply, "pair")
+    target.add_pass("expand", mark_targets, "track-branches")
     return target

@@ -8,8 +8,8 @@ from backsaw.mir import generic as G
 from backsaw.mir.calls import Assignment, Call, Convention, Parameter, Piece, Placement, Route, Signature
 from backsaw.mir.code import Register, RegisterSet, Symbol, Value
 from backsaw.mir.places import Places
-from backsaw.targets.aarch64.frame import enforces_targets
 from backsaw.targets.aarch64.instructions import BL, BLR, GUARDED_TAIL_BR, RET, TAIL, TAIL_BR
+from backsaw.targets.aarch64.protection import enforces_targets
 from backsaw.targets.aarch64.registers import ARGUMENTS, FLOAT_SAVED, RESULT_ADDRESS, STATIC_CHAIN, D, Q, X
 
 

@@ -6,8 +6,8 @@ from backsaw.mir.code import Instr
 from backsaw.mir.function import Function
 from backsaw.mir.unit import Unit
 from backsaw.targets.aarch64.features import architecture
-from backsaw.targets.aarch64.frame import enforces_targets
 from backsaw.targets.aarch64.instructions import BTI_CALL, DECLARED, B
+from backsaw.targets.aarch64.protection import enforces_targets, write_note
 
 
 class Aarch64Assembly(Assembly):
@@ -32,6 +32,9 @@ class Aarch64Assembly(Assembly):
 
     def begin_file(self, out: Output, unit: Unit) -> None:
         out.text(f".arch\t{architecture(self.features)}")
+
+    def end_file(self, out: Output, unit: Unit) -> None:
+        write_note(out, unit)
 
     def begin_function(self, out: Output, function: Function) -> None:
         if self.features != function.unit.target.features:

@@ -4,17 +4,22 @@ from collections.abc import Callable
 from functools import partial
 
 from backsaw.mir import generic as G
+from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Value, immediate
 from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.ops import Field, Op, Tree
-from backsaw.select.bundles import bundle
+from backsaw.select.bundles import bundle, bundled
 from backsaw.select.guards import derived, has_one_use, negated, through
 from backsaw.select.patterns import Hole, Patterns, boolean, on, tested, variable, w, x, y, z
+from backsaw.select.selector import Selector, Test
 from backsaw.targets.aarch64 import fields as F
-from backsaw.targets.aarch64.instructions import B_IF, COMPARE_BORROWING, CSET, W, Width, X
+from backsaw.targets.aarch64.instructions import B_IF, COMPARE_BORROWING, CSET, WIDTHS, W, Width, X, small
 from backsaw.targets.aarch64.registers import ZERO
 
 CONDITIONS = {G.EQ: F.EQ, G.SLT: F.LT, G.SGT: F.GT, G.ULT: F.LO, G.UGT: F.HI}
 SHIFTS = {G.SHL: "lsl", G.LSHR: "lsr", G.ASHR: "asr", G.ROTR: "ror"}
+_EVERY_CONDITION = CONDITIONS | {G.inverse(op): condition ^ 1 for op, condition in CONDITIONS.items()}
+_FLAGS_FOR = {F.EQ: 4, F.HS: 2, F.HI: 2, F.LT: 8, F.LE: 4}  # under which each holds; the others do under none
+LONGEST_CHAIN = 4  # comparisons in one test, whose sources all need registers at once
 lone = tested.where(has_one_use)
 
 
@@ -31,6 +36,7 @@ def declare(p: Patterns) -> None:
     p.select(G.BRANCH(tested), on(tested, lambda condition: B_IF[condition]()))
     p.select(boolean(x), on(x, lambda condition: CSET[condition]()))
     p.select(G.XOR(lone, 1), on(lone, lambda condition: CSET[condition ^ 1]()))
+    p.joint_test = _joint_test
     for width in (W, X):
         _tests(p, width)
         _branches(p, width)
@@ -65,6 +71,34 @@ def _tests(p: Patterns, width: Width) -> None:
     for form, second in [("reg", y), ("imm", width.mask)]:
         p.test(G.EQ(G.AND(first, second), 0), F.EQ, alu["tst", form](x, second))
     p.test(G.EQ(first, G.SUB(0, y)), F.EQ, alu["cmn", "reg"](x, y))
+
+
+def _chain_length(b: Selector, value: Value, most: int) -> int:
+    """How many booleans are joined in this one; `most`, if that is fewer."""
+    made = b.foldable(value)
+    if made is None or made.op not in (G.AND, G.OR) or most <= 1:
+        return 1
+    return min(sum(_chain_length(b, arg, most - 1) for arg in made.args), most)
+
+
+def _joint_test(b: Selector, joining: Instr, user: Instr) -> Test | None:
+    """A conditional compare runs only if the test before it leaves the answer open."""
+    for earlier, later in (joining.args, joining.args[::-1]):
+        compare = b.foldable(later)
+        if compare is None or compare.op not in _EVERY_CONDITION or earlier.unsigned_bits > 1:
+            continue
+        if earlier.kind != VIRTUAL or _chain_length(b, earlier, LONGEST_CHAIN) == LONGEST_CHAIN:
+            continue
+        first, is_either = b.test_of(earlier, user), joining.op is G.OR
+        (left, right), condition = compare.args, _EVERY_CONDITION[compare.op]
+        form = "reg" if right.kind != CONSTANT or abs(right.number) > small.high else "imm"
+        if form == "imm" and right.number < 0:
+            form, right = "negated", immediate(-right.number)
+        op = WIDTHS[left.type].ccmp[form][first.condition ^ is_either]
+        settled = immediate(_FLAGS_FOR.get(condition if is_either else condition ^ 1, 0))
+        args = [b.in_register(left, op.args[0]), b.in_register(right, op.args[1]) if form == "reg" else right, settled]
+        return Test(bundled(first.op, op), first.args + args, condition)
+    return None
 
 
 def _branches(p: Patterns, width: Width) -> None:

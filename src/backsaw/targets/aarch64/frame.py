@@ -20,23 +20,16 @@ from backsaw.targets.aarch64.fields import NE
 from backsaw.targets.aarch64.floats import CLEAR
 from backsaw.targets.aarch64.instructions import W, X
 from backsaw.targets.aarch64.memory import LOAD, PAIRS, STORE
+from backsaw.targets.aarch64.protection import signing
 from backsaw.targets.aarch64.pseudos import CONSTANTS
 from backsaw.targets.aarch64.registers import BASE_POINTER, FP, LR, SCRATCH, SP, ZERO
 
 _TOGGLE_SIGNED = frame_escape(b"\x2d")  # DW_CFA_AARCH64_negate_ra_state
 
 
-def enforces_targets(function: Function) -> bool:
-    return function.source.attributes.get("branch-target-enforcement", "false") != "false"
-
-
-def signing(function: Function) -> str:
-    """Which functions sign their return address: "none", "non-leaf" or "all"."""
-    return function.source.attributes.get("sign-return-address", "none")
-
-
 def _signs(function: Function) -> bool:
-    return signing(function) == "all" or (signing(function) == "non-leaf" and LR in function.frame.saved)
+    which = signing(function)
+    return which == "all" or (which == "non-leaf" and LR in function.frame.saved)
 
 
 def _lends_scratch(function: Function) -> bool:

@@ -26,6 +26,8 @@ _AFTER_ARITHMETIC = {F.EQ: F.EQ, F.NE: F.NE, F.MI: F.MI, F.PL: F.PL, F.LT: F.MI,
 # And what a test becomes that undoes the instruction to see if it overflowed.
 _AFTER_UNDONE = {F.VS: F.VS, F.VC: F.VC, F.LO: F.HS, F.HS: F.LO}
 
+small = Field("imm", [(0, 5, 16)], low=0, high=31)
+
 
 def declare(syntax: str, defs: Sequence[Field], args: Sequence[Field], bits: int, flags: int = 0) -> Op:
     """One that leaves the condition flags alone, unless it calls."""
@@ -216,9 +218,23 @@ class Width:
         wide, three = self.wide, [self.rd, self.rn, self.rm]
         self.csel, self.csinc = choice("csel", three, wide | 0x1A800000), choice("csinc", three, wide | 0x1A800400)
         self.csinv, self.csneg = choice("csinv", three, wide | 0x5A800000), choice("csneg", three, wide | 0x5A800400)
+        self.ccmp = {
+            form: self._conditional_compares(name, second, wide | bits)
+            for form, name, second, bits in [
+                ("reg", "ccmp", self.rm, 0x7A400000),
+                ("imm", "ccmp", small, 0x7A400800),
+                ("negated", "ccmn", small, 0x3A400800),
+            ]
+        }
         self.on_zero = _branches("cb", "{rd}", [self.rd, F.near], wide | 0x34000000)
         self.bit = Field("bit", [(0, 5, 19), (5, 1, 31)], low=self.bits - 32, high=self.bits - 1)
         self.on_bit = _branches("tb", "{rd}, #{bit}", [self.rd, self.bit, F.nearest], 0x36000000)
+
+    def _conditional_compares(self, name: str, second: Field, bits: int) -> list[Op]:
+        """Each compares if its condition holds, and otherwise sets the flags to its last operand."""
+        syntax = f"{name} {{rn}}, {'{rm}' if second.is_register else '#{imm}'}, #{{flags}}"
+        args = [self.rn, second, Field("flags", [(0, 4, 0)], low=0, high=15)]
+        return by_condition(lambda cc, number: setting(f"{syntax}, {cc}", [], args, bits | number << 12))
 
 
 class Multiplies:

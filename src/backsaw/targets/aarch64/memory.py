@@ -3,12 +3,12 @@
 from backsaw.ir.types import F32, F64, F128, I32, I64, INTEGER, Type
 from backsaw.late.pairing import Pairing
 from backsaw.mir import generic as G
-from backsaw.mir.code import Symbol
+from backsaw.mir.code import Symbol, Value
 from backsaw.mir.ops import LOADS, STORES, Field, Op, Tree
 from backsaw.select.addresses import Addressing, index
 from backsaw.select.guards import is_local, relocated
 from backsaw.select.matcher import Match
-from backsaw.select.patterns import Patterns, address, symbol, variable, x, y
+from backsaw.select.patterns import Computed, Patterns, address, symbol, variable, x, y
 from backsaw.targets.aarch64 import fields as F
 from backsaw.targets.aarch64.instructions import ADRP, W, X, base, declare
 
@@ -98,16 +98,24 @@ _LOW_FORMS = {transfer.plain: transfer.low for _, _, transfer in [*_INTEGERS, *_
 
 
 def _is_aligned(match: Match) -> bool:
-    """The low part of a symbol counts in units of the access."""
+    """The low part of a symbol counts in units of the access. Members far into an object share its address."""
     found, size = match[symbol], match.accessing.memory.size
     assert isinstance(found, Symbol)
-    return size == 1 or (found.source is not None and found.source.align >= size and not found.number % size)
+    align = 1 if found.source is None else found.source.align or 1
+    return align >= size and not found.number % size and 0 <= found.number < align
+
+
+def _page(match: Match) -> Value:
+    """The same for all that lies within the symbol's alignment."""
+    found = match[symbol]
+    assert isinstance(found, Symbol)
+    return found.but(F.PAGE, -(found.number & 0xFFF))
 
 
 def with_accesses(has_floats: bool) -> Patterns:
     addressing = Addressing(repeats_sums=True)
     addressing.steps = {X.alu["add", "imm"]: 1, X.alu["sub", "imm"]: -1}
-    parts = [ADRP(relocated(F.PAGE)), relocated(F.LOW)]
+    parts = [ADRP(Computed(_page)), relocated(F.LOW)]
     addressing.add_symbolic(symbol.where(is_local), parts, _is_aligned, _LOW_FORMS.__getitem__)
     addressing.learn_from(LOAD[I64].plain)
     p = Patterns(addressing)

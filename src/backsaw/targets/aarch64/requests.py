@@ -1,11 +1,17 @@
 """AArch64's rows of the table of requests."""
 
-from backsaw.ir.requests import ATTRIBUTE, CONVENTION
+from backsaw.ir.requests import ATTRIBUTE, CONVENTION, MODULE_FLAG
 from backsaw.requests.core import FEATURE
 from backsaw.requests.table import HARMLESS, HONOURED, REFUSED, WARNED, Row
 
+_PROTECTIONS = "branch-target-enforcement guarded-control-stack sign-return-address"
+
 ROWS = [
     Row(ATTRIBUTE, HONOURED, "patchable-function-*", "-fpatchable-function-entry"),
+    Row(ATTRIBUTE, HONOURED, _PROTECTIONS, "-mbranch-protection"),
+    Row(MODULE_FLAG, HONOURED, f"{_PROTECTIONS} sign-return-address-all", "-mbranch-protection"),
+    Row(ATTRIBUTE, REFUSED, "sign-return-address-key=b_key", "-mbranch-protection=pac-ret+b-key"),
+    Row(MODULE_FLAG, REFUSED, "aarch64-elf-pauthabi-* ptrauth-*", "-mabi=pauthtest"),
     Row(ATTRIBUTE, REFUSED, "aarch64_*", "__arm_streaming, __arm_new", "SME's state is not kept"),
     Row(ATTRIBUTE, REFUSED, "ptrauth-* aarch64-jump-table-hardening", "-fptrauth-returns"),
     Row(ATTRIBUTE, HARMLESS, "fmv-features", note="the front end has written the resolver"),

@@ -10,9 +10,10 @@ from backsaw.mir.ops import EFFECTS, Op
 from backsaw.targets.aarch64 import pseudos
 from backsaw.targets.aarch64.fields import THREAD_HIGH, THREAD_LOW
 from backsaw.targets.aarch64.floats import PRECISIONS
-from backsaw.targets.aarch64.frame import Aarch64Frames, signing
+from backsaw.targets.aarch64.frame import Aarch64Frames
 from backsaw.targets.aarch64.instructions import ADD_HIGH, ADD_LOW, READ_THREAD_POINTER, X
 from backsaw.targets.aarch64.legality import STATUS_BITS
+from backsaw.targets.aarch64.protection import signing
 from backsaw.targets.aarch64.registers import ARGUMENTS
 
 
