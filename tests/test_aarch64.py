@@ -228,4 +228,19 @@ def test_older_ir_leaves_protection_to_module_flags():
 @pytest.mark.cases(choose=on("aarch64"))
 def test_general_registers_only(build):
     text = "struct s { long a[8]; }; int f(struct s *p) { p[0] = p[1]; return __builtin_popcountl(*p->a); }"
-    source = build.write("copy.c", text)
+    obj = build.compile(build.write("copy.c", text), "-mgeneral-regs-only")
+    listing = build.step("disassemble", ["aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", obj])
+    assert "ret" in listing and not re.search(r"\t[qvdsh]\d+[.,]", listing)
+
+
+@pytest.mark.parametrize(
+    ("triple", "attributes", "cause"),
+    [
+        ("aarch64_be-linux-gnu", "", "only little-endian"),
+        (TRIPLE, '"sign-return-address"="all" "sign-return-address-key"="b_key"', "b-key"),
+        (TRIPLE, '"aarch64_pstate_sm_enabled"', "__arm_streaming"),
+    ],
+)
+def test_refusals(triple, attributes, cause):
+    with pytest.raises(backsaw.CompileError, match=cause):
+        backsaw.compile(f"define void @f() {attributes} {{\nret void\n}}\n", triple=triple)

@@ -9,7 +9,7 @@ from tests.harness.build import PROGRAMS
 from tests.harness.peer import on, relocations_against, varied
 
 DIRECT_CALLS = {"riscv": {18, 19}, "mips": {4, 11, 61}, "powerpc": {10, 18}, "arm": {10, 28, 29, 30}}
-DIRECT_CALLS["x86"] = {2, 4}
+DIRECT_CALLS |= {"x86": {2, 4}, "aarch64": {282, 283}}
 CALLER = """#include "check.h"
 %s int outside(int);
 static NOINLINE int inside(int x) { return outside(x) + outside_variable; }

@@ -200,7 +200,8 @@ HELPERS = "declare void @spoil(i32, double)\ndeclare void @check(i32, i32)\ndecl
 
 
 def preserving(machine, sweep):
-    return ["preserve_mostcc", "preserve_allcc"] * (machine.main and (sweep or machine.isa in ("riscv", "arm", "x86", "aarch64")))
+    is_usual = machine.isa in ("riscv", "arm", "x86", "aarch64")
+    return ["preserve_mostcc", "preserve_allcc"] * (machine.main and (sweep or is_usual))
 
 
 @pytest.mark.cases(choose=preserving)

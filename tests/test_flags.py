@@ -29,7 +29,7 @@ FEW = {
     "mips": "-mxgot -ftrap-function=halt -fstack-usage -mindirect-jump=hazard -fno-zero-initialized-in-bss",
     "powerpc": "-mlongcall -pg -mrop-protect -frounding-math -Wframe-larger-than=100",
     "arm": "-ffixed-r9 -mtp=soft -mharden-sls=all -femulated-tls -mframe-chain=aapcs",
-    "aarch64": "-ffixed-x18 -mbranch-protection=standard -mtp=el1 -mgeneral-regs-only -mcmodel=tiny",
+    "aarch64": "-ffixed-x18 -mbranch-protection=standard -mtp=el1 -mharden-sls=all -mcmodel=tiny",
 }
 # Those whose values clang does not list, and those that matter most; commas join the flags of one trial.
 CHOSEN = """

@@ -43,7 +43,7 @@ def test_names_and_numbers_agree_with_the_c_library(name):
     pattern = rf"define {PREFIXES[MACHINES[name].isa]}(\w+)\s+(\d+)"
     known = {(word, int(number)) for word, number in re.findall(pattern, Path("/usr/include/elf.h").read_text())}
     ours = {
-        (word, one.number >> 8 * at & 0xFF)
+        (word, one.number >> 8 * at & 0xFF if " " in one.name else one.number)
         for one in listed
         if one.number != INTERNAL
         for at, word in enumerate(one.name.split())
@@ -76,7 +76,7 @@ def code_of(path):
     return ELFFile.load_from_path(path).get_section_by_name(".text").data()
 
 
-@pytest.mark.parametrize("name", ["riscv32", "mips-static", "mips32r6", "powerpc", "arm", "thumb"])
+@pytest.mark.parametrize("name", ["riscv32", "mips-static", "mips32r6", "powerpc", "aarch64", "arm", "thumb"])
 @pytest.mark.parametrize("address", [0xF800, 0x107F8])
 def test_apply_gives_what_the_linker_writes(name, address, tmp_path):
     compilation = compilation_for(MACHINES[name])
@@ -92,6 +92,7 @@ def test_apply_gives_what_the_linker_writes(name, address, tmp_path):
         and not re.search(MADE_BY_THE_LINKER, one.name)
     }
     symbolic, numeric, place = [], [], CODE
+    address |= 8 * (name == "aarch64")  # with the addend, as aligned as a Q register
     for relocation, (op, field) in uses.items():
         symbol = Symbol("outside", target.word, False).but(relocation.spelling, 8)
         symbolic.append(with_operands(op, target, field, symbol))

@@ -46,7 +46,7 @@ def read_convention(reader: Reader) -> str:
     if token == "cc":
         reader.at += 1
         token = f"cc{reader.number()}"
-    elif (token.endswith("cc") and token.isidentifier()) or (token.startswith("cc") and is_number(token[2:])):
+    elif (token.endswith(("cc", "_pcs")) and token.isidentifier()) or (token.startswith("cc") and is_number(token[2:])):
         reader.at += 1
     else:
         return ""
