@@ -21,6 +21,7 @@ TRIPLES = {
     "powerpc": "powerpc64le-linux-gnu",
     "arm": "armv7-linux-gnueabihf",
     "aarch64": "aarch64-linux-gnu",
+    "x86": "x86_64-linux-gnu",
 }
 # What `backsaw cc` gives clang unless told otherwise.
 USUAL = ["-O2", "-fPIE", "-fno-vectorize", "-fno-slp-vectorize"]
@@ -30,6 +31,7 @@ FEW = {
     "powerpc": "-mlongcall -pg -mrop-protect -frounding-math -Wframe-larger-than=100",
     "arm": "-ffixed-r9 -mtp=soft -mharden-sls=all -femulated-tls -mframe-chain=aapcs",
     "aarch64": "-ffixed-x18 -mbranch-protection=standard -mtp=el1 -mharden-sls=all -mcmodel=tiny",
+    "x86": "-fcf-protection=full -mretpoline -march=x86-64-v3 -mstackrealign",
 }
 # Those whose values clang does not list, and those that matter most; commas join the flags of one trial.
 CHOSEN = """

@@ -24,6 +24,7 @@ TRIPLES = {
     "powerpc": "powerpc64le-linux-gnu",
     "arm": "armv7-linux-gnueabihf",
     "aarch64": "aarch64-linux-gnu",
+    "x86": "x86_64-linux-gnu",
 }
 RISCV = TRIPLES["riscv"]
 EMPTY = "define void @f() {\n  ret void\n}\n"
@@ -166,8 +167,9 @@ def test_every_feature_and_cpu_of_llvm_has_a_row(isa):
     package = import_module(f"backsaw.targets.{isa}")
     table = Table(package.ROWS)
     assert len(features) > 40
+    too_old = r"mips[1-5]|athlon(-(4|[mx]p|tbird))?|(c3|k6|pentium|winchip).*|i[3-6]86|geode|lakemont|prescott|yonah"
     assert [name for name in features if not table.find(core.FEATURE, "+" + name.removeprefix("experimental-"))] == []
-    assert [cpu for cpu in cpus if cpu not in package.CPUS and not re.fullmatch(r"mips[1-5]", cpu)] == []
+    assert [cpu for cpu in cpus if cpu not in package.CPUS and not re.fullmatch(too_old, cpu)] == []
 
 
 @pytest.mark.parametrize("clang", ["clang-14", "clang-22"])

@@ -34,5 +34,5 @@ OPTIONAL = ["popcnt", "lzcnt", "bmi", "bmi2", "sse4.1", "fma"]  # in extensions.
 def features_of(options: Options) -> frozenset[str]:
     features = apply_features(f"sse2 x87 {CPUS.get(options.cpu, '')}", options.features, IMPLIED)
     if "sse2" not in features or "soft-float" in features or options.float_abi == "soft":
-        raise Unsupported("x86-64 code without SSE2 is not supported (-mno-sse, -msoft-float, -mgeneral-regs-only)")
+        raise Unsupported("x86-64 code without SSE2 is not supported (-msoft-float, -mno-sse, -mgeneral-regs-only)")
     return features

@@ -14,7 +14,7 @@ ROWS = [
     Row(ATTRIBUTE, REFUSED, "no_caller_saved_registers no_callee_saved_registers"),
     Row(MODULE_FLAG, HONOURED, "cf-protection-branch cf-protection-return", "-fcf-protection"),
     Row(MODULE_FLAG, HARMLESS, "SkipRaxSetup indirect_branch_cs_prefix", note="they adjust what is not on"),
-    Row(MODULE_FLAG, REFUSED, "Code_Model=3", "-mcmodel=medium", "only the small model is"),
+    Row(MODULE_FLAG, REFUSED, "Code_Model=3 Code_Model", "-mcmodel", "only the small model is"),
     Row(FEATURE, HONOURED, "+sse +sse2 +x87 +cmov +cx8 +cx16 +popcnt +lzcnt +bmi +bmi2 +sse4.1 +fma"),
     Row(
         FEATURE,
@@ -38,6 +38,7 @@ ROWS = [
         "-mtune",
         "tuning",
     ),
+    Row(FEATURE, REFUSED, "+soft-float -sse -sse2", "-msoft-float, -mno-sse, -mgeneral-regs-only"),
     Row(FEATURE, REFUSED, "+retpoline*", "-mretpoline"),
     Row(FEATURE, REFUSED, "+lvi-cfi +lvi-load-hardening +seses", "-mlvi-hardening"),
     Row(FEATURE, REFUSED, "+harden-sls-*", "-mharden-sls"),

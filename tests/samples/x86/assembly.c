@@ -1,0 +1,47 @@
+/* x86's own constraints, modifiers and flag outputs. Model-written. */
+#include "check.h"
+typedef int four __attribute__((vector_size(16)));
+static int table[2] = {5, 6};
+
+int main(void) {
+    uint64_t low, high;
+    __asm__("mulq %3" : "=a"(low), "=d"(high) : "0"(OPAQUE(1ull << 63)), "rm"(OPAQUE(6ull)) : "cc");
+    CHECK(low == 0 && high == 3);
+
+    unsigned char byte = OPAQUE(200);
+    _Bool carry, zero;
+    __asm__("addb %3, %0" : "+q"(byte), "=@ccc"(carry), "=@ccz"(zero) : "iq"((char)57));
+    CHECK(byte == 1 && carry && !zero);
+    int less;
+    __asm__("cmpw %2, %1" : "=@ccl"(less) : "r"(OPAQUE((short)-1)), "r"(OPAQUE((short)1)));
+    CHECK(less == 1);
+
+    uint64_t parts = OPAQUE(0x1122334455667788);
+    __asm__("xchgb %b0, %h0\n\trolw $4, %w0" : "+Q"(parts));
+    CHECK(parts == 0x1122334455668778);
+    __asm__("shll %%cl, %k0" : "+r"(parts) : "c"(OPAQUE(4)));
+    CHECK(parts == 0x56687780);
+
+    unsigned dirty;
+    __asm__("movq $-1, %q0" : "=r"(dirty));
+    CHECK(OPAQUE(1ull) + dirty == 1ull << 32);
+
+    int second, negated;
+    __asm__("movl %c2+%a3, %0\n\tmovl $%n2, %1" : "=r"(second), "=r"(negated) : "i"(4), "i"(table) : "memory");
+    CHECK(second == 6 && negated == -4);
+
+    four lanes = {OPAQUE(1), 2, 3, 4};
+    __asm__("paddd %0, %0" : "+x"(lanes));
+    register four fixed __asm__("xmm5") = lanes;
+    __asm__("pshufd $27, %%xmm5, %%xmm5" : "+x"(fixed));
+    CHECK(fixed[0] == 8 && fixed[3] == 2);
+    double root;
+    __asm__("sqrtsd %1, %0" : "=x"(root) : "x"(OPAQUE(9.0)));
+    CHECK(root == 3);
+
+    char from[] = "copied", to[7], *source = from, *destination = to;
+    size_t count = 7;
+    __asm__ volatile("rep movsb" : "+S"(source), "+D"(destination), "+c"(count) : : "memory");
+    CHECK(!memcmp(from, to, 7) && destination == to + 7 && !count);
+    return failures();
+}
