@@ -1,6 +1,7 @@
 """Measures Backsaw beside llc-22, on the same IR in the same run. Times mean something only for a compiled install.
 
 workloads  instructions executed and code size against llc-22 -O2; compile time and memory against the same level
+naive      instructions executed from IR that clang has not optimised, at -O3, against all of clang -O2
 startup    a hello-world module from the command line
 latency    a ten-instruction function through the library, after import
 scaling    the time and memory for ten times the functions, blocks, instructions or switch cases
@@ -64,6 +65,17 @@ def workloads(args, folder):
         args.plot.write_text(plot.svg(title, MEASURES, ratios))
 
 
+def naive(args, folder):
+    for machine in args.targets:
+        bench, ratios = measure.Bench(machine, 3, folder, args.filetype, args.compiler), []
+        for source in filter(bench.is_comparable, args.workloads):
+            ours, peer = bench.executions(source, naive=True)
+            ratios.append([ours.counts.total() / peer.counts.total(), ours.code_bytes / peer.code_bytes])
+            print_row(machine.name, source.stem, [f"executed {ratios[-1][0]:.2f}x", f"size {ratios[-1][1]:.2f}x"])
+        executed, size = map(statistics.geometric_mean, zip(*ratios, strict=True))
+        print_row(machine.name, "all", [f"executed {executed:.2f}x", f"size {size:.2f}x"])
+
+
 def fixed_cost(bench):
     return bench.cost(bench.write("hello.ll", shapes.HELLO), rounds=10)
 
@@ -101,7 +113,7 @@ def scaling(args, folder):
         print_row(name, f"{size:,}", cells)
 
 
-PARTS = {part.__name__: part for part in (workloads, startup, latency, scaling, jit.jit, jit.churn)}
+PARTS = {part.__name__: part for part in (workloads, naive, startup, latency, scaling, jit.jit, jit.churn)}
 
 
 def each(convert):

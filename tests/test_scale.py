@@ -47,11 +47,44 @@ def sparse_cases(count):
     return switch(range(0, 1009 * count, 1009))
 
 
-def cost(module):
+def locals_in_a_chain(count):
+    """Each is set on one side of its own branch, and otherwise has the value of the one before."""
+    lines = [f"%v{n} = alloca i32" for n in range(count + 1)] + ["store i32 1, ptr %v0"]
+    for n in range(1, count + 1):
+        lines += [
+            f"%x{n} = load i32, ptr %v{n - 1}",
+            f"store i32 %x{n}, ptr %v{n}",
+            f"%c{n} = load volatile i1, ptr %p",
+        ]
+        lines += [f"br i1 %c{n}, label %set{n}, label %next{n}", f"set{n}:", f"%y{n} = load volatile i32, ptr %q"]
+        lines += [f"store i32 %y{n}, ptr %v{n}", f"br label %next{n}", f"next{n}:"]
+    return two_pointers(*lines, f"%last = load i32, ptr %v{count}", "store i32 %last, ptr %q")
+
+
+def naive_loops(count):
+    lines = ["%i = alloca i32"]
+    for n in range(count):
+        lines += ["store i32 0, ptr %i", f"%n{n} = load i32, ptr %q", f"br label %test{n}", f"test{n}:"]
+        lines += [f"%i{n} = load i32, ptr %i", f"%c{n} = icmp slt i32 %i{n}, %n{n}"]
+        lines += [f"br i1 %c{n}, label %body{n}, label %end{n}", f"body{n}:", f"store i32 %i{n}, ptr %p"]
+        lines += [f"%j{n} = add nsw i32 %i{n}, 1", f"store i32 %j{n}, ptr %i", f"br label %test{n}", f"end{n}:"]
+    return two_pointers(*lines)
+
+
+def doubling_calls(count):
+    """Inlined without a limit, this would have 2 ** count stores."""
+    first = "define void @f0(ptr %p) alwaysinline {\nstore volatile i8 0, ptr %p\nret void\n}\n"
+    return first + "".join(
+        f"define void @f{n + 1}(ptr %p) {{\ncall void @f{n}(ptr %p)\ncall void @f{n}(ptr %p)\nret void\n}}\n"
+        for n in range(count)
+    )
+
+
+def cost(module, level=2):
     """Calls, of which a compiled core shows only the targets', and the most memory in use."""
     profile = cProfile.Profile()
     tracemalloc.start()
-    profile.runcall(backsaw.compile, module, triple="thumbv7-linux-gnueabihf", filetype="obj")
+    profile.runcall(backsaw.compile, module, triple="thumbv7-linux-gnueabihf", filetype="obj", opt=level)
     memory = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return pstats.Stats(profile).total_calls, memory
@@ -64,6 +97,14 @@ def test_four_times_the_size_costs_about_four_times_as_much(shape, size, sweep):
     size *= 8 if sweep else 1
     cost(shape(4))  # builds the target
     for small, large in zip(cost(shape(size)), cost(shape(4 * size)), strict=True):
+        assert large < 6 * small
+
+
+@pytest.mark.parametrize(("shape", "size"), [(locals_in_a_chain, 24), (naive_loops, 12), (doubling_calls, 12)])
+def test_naive_ir_costs_in_proportion_too(shape, size, sweep):
+    size *= 8 if sweep else 1
+    cost(shape(4), 3)
+    for small, large in zip(cost(shape(size), 3), cost(shape(4 * size), 3), strict=True):
         assert large < 6 * small
 
 

@@ -14,6 +14,7 @@ declare i32 @twice(ptr) returns_twice
 declare void @llvm.lifetime.start.p0(i64, ptr)
 declare void @llvm.lifetime.end.p0(i64, ptr)
 """
+OPTIMISED = "\ndeclare void @mark() local_unnamed_addr\n"  # naive IR shares its slots later, in another way
 
 
 def start(name, size=-1):
@@ -30,7 +31,9 @@ def scope(name, inside=""):
 
 def frame_size(body, machine="riscv64"):
     ir = f"{DECLARATIONS}define void @f(i1 %c) {{\n%a = alloca [1000 x i8]\n%b = alloca [1000 x i8]\n{body}ret void\n}}"
-    return next(functions_before("layout", ir, options_for(MACHINES[machine]))).frame.size
+    options = options_for(MACHINES[machine])
+    (size,) = {next(functions_before("layout", text, options)).frame.size for text in (ir, ir + OPTIMISED)}
+    return size
 
 
 LOOP = "br label %loop\nloop:\n{}br i1 %c, label %loop, label %out\nout:\n"
@@ -120,4 +123,5 @@ def test_random_lifetimes(build, sweep):
     calls = "".join(f"call i32 @{name}()\n" for name in names)
     ir += f"define i32 @main() {{\n{calls}%failed = call i32 @failures()\nret i32 %failed\n}}\n"
     checker = build.compile_with_gcc(build.write("checker.c", CHECKER))
-    build.run(build.link(build.compile(build.write("lifetimes.ll", ir)), checker))
+    for text in (ir, ir + OPTIMISED):
+        build.run(build.link(build.compile(build.write("lifetimes.ll", text)), checker))

@@ -7,7 +7,7 @@ from typing import Any
 from backsaw.emit.text import show_instruction
 from backsaw.explain.lineage import Form, find_parents, form_of
 from backsaw.explain.ranges import live_ranges
-from backsaw.ir.lexer import position_of
+from backsaw.ir.lexer import INDEX_BITS, position_of
 from backsaw.ir.module import Global, Module
 from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Block, Instr, Label, Symbol
@@ -48,6 +48,7 @@ class Recorder:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.module = function.unit.module
+        self.start = function.source.start
         self.first_line = self.module.line_of(function.source.position)
         self.stages = [_ir_stage(self.module, function.source)]
         self.idle: list[str] = []
@@ -82,7 +83,7 @@ class Recorder:
 
     def _row(self, instr: Instr, text: str, parents: list[int], name: str, form: Form) -> Json:
         row: Json = {"text": " " + readable(text), "parents": parents}
-        if instr.origin is not None:
+        if instr.origin is not None and instr.origin.position >> INDEX_BITS == self.start:  # or it was inlined
             row["line"] = self.module.line_of(instr.origin.position) - self.first_line
         old = self.form.get(instr)
         if old is None:

@@ -135,7 +135,7 @@ class Function:
         self.level = 0 if "optnone" in source.attributes else target.options.level
         self.prefers_size = "optsize" in source.attributes or "minsize" in source.attributes
         self.is_naive = False  # see translate.variables
-        self.is_reworked = False  # some local was promoted
+        self.is_reworked = False  # its blocks too: some local was promoted, or the level is 3
         self.trusts_wrap_flags = True  # it has no `freeze`, which could show what a wrapped value became
         self.callees: list[str] | None = None  # those that inlining has left, by name
         self.signature = Signature([], Parameter(VOID, []), False, "")

@@ -35,6 +35,12 @@ _ATTRIBUTES: Final = [
     Row(ATTRIBUTE, HONOURED, "frame-pointer=all frame-pointer=non-leaf frame-pointer=none frame-pointer=reserved"),
     Row(ATTRIBUTE, HONOURED, "frame-pointer=non-leaf-no-reserve"),
     Row(ATTRIBUTE, HONOURED, "nossp ssp sspreq sspstrong stack-protector-buffer-size", "-fstack-protector"),
+    Row(
+        ATTRIBUTE,
+        HONOURED,
+        "alwaysinline inline-max-stacksize inlinehint no-inline-line-tables noduplicate noinline",
+        note="only -O3 inlines, and only in naive IR",
+    ),
     Row(ATTRIBUTE, HONOURED, "warn-stack-size", "-Wframe-larger-than"),
     Row(ATTRIBUTE, HONOURED, "trap-func-name", "-ftrap-function"),
     Row(ATTRIBUTE, HONOURED, "dontcall-error dontcall-warn", "__attribute__((error)), __attribute__((warning))"),
@@ -49,12 +55,12 @@ _ATTRIBUTES: Final = [
     Row(
         ATTRIBUTE,
         HARMLESS,
-        """allocalign allockind allocptr allocsize alloc-family alloc-variant-zeroed alwaysinline argmemonly builtin
+        """allocalign allockind allocptr allocsize alloc-family alloc-variant-zeroed argmemonly builtin
         byref captures convergent coro_elide_safe coro_only_destroy_when_complete dead_on_return dead_on_unwind
         dereferenceable dereferenceable_or_null function-inline-* hot inaccessiblemem_or_argmemonly inaccessiblememonly
-        initializes inline-max-stacksize inline-remark inlinehint jumptable memory memprof modular-format mustprogress
+        initializes inline-remark jumptable memory memprof modular-format mustprogress
         no-builtin-* no-builtins noalias nobuiltin nocallback nocapture nocreateundeforpoison nodivergencesource
-        noduplicate noext nofpclass nofree noinline nonnull nooutline norecurse noreturn nosync noundef
+        noext nofpclass nofree nonnull nooutline norecurse noreturn nosync noundef
         null_pointer_is_valid optdebug optforfuzzing range readnone readonly returned speculatable thunk
         vector-function-abi-variant vscale_range willreturn writable writeonly""",
         note=_HINTS,
@@ -71,7 +77,7 @@ _ATTRIBUTES: Final = [
     Row(
         ATTRIBUTE,
         HARMLESS,
-        """disable_sanitizer_instrumentation no-inline-line-tables no_sanitize_* noprofile nosanitize_* skipprofile
+        """disable_sanitizer_instrumentation no_sanitize_* noprofile nosanitize_* skipprofile
         profile-sample-accurate sample-profile-suffix-elision-policy sanitize_* sanitize_thread_no_checking_at_run_time
         use-sample-profile""",
         note="the front end has done that work",
@@ -123,6 +129,7 @@ _BUNDLES: Final = [
 _MODULE_FLAGS: Final = [
     Row(MODULE_FLAG, HONOURED, "PIC_Level PIE_Level Dwarf_Version target-abi exception-model override-stack-alignment"),
     Row(MODULE_FLAG, HONOURED, "Code_Model=1 Code_Model=3", "-mcmodel"),
+    Row(MODULE_FLAG, HONOURED, "SemanticInterposition", "-fsemantic-interposition"),
     Row(MODULE_FLAG, HONOURED, "RtLibUseGOT", "-fno-plt"),
     Row(
         MODULE_FLAG,
@@ -133,7 +140,7 @@ _MODULE_FLAGS: Final = [
     Row(
         MODULE_FLAG,
         HARMLESS,
-        """Debug_Info_Version MaxTLSAlign SemanticInterposition arm-eabi-fp-* direct-access-external-data float-abi
+        """Debug_Info_Version MaxTLSAlign arm-eabi-fp-* direct-access-external-data float-abi
         frame-pointer min_enum_size probe-stack riscv-isa stack-probe-size uwtable wchar_size""",
         note="they repeat what functions, types and symbols say",
     ),

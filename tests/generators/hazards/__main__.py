@@ -51,7 +51,7 @@ def main():
     parser = argparse.ArgumentParser("python -m tests.generators.hazards", description=__doc__)
     parser.add_argument("--seeds", type=seed_range, default="1-2000", metavar="FIRST-LAST")
     parser.add_argument("--machines", type=machine_list, default="riscv64,mips,powerpc64le,arm", metavar="A,B")
-    parser.add_argument("-O", dest="level", type=int, choices=[0, 2], default=2)
+    parser.add_argument("-O", dest="level", type=int, choices=[0, 2, 3], default=2)
     parser.add_argument("--filetype", choices=["asm", "obj"], default="asm")
     parser.add_argument("--reduce", action="store_true", help="shrink each function that fails")
     parser.add_argument("--keep", type=Path, default=Path("build/hazards"), metavar="FOLDER", help="for their IR")

@@ -104,7 +104,7 @@ def _copier(word, size):
 }}"""
 
 
-def module(programs):
+def module(programs, is_marked=True):
     word = programs[0].word
     row_type = f"{{ptr, {word}, [4 x {word}]}}"
     subjects = [
@@ -123,7 +123,7 @@ def module(programs):
 @outside_thread_local = external thread_local global i32
 declare void @fill(ptr, {word}, {word})
 declare {word} @digest(ptr, {word})
-declare ptr @launder(ptr)
+declare ptr @launder(ptr){" local_unnamed_addr" * is_marked}
 declare {word} @misalignment(ptr, {word})
 declare {word} @stir({word})
 declare void @leap(ptr, {word})

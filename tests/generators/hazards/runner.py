@@ -13,7 +13,8 @@ PARTNERS = Path(__file__).with_name("partners.c")
 def link(build, programs):
     build.commands.clear()
     flags = "-O1 -DHAS_LONGJMP" if build.machine.supports("libc") else "-O1"
-    module = build.write("hazards.ll", partners.module(programs))
+    # Below -O3 the module passes for optimised, so that the later passes meet its hazards as they are written.
+    module = build.write("hazards.ll", partners.module(programs, is_marked=build.level < 3))
     return build.link(build.compile(module), build.compile_with_gcc(PARTNERS, flags))
 
 

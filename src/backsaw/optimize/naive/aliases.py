@@ -46,14 +46,16 @@ class Region:
             return True
         return not (_is_local(own) or _is_local(theirs) or (_is_variable(own) and _is_variable(theirs)))
 
-    def can_always_be_read(self, function: Function) -> bool:
-        base = self.base
-        if isinstance(base, StackAddress):
-            return base.slot.area == LOCAL_AREA and 0 <= self.offset <= base.slot.size - self.size
+    def can_always_be_read(self, function: Function, align: int) -> bool:
+        base, layout = self.base, function.unit.layout
         source = base.source if isinstance(base, Symbol) else None
-        if source is None or source.kind != VARIABLE or source.linkage == "extern_weak" or not source.type.sized:
+        if isinstance(base, StackAddress) and base.slot.area == LOCAL_AREA:
+            size, given = base.slot.size, base.slot.align
+        elif source is not None and source.kind == VARIABLE and source.linkage != "extern_weak" and source.type.sized:
+            size, given = layout.size_of(source.type), source.align or layout.align_of(source.type)
+        else:
             return False
-        return 0 <= self.offset <= function.unit.layout.size_of(source.type) - self.size
+        return 0 <= self.offset <= size - self.size and (given | self.offset) % align == 0
 
 
 def _is_local(value: Value) -> bool:

@@ -21,6 +21,8 @@ from backsaw.mir.ops import COMPARES
 MOST_SPECULATED: Final = 2  # instructions, on both sides together
 MOST_SELECTS: Final = 2
 MOST_MOVED_EDGES: Final = 32  # of a skipped block; a chain of them would move each again and again
+MOST_EDGES: Final = 256  # into a block whose edges are searched
+MOST_PHIS: Final = 32
 EVEN_ENOUGH: Final = 0.05
 
 _FREE: Final = frozenset([G.ZEXT, G.SEXT, G.TRUNC])
@@ -52,18 +54,20 @@ def is_loop_header(block: Block) -> bool:
 
 def tidy_blocks(function: Function) -> bool:
     """Tells whether anything changed."""
-    count = len(function.blocks)
+    count, has_moved_edge = len(function.blocks), False
     for block in function.blocks:
         if block.instrs:
             _absorb_successors(block)
     for block in reversed(function.blocks):
         if block.instrs and block.index and len(block.successors) == 1:
+            entries = len(block.predecessors)
             _skip(block)
+            has_moved_edge = has_moved_edge or len(block.predecessors) < entries
     for block in function.blocks:
         if block.instrs:
             _absorb_successors(block)
     function.blocks = [block for block in function.blocks if block.instrs]
-    return len(function.blocks) < count
+    return has_moved_edge or len(function.blocks) < count
 
 
 def _absorb_successors(block: Block) -> None:
@@ -90,6 +94,8 @@ def _skip(block: Block) -> None:
     if instrs[-1].op is not G.JUMP or (len(instrs) > 1 and instrs[-2].op is not G.PHI) or block.pinned or block.cold:
         return
     if is_loop_header(block) or is_loop_header(target) or target is block or len(block.predecessors) > MOST_MOVED_EDGES:
+        return
+    if len(target.predecessors) > MOST_EDGES or len(instrs) > MOST_PHIS:
         return
     phis = flow.phis_of(target)
     at = position_of(target.predecessors, block) if phis else 0
@@ -157,7 +163,7 @@ def _form_select(b: Builder, block: Block) -> bool:
     join = yes.successors[0] if yes in arms else yes
     if join is not (no.successors[0] if no in arms else no) or is_loop_header(join):
         return False
-    if block.chances and min(block.chances) < EVEN_ENOUGH:
+    if len(join.predecessors) > MOST_EDGES or (block.chances and min(block.chances) < EVEN_ENOUGH):
         return False
     cost = sum([_speculation_cost(b, arm) for arm in arms])
     if cost > MOST_SPECULATED:

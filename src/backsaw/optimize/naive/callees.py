@@ -119,7 +119,7 @@ def _is_self_contained(body: Function) -> bool:
     frame = body.frame
     if frame.is_dynamic or frame.saves_everything or frame.guard is not None:
         return False
-    if body.data or body.filters or any([caught is not None for caught in body.caught_types]):
+    if body.data or body.shared_data or body.filters or any([caught is not None for caught in body.caught_types]):
         return False
     if body.caught_types and body.unit.summary.has_text(body.source, "@llvm.eh.typeid.for"):
         return False

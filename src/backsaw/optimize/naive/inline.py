@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final, final
 
-from backsaw.ir.lexer import INDEX_BITS
+from backsaw.ir.lexer import INDEX_BITS, is_number
 from backsaw.ir.module import Global
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
@@ -65,6 +65,8 @@ class Inliner:
         self.prepare = prepare
         self.budget = BUDGET + BUDGET_FACTOR * sum([size_of(block) for block in function.blocks])
         self.spent = 0
+        limit = function.source.attributes.get("inline-max-stacksize", "")
+        self.largest_frame = min(int(limit), LARGEST_FRAME) if is_number(limit) else LARGEST_FRAME
         self.allowed: dict[Global, bool] = {}
 
     def run(self) -> bool:
@@ -115,7 +117,7 @@ class Inliner:
         measures, own = _measures(body), 1 + len(instr.args)
         if "alwaysinline" in source.attributes or "alwaysinline" in site.attributes:
             is_wanted = measures.size <= LARGEST_FORCED and self.spent <= FORCED_FACTOR * self.budget
-        elif measures.locals > LARGEST_FRAME or (measures.size > own and self.spent > self.budget):
+        elif measures.locals > self.largest_frame or (measures.size > own and self.spent > self.budget):
             is_wanted = False
         else:
             is_wanted = measures.size <= own + self._allowance(instr, block, source, home == function.source.start)

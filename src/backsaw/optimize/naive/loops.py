@@ -69,6 +69,21 @@ def _is_acyclic(loop: Loop) -> bool:
     return all([source.index < block.index for block in loop.blocks[1:] for source in block.predecessors])
 
 
+def end_idle_loops(function: Function, loops: list[Loop]) -> bool:
+    """A loop that only counts by one to its end leaves in its first round. Needs use counts. Tells whether any did."""
+    changed = False
+    for loop in loops:
+        block = loop.header
+        test = end_test_of(loop) if len(loop.blocks) == 1 and len(block.instrs) == 4 else None
+        if test is None or test.op is not G.NE or abs(test.counter.amount.number) != 1 or not test.is_after:
+            continue
+        branch = block.instrs[-1]
+        if test.counter.phi.result.uses == 1 and test.counter.step.result.uses == 2 and branch.args[0].uses == 1:
+            branch.args[0] = function.constant(function.word, int(block.successors[0] is not block))
+            changed = True
+    return changed
+
+
 def hoist_loads(function: Function, loops: list[Loop]) -> None:
     """A load leaves a loop that cannot change it, if it cannot fault or is sure to run. Its address goes first."""
     writes = find_writes(function.blocks, loops)
@@ -127,4 +142,4 @@ def _is_safe(function: Function, instr: Instr, writes: Writes, runs: bool) -> bo
     region = Region(instr.args[0], instr.memory.size)
     if writes.may_change(region) and constant_variable(region.object) is None:
         return False
-    return runs or region.can_always_be_read(function)
+    return runs or region.can_always_be_read(function, instr.memory.align)

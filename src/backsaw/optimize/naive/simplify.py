@@ -10,6 +10,7 @@ Spoils: the order of the blocks, dominators and loops, if it drops an edge. It l
 from __future__ import annotations
 
 from typing import Final, final
+from zlib import crc32
 
 from backsaw.ir.types import INTEGER
 from backsaw.mir import facts, fold
@@ -37,8 +38,8 @@ from backsaw.optimize.naive.constants import evaluate_rest, read_constant
 from backsaw.optimize.naive.contents import Contents
 from backsaw.optimize.naive.guards import UNKNOWN, Guard, guard_of, outcome, truth_of
 
-PRIME: Final = 1073741789
-FACTOR: Final = 1000003
+PRIME: Final = 16777213  # hashes stay below it, so that their products are small integers
+FACTOR: Final = 40503
 DEEPEST: Final = 12  # rules within rules
 
 
@@ -135,8 +136,8 @@ class Simplifier(Builder):
         ):
             self.computed[code] = instr
             return None
-        if other.detail != instr.detail or other.args[0] is not instr.args[0]:
-            other.detail = None if other.detail != G.COUNTER else other.detail
+        if other.op is not G.TRUNC and (other.detail != instr.detail or other.args[0] is not instr.args[0]):
+            other.detail = None  # it now serves users that were promised less
         return other.result
 
     def _phi(self, phi: Instr) -> Value | None:
@@ -192,6 +193,12 @@ class Simplifier(Builder):
         self.has_dropped_edge = True
 
 
+def has_marks(instr: Instr) -> bool:
+    """Whether its `detail`, if it has one, is a promise such as `nsw` and no part of what it does."""
+    op = instr.op
+    return op is G.ADD or op is G.SUB or op is G.MUL or op is G.SHL or op is G.TRUNC
+
+
 def _is_unreachable(block: Block) -> bool:
     for source in block.predecessors:  # noqa: SIM110
         if not block.dominates(source):
@@ -222,24 +229,32 @@ def _infer(instr: Instr) -> None:
 
 def _hash(instr: Instr) -> int:
     """The same in every process, since a collision loses a chance."""
-    code = instr.result.type.bits + 131 * len(instr.op.name) + 8191 * ord(instr.op.name[-1]) + ord(instr.op.name[0])
-    is_commutative = instr.op.swapped is instr.op
+    op = instr.op
+    code = (instr.result.type.bits + _NAME_HASHES.get(op, 0)) % PRIME
     for arg in instr.args:
         part = arg.number % PRIME * 8 + arg.kind
-        if arg.kind == SYMBOL and isinstance(arg, Symbol) and arg.source is not None:
-            part += arg.source.position % PRIME
+        if arg.kind == SYMBOL and isinstance(arg, Symbol):
+            part += _hash_of_name(arg.name)
         elif arg.kind == STACK and isinstance(arg, StackAddress):
             part += arg.slot.number * FACTOR
         part %= PRIME
-        code = (code + part * (part + FACTOR) if is_commutative else code * FACTOR + part) % PRIME
+        code = (code + part * (part + FACTOR) if op.swapped is op else code * FACTOR + part) % PRIME
     return code
+
+
+def _hash_of_name(name: str) -> int:
+    code: int = crc32(name.encode("latin-1"))
+    return code % PRIME
+
+
+_NAME_HASHES: Final = {op: _hash_of_name(name) for name, op in G.BY_NAME.items()}
 
 
 def _can_serve(earlier: Instr, instr: Instr) -> bool:
     own, theirs = instr.result, earlier.result
     if earlier.op is not instr.op or theirs.type is not own.type or len(earlier.args) != len(instr.args):
         return False
-    if (instr.op is G.FMATH or instr.op is G.REDUCE or instr.op is G.STRICT) and earlier.detail != instr.detail:
+    if earlier.detail != instr.detail and not has_marks(instr):
         return False
     if theirs.signed_bits < own.signed_bits or theirs.unsigned_bits < own.unsigned_bits:
         return False  # those facts may hold only where it is not poison

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import final
 
+from backsaw.ir.code import Instruction
 from backsaw.ir.types import I8, I32
 from backsaw.mir import flow
 from backsaw.mir import generic as G
@@ -13,6 +14,14 @@ from backsaw.mir.code import CONSTANT, VIRTUAL, Access, Block, Instr, Slot, Stac
 from backsaw.mir.function import Function, JumpTable
 from backsaw.optimize.naive.variables import copy_facts, new_phi
 from backsaw.translate.intrinsics import type_number
+
+
+def _placed_at(origin: Instruction | None, site: Instruction | None) -> Instruction | None:
+    if origin is None or site is None:
+        return origin
+    moved = Instruction(origin.opcode, origin.operands, origin.position)
+    moved.call, moved.debug_location = origin.call, site.debug_location
+    return moved
 
 
 @final
@@ -30,6 +39,7 @@ class Splice:
         self.landing = site.detail.landing
         self.body = body
         self.group = first_group
+        self.hides_lines = "no-inline-line-tables" in b.function.source.attributes
         self.values: list[Value | None] = [None] * len(body.values)
         self.slots: dict[Slot, Slot] = {}
         self.twins = [b.function.new_block() for _ in body.blocks]
@@ -101,7 +111,7 @@ class Splice:
 
     def _copy(self, instr: Instr) -> None:
         b = self.b
-        b.origin = instr.origin
+        b.origin = _placed_at(instr.origin, self.site.origin) if self.hides_lines else instr.origin
         args = [self._value(arg) for arg in instr.args]
         if instr.op is G.RETURN:
             for index, values in enumerate(self.results):

@@ -14,14 +14,14 @@ from typing import Final
 from backsaw.mir import generic as G
 from backsaw.mir.code import Loop, Symbol
 from backsaw.mir.function import Function
-from backsaw.mir.uses import count_uses
+from backsaw.mir.uses import count_uses, update_uses
 from backsaw.optimize.naive.blocks import form_selects, restructure, tidy_blocks
 from backsaw.optimize.naive.counters import improve_counters
 from backsaw.optimize.naive.inline import Inliner
 from backsaw.optimize.naive.locals import settle_locals
-from backsaw.optimize.naive.loops import hoist_loads, rotate_loops, unroll_loops
+from backsaw.optimize.naive.loops import end_idle_loops, hoist_loads, rotate_loops, unroll_loops
 from backsaw.optimize.naive.promote import promote_slots
-from backsaw.optimize.naive.simplify import simplify
+from backsaw.optimize.naive.simplify import has_marks, simplify
 from backsaw.optimize.naive.threads import thread_branches
 from backsaw.translate.freezing import drop_needless
 from backsaw.translate.function import translate_source
@@ -35,13 +35,12 @@ MOST_UNROLLINGS: Final = 2
 
 def promote(function: Function) -> None:
     loops = restructure(function)
-    if not promote_slots(function):
-        count_uses(function)
-        _simplify(function, loops, function.level == 3)
-        return
-    function.is_reworked = True
+    function.is_reworked = promote_slots(function) or function.level == 3
     count_uses(function)
-    _simplify_and_promote(function, loops)
+    if function.is_reworked:
+        _simplify_and_promote(function, loops)
+    else:
+        _simplify(function, loops, False)
 
 
 def inline(function: Function) -> None:
@@ -50,10 +49,10 @@ def inline(function: Function) -> None:
 
 
 def reshape(function: Function) -> None:
-    if function.is_reworked or function.level == 3:
-        loops = _clean(function, True)
-        if loops:
-            _reshape_loops(function, loops)
+    if function.is_reworked:
+        update_uses(function)
+        if any([block.loop is not None for block in function.blocks]):
+            _reshape_loops(function, _clean(function, True))
         if form_selects(function):
             _simplify(function, _clean(function))
     _settle(function)
@@ -64,13 +63,13 @@ def _settle(function: Function) -> None:
     settle_locals(function)
     if not function.trusts_wrap_flags:
         drop_needless(function)
-    count_uses(function)
+        function.has_use_counts = False
     if function.level == 3:
+        update_uses(function)
         function.callees = _callees(function)
     for block in function.blocks:
         for instr in block.instrs:
-            op = instr.op
-            if instr.detail is not None and (op is G.ADD or op is G.SUB or op is G.MUL or op is G.SHL or op is G.TRUNC):
+            if instr.detail is not None and has_marks(instr):
                 instr.detail = None
     function.has_use_counts = False
 
@@ -124,7 +123,7 @@ def _inline(function: Function, inliner: Inliner) -> None:
         _simplify_and_promote(function, _clean(function))
 
 
-def _reshape_loops(function: Function, loops: list[Loop]) -> list[Loop]:
+def _reshape_loops(function: Function, loops: list[Loop]) -> None:
     if rotate_loops(function, loops):
         _simplify(function, _clean(function))
         loops = _clean(function, True)
@@ -136,4 +135,5 @@ def _reshape_loops(function: Function, loops: list[Loop]) -> list[Loop]:
     hoist_loads(function, loops)
     improve_counters(function, loops)
     count_uses(function)
-    return _simplify(function, loops) if loops else loops
+    if loops and end_idle_loops(function, _simplify(function, loops)):
+        _simplify(function, _clean(function))

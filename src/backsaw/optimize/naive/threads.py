@@ -3,6 +3,8 @@
     a && b      br a, more, join;  more: br join;  join: c = phi(0, b); br c, yes, no
     becomes     br a, more, no;    more: br b, yes, no
 
+At -O3 the branches before the predecessor may decide too.
+
 Needs: dominators and loops, and no replacements pending.
 Spoils: use counts. It leaves replacements pending, and the branches to `simplify`.
 """
@@ -27,7 +29,7 @@ MOST_PREDECESSORS: Final = 64
 
 def thread_branches(function: Function) -> bool:
     """Tells whether there were any."""
-    guards = find_guards(function.blocks)
+    guards = find_guards(function.blocks) if function.level == 3 else []
     copier = Copier(function, "thread")
     largest = 1 if function.prefers_size else LARGEST
     chosen: list[tuple[Block, Block]] = []
@@ -36,11 +38,11 @@ def thread_branches(function: Function) -> bool:
             continue
         if is_loop_header(block) or len(block.instrs) > MOST_INSTRUCTIONS:
             continue
-        sources = [
-            source
-            for index, source in enumerate(block.predecessors)
-            if is_ordinary_edge(source) and _decides(block, index, guard_on_edge(source, block, guards[source.index]))
-        ]
+        sources: list[Block] = []
+        for index, source in enumerate(block.predecessors):
+            guard = guard_on_edge(source, block, guards[source.index]) if guards else None
+            if is_ordinary_edge(source) and _decides(block, index, guard):
+                sources.append(source)
         if sources and size_of(block) <= largest and may_copy(block):
             chosen += [(source, block) for source in sources]
     for source, block in reversed(chosen):
