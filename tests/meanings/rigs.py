@@ -81,4 +81,14 @@ RIGS = {
         enter="msr apsr_nzcvq, r7",
         exempt=r"(?s:.*)\b(pc|sp|list)\b|ldr.*label|(ldr|str)ex|lda|stl|vpush|vpop|clrex|dmb|mrc|mcr|bx|.inst|bkpt",
     ),
+    "aarch64": Rig(
+        {"aarch64": ""},
+        [(f"x{n}", f"x{n}") for n in range(6)],
+        "x6",
+        "mov x6, #1",
+        "mrs x7, nzcv; ret",
+        states={name: ("x7", 31 - at, 1) for at, name in enumerate("nzcv")},
+        enter="msr nzcv, x7",
+        exempt=r"adrp|br|ret|mrs|dmb|hint|prfm",
+    ),
 }

@@ -54,6 +54,7 @@ def build(options: Options) -> Target:
     target.constant_registers = [R.ZERO]
     target.zero_register, target.stack_move = R.ZERO, STACK_MOVE
     target.keeps_zero_extension = True
+    target.meanings = f"{__name__}.meanings"
     target.transfers |= memory.SIZES
     target.add_pass("sink", step_in_accesses, "index")
     target.add_pass("expand", FLAGS.reuse, "reuse-flags")

@@ -40,7 +40,7 @@ def vector(name: str, type: Type, spelling: str = "") -> Field:
 
 
 def _page(name: str, number: int, spelling: str) -> Relocation:
-    return Relocation(name, number, spelling, RELATIVE, align=4096, shift=12)
+    return Relocation(name, number, spelling, RELATIVE, align=4096, shift=12, origin=0 if spelling == PAGE else None)
 
 
 def _low(name: str, number: int, spelling: str = LOW) -> Relocation:

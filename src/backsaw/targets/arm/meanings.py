@@ -7,14 +7,12 @@ from typing import Any
 from backsaw.ir.types import I64, INTEGER
 from backsaw.machine.target import Target
 from backsaw.mir import generic as G
-from backsaw.mir.means import UNKNOWN, State, bit, carry_out, inverted, low, merged, sets, written
+from backsaw.mir.means import UNKNOWN, bit, carry_out, inverted, low, merged, sets, written
 from backsaw.mir.ops import BRANCHES, LOADS, STORES, Op, Tree
 from backsaw.targets.arm.fields import CONDITIONS
+from backsaw.targets.nzcv import FLAGS, HOLDS, C, V
 
-FLAGS = [State(name) for name in "nzcv"]
-N, Z, C, V = (G.AND(flag, 1) for flag in FLAGS)
-_EVEN_CONDITIONS = [Z, C, N, V, G.AND(C, G.XOR(Z, 1)), G.EQ(N, V), G.AND(G.XOR(Z, 1), G.EQ(N, V))]
-_HOLDS = {name: G.XOR(_EVEN_CONDITIONS[number >> 1], number & 1) for number, name in enumerate(CONDITIONS)}
+_HOLDS = dict(zip(CONDITIONS, HOLDS, strict=False))
 _SHIFTS = {"lsl": G.SHL, "lsr": G.LSHR, "asr": G.ASHR, "ror": G.ROTR}
 _EXTENSIONS: dict[str, Callable[[object], Tree]] = {
     **{"sxtb": lambda m: G.SEXT_INREG(m, 8), "sxth": lambda m: G.SEXT_INREG(m, 16)},
