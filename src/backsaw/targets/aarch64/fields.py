@@ -1,6 +1,6 @@
 """Operands: registers by the names of their parts, conditions, and immediates with odd encodings."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 from backsaw.ir.types import F32, I32, Type
 from backsaw.mir.code import Value
@@ -121,6 +121,12 @@ def bit_field(mask: int, bits: int) -> tuple[int, int]:
     return lowest, 0 if ones & (ones + 1) else ones.bit_length()
 
 
+def is_bit_field(mask: int, bits: int) -> bool:
+    mask = unsigned(mask, bits)
+    return mask != 0 and not mask + (mask & -mask) & mask
+
+
+@lru_cache(1024)  # which also spares `backsaw check` from following each of the 5,334 codes
 def logical_code(number: int, bits: int) -> int:
     """N, immr and imms for a rotated run of ones that repeats through the register; -1 for any other number."""
     element, size = unsigned(number, bits), bits

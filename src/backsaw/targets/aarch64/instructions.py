@@ -176,7 +176,7 @@ class Width:
                 [(0, 12, 10)],
                 low=-(1 << bits - 1),
                 high=(1 << bits) - 1,
-                accepts=lambda mask: bit_field(mask, bits)[1] > 0,
+                accepts=lambda mask: F.is_bit_field(mask, bits),
                 encode=lambda mask: encode(*bit_field(mask, bits)),
                 show=lambda mask: "{}, #{}".format(*bit_field(mask.number, bits)),
             )

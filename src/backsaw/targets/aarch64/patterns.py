@@ -29,7 +29,7 @@ from backsaw.select.patterns import (
 from backsaw.targets.aarch64 import conditions, floats, memory, pseudos
 from backsaw.targets.aarch64 import instructions as A
 from backsaw.targets.aarch64.conditions import SHIFTS, extensions
-from backsaw.targets.aarch64.fields import addend, bit_field
+from backsaw.targets.aarch64.fields import addend, is_bit_field, unsigned
 from backsaw.targets.aarch64.instructions import FLAGS, W, Width, X
 from backsaw.targets.aarch64.registers import ZERO
 
@@ -177,7 +177,7 @@ def _bit_fields(p: Patterns, width: Width) -> None:
     p.select(
         G.AND(G.SHL(x, amount), constant).of(type),
         width.ubfiz(x, constant),
-        lambda m: (field := bit_field(m[constant].number, bits))[0] == shifted(m) and field[1] > 0,
+        lambda m: _is_field_from(m[constant].number, shifted(m), bits),
     )
     joined = G.OR(G.SHL(x, back), G.LSHR(y, amount)).of(type)
     p.select(joined, width.extr(x, y, amount), lambda match: match[back].number + shifted(match) == bits)
@@ -187,15 +187,18 @@ def _bit_fields(p: Patterns, width: Width) -> None:
     p.select(G.OR(G.AND(x, constant), G.AND(y, low_mask)).of(type), width.bfi(x, y, gap), _fills_bottom)
 
 
+def _is_field_from(mask: int, lowest: int, bits: int) -> bool:
+    return is_bit_field(mask, bits) and unsigned(mask & -mask, bits) == 1 << lowest
+
+
 def _fills_gap(match: Match) -> bool:
     """Whether the shifted value begins where the mask's zeros do, and has no ones beyond them."""
-    bits = match[x].type.bits
-    lowest, count = bit_field(~match[constant].number, bits)
-    if not count or match[other_constant].number != lowest:
+    bits, gap, lowest = match[x].type.bits, ~match[constant].number, match[other_constant].number
+    if not _is_field_from(gap, lowest, bits):
         return False
     if "mask" in match.slots:
-        return match[Hole("mask")].number == ~match[constant].number
-    return match[y].unsigned_bits <= count or lowest + count == bits
+        return match[Hole("mask")].number == gap
+    return gap < 0 or gap >> lowest >= (1 << match[y].unsigned_bits) - 1
 
 
 def _fills_bottom(match: Match) -> bool:
