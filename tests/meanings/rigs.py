@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from backsaw.mir.ops import EFFECTS
+from backsaw.targets.x86.instructions import TABLE_ENTRY
+
 
 class Rig(NamedTuple):
     """`operands` are (Backsaw's name, the prover's) for registers that may be given to fields, and so is `mark`."""
@@ -19,6 +22,8 @@ class Rig(NamedTuple):
     derived: Callable = lambda target: []  # instructions that are made on demand
     only_wide: str = "$"  # matches those that the 32-bit machines lack
     exempt: str = ""  # matches the syntax of those without a meaning: fences, exclusives, lists, readers of pc
+    is_exempt: Callable = lambda op: False  # likewise, where the syntax does not tell
+    samples: int = 6  # of each instruction
 
 
 def _conditional(target):
@@ -90,5 +95,18 @@ RIGS = {
         states={name: ("x7", 31 - at, 1) for at, name in enumerate("nzcv")},
         enter="msr nzcv, x7",
         exempt=r"adrp|br|ret|mrs|dmb|hint|prfm",
+        samples=2,
+    ),
+    "x86": Rig(
+        {"x86_64": "-mcpu=x86-64-v3"},
+        [(name, name) for name in ("rax", "rcx", "rdx", "rsi", "rdi", "r8")],
+        "r9",
+        "movl $1, %r9d",
+        "pushfq; popq %r10; retq",
+        states={name: ("r10", at, 1) for name, at in {"cf": 0, "pf": 2, "zf": 6, "sf": 7, "of": 11}.items()},
+        enter="pushq %r10; popfq",
+        exempt=r"f|jmpq|ret|push|pop[q ]|lock|xchg|mfence|notrack",
+        is_exempt=lambda op: op.form.segment or op is TABLE_ENTRY or op.flags & EFFECTS,
+        samples=3,
     ),
 }

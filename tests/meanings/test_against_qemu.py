@@ -15,7 +15,7 @@ from backsaw.meanings.reading import trees_of
 from backsaw.mir.code import Instr, Register
 from backsaw.mir.function import Function
 from backsaw.mir.means import State
-from backsaw.mir.ops import BRANCHES, CALLS
+from backsaw.mir.ops import BRANCHES, CALLS, TRAPS
 from backsaw.mir.unit import Unit
 from backsaw.prover import terms
 from backsaw.prover.image import Image
@@ -23,9 +23,12 @@ from backsaw.prover.isa import isa_of
 from backsaw.prover.replay import emulate
 from backsaw.soundness.machine import Machine
 from tests.meanings.rigs import RIGS
-from tests.prover.tools import VARIANTS, function, interesting, runs
+from tests.meanings.x86_runs import emulate_x86
+from tests.prover import tools
+from tests.prover.tools import function, interesting, runs
 from tests.test_encodings import draw_number
 
+VARIANTS = tools.VARIANTS | {"x86_64": ("x86_64-linux-gnu", "")}
 HEAP, ROOM = 0x20000000, 32
 UNKNOWNS = [0, -1, 0x5A5A5A5A5A5A5A5A, 0x25A5A5A5A5A5A5A5]
 
@@ -70,8 +73,11 @@ class Sample:
 
     def draw(self, op, rng):
         free, operands = rng.sample(list(self.registers), len(self.registers)), []
+        free = [one for one in free if all(one is not field.only for field in op.defs + op.args)]
         for field in op.defs + op.args[: len(op.args) - bool(op.flags & BRANCHES)]:
-            if field.tied >= 0:
+            if field.only is not None:
+                operands.append(field.only)
+            elif field.tied >= 0:
                 operands.append(operands[field.tied])
             elif field.is_register:
                 operands.append(
@@ -160,6 +166,22 @@ class _Preset(Machine):
         return super().read(place)
 
 
+def usable_sample(rig, target, op, rng, number):
+    """Few operands suit a division that takes two words."""
+    drawn = (Sample(rig, target, op, rng, number) for _ in range(50 if op.flags & TRAPS else 1))
+    return next((each for each in drawn if each.instr and each.is_defined() and each.aim(rng)), None)
+
+
+def outcome_of(name, obj, samples, memory, folder):
+    if name == "x86_64":
+        return emulate_x86(obj, [(f"f{each.place}", each.inputs) for each in samples], HEAP, memory, folder)
+    image = Image(obj, "")
+    model = isa_of(image, "")
+    model.link(image)
+    calls = [(image.functions[f"f{each.place}"].address, each.inputs) for each in samples]
+    return emulate(model, image, calls, {HEAP: memory})
+
+
 def assemble(name, samples):
     """Drops the samples that the assembler refuses, such as those for another word size."""
     triple, flags = VARIANTS[name]
@@ -178,7 +200,7 @@ def assemble(name, samples):
 
 
 @pytest.mark.parametrize("isa", RIGS)
-def test_meanings_agree_with_qemu(isa, sweep):
+def test_meanings_agree_with_qemu(isa, sweep, tmp_path):
     rig, declared, compared, wrong = RIGS[isa], set(), set(), {}
     if not all(map(runs, rig.machines)):
         pytest.skip("this QEMU lacks Zicond, Zabha or Zacas")
@@ -186,16 +208,14 @@ def test_meanings_agree_with_qemu(isa, sweep):
         target, rng = target_of(name, flags), random.Random(name)
         ops = [*target.assembly.instructions, *rig.derived(target)]
         ops = [op for op in ops if is_integer(op) and not op.flags & CALLS]
-        ops = [op for op in ops if not re.match(rig.exempt, op.syntax)]
+        ops = [op for op in ops if not re.match(rig.exempt, op.syntax) and not rig.is_exempt(op)]
         assert [op.syntax for op in ops if trees_of(target, op) is None] == []
         ops = [op for op in ops if target.word.bits == 64 or not re.match(rig.only_wide, op.name)]
-        drawn = [Sample(rig, target, op, rng, number) for number, op in enumerate(ops * (60 if sweep else 6))]
-        obj, samples = assemble(name, [each for each in drawn if each.instr and each.is_defined() and each.aim(rng)])
-        image, before = Image(obj, ""), rng.randbytes(ROOM * len(drawn))
-        model = isa_of(image, "")
-        model.link(image)
-        calls = [(image.functions[f"f{each.place}"].address, each.inputs) for each in samples]
-        outcome = emulate(model, image, calls, {HEAP: before})
+        ops *= 60 if sweep else rig.samples
+        drawn = [usable_sample(rig, target, op, rng, number) for number, op in enumerate(ops)]
+        obj, samples = assemble(name, list(filter(None, drawn)))
+        before = rng.randbytes(ROOM * len(drawn))
+        outcome = outcome_of(name, obj, samples, before, tmp_path)
         for sample, registers in zip(samples, outcome.registers, strict=True):
             for difference in sample.differences(before, registers, outcome.memory[HEAP]):
                 inputs = {register: hex(value) for register, value in sample.inputs.items()}

@@ -98,9 +98,10 @@ def test_bad_input_has_its_own_status(arguments):
     assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (2, "", False)
 
 
-@pytest.mark.parametrize(
-    "target", ["riscv64", "riscv32", "mips", "mips64el", "mips32r6", "powerpc", "powerpc64le", "arm", "thumb", "thumb1"]
-)
+TARGETS = ["riscv64", "riscv32", "mips", "mips64el", "mips32r6", "powerpc", "powerpc64le", "arm", "thumb", "thumb1"]
+
+
+@pytest.mark.parametrize("target", [*TARGETS, "aarch64", "x86_64"])
 def test_the_built_in_patterns_are_right(target, sweep):
     if not sweep and target not in ("riscv64", "mips64el", "powerpc", "thumb1"):
         pytest.skip("only in the sweep")
@@ -110,7 +111,7 @@ def test_the_built_in_patterns_are_right(target, sweep):
     assert counts["proved"] >= 0.9 * sum(counts.values())
 
 
-@pytest.mark.parametrize("target", ["riscv64", "mips64el", "powerpc64le", "arm"])
+@pytest.mark.parametrize("target", ["riscv64", "mips64el", "powerpc64le", "arm", "aarch64", "x86_64"])
 def test_planted_faults_are_refuted_or_harmless(target, sweep):
     """Some are proved: a commutative swap, say, or a shift whose range takes in the whole width, which never occurs."""
     command = [sys.executable, "-m", "tests.meanings.planting", target, "1", "25" if sweep else "10"]

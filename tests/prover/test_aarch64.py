@@ -2,6 +2,7 @@
 
 import pytest
 
+import backsaw
 from backsaw import verify
 from backsaw.prover.audit import audit
 from tests.prover.test_atomicity import spec as cell
@@ -187,3 +188,31 @@ def test_llcs_protected_code_in_the_large_model():
 def test_gcc_calls_outline_atomics_unless_told(target, status):
     findings = audit("aarch64-linux-gnu-gcc", target, operations=["or"], widths=[16])
     assert {each.status for each in findings if each.cell.operand != "unused"} == {status}
+
+
+PLUGIN = """
+from backsaw.mir import generic as G
+from backsaw.mir.ops import Op
+from backsaw.select.patterns import x, y
+from backsaw.targets.aarch64.instructions import X
+
+SMAX = Op("smax {rd}, {rn}, {rm}", [X.rd], [X.rn, X.rm], 0x9AC06000, means=G.SMAX(X.rn, X.rm))
+
+
+def extend(target):
+    target.add_instructions(SMAX)
+    target.rules.of(G.SMAX).legal_for(target.word)
+    target.patterns.select(G.SMAX(x, y).of(target.word), SMAX(x, y))
+"""
+
+
+@pytest.mark.parametrize(("pattern", "status"), [("SMAX(x, y))", "proved"), ("SMAX(y, y))", "refuted")])
+def test_a_plug_ins_instruction_may_name_the_zero_register(pattern, status, tmp_path):
+    path = tmp_path / "cssc.py"
+    path.write_text(PLUGIN.replace("SMAX(x, y))", pattern))
+    ir = spec("i64:i64 %a", "%r = call i64 @llvm.smax.i64(i64 %a, i64 0)", "ret i64 %r")
+    (result,) = verify(
+        ir, backsaw.compile(ir, triple="aarch64-linux-gnu", filetype="obj", plugins=[path]), plugins=[path]
+    )
+    assert (result.status, result.trusted) == (status, ["smax"])
+    assert result.code[0].text.endswith("zero")

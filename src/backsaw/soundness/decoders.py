@@ -83,8 +83,11 @@ class _Places:
 
     def __init__(self, target: Target, isa: Isa) -> None:
         self.isa = isa
+        self.general = dict(enumerate(isa.numbered))
+        if target.zero_register is not None:  # AArch64's has a number beyond the others
+            self.general[target.zero_register.number] = "zero"
         general = [*target.banks[0].registers, target.stack_pointer, target.zero_register]
-        self._by_unit = {each.units[0]: isa.numbered[each.number] for each in general if each is not None}
+        self._by_unit = {each.units[0]: self.general[each.number] for each in general if each is not None}
         self._banked = {each for bank in target.banks for each in bank.registers}
         # A plug-in's own state may have the name of one of these.
         values = vars(import_module(target.meanings)).values() if target.meanings else ()
@@ -167,7 +170,7 @@ class _Added:
         bank = self.target.bank_of.get(field.type)
         numbers = [each.number for each in bank.registers] if bank else []
         if bank is self.target.banks[0] and field.encode is None:  # those too that are never allocated
-            numbers = list(range(1 << (len(self.places.isa.numbered) - 1).bit_length()))
+            numbers = sorted({*range(1 << (len(self.places.isa.numbered) - 1).bit_length()), *self.places.general})
         own = word & bits_of(field)
         return [number for number in numbers if field.registers >> number & 1 and place(field, number) == own]
 
@@ -182,7 +185,7 @@ class _Added:
             raise Undecided(f"`{op.name}` has the flag EFFECTS, so it does more than its meaning says")
 
     def _operand(self, field: Field, found: list[int]) -> Operand:
-        name, numbered = f"the field {field.name} of `{self.op.name}`", self.places.isa.numbered
+        name = f"the field {field.name} of `{self.op.name}`"
         if len(found) != 1:
             what = f"both {found[0]} and {found[1]}" if found else "no operand that it is known to take"
             raise Undecided(f"the bits in {name} stand for {what}")
@@ -191,9 +194,9 @@ class _Added:
         bank = self.target.bank_of[field.type]
         if bank is not self.target.banks[0]:
             return self.registers(next(each for each in bank.registers if each.number == found[0]))
-        if found[0] >= len(numbered):
+        if found[0] not in self.places.general:
             raise Undecided(f"{name} names the program counter")
-        return [numbered[found[0]]]
+        return [self.places.general[found[0]]]
 
     def registers(self, own: means.State | Register) -> list[str]:
         if found := self.places.registers(own):

@@ -21,7 +21,7 @@ from backsaw.mir.ops import ALL_BITS, Op
 from backsaw.mir.unit import Unit
 from backsaw.prover.terms import FALSE, TRUE, Term, choose, variable
 from backsaw.select import tables
-from backsaw.select.holes import ANY_KIND, TESTED
+from backsaw.select.holes import ANY_KIND, TESTED, memory
 from backsaw.select.patterns import boolean
 from backsaw.select.tables import Matcher, Node
 from backsaw.soundness.machine import Memory, Touch, address_of
@@ -114,6 +114,8 @@ class Instance:
         self.block = watched(_Place(""), "the block", "loop instrs successors predecessors chances cold")
         self.function.blocks.append(self.block)
         self.names = {slot: getattr(key, "name", str(key)) for key, slot in matcher.slots.items()}
+        self._memory_slot = matcher.slots.get(memory, -1)
+        self._is_plain_load = matcher.source.op is G.LOAD
         self.holes: dict[int, Value] = {}
         self.terms: dict[Value, Term] = {}
         self.assumed = TRUE
@@ -153,11 +155,47 @@ class Instance:
             if self._pick([True, False]):
                 return base
             return self._add(G.ADD, [type], [base, self._operand(node.children[1], type)]).result
-        if node.slot not in self.holes:
+        if node.slot == self._memory_slot and node.slot not in self.holes:
+            self.holes[node.slot] = self._compound_address()
+        elif node.slot not in self.holes:
             self.holes[node.slot] = self._leaf(node, type, self.names[node.slot], is_amount)
         if self.holes[node.slot].type is not type:
             raise Excluded
         return self.holes[node.slot]
+
+    def _compound_address(self) -> Value:
+        """One with every part. All patterns take it apart by the same code, so only plain loads try other shapes."""
+        word = self.word
+
+        def has_part() -> bool:
+            return not self._is_plain_load or bool(self._pick([True, False]))
+
+        def register(name: str) -> Value:
+            value = self._register(word, name)
+            self.terms[value] = variable(name, word.bits)
+            return value
+
+        def combined(op: Op, value: Value, name: str, low: int, high: int) -> Value:
+            number = self.function.constant(word, self.run.number(name, low, high))
+            return self._add(op, [word], [value, number]).result
+
+        limits = -1 << word.bits - 1, (1 << word.bits - 1) - 1
+        kind = self._pick([VIRTUAL, SYMBOL, STACK]) if self._is_plain_load else VIRTUAL
+        address = register("the base") if kind == VIRTUAL else self._place(kind, "the base")
+        if has_part():
+            if self._is_plain_load and has_part():
+                address = combined(G.ADD, address, "the inner offset", *limits)
+            index = register("the index")
+            index = combined(G.SHL, index, "the scale", 1, word.bits - 1) if has_part() else index
+            address = self._add(G.ADD, [word], [address, index] if has_part() else [index, address]).result
+        return combined(G.ADD, address, "the offset", *limits) if has_part() else address
+
+    def _place(self, kind: int, name: str) -> Value:
+        if kind == STACK:
+            return StackAddress(self.function.frame.add(1, 1), self.word, 0)
+        sources = [None, _any_global(), *[_any_global("internal")] * self.run.is_sample]
+        made = Symbol(name, self.word, self._pick([True, False]), self._pick(sources))
+        return made.but(offset=self.run.number(f"the addend of {name}", 0, (1 << 20) - 1))
 
     def _leaf(self, node: Node, type: Type, name: str, is_amount: bool) -> Value:
         kind = CONSTANT if node.kind == tables.IMMEDIATE else node.value_kind
@@ -165,12 +203,8 @@ class Instance:
             kind = self._pick([VIRTUAL, CONSTANT])
         if kind in (SYMBOL, STACK) and type is not self.word:
             raise Excluded
-        if kind == STACK:
-            return StackAddress(self.function.frame.add(1, 1), type, 0)
-        if kind == SYMBOL:
-            sources = [None, _any_global(), *[_any_global("internal")] * self.run.is_sample]
-            made = Symbol(name, type, self._pick([True, False]), self._pick(sources))
-            return made.but(offset=self.run.number(f"the addend of {name}", 0, (1 << 20) - 1))
+        if kind in (SYMBOL, STACK):
+            return self._place(kind, name)
         if kind == CONSTANT:
             low, high = (1, type.bits - 1) if is_amount else (-1 << type.bits - 1, (1 << type.bits - 1) - 1)
             low, high = max(node.field.low, low), min(node.field.high, high)

@@ -9,7 +9,7 @@ from backsaw.ir.types import Type
 from backsaw.machine.target import Target
 from backsaw.meanings.reading import READS, Reading, register_type, trees_of
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, Block, Instr, Label, Register, StackAddress, Symbol, Value
+from backsaw.mir.code import ABSENT, CONSTANT, Block, Instr, Label, Register, StackAddress, Symbol, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.means import UNKNOWN, State
@@ -104,6 +104,7 @@ class Machine:
         self.jumps: dict[object, Term] = {self.exit.block: FALSE}  # under which each label is jumped to
         self.intact = TRUE  # expansions leave alone what they must
         self.reaches: dict[Term, int] = {}  # the bits of each distance that relocations give
+        self.unsigned: list[Term] = []  # the distances that fill a field which takes unsigned words
         self.unknowns = count()
 
     @property
@@ -114,6 +115,8 @@ class Machine:
         return variable(f"unknown {next(self.unknowns)}", bits)
 
     def read(self, place: Value | State) -> Term:
+        if place is ABSENT:
+            return constant(0, self.target.word.bits)
         if place not in self.held:
             type = self.target.word if isinstance(place, State) else register_type(self.target, place.type)
             if place is self.target.zero_register:
@@ -169,6 +172,8 @@ class Machine:
             return offset
         distance = address_of(symbol.but(), bits) - (self.read(origin) if isinstance(origin, Register) else 0)
         self.reaches[distance] = max(self.reaches.get(distance, 0), relocation.shift + _width(field))
+        if _width(field) == 32 < bits and field.high >> 31:
+            self.unsigned.append(distance)
         part = ((distance + relocation.carry).ashr(relocation.shift) & relocation.mask).zext(_width(field))
         return part.sext(bits) if field.low < 0 else part.zext(bits)
 
@@ -176,7 +181,7 @@ class Machine:
     def is_in_reach(self) -> Term:
         """The linker refuses a symbol that the parts together cannot reach, their carries included."""
         fitting = ((distance + carry, bits) for distance, bits in self.reaches.items() for carry in (0, 1 << 15))
-        return terms.all_of(
+        return terms.all_of(~each.bit(-1) for each in self.unsigned) & terms.all_of(
             each.zext(bits).sext(each.bits).eq(each) for each, bits in fitting if 32 <= bits < each.bits
         )
 
@@ -202,24 +207,24 @@ class Machine:
         """Each result shares its register with each source in turn, if its field lets it."""
         op, homes = instr.op, dict[Value, Register]()
 
-        def fresh(value: Value, mask: int) -> Register:
+        def fresh(value: Value, mask: int) -> list[Register]:
+            """One, unless the field's only register is taken."""
             used = [*homes.values(), *(op.clobbers.registers if op.clobbers else []), *args]
             bank = self.target.bank_of[value.type]
-            return next(each for each in bank.registers if mask >> each.number & 1 and each not in used)
+            return [each for each in bank.registers if mask >> each.number & 1 and each not in used][:1]
 
         pairs = [(field, value) for field, value in zip(op.args, args, strict=False) if field.is_register]
-        for field, value in pairs:
-            if value not in homes and not isinstance(value, (Register, StackAddress)):
-                homes[value] = fresh(
-                    value, field.registers & (op.defs[field.tied].registers if field.tied >= 0 else -1)
-                )
+        for field, value in sorted(pairs, key=lambda pair: pair[0].only is None):
+            if value not in homes and value is not ABSENT and not isinstance(value, (Register, StackAddress)):
+                mask = field.registers & (op.defs[field.tied].registers if field.tied >= 0 else -1)
+                homes[value] = fresh(value, mask)[0]
         tied = {field.tied: homes[value] for field, value in pairs if field.tied >= 0 and value in homes}
         sources = list(homes.values())
         for index, (field, value) in enumerate(zip(op.defs, instr.defs, strict=False)):
             taken = [*tied.values(), *(homes[each] for each in instr.defs[:index])]
             shared = [each for each in sources if field.registers >> each.number & 1 and each not in taken]
             shared = [each for each in shared if not field.early and each in self.target.bank_of[value.type].registers]
-            ways = [tied[index]] if index in tied else [fresh(value, field.registers), *shared]
+            ways = [tied[index]] if index in tied else [*fresh(value, field.registers), *shared]
             homes[value] = ways[self.run.choice(f"register of {value.number}", len(ways))]
         return homes
 

@@ -61,3 +61,17 @@ def normalized(root: Term, fixed: dict[Term, Term]) -> Term:
         else:
             rewritten[term] = combine("mul", *operands) if term.op == "mul" else terms.rebuilt(term, operands)
     return rewritten[root]
+
+
+def with_unknown_products(root: Term) -> Term:
+    """Each product becomes an unknown function of its factors. Then the solver need only see that those agree."""
+    rewritten: dict[Term, Term] = {}
+    for term in postorder(root, rewritten.__contains__):
+        operands = [rewritten[operand] for operand in term.operands]
+        if term.op == "mul":
+            a, b = operands
+            factors = choose(a.ult(b), terms.concat(a, b), terms.concat(b, a))
+            rewritten[term] = terms.intern("apply", term.bits, (factors,), name="product")
+        else:
+            rewritten[term] = terms.rebuilt(term, operands)
+    return rewritten[root]

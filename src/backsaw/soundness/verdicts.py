@@ -10,17 +10,18 @@ from itertools import islice
 from typing import NamedTuple
 
 from backsaw.errors import Unsupported
+from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT
 from backsaw.mir.unit import Unit
 from backsaw.prover.results import Undecided
-from backsaw.prover.solver import Problem
+from backsaw.prover.solver import Problem, is_possible
 from backsaw.prover.terms import TRUE, Term, all_of, any_of, signed
 from backsaw.select import tables
 from backsaw.select.tables import Matcher, Node
 from backsaw.soundness.claims import Claim, Comparison
 from backsaw.soundness.instances import AsksForKind, Instance
 from backsaw.soundness.machine import Meaningless, Misfit
-from backsaw.soundness.normal_form import normalized
+from backsaw.soundness.normal_form import normalized, with_unknown_products
 from backsaw.soundness.numbers import Excluded, Run, TooMany, explore, term_of, variables_of
 
 PROVED, SAMPLED, REFUTED, MEANINGLESS, UNUSED = "proved", "sampled", "refuted", "without a meaning", "unused"
@@ -59,6 +60,7 @@ class Trial:
         self.is_test = is_test
         self.seconds = seconds
         self.has_matched = False
+        self._multiplies = _multiplies(matcher.source)
         self.has_code = matcher.when is not None or matcher.result is None
         self.has_code |= any(_has_code(node) for node in (matcher.source, matcher.result) if node is not None)
 
@@ -134,6 +136,9 @@ class Trial:
             return None
         problem = Problem(SAMPLE_SECONDS if instance.run.is_sample else self.seconds)
         question = instance.run.condition & normalized(instance.assumed, instance.run.fixed) & ~goal
+        looser = with_unknown_products(question) if self._multiplies else question
+        if looser is not question and not is_possible(looser, self.seconds):
+            return None
         if not _has_example(problem, question, instance.run):
             return None
         claim = next(claim for claim in claims if not problem.value(claim.holds()))
@@ -179,6 +184,10 @@ def _has_example(problem: Problem, question: Term, run: Run) -> bool:
 def _has_code(node: Node) -> bool:
     is_code = node.accepts is not None and node.value_kind != CONSTANT
     return is_code or node.kind == tables.COMPUTED or any(map(_has_code, node.children))
+
+
+def _multiplies(node: Node) -> bool:
+    return node.op in (G.MUL, G.SMULO, G.UMULO) or any(map(_multiplies, node.children))
 
 
 def _unguarded(node: Node) -> Node:

@@ -10,7 +10,7 @@ from backsaw.soundness.numbers import current_run
 
 T = TypeVar("T")
 
-_SELECTOR = tuple(f"backsaw.select.{name}" for name in ("matcher", "tables", "selector", "bundles"))
+_SELECTOR = tuple(f"backsaw.select.{name}" for name in ("matcher", "tables", "selector", "bundles", "compound"))
 _MACHINERY = (*_SELECTOR, "backsaw.soundness.", "backsaw.legalize.", "backsaw.check.")
 
 

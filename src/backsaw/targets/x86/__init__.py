@@ -58,6 +58,7 @@ def build(options: Options) -> Target:
     )
     target.copy_type = F128
     target.lowered_intrinsics = "backsaw.targets.x86.intrinsics"
+    target.meanings = f"{__name__}.meanings"
     target.stack_guard = ("fs", 40)
     if not features.isdisjoint(OPTIONAL):
         from backsaw.targets.x86.extensions import extend
