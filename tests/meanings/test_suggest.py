@@ -51,6 +51,7 @@ def test_a_suggestion_is_proved_runs_right_and_saves_what_it_forecasts(target, t
         ("suggest --target=riscv64 -O2 --count=0 -o old.py", "a positive number"),
         ("suggest --target=riscv64 -O2 -s -o old.py", "symbols"),
         ("suggest --target=thumb1 -O2 -o old.py", "no room"),
+        ("suggest --target=aarch64 -O2 -o old.py", "no room"),
         ("run --target=riscv64 --simulate", "--plugin"),
     ],
 )

@@ -211,8 +211,7 @@ def test_a_plug_ins_instruction_may_name_the_zero_register(pattern, status, tmp_
     path = tmp_path / "cssc.py"
     path.write_text(PLUGIN.replace("SMAX(x, y))", pattern))
     ir = spec("i64:i64 %a", "%r = call i64 @llvm.smax.i64(i64 %a, i64 0)", "ret i64 %r")
-    (result,) = verify(
-        ir, backsaw.compile(ir, triple="aarch64-linux-gnu", filetype="obj", plugins=[path]), plugins=[path]
-    )
+    code = backsaw.compile(ir, triple="aarch64-linux-gnu", filetype="obj", plugins=[path])
+    (result,) = verify(ir, code, plugins=[path])
     assert (result.status, result.trusted) == (status, ["smax"])
     assert result.code[0].text.endswith("zero")

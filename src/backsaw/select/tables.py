@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final, final
 from backsaw.errors import Unsupported
 from backsaw.ir.types import Type
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, STACK, SYMBOL, VIRTUAL, Instr, Value, immediate
+from backsaw.mir.code import ABSENT, CONSTANT, STACK, SYMBOL, VIRTUAL, Instr, Value, immediate
 from backsaw.mir.ops import ALL_BITS, COMPARES, Field, Op, Tree
 from backsaw.select.holes import ANY_KIND, NOT_CONSTANT, TESTED, Address, Computed, Hole, OnFlags, memory
 from backsaw.select.patterns import Pattern, Patterns
@@ -197,7 +197,7 @@ def _describe(part: object) -> str:
         return f"on({part.boolean.name})"
     if isinstance(part, (Hole, Field)):
         return part.name
-    return repr(part) if isinstance(part, (int, Value)) else "..."
+    return "none" if part is ABSENT else repr(part) if isinstance(part, (int, Value)) else "..."
 
 
 def _orders(part: object) -> list[object]:

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from backsaw.driver.compilation import Compilation
@@ -45,8 +46,9 @@ class Ranking:
         compilations = [Compilation(module, options) for module, options in modules]
         target = compilations[0].unit.target
         self.word, self.package = target.word, package_for(target.options.triple)
-        self.room: int = import_module(f"backsaw.targets.{self.package}.custom").custom.count
-        if target.banks[0].move.size < 4 and target.banks[0].load.size < 4:
+        custom = f"backsaw.targets.{self.package}.custom"
+        self.room: int = import_module(custom).custom.count if find_spec(custom) else 0
+        if not self.room or (target.banks[0].move.size < 4 and target.banks[0].load.size < 4):
             raise Unsupported("this instruction set has no room for custom instructions")
         for index, compilation in enumerate(compilations):
             for number, task in enumerate(compilation.tasks):
