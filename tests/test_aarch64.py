@@ -184,6 +184,30 @@ def test_constraints_and_modifiers(build):
     build.run(build.link(build.compile(SAMPLES / "constraints.c")))
 
 
+@pytest.mark.cases(choose=on("aarch64", "aarch64-static", "aarch64-lse"))
+def test_aggregates_on_the_stack_huge_frames_and_atomic_pairs(build):
+    source = SAMPLES / "edges.c"
+    build.run(build.link(build.compile(source), build.compile_with_gcc(source, "-O1 -DMAIN")))
+
+
+@pytest.mark.cases(choose=on("aarch64"))
+def test_the_va_arg_instruction(build):
+    """Clang never writes it. Both kinds of register run out, one before a pair and one before an fp128."""
+    values = [("i32", 1), ("i128", 2**70), ("double", 2.0), ("i64", 3), ("i128", -4), ("i128", 5), ("i64", 6)]
+    values += [("double", float(n)) for n in range(8)] + [("fp128", "0xL00000000000000014000000000000000")]
+    lines = ["%list = alloca [4 x i64]", "call void @llvm.va_start(ptr %list)"]
+    for n, (type, value) in enumerate(values):
+        lines += [f"%v{n} = va_arg ptr %list, {type}"]
+        lines += [f"%c{n} = {'icmp eq' if type[0] == 'i' else 'fcmp oeq'} {type} %v{n}, {value}"]
+        lines += [f"%z{n} = zext i1 %c{n} to i32", f"call void @check(i32 %z{n}, i32 {n})"]
+    module = "declare void @check(i32, i32)\ndeclare i32 @failures()\ndeclare void @llvm.va_start(ptr)\n"
+    module += "define void @f(i32 %a, ...) {\n" + "\n".join(lines) + "\nret void\n}\n"
+    passed = ", ".join(f"{type} {value}" for type, value in values)
+    module += f"define i32 @main() {{\ncall void (i32, ...) @f(i32 0, {passed})\n"
+    module += "%status = call i32 @failures()\nret i32 %status\n}\n"
+    build.run(build.link(build.compile(build.write("list.ll", module))))
+
+
 @pytest.mark.cases(choose=lambda machine, sweep: ["asm", "obj"] * (machine.name == "aarch64"))
 def test_branch_protection(build, case):
     """A library of its own is guarded whatever the start files say. Without its marks, the same program dies."""

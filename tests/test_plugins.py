@@ -266,7 +266,7 @@ def test_the_plug_in_target_gets_the_cores_lowerings(name, tmp_path):
 
 # Encodings that no ISA's table has, with their sizes.
 UNUSED = {"riscv": (0x1234500B, 4), "mips": (0x70123410, 4), "powerpc": (0x14123456, 4), "arm": (0xE7F123F4, 4)}
-UNUSED |= {"thumb": (0xF7F1A234, 4), "thumb1": (0xDE12, 2), "x86": (0x34120A0F, 4)}
+UNUSED |= {"thumb": (0xF7F1A234, 4), "thumb1": (0xDE12, 2), "x86": (0x34120A0F, 4), "aarch64": (0x02123456, 4)}
 
 
 @pytest.mark.cases(choose=lambda machine, sweep: [""] * machine.main)
