@@ -4,6 +4,7 @@ import operator
 import random
 import re
 import subprocess
+import zlib
 
 import pytest
 
@@ -106,6 +107,14 @@ def two_loads(type):
 CASES = {
     "pair": ("i64 @f(ptr %p)", two_loads("i64") + "%r = add i64 %a, %b\nret i64 %r", "8", "16", "ldp"),
     "pair-floats": ("float @f(ptr %p)", two_loads("float") + "%r = fadd float %a, %b\nret float %r", "4", "5", "ldp"),
+    "cluster": (
+        "i64 @f(ptr %p, ptr %o)",
+        "%a = load i64, ptr %p\n%m = mul i64 %a, %a\nHOLE\n%q = getelementptr i8, ptr %p, i64 8\n"
+        "%b = load i64, ptr %q\n%r = add i64 %m, %b\nret i64 %r",
+        "",
+        "store i64 %m, ptr %o",
+        "ldp",
+    ),
     "step": (
         "void @f(ptr %p, i64 %n)",
         loop("%at = mul i64 %i, HOLE\n%q = getelementptr i8, ptr %p, i64 %at\nstore i64 %n, ptr %q"),
@@ -188,6 +197,19 @@ def test_constraints_and_modifiers(build):
 def test_aggregates_on_the_stack_huge_frames_and_atomic_pairs(build):
     source = SAMPLES / "edges.c"
     build.run(build.link(build.compile(source), build.compile_with_gcc(source, "-O1 -DMAIN")))
+
+
+@pytest.mark.cases(choose=on("aarch64-lse"))
+def test_checksums_and_barriers(build):
+    source = f"""#include <arm_acle.h>
+int main(void) {{
+  volatile unsigned long long text = {int.from_bytes(b"12345678", "little")};
+  __yield(), __dmb(11), __dsb(15), __isb(15);
+  unsigned plain = ~__crc32b(__crc32d(-1, text), '9');
+  unsigned other = ~__crc32cb(__crc32ch(__crc32ch(__crc32cw(-1, text), text >> 32), text >> 48), '9');
+  return plain != {zlib.crc32(b"123456789")}u || other != 0xE3069283;
+}}"""
+    build.run(build.link(build.compile(build.write("crc.c", source))))
 
 
 @pytest.mark.cases(choose=on("aarch64"))

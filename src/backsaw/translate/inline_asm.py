@@ -260,6 +260,7 @@ class _Statement:
         if value.type is type:
             return [value]
         extension = G.SEXT if value.type.kind == INTEGER and value.type.bits >= 32 else G.ZEXT
+        extension = G.ANYEXT if extension is G.SEXT and t.target.keeps_zero_extension else extension
         whole = t.resize(extension, t.as_integer(value), integer(type.bits * len(fields)))
         parts = [t.anyext(t.lshr(whole, type.bits * index), integer(type.bits)) for index in range(len(fields))]
         return [t.bitcast(part, type) for part in (parts[::-1] if t.target.big_endian else parts)]

@@ -5,7 +5,7 @@ from backsaw.ir.types import F32, F64, F128, I32, I64
 from backsaw.late.pairing import Pairings
 from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
-from backsaw.targets.aarch64 import floats, legality, memory, patterns
+from backsaw.targets.aarch64 import floats, intrinsics, legality, memory, patterns
 from backsaw.targets.aarch64 import registers as R
 from backsaw.targets.aarch64.abi import Aarch64Abi
 from backsaw.targets.aarch64.assembly import Aarch64Assembly
@@ -16,6 +16,7 @@ from backsaw.targets.aarch64.instructions import FLAGS, STACK_MOVE, X
 from backsaw.targets.aarch64.memory import LOAD, STORE
 from backsaw.targets.aarch64.protection import mark_targets
 from backsaw.targets.aarch64.requests import ROWS
+from backsaw.tune.clusters import Clusters
 from backsaw.tune.indexing import step_in_accesses
 
 __all__ = ["CPUS", "ROWS", "build"]
@@ -55,7 +56,10 @@ def build(options: Options) -> Target:
     target.zero_register, target.stack_move = R.ZERO, STACK_MOVE
     target.keeps_zero_extension = True
     target.meanings = f"{__name__}.meanings"
+    target.intrinsics |= intrinsics.SYSTEM | (intrinsics.CHECKSUMS if "crc" in features else {})
     target.transfers |= memory.SIZES
+    clusters = Clusters({single.plain: single.size for single in memory.PAIRS})
+    target.add_pass("sink", clusters.form, "cluster", keeps_uses=True)
     target.add_pass("sink", step_in_accesses, "index")
     target.add_pass("expand", FLAGS.reuse, "reuse-flags")
     pairings = [memory.pairing(type, "strict-align" in features) for type in target.bank_of]

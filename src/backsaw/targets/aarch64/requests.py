@@ -16,7 +16,7 @@ ROWS = [
     Row(ATTRIBUTE, REFUSED, "ptrauth-* aarch64-jump-table-hardening", "-fptrauth-returns"),
     Row(ATTRIBUTE, HARMLESS, "fmv-features", note="the front end has written the resolver"),
     Row(CONVENTION, REFUSED, "aarch64_vector_pcs aarch64_sve_vector_pcs", "__attribute__((aarch64_vector_pcs))"),
-    Row(FEATURE, HONOURED, "+v8* +v9* +fp-armv8 +neon +lse +soft-float"),
+    Row(FEATURE, HONOURED, "+v8* +v9* +fp-armv8 +neon +lse +crc +soft-float"),
     Row(FEATURE, HONOURED, "+outline-atomics", "-moutline-atomics"),
     Row(FEATURE, HONOURED, "+strict-align", "-mstrict-align"),
     Row(FEATURE, HONOURED, "+reserve-x* +reserve-lr-for-ra", "-ffixed-xN"),
@@ -24,7 +24,7 @@ ROWS = [
         FEATURE,
         HARMLESS,
         """+aes +all +altnzcv +am +amvs +bf16 +brbe +bti +btie +ccdp +ccidx +ccpp +chk +clrbhb +cmh +cmpbr +complxnum
-        +cpa +crc +crypto +cssc +d128 +dit +dotprod +ecv +el2vmsa +el3 +ete +f16* +f32mm +f64mm +f8* +faminmax +fgt
+        +cpa +crypto +cssc +d128 +dit +dotprod +ecv +el2vmsa +el3 +ete +f16* +f32mm +f64mm +f8* +faminmax +fgt
         +flagm +fmv +fp16fml +fp8* +fpac +fprcvt +fptoint +fullfp16 +gcie +gcs +hbc +hcx +i8mm +ite +jsconv +lor +ls64
         +lscp +lse128 +lse2 +lsfe +lsui +lut +mec +mops* +mpam* +mte +mtetc +nmi +nv +occmo +pan* +pauth +pauth-lr
         +pcdphint +perfmon +poe2 +pops +predres +prfm-slc-target +rand +ras* +rcpc* +rdm +rme +sb +sel2 +sha2 +sha3 +sm4
