@@ -94,7 +94,7 @@ RIGS = {
         "mrs x7, nzcv; ret",
         states={name: ("x7", 31 - at, 1) for at, name in enumerate("nzcv")},
         enter="msr nzcv, x7",
-        exempt=r"adrp|br|ret|mrs|dmb|hint|prfm",
+        exempt=r"adrp|br|ret|mrs|[di]sb|dmb|hint|prfm|crc32",
         samples=2,
     ),
     "x86": Rig(
