@@ -54,6 +54,7 @@ def test_atomics_in_a_race(build):
 PROTECTED = """
 int setjmp(void *) __attribute__((returns_twice));
 void use(int);
+__attribute__((patchable_function_entry(2)))
 void cases(int n) { switch (n) { case 0: use(5); case 1: use(9); case 2: use(1); case 3: use(7); case 4: use(2); } }
 void labels(int n) { static void *const to[] = {&&one, &&two}; goto *to[n]; one: use(1); two: use(2); }
 __attribute__((nothrow)) int twice(void *place) { return setjmp(place) + 1; }
@@ -72,6 +73,7 @@ def test_control_flow_enforcement(build, case):
     bodies = dict(zip(parts[1::2], parts[2::2], strict=True))
     marks = {name: body.count("endbr64") for name, body in bodies.items()}
     assert marks == {"cases": 1, "labels": 3, "twice": 2, "unwound": 2, "exempt": 0}
+    assert re.match(r".*endbr64", bodies["cases"]) and "nop" in bodies["cases"]
     assert "notrack" in bodies["cases"] and "notrack" not in bodies["labels"]
     assert re.search(r"call.*\n.*endbr64", bodies["twice"])
 

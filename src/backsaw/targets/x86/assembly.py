@@ -9,7 +9,7 @@ from backsaw.machine.hooks import Assembly
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
 from backsaw.targets.x86 import instructions as X
-from backsaw.targets.x86.protection import protections
+from backsaw.targets.x86.protection import mark_entry, protections
 
 if TYPE_CHECKING:
     from backsaw.emit.output import Output
@@ -42,6 +42,9 @@ class X86Assembly(Assembly):
         from backsaw.targets.x86.inline_assembly import X86InlineAssembly
 
         return X86InlineAssembly()
+
+    def enter_function(self, out: Output, function: Function) -> None:
+        mark_entry(out, function)
 
     def end_file(self, out: Output, unit: Unit) -> None:
         if bits := protections(unit):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from backsaw.emit.output import Output
 from backsaw.late.landings import mark_landings
+from backsaw.mir.code import Instr
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import BRANCHES, EFFECTS, STOPS
 from backsaw.mir.unit import Unit
@@ -21,11 +23,17 @@ def protections(unit: Unit) -> int:
     )
 
 
+def mark_entry(out: Output, function: Function) -> None:
+    """The mark comes even before the nops of a patchable entry."""
+    if function.unit.module.flags.get("cf-protection-branch") and "nocf_check" not in function.source.attributes:
+        out.instruction(Instr(ENDBR, [], [], None))
+
+
 def track_branches(function: Function) -> None:
     """The pass. A jump through a table is exempt, since its index has been checked and the table is constant."""
     if not function.unit.module.flags.get("cf-protection-branch"):
         return
-    mark_landings(function, None if "nocf_check" in function.source.attributes else ENDBR, ENDBR, False)
+    mark_landings(function, None, ENDBR, False)
     for block in function.blocks:
         for instr in block.instrs[-1:]:
             if instr.op is JMP_REGISTER and isinstance(instr.detail, JumpTable):
