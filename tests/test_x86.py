@@ -51,6 +51,35 @@ def test_atomics_in_a_race(build):
     build.run(build.link(obj))
 
 
+WIDE = """#include "check.h"
+typedef int V __attribute__((vector_size(32)));
+typedef V Mix(V, double, V, V, V, V, V, V, int, V, V);
+Mix ours, theirs;
+V NAME(V a, double x, V b, V c, V d, V e, V f, V g, int n, V h, V i) {
+    V sum = a - b + c * d + (e ^ f) + g + h * 3 - i + (int)x;
+    return n ? OTHER(sum, x * 2, a, b, c, d, e, f, n - 1, g, h) + i : sum;
+}
+"""
+WIDE_MAIN = """int main(void) {
+    V a = {1, 2, 3, 4, 5, 6, 7, 8};
+    V r = NAME(a, 1.5, a + 9, a * a, -a, a << 3, a * 7, ~a, 5, a * 11, a - 20);
+    for (int at = 0; at < 8; at++) print_number(1, (unsigned)r[at], 16, 8);
+    return 0;
+}
+"""
+
+
+@pytest.mark.both_levels
+@pytest.mark.cases(choose=lambda machine, sweep: ["asm", "obj"] * (machine.name == "x86_64-v3"))
+def test_wide_vectors_travel_in_ymm_registers(build, case):
+    build.filetype = case
+    one, other = build.write("one.c", WIDE + WIDE_MAIN), build.write("other.c", WIDE)
+    gccs = build.compile_with_gcc(other, "-O1 -mavx -DNAME=theirs -DOTHER=ours")
+    names = "-DNAME=ours -DOTHER=theirs"
+    wanted = build.run(build.link(build.compile_with_gcc(one, f"-O1 -mavx {names}"), gccs))
+    assert build.run(build.link(build.compile(one, names), gccs)) == wanted
+
+
 PROTECTED = """
 int setjmp(void *) __attribute__((returns_twice));
 void use(int);
@@ -155,7 +184,7 @@ def test_the_stack_guard_is_read_from_the_thread_each_time():
 @pytest.mark.parametrize(
     ("parameters", "body", "features", "message"),
     [
-        ("<8 x float> %v", "", "+avx", "in an AVX register"),
+        ("<16 x float> %v", "", "+avx512f", "in an AVX-512 register"),
         ("", "", "-sse2", "without SSE2"),
         ("x86_fp80 %v", 'call void asm "", "{st}"(x86_fp80 %v)', "", "cannot meet the constraint"),
         ("i256 %v", "%r = sitofp i256 %v to x86_fp80", "", "converting i256"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from backsaw.errors import Unsupported
-from backsaw.ir.types import F80, VOID, Type
+from backsaw.ir.types import F80, VECTOR, VOID, Type
 from backsaw.legalize import tail_calls, varargs
 from backsaw.legalize.pieces import cut, empty, fill, join, whole_pieces
 from backsaw.legalize.rules import Rewrite
@@ -106,7 +106,9 @@ def _write_registers(b: Legalizer, pieces: list[Piece], values: list[Value], use
         register = pieces[index].register
         if register is not None:
             copy = b.make(G.COPY, [register], [values[index]])
-            if values[index].type is F80:  # no bank holds it, so the target's rule for the copy must
+            if (
+                values[index].type is F80 or values[index].type.kind == VECTOR
+            ):  # no bank holds it, so the target's rule for the copy must
                 b.insert(copy)
             else:
                 b.append(copy)

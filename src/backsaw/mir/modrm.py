@@ -3,7 +3,7 @@
 A `Form` is read from a line like the manual's, and finds each operand by the name of its field:
 
     66 W 0F 6E          prefixes, W for REX.W, and the opcode
-    V 66 0F 38 F7       the same behind a VEX prefix
+    V 66 0F 38 F7       the same behind a VEX prefix, with L for 256 bits
     81 /5               with a number for ModRM.reg
     id                  the bytes of the field `imm`: ib, iw, id or iq
     byte=83             another opcode, if the immediate fits a signed byte
@@ -43,6 +43,7 @@ class Form:
         self.segment = ""
         self.rex = 0
         self.is_vex = False
+        self.length = 0  # VEX.L, in its place
         self.digit = 0
         self.immediate_size = 0
         self.if_byte = self.if_one = self.if_first = -1
@@ -70,6 +71,8 @@ class Form:
             self.rex = _REX | 8
         elif word == "V":
             self.is_vex = True
+        elif word == "L":
+            self.length = 4
         elif word in _IMMEDIATE_SIZES:
             self.immediate_size = _IMMEDIATE_SIZES[word]
         elif word.startswith("/"):
@@ -192,6 +195,7 @@ def encode(form: Form, instr: Instr) -> bytes:
 
 def _vex(form: Form, instr: Instr, rex: int) -> list[int]:
     last = (15 - operand(instr, form.vex).number) << 3 | (_PREFIXES.index(form.prefixes[0]) + 1 if form.prefixes else 0)
+    last |= form.length
     if _has_short_vex(form, rex):
         return [0xC5, (~rex & 4) << 5 | last]
     page = 1 if len(form.opcode) == 2 else 2 if form.opcode[1] == 0x38 else 3

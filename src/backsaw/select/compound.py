@@ -39,7 +39,7 @@ def decompose(address: Value, block: Block, has_absolute_symbols: bool) -> list[
             if base.uses == 1 or isinstance(inner.args[0], Symbol):
                 base, offset = inner.args[0], offset + inner.args[1].number
     if isinstance(base, Symbol) and base.local and abs(base.number + offset) < FARTHEST_FROM_SYMBOL:  # noqa: SIM102
-        if index is ABSENT or has_absolute_symbols:
+        if index is ABSENT or (has_absolute_symbols and index.kind != STACK):
             named = base.but(offset=offset) if offset else base
             return [ABSENT, named, index, immediate(scale)] if scale else [index, named, ABSENT, immediate(0)]
     return [base, immediate(offset), index, immediate(scale)]

@@ -12,7 +12,7 @@ from backsaw.mir.code import Instr, Register, RegisterSet, Symbol, Value, immedi
 from backsaw.mir.function import round_up
 from backsaw.mir.places import Places
 from backsaw.targets.x86 import instructions as X
-from backsaw.targets.x86.registers import ARGUMENTS, R10, R11, RAX, RCX, RDX, ST, TEMPORARIES, XMM
+from backsaw.targets.x86.registers import ARGUMENTS, HALF, R10, R11, RAX, RCX, RDX, ST, TEMPORARIES, UPPER, XMM
 
 
 class X86Abi(Abi):
@@ -23,7 +23,7 @@ class X86Abi(Abi):
     va_list_size, unnamed_float_type = 24, F128
 
     def __init__(self, features: frozenset[str]) -> None:
-        self.has_wide_vectors, self.has_x87 = "avx" in features, "x87" in features
+        self.features = features
 
     def convention(self, target: Target, name: str) -> Convention:
         convention = super().convention(target, name)
@@ -35,7 +35,7 @@ class X86Abi(Abi):
         return convention
 
     def assign(self, signature: Signature) -> Assignment | None:
-        if not self.has_x87 and F80 in signature.result.leaves:
+        if "x87" not in self.features and F80 in signature.result.leaves:
             raise Unsupported("an x86_fp80 is returned on the x87's stack, which -mno-x87 forbids")
         result = self._result(signature)
         return None if result is None else Places(I64, signature.convention).assign(signature, result, self._argument)
@@ -69,8 +69,8 @@ class X86Abi(Abi):
         if type is F80 or (type.kind == INTEGER and 64 < type.bits <= 128 and len(free) < 2):
             places.align_stack(16)
             free = []
-        elif carrier is F128 and type.bits > 128 and self.has_wide_vectors and parameter.named:
-            raise Unsupported(f"passing {type} in an AVX register is not supported")
+        elif type.kind == VECTOR and type.bits > 128 and "avx" in self.features:
+            return self._wide_vector(places, parameter, leaf, type)
         pieces: list[Piece] = []
         for shift in range(0, type.bits, carrier.bits):
             if carrier is F128 and not free:
@@ -78,6 +78,19 @@ class X86Abi(Abi):
             pieces.append(places.take(carrier, free, leaf, shift, "memory" if type.kind == VECTOR else extension))
             places.align_stack(8)
         return pieces
+
+    def _wide_vector(self, places: Places, parameter: Parameter, leaf: int, type: Type) -> list[Piece]:
+        if type.bits > 256 and "avx512f" in self.features:
+            raise Unsupported(f"passing {type} in an AVX-512 register is not supported")
+        pieces: list[Piece] = []
+        for shift in range(0, type.bits, 256):
+            free = places.floats if parameter.named else []
+            if not free:
+                places.align_stack(32)
+            lower = places.take(F128, free, leaf, shift, "memory")
+            upper = [] if lower.register is None else [UPPER[lower.register.number]]
+            pieces += [lower, places.take(HALF if upper else F128, upper, leaf, shift + 128, "memory")]
+        return [piece for piece in pieces if piece.shift < type.bits]
 
     def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Route | Instr:
         if isinstance(callee, Symbol):
@@ -89,17 +102,22 @@ class X86Abi(Abi):
             count = len(call.signature.convention.floats) - len(assignment.free_floats)
             route.operands.append(RAX)
             route.after(X.SET_LONG if count else X.CLEAR, [RAX], [immediate(count)] if count else [])
-        align = (
-            max([one.align for one in call.signature.parameters if one.byval], default=0)
-            if assignment.has_copies
-            else 0
-        )
+        align = self._stack_alignment(call.signature, assignment) if assignment.stack_size else 0
         if align <= b.target.stack_align:
             return route
         b.function.frame.align = max(b.function.frame.align, align)  # each caller's, so the route cannot be shared
         for step in route.steps:
             b.insert(step)
         return b.make(route.op, [], route.operands)
+
+    def _stack_alignment(self, signature: Signature, assignment: Assignment) -> int:
+        """What the arguments on the stack need."""
+        has_ymm = "avx" in self.features and any(
+            piece.register is None and piece.type is F128 and piece.shift
+            for placement in assignment.parameters
+            for piece in placement.pieces
+        )
+        return max([one.align for one in signature.parameters if one.byval] + [32 * has_ymm])
 
 
 def _carrier(type: Type) -> Type:

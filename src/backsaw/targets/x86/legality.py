@@ -9,6 +9,7 @@ from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Value
 from backsaw.targets.x86.floats import DOUBLE, SINGLE
+from backsaw.targets.x86.registers import HALF
 
 _system, _varargs, _x87 = (deferred(f"backsaw.targets.x86.{name}") for name in ("system", "varargs", "x87"))
 INTEGERS, FLOATS = [I32, I64], [F32, F64]
@@ -33,6 +34,8 @@ def declare(features: frozenset[str]) -> Rules:
         rules.of(G.FPTOSI).legal_for(INTEGERS, source=type)
         rules.of(G.BITCAST).legal_for(bits, source=type).legal_for(type, source=bits)
     rules.of(G.MERGE, G.UNMERGE).legal_for(F128)
+    if "avx" in features:
+        rules.of(G.COPY).custom_for(HALF, deferred("backsaw.targets.x86.avx"))
     if "x87" in features:
         _long_double(rules)
 
