@@ -57,7 +57,7 @@ HARMLESS = {
     "what Backsaw does not choose": r"-m(no-)?(power\d+-vector|dsp|dspr2|mt|madd4|odd-spreg)|-mips64r2",
     "leave to be less exact": r"-fno-signed-zeros|-ffp-contract=fast",
     "they forbid what Backsaw never does": r"""-fno-builtin|-ffreestanding|-fno-strict-overflow|-fwrapv-pointer
-        |-fkeep-(static-consts|persistent-storage-variables)""",
+        |-fkeep-(static-consts|persistent-storage-variables)|-mlr-for-calls-only""",
     "another way to the same result": r"-fno-integrated-as|-mrelax-all|-mglobal-merge|-msmall-data-.*",
     "hints for the linker": r"-fno-addrsig|-mno-relax-pic-calls",
     "our objects are never relaxed": r"-mno-relax",

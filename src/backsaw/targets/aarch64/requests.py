@@ -44,7 +44,7 @@ ROWS = [
         "-mtune",
         "tuning",
     ),
-    Row(FEATURE, HARMLESS, "+execute-only", "-mexecute-only", "no data lies among the instructions"),
+    Row(FEATURE, WARNED, "+execute-only", "-mexecute-only", "code holds no data, but its sections do not say so"),
     Row(FEATURE, HARMLESS, "+harden-sls-nocomdat +no-bti-at-return-twice", note="they only save space"),
     Row(FEATURE, WARNED, "+fix-cortex-a53-835769", "-mfix-cortex-a53-835769", "the linker has an option of that name"),
     Row(FEATURE, REFUSED, "+call-saved-x*", "-fcall-saved-xN"),
