@@ -29,6 +29,7 @@ ROWS = [
         """-fbasic-block-address-map -fbasic-block-sections -fexperimental-call-graph-section -fsplit-machine-functions
         -fpartition-static-data-sections -fseparate-named-sections -fcodegen-data-generate -fcodegen-data-use""",
     ),
+    Row(FLAG, WARNED, "-masm=intel -malign-branch -malign-branch-boundary -mbranches-within-32B-boundaries"),
     Row(FLAG, WARNED, "-fforce-dwarf-frame -gdwarf-aranges -gsplit-dwarf -gz"),
     Row(FLAG, WARNED, "-fsave-optimization-record -ftime-trace -save-temps --save-temps", note="its file is not kept"),
     Row(FLAG, WARNED, "-rtlib --rtlib -unwindlib --unwindlib --ld-path", note="the linker's driver chooses"),
