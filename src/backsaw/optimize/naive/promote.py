@@ -171,17 +171,17 @@ class Promoter:
         start = source.number if destination is None else to.number
         parts = _common_parts(leader, start, size.number, origin, source.number)
         values: list[Value] = []
-        for at, bytes in parts:
-            type = leader.type_at(start + at, bytes)
+        for at, count in parts:
+            type = leader.type_at(start + at, count)
             if origin is None:
-                values.append(b.load(type, b.add(source, at), instr.memory.part(at, bytes)))
+                values.append(b.load(type, b.add(source, at), instr.memory.part(at, count)))
             else:
-                values.append(origin.read(b, source.number + at, bytes, type))
-        for index, (at, bytes) in enumerate(parts):
+                values.append(origin.read(b, source.number + at, count, type))
+        for index, (at, count) in enumerate(parts):
             if destination is not None:
-                destination.write(b, to.number + at, bytes, values[index])
+                destination.write(b, to.number + at, count, values[index])
             else:
-                b.store(values[index], b.add(to, at), instr.memory.part(at, bytes))
+                b.store(values[index], b.add(to, at), instr.memory.part(at, count))
         return True
 
 
