@@ -14,7 +14,7 @@ from backsaw.ir.types import I32, I64
 from backsaw.mir import generic as G
 from backsaw.mir.means import low
 from backsaw.mir.ops import LOADS, STORES, Field, Op
-from backsaw.select.patterns import Computed, constant, x, y
+from backsaw.select.patterns import Computed, constant, symbol, x, y
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.custom import custom, rd, rs1, rs2
 small = Field("small", low=1, high=31)
@@ -26,6 +26,8 @@ def twice(e, instr):
     e.emit(R.ADD, instr.result, instr.args[0], instr.args[0])
     e.emit(R.ADD, instr.result, instr.result, instr.args[1])
 LATE, EARLY = (Op("twice", [rd.but(early=early)], [rs1, rs2], expand=twice, size=8) for early in (False, True))
+def aligned(size):
+    return lambda m: m[symbol].number == 0 and m[symbol].source is not None and m[symbol].source.align >= size
 def extend(target):
     target.add_instructions(ADD, LOW_BYTE, WIDE_LOAD, NAMELESS)
     select = target.patterns.select
@@ -52,6 +54,8 @@ CASES = {
     "select(G.FNEG(x), x)": "without a meaning",
     "select(G.CTPOP(x), x)": "unused",
     "select(G.SUB(x, y).of(I64), x, lambda m: m[y].defined_by(G.MUL) is not None)": "without a meaning",
+    "select(G.XOR(symbol, 15), R.ADDI(symbol, 15), aligned(16))": "proved",
+    "select(G.XOR(symbol, 15), R.ADDI(symbol, 15), aligned(8))": "refuted",
 }
 
 

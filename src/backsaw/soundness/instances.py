@@ -83,8 +83,8 @@ class _Unsettled(Value):
 
 def _any_global(linkage: str = "external") -> Global:
     made = Global(VARIABLE, "symbol", VOID, 0)
-    made.align, made.linkage, made.defined = 16, linkage, True
-    return watched(made, "a symbol", " ".join(vars(made)))
+    made.linkage, made.defined = linkage, True
+    return watched(made, "a symbol", " ".join(name for name in vars(made) if name != "align"))
 
 
 class _Place(Block):  # type: ignore[misc]  # uncompiled, it can have a subclass
@@ -195,6 +195,10 @@ class Instance:
             return StackAddress(self.function.frame.add(1, 1), self.word, 0)
         sources = [None, _any_global(), *[_any_global("internal")] * self.run.is_sample]
         made = Symbol(name, self.word, self._pick([True, False]), self._pick(sources))
+        if made.source is not None:
+            double = 1 << self.run.number(f"the length of the alignment of {name}", 0, 31)
+            made.source.align = double >> 1  # 0 if the IR gives none
+            self.assumed &= (address_of(made, self.word.bits) & term_of(double - 1 >> 1, self.word.bits)).eq(0)
         return made.but(offset=self.run.number(f"the addend of {name}", 0, (1 << 20) - 1))
 
     def _leaf(self, node: Node, type: Type, name: str, is_amount: bool) -> Value:
