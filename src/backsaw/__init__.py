@@ -1,4 +1,4 @@
-"""Backsaw: a compiler back end from LLVM IR to RISC-V, MIPS, PowerPC and ARM."""
+"""Backsaw: a compiler back end from LLVM IR to x86-64, AArch64, RISC-V, MIPS, PowerPC and ARM."""
 
 from typing import TYPE_CHECKING
 
