@@ -186,7 +186,7 @@ def test_the_stack_guard_is_read_from_the_thread_each_time():
     [
         ("<16 x float> %v", "", "+avx512f", "in an AVX-512 register"),
         ("", "", "-sse2", "without SSE2"),
-        ("x86_fp80 %v", 'call void asm "", "{st}"(x86_fp80 %v)', "", "cannot meet the constraint"),
+        ("x86_fp80 %v", 'call void asm "", "{st(1)}"(x86_fp80 %v)', "", "fill it from the top"),
         ("i256 %v", "%r = sitofp i256 %v to x86_fp80", "", "converting i256"),
         ("", "call void @llvm.x86.sse2.pause(i32 1)", "", "must have the type"),
     ],

@@ -42,6 +42,7 @@ class Machine:
             "libc": self.libc != "bare",
             "fp128": True,
             "sjlj": self.isa == "arm",
+            "builtin-setjmp": self.isa in ("arm", "x86") and "sjlj" not in self.lacks,
             "tail-calls": True,
             "threads": True,
         }

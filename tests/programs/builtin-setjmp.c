@@ -1,5 +1,5 @@
 /* __builtin_longjmp restores no callee-saved register, so the function that calls __builtin_setjmp saves them all. */
-/* needs: sjlj */
+/* needs: builtin-setjmp */
 #include "check.h"
 
 static void *place[5];

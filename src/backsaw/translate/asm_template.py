@@ -19,6 +19,7 @@ _REPEAT: Final = r"\.(rept|space|skip|zero|fill|balign|p2align|align)\s+(0x[0-9a
 class Operand:
     def __init__(self) -> None:
         self.label = 0  # which of an `asm goto`'s labels it is, from 1
+        self.text = ""  # if it is known at once
         self.constant: Value | None = None
         self.fixed: list[Register] = []
         self.index = 0  # otherwise, among the instruction's results or its sources
@@ -95,6 +96,8 @@ class Template:
     def _show_operand(self, instr: Instr, operand: Operand, modifier: str) -> str:
         if operand.label:
             return f"{self.name}_{operand.label}"
+        if operand.text:
+            return operand.text
         values: list[Value] = []
         if operand.constant is not None:
             if modifier == "n" and operand.constant.kind == CONSTANT:

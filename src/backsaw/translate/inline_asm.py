@@ -15,7 +15,7 @@ from backsaw.frame.registers import variable_register
 from backsaw.ir import values as ir
 from backsaw.ir.code import Block as SourceBlock
 from backsaw.ir.code import Instruction
-from backsaw.ir.types import I1, INTEGER, VOID, Type, integer
+from backsaw.ir.types import FLOAT, I1, INTEGER, VOID, Type, integer
 from backsaw.machine.fixed import fixed_registers
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Register, RegisterSet, Symbol, Value, immediate
@@ -47,6 +47,7 @@ class _Constraint:
         self.fixed: list[Register] = []
         self.tie: _Constraint | None = None
         self.values: list[Value] = []
+        self.depth = -1  # on a stack of registers; `values` then holds the address that it passes through
 
 
 def translate_asm(t: Translator, instruction: Instruction) -> None:
@@ -78,7 +79,9 @@ class _Statement:
         self.constraints: list[_Constraint] = []
         self.clobbers: list[Register] = list(self.hooks.always_clobbered)
         self.taken = fixed_registers(t.target).mask  # and what is clobbered, or belongs to one operand
-        self.ending = ""  # what follows its text, to read the flags that it gives
+        self.opening = ""  # what comes before its text, to fill a stack of registers
+        self.ending = ""  # and after it, to read flags or empty that stack
+        self.popped: list[int] = []  # the depths that it clobbers there
         self.exits: list[SourceBlock] = instruction.targets[1:] if instruction.opcode == "callbr" else []
 
     def translate(self) -> None:
@@ -87,22 +90,27 @@ class _Statement:
         for constraint in self.constraints:
             if not constraint.operand.label:
                 self._choose(constraint)
+        if any([constraint.depth >= 0 for constraint in self.constraints]):
+            self._bridge_stack()
         self.taken |= RegisterSet(self.clobbers).mask
         for constraint in self.constraints:
             if len(constraint.fields) > 1 and not constraint.fixed and constraint.tie is None:
                 self._choose_neighbours(constraint)
         t.function.frame.named |= self.taken
         for constraint in self.constraints:
-            if constraint.fields and not constraint.is_output:
+            if constraint.fields and not constraint.is_output and not constraint.values:
                 constraint.values = self._split(self._input(constraint), constraint.fields)
         exit_number = self._insert()
-        outputs = [constraint for constraint in self.constraints if constraint.is_output and constraint.fields]
+        outputs = [one for one in self.constraints if one.is_output and (one.fields or one.depth >= 0)]
         for constraint in outputs:
             if constraint.fixed:
                 constraint.values = [t.read(register, constraint.fields[0].type) for register in constraint.fixed]
         results: list[Value] = []
         for constraint in outputs:
-            value = self._join(constraint.values, constraint.type)
+            if constraint.depth >= 0:
+                value = t.load(constraint.type, constraint.values[0], self._access(constraint))
+            else:
+                value = self._join(constraint.values, constraint.type)
             if constraint.source is None:
                 results.append(value)
             else:
@@ -144,6 +152,7 @@ class _Statement:
     def _clobber(self, name: str) -> None:
         registers = self.hooks.clobbered_by(name.lower())
         self.clobbers += registers
+        self.popped.append(self.hooks.stack_depth(name.lower()))
         allocated = _allocated(self.t)
         if name.lower() in self.hooks.return_address_names or not all(allocated.overlaps(one) for one in registers):
             self.t.function.frame.has_calls = True  # so that the return address is saved
@@ -151,6 +160,8 @@ class _Statement:
     def _choose(self, constraint: _Constraint) -> None:
         """Prefers a constant, then memory for what is there already, then a register."""
         hooks, source = self.hooks, constraint.source
+        if constraint.type.kind == FLOAT and not constraint.is_indirect and self._choose_depth(constraint):
+            return
         memory = [code for code in constraint.codes if code in hooks.memory_codes]
         if source is not None and not constraint.is_indirect and self._choose_constant(constraint, source):
             return
@@ -165,6 +176,38 @@ class _Statement:
         constraint.is_output = False
         constraint.operand.memory = memory[0]
         constraint.fields = [self._address_field()]
+
+    def _choose_depth(self, constraint: _Constraint) -> bool:
+        for code in constraint.codes:
+            is_tie = code.isdigit() and int(code) < len(self.constraints)
+            constraint.depth = self.constraints[int(code)].depth if is_tie else self.hooks.stack_depth(code.strip("{}"))
+            if constraint.depth >= 0:
+                constraint.operand.text = self.hooks.show_stacked(constraint.depth)
+                return True
+        return False
+
+    def _bridge_stack(self) -> None:
+        """No value lives on that stack, so its operands pass through memory, whose addresses are further operands."""
+        stacked = sorted([one for one in self.constraints if one.depth >= 0], key=lambda one: one.depth)
+        inputs, outputs = [one for one in stacked if not one.is_output], [one for one in stacked if one.is_output]
+        if self.exits or any([one.depth != at for side in [inputs, outputs] for at, one in enumerate(side)]):
+            raise Unsupported("operands on a stack of registers must fill it from the top, and not in an `asm goto`")
+        for constraint in self.constraints:
+            constraint.is_early = constraint.is_early or len(outputs) > 0  # the addresses are read last
+        for constraint in inputs[::-1] + outputs:
+            access, carrier = self._access(constraint), _Constraint("m")
+            constraint.values = carrier.values = [self.t.temporary(access.size, access.align)]
+            carrier.operand.memory, carrier.fields = "m", [self._address_field()]
+            move = self.hooks.move_stacked(constraint.type, len(self.constraints), constraint.is_output)
+            self.constraints.append(carrier)
+            if constraint.source is None:
+                self.ending += "\n\t" + move
+            else:
+                self.t.store(self.t.value(constraint.source), carrier.values[0], access)
+                self.opening += move + "\n\t"
+        for constraint in inputs[len(outputs) :]:  # the statement has popped those that it replaces or clobbers
+            if constraint.depth not in self.popped:
+                self.ending += "\n\t" + self.hooks.drop_stacked
 
     def _address_field(self) -> Field:
         return Field("", type=self.t.word, registers=self.hooks.address_register.registers)
@@ -299,7 +342,7 @@ class _Statement:
                 (fixed_defs if constraint.is_output else fixed_args).extend(operand.fixed)
                 for index, value in enumerate(constraint.values):
                     t.write(operand.fixed[index], value)
-            elif constraint.is_output:
+            elif constraint.is_output and constraint.fields:
                 operand.index = len(defs)
                 constraint.values = [t.function.new_value(constraint.fields[0].type)]
                 defs += constraint.values
@@ -315,7 +358,7 @@ class _Statement:
             def_fields.append(self._free(self._address_field(), False, -1))
         name: Symbol = t.function.new_label("asm")
         operands = [constraint.operand for constraint in self.constraints]
-        text = self.instruction.operands[0].text + self.ending
+        text = self.opening + self.instruction.operands[0].text + self.ending
         template = Template(self.hooks, text, operands, name.name, len(self.exits))
         op = Op("asm", def_fields, arg_fields, 0, EFFECTS | UNIQUE, size=template.size, show=template.show)
         instr = t.make(op, defs + fixed_defs, args + fixed_args)

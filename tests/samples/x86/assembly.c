@@ -39,6 +39,17 @@ int main(void) {
     __asm__("sqrtsd %1, %0" : "=x"(root) : "x"(OPAQUE(9.0)));
     CHECK(root == 3);
 
+    long double side = OPAQUE(16.0L), scaled, fraction, exponent;
+    float sum = OPAQUE(1.5f);
+    int other;
+    for (int round = 0; round < 20; round++) { /* a value left on the x87's stack would overflow it */
+        __asm__ volatile("fscale" : "=t"(scaled) : "0"(side), "u"(OPAQUE(2.0L)));
+        __asm__ volatile("fxtract\n\tmovl $7, %2" : "=t"(fraction), "=u"(exponent), "=r"(other) : "0"(scaled));
+        __asm__ volatile("faddp %0, %1" : "+t"(sum) : "u"(OPAQUE(1.0)) : "st(1)");
+        __asm__ volatile("fistpl %0" : "=m"(second) : "t"(side) : "st");
+    }
+    CHECK(scaled == 64 && fraction == 1 && exponent == 6 && other == 7 && sum == 21.5f && second == 16);
+
     char from[] = "copied", to[7], *source = from, *destination = to;
     size_t count = 7;
     __asm__ volatile("rep movsb" : "+S"(source), "+D"(destination), "+c"(count) : : "memory");

@@ -26,6 +26,7 @@ class InlineAssembly(ABC):
     closing: Sequence[str] = ()
     always_clobbered: Sequence[Register] = ()
     return_address_names: Sequence[str] = ()  # a clobber of one makes the function save it
+    drop_stacked = ""  # the statement that pops a stack of registers
 
     @abstractmethod
     def register_for(self, code: str, type: Type) -> Field | None:
@@ -57,6 +58,17 @@ class InlineAssembly(ABC):
     def read_flag(self, condition: str, operand: int) -> str:
         """For the output "=@cc" + `condition`: statements that set that operand to 0 or 1. Empty if there is none."""
         return ""
+
+    def stack_depth(self, name: str) -> int:
+        """For a code or a register's name: its depth on a stack of float registers, such as the x87's, or -1."""
+        return -1
+
+    def show_stacked(self, depth: int) -> str:
+        raise NotImplementedError
+
+    def move_stacked(self, type: Type, operand: int, pops: bool) -> str:
+        """The statement that pushes that memory operand, or pops into it."""
+        raise NotImplementedError
 
     def size_of(self, statement: str) -> int:
         """An upper bound, in bytes."""

@@ -10,7 +10,7 @@ from backsaw.late.layout import align_loops
 from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.regalloc.prescribed import prescribe_registers
-from backsaw.targets.x86 import floats, legality, patterns, polish
+from backsaw.targets.x86 import floats, legality, patterns, polish, sjlj
 from backsaw.targets.x86 import instructions as X
 from backsaw.targets.x86.abi import X86Abi
 from backsaw.targets.x86.assembly import X86Assembly
@@ -58,6 +58,7 @@ def build(options: Options) -> Target:
     )
     target.copy_type = F128
     target.lowered_intrinsics = "backsaw.targets.x86.intrinsics"
+    target.intrinsics.update(sjlj.INTRINSICS)
     target.meanings = f"{__name__}.meanings"
     target.stack_guard = ("fs", 40)
     if not features.isdisjoint(OPTIONAL):

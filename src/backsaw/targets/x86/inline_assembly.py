@@ -31,6 +31,8 @@ _CONSTANTS = {
     "e": range(F.LEAST, F.MOST + 1),
     "Z": range(1 << 32),
 }
+_DEPTHS = {"t": 0, "st": 0, "st(0)": 0, "u": 1, "st(1)": 1}
+_X87_SUFFIXES = {F32: "s", F64: "l", F80: "t"}
 _OTHER_CONDITIONS = "c nc z nz na nae nb nbe ng nge nl nle pe po"
 
 
@@ -40,6 +42,7 @@ class X86InlineAssembly(InlineAssembly):
     jump = "jmp {0}"
     symbol_codes = (*InlineAssembly.symbol_codes, "Ws")
     modifiers = "bhwkqxtgHPpVA"
+    drop_stacked = "fstp %st(0)"
 
     def register_for(self, code: str, type: Type) -> Field | None:
         if code in _INTEGER_CLASSES and type is not F80:
@@ -86,6 +89,17 @@ class X86InlineAssembly(InlineAssembly):
 
     def show_memory(self, base: Value, code: str, modifier: str) -> str:
         return f"{'8' if modifier == 'H' else ''}(%{show_operand(base)})"
+
+    def stack_depth(self, name: str) -> int:
+        return _DEPTHS.get(name, -1)
+
+    def show_stacked(self, depth: int) -> str:
+        return f"%st({depth})" if depth else "%st"
+
+    def move_stacked(self, type: Type, operand: int, pops: bool) -> str:
+        if type not in _X87_SUFFIXES:
+            raise Unsupported(f"the x87's stack cannot hold {type.name}")
+        return f"{'fstp' if pops else 'fld'}{_X87_SUFFIXES[type]} ${{{operand}}}"
 
     def size_of(self, statement: str) -> int:
         return 15
