@@ -1,6 +1,7 @@
 """`backsaw.jit`, on this machine."""
 
 import array
+import contextlib
 import ctypes
 import gc
 import math
@@ -280,6 +281,29 @@ def test_an_exception_crosses_modules():
     catcher = from_c(catcher, "-x", "c++")
     for number in range(1, 4):  # the tables of dropped code must not stay behind
         assert backsaw.jit(catcher, symbols=backsaw.jit(thrower))["f"](number) == number
+
+
+PLUGIN = """from backsaw.mir import generic as G
+from backsaw.select.patterns import memory, x
+from backsaw.targets.x86.fields import LONG, MEMORY, Field, declare
+SUB = declare("subl {memory}, %{reg}", [LONG.reg], [LONG.old, *MEMORY], "2B", LOADS)
+SHIFT = declare("shll ${imm}, %{rm}", [LONG.rm], [LONG.old, Field("imm", low=0, high=HIGH)], "C1 /4 ib")
+def extend(target):
+    target.add_instructions(SUB, SHIFT, known_to_assembler=KNOWN)
+    target.patterns.select(G.UDIV(x, G.LOAD(memory).sized(4)).of(LONG.type), SUB(x, memory))
+"""
+
+
+@pytest.mark.skipif(host_platform().name != "x86_64", reason="the plug-in is for x86-64")
+@pytest.mark.parametrize(
+    ("high", "is_known", "complaint"), [(31, True, ""), (256, True, "fit in the 8 bits"), (31, False, "cannot spell")]
+)
+def test_a_plug_in_that_divides_by_subtracting(tmp_path, high, is_known, complaint):
+    plugin = tmp_path / "odd.py"
+    plugin.write_text(f"from backsaw.mir.ops import LOADS\nHIGH, KNOWN = {high}, {is_known}\n{PLUGIN}")
+    ir = "define i32 @f(i32 %a, ptr %p) {\n  %b = load i32, ptr %p\n  %c = udiv i32 %a, %b\n  ret i32 %c\n}"
+    with pytest.raises(backsaw.CompileError, match=complaint) if complaint else contextlib.nullcontext():
+        assert backsaw.jit(ir, plugins=[plugin])["f"](50, ctypes.c_int(8)) == 42
 
 
 def test_threads():

@@ -7,8 +7,10 @@ from itertools import combinations
 
 from backsaw.machine.target import Target
 from backsaw.mir.encoding import place
+from backsaw.mir.modrm import Form
 from backsaw.mir.ops import Field, Op
 
+_PLACED_BY_FORM = ("reg", "rm", "both", "plus", "vex", "imm", "label", "base", "offset", "index", "scale")
 _PLACE = "a list of (lowest bit of the value, width, lowest bit in the instruction)"
 
 
@@ -30,11 +32,36 @@ def field_fault(op: Op, target: Target) -> str:
         )
         if op.expand or op.encode or field.tied >= 0 or is_placed_as_source or field.relocations:
             continue
+        if op.form is not None:
+            if fault := _form_fault(op.form, field, name):
+                return fault
+            continue
         for one, other in _pairs(field, target):
+            if field.encode is not None and abs(one - other) == 1 << _operation_bits(op) and min(one, other) < 0:
+                continue  # the same number to this instruction
             if not field.place:
                 return f"{name} has no place in the encoding; give it {_PLACE}"
             if place(field, one) == place(field, other):
                 return f"{name} takes both {one} and {other}, but its place cannot tell them apart"
+    return ""
+
+
+def _operation_bits(op: Op) -> int:
+    return max((field.type.bits for field in op.defs + op.args if field.is_register), default=64)
+
+
+def _form_fault(form: Form, field: Field, name: str) -> str:
+    """A form places its operands by their names."""
+    if field.name not in _PLACED_BY_FORM and field.only is None and field.low != field.high:
+        return f"{name} has no place in the encoding; name it one of {', '.join(_PLACED_BY_FORM)}"
+    bits = 8 * form.immediate_size
+    if (
+        field.name == "imm"
+        and bits < 64
+        and field.encode is None
+        and (field.low < -(1 << bits) // 2 or field.high >> bits > 0)
+    ):
+        return f"{name} takes numbers that do not fit in the {bits} bits that its form gives it"
     return ""
 
 

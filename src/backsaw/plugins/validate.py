@@ -18,11 +18,12 @@ from backsaw.plugins.fields import field_fault
 from backsaw.plugins.foreign import machine_ops
 from backsaw.plugins.shapes import shape_fault, sibling_faults
 from backsaw.select.holes import OnFlags
-from backsaw.select.patterns import ANY_KIND, Address, Hole, Pattern
+from backsaw.select.patterns import ANY_KIND, Address, Hole, Pattern, memory
 from backsaw.select.tables import MOST_HOLES, Matcher
 
 Expectation = Type | int | None  # a type, a kind of type, or anything
 _KINDS: dict[str, int] = {**dict.fromkeys("ijwb", INTEGER), **dict.fromkeys("fg", FLOAT)}
+_ADDRESS = ["base", "offset", "index", "scale"]
 
 
 def faults(target: Target, declared: Collection[object], first_added: int) -> Iterator[tuple[object, str]]:
@@ -69,7 +70,7 @@ def _bits_of(field: Field) -> int:
 
 def _fixed_bits(op: Op) -> int:
     """The mask of the bits that tell this instruction from others; none, if its fields do not say."""
-    if op.expand is not None or op.encode is not None:
+    if op.expand is not None or op.encode is not None or op.form is not None:
         return 0
     fixed = (1 << 8 * op.size) - 1
     for field in op.defs + op.args:
@@ -79,9 +80,11 @@ def _fixed_bits(op: Op) -> int:
 
 def _instruction_fault(op: Op, earlier: list[Op]) -> str:
     fields = op.defs + op.args
+    if op.form is not None and op.show is not None:
+        return f"assembly cannot spell the bytes of `{op.name}`; add it with known_to_assembler=True"
     if op.expand is None:
         for name in re.findall(r"\{(\w+)\}", op.syntax):
-            if name not in [field.name for field in fields]:
+            if name not in [field.name for field in fields] and not (name == "memory" and op.form is not None):
                 return f"`{op.name}` has no field named {name}"
     fixed = _fixed_bits(op)
     if not fixed:
@@ -183,6 +186,10 @@ class _PatternChecker:
         if listed and op in self.declared and op.expand is None and op not in listed:
             raise Unsupported(f"`{op.name}` is not among the target's instructions; call target.add_instructions")
         fields = op.args[:-1] if op.flags & BRANCHES and len(tree.operands) < len(op.args) else op.args
+        if any(operand is memory for operand in tree.operands):
+            if tree.operands[-1] is not memory or [field.name for field in fields[-len(_ADDRESS) :]] != _ADDRESS:
+                raise Unsupported(f"`memory` comes last, and fills the fields {', '.join(_ADDRESS)} of `{op.name}`")
+            fields = fields[: 1 - len(_ADDRESS)]
         implicit = tree.operands[len(fields) :]
         if not op.generic and (len(tree.operands) < len(fields) or any(isinstance(part, Hole) for part in implicit)):
             raise Unsupported(f"`{op.name}` takes {len(fields)} operands, not {len(tree.operands)}")
