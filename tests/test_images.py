@@ -4,9 +4,8 @@ from importlib import import_module
 
 import pytest
 
-from backsaw.driver.load import compile_image
+from backsaw.driver.load import compile_image, image_options
 from backsaw.ir.files import read_module
-from backsaw.machine.options import Options
 from backsaw.targets import package_for
 from tests.harness.build import PROGRAMS, ROOT
 
@@ -19,7 +18,7 @@ def test_image_runs_far_from_what_it_imports(build, case):
     triple, is_cxx = build.machine.triple, case.endswith(".cpp")
     linking = import_module(f"backsaw.targets.{package_for(triple)}.host").LINKING
     module = read_module(str(build.front_end(PROGRAMS / case)))
-    image, _ = compile_image(module, Options(triple=triple, level=build.level), linking, 1 << 16)
+    image, _ = compile_image(module, image_options(triple, "", build.level, ()), linking, 1 << 16)
     weak = [source.name for source in module.globals.values() if source.linkage == "extern_weak"]
     lines = [".data", ".globl imports, imports_end", ".balign 8", "imports:", *(f".weak {name}" for name in weak)]
     lines += [*(f".quad {name}" for name in image.imports), "imports_end:", '.section .note.GNU-stack, ""', ""]

@@ -118,7 +118,7 @@ def jit(ir: Source, *, opt: int = 2, symbols: Mapping[str, object] | None = None
 
     _check_level(opt)
     module = read_source(ir)
-    code = Code(module, Options(level=opt, plugins=_plugin_names(plugins)), {} if symbols is None else symbols)
+    code = Code(module, opt, _plugin_names(plugins), {} if symbols is None else symbols)
     _issue_warnings(module)
     return code
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.driver.configure import Configuration
@@ -57,7 +58,6 @@ class Compilation:
         is_object = options.filetype == "obj"
         self.writes_elf = is_object and not options.assembler_flags and not self.unit.summary.has_assembly()
         self.unit.is_encoded = self.writes_elf
-        self._encodings: dict[Target, Encoding] = {}
         self.run_pipeline: Callable[[Function], None] = run_pipeline
         self.tasks: list[Task] = []
         variables: Task | None = None
@@ -83,15 +83,10 @@ class Compilation:
         return ElfOutput(target, self._encoding(target))
 
     def _encoding(self, target: Target) -> Encoding:
-        if target not in self._encodings:
-            from backsaw.emit.buffer import Encoding
-
-            try:
-                format = target.assembly.object_format()
-            except Unsupported as error:
-                raise CompileError(str(error), self.module.file) from None
-            self._encodings[target] = Encoding(format, target.big_endian, target.assembly.branch_bias)
-        return self._encodings[target]
+        try:
+            return _encoding_of(target)
+        except Unsupported as error:
+            raise CompileError(str(error), self.module.file) from None
 
     def run(self, number: int) -> Fragment:
         task = self.tasks[number]
@@ -216,6 +211,13 @@ class Compilation:
             self.debug.end_file(out)
         out.switch(Section(".note.GNU-stack", ""))
         return out.finish()
+
+
+@lru_cache(maxsize=32)
+def _encoding_of(target: Target) -> Encoding:
+    from backsaw.emit.buffer import Encoding
+
+    return Encoding(target.assembly.object_format(), target.big_endian, target.assembly.branch_bias)
 
 
 def _debug_info(module: Module) -> DebugInfo | None:

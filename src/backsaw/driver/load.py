@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from backsaw.driver.compilation import Compilation
 from backsaw.emit.image import Image, Linking
 from backsaw.errors import CompileError, Unsupported
@@ -23,9 +25,16 @@ def _bind_within(module: Module) -> None:
             source.visibility = "default"
 
 
+@lru_cache(maxsize=32)
+def image_options(triple: str, features: str, level: int, plugins: tuple[str, ...]) -> Options:
+    chosen = Options(triple=triple, features=features, level=level, plugins=plugins)
+    return chosen._replace(relocation_model="pic", filetype="obj", emulated_tls=True)
+
+
 def compile_image(module: Module, options: Options, linking: Linking, page_size: int) -> tuple[Image, DataLayout]:
+    """`options` are from `image_options`."""
     _bind_within(module)
-    compilation = Compilation(module, options._replace(relocation_model="pic", filetype="obj", emulated_tls=True))
+    compilation = Compilation(module, options)
     if not compilation.writes_elf:
         position = compilation.unit.summary.assembly_position()
         raise module.error_at(position, "inline assembly needs an assembler, and code loaded in memory has none")

@@ -9,7 +9,7 @@ from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from backsaw.driver.load import compile_image
+from backsaw.driver.load import compile_image, image_options
 from backsaw.errors import CompileError, Unsupported
 from backsaw.host import process
 from backsaw.host.functions import Compiled, direct_function
@@ -18,7 +18,6 @@ from backsaw.host.pointers import address_of
 from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.parser import parse_module
 from backsaw.ir.types import FUNCTION as FUNCTION_TYPE
-from backsaw.machine.options import Options
 from backsaw.mir.unit import assembly_name
 from backsaw.targets import package_for
 from backsaw.targets.platforms import host_platform, platform_for
@@ -59,10 +58,10 @@ class Code(Mapping[str, Callable[..., Any]]):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
-    def __init__(self, module: Module, options: Options, symbols: Mapping[str, object]) -> None:
+    def __init__(self, module: Module, level: int, plugins: tuple[str, ...], symbols: Mapping[str, object]) -> None:
         try:
             host, features, linking = _host()
-            options = options._replace(triple=_triple_for(module, host), features=features)
+            options = image_options(_triple_for(module, host), features, level, plugins)
             image, self._layout = compile_image(module, options, linking, mmap.PAGESIZE)
             self._memory = Memory(image)
             self._resolve(module, image, symbols)
@@ -145,9 +144,9 @@ class Code(Mapping[str, Callable[..., Any]]):
     def _adapted(self, source: Global, address: int) -> Compiled:
         from backsaw.host.adapters import ADAPTER, AdaptedFunction
 
-        attributes = source.attributes  # the features say which registers carry a vector
-        options = Options(triple=self._triple, cpu=attributes.get("target-cpu", ""))
-        load = partial(_load_function, ADAPTER, self._data_layout, options, attributes.get("target-features", ""))
+        # The CPU and its features say which registers carry a vector.
+        processor = {key: value for key, value in source.attributes.items() if key in ("target-cpu", "target-features")}
+        load = partial(_load_function, ADAPTER, self._triple, self._data_layout, processor)
         return AdaptedFunction(source, address, self._layout, load)
 
     def __contains__(self, name: object) -> bool:
@@ -163,8 +162,7 @@ class Code(Mapping[str, Callable[..., Any]]):
         return f"<compiled code of {len(self)} function{'s' * (len(self) != 1)} at {self._memory.base:#x}>"
 
 
-def _load_function(name: str, data_layout: str, options: Options, features: str, ir: str) -> Callable[..., Any]:
+def _load_function(name: str, triple: str, layout: str, attributes: dict[str, str], ir: str) -> Callable[..., Any]:
     module = parse_module(ir, f"<{name}>")
-    module.data_layout = data_layout
-    module.globals[name].attributes = {"target-features": features}
-    return Code(module, options, {})[name]
+    module.triple, module.data_layout, module.globals[name].attributes = triple, layout, attributes
+    return Code(module, 2, (), {})[name]

@@ -17,7 +17,13 @@ if TYPE_CHECKING:
 
 _SIGNED = {I8: ctypes.c_int8, I16: ctypes.c_int16, I32: ctypes.c_int32, I64: ctypes.c_int64}
 _UNSIGNED = {I8: ctypes.c_uint8, I16: ctypes.c_uint16, I32: ctypes.c_uint32, I64: ctypes.c_uint64}
-_OTHERS = {I1: ctypes.c_bool, F32: ctypes.c_float, F64: ctypes.c_double, PTR: ctypes.c_void_p, VOID: None}
+# By the extension that the IR asks for, and the type.
+_PARAMETERS: dict[str, dict[Type, Any]] = {
+    "": {**_SIGNED, I1: ctypes.c_bool, F32: ctypes.c_float, F64: ctypes.c_double, PTR: Pointer},
+    "signext": _SIGNED,
+    "zeroext": {**_UNSIGNED, I1: ctypes.c_bool},
+}
+_RESULTS = {**_PARAMETERS, "": {**_PARAMETERS[""], I1: ctypes.c_uint8, PTR: ctypes.c_void_p, VOID: None}}
 _call = CFuncPtr.__call__
 
 
@@ -32,17 +38,6 @@ class Compiled:
 
     def __repr__(self) -> str:
         return f"<compiled function {self.__name__}>"
-
-
-def _is_plain(type: Type, attributes: Attributes) -> bool:
-    if attributes.byval or attributes.sret or attributes.nest or attributes.inreg or attributes.stack_align:
-        return False
-    return type in _SIGNED or (type in _OTHERS and attributes.extension != "signext")
-
-
-def _ctype(type: Type, attributes: Attributes) -> Any:
-    integers: dict[Type, Any] = _UNSIGNED if attributes.extension == "zeroext" else _SIGNED
-    return integers.get(type) or _OTHERS[type]
 
 
 @lru_cache(maxsize=256)
@@ -64,16 +59,23 @@ def _prototype(result: Any, parameters: tuple[Any, ...], is_variadic: bool) -> A
 
 def direct_function(source: Global, address: int) -> Compiled | None:
     """A ctypes function, if ctypes can say how it is called."""
-    parameters = list(zip(source.type.fields, source.parameters, strict=True))
-    if source.convention or not all(_is_plain(*each) for each in [(source.type.element, source.result), *parameters]):
+    result, results = source.type.element, _RESULTS[source.result.extension]
+    parameters = [
+        None
+        if how.byval or how.sret or how.nest or how.inreg or how.stack_align
+        else _PARAMETERS[how.extension].get(type)
+        for type, how in zip(source.type.fields, source.parameters, strict=True)
+    ]
+    if source.convention or result not in results or None in parameters:
         return None
-    types = tuple(Pointer if type is PTR else _ctype(type, attributes) for type, attributes in parameters)
-    has_stray_bits = source.type.element is I1 and not source.result.extension
-    result = ctypes.c_uint8 if has_stray_bits else _ctype(source.type.element, source.result)
-    function = _prototype(result, types, source.type.variadic)(address)
-    if has_stray_bits:
+    function = _prototype(results[result], tuple(parameters), source.type.variadic)(address)
+    if result is I1 and not source.result.extension:  # its other bits may hold anything
         function.errcheck = _lowest_bit
     return cast(Compiled, function)
+
+
+def _has_own_place(how: Attributes) -> bool:
+    return bool(how.byval or how.sret or how.nest or how.inreg or how.stack_align)
 
 
 def _lowest_bit(result: int, function: object, arguments: object) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Final, final
 
 from backsaw.errors import CompileError
@@ -18,17 +19,11 @@ def _round_up(size: int, align: int) -> int:
 
 
 @final
-class DataLayout:
-    """Sizes and alignments are in bytes. A type without a size counts as empty."""
-
+class _Description:
     def __init__(self, description: str) -> None:
         self.big_endian = False
         self.pointer_bits = 0
-        # The ABI and preferred alignments that the description gives, by letter and width.
-        self._rules: dict[tuple[str, int], tuple[int, int]] = {}
-        self._sizes: dict[Type, int] = {}
-        self._alignments: dict[Type, int] = {}
-        self._offsets: dict[Type, list[int]] = {}
+        self.rules: dict[tuple[str, int], tuple[int, int]] = {}  # ABI and preferred alignments, by letter and width
         for item in (f"{_DEFAULTS}-{description}" if description else _DEFAULTS).split("-"):
             if item == "e" or item == "E":
                 self.big_endian = item == "E"
@@ -52,9 +47,28 @@ class DataLayout:
             return False
         abi = numbers[0]
         preferred = numbers[1] if len(numbers) > 1 else abi
-        self._rules[letter, width] = (max(abi // 8, 1), max(preferred // 8, 1))
+        self.rules[letter, width] = (max(abi // 8, 1), max(preferred // 8, 1))
         whole = all(bits % 8 == 0 and bits & (bits - 1) == 0 for bits in [abi, preferred])
         return whole and abi <= preferred and (abi > 0 or letter == "a")
+
+
+@lru_cache(maxsize=32)
+def _read(description: str) -> _Description:
+    return _Description(description)
+
+
+@final
+class DataLayout:
+    """Sizes and alignments are in bytes. A type without a size counts as empty."""
+
+    def __init__(self, description: str) -> None:
+        read = _read(description)
+        self.big_endian: bool = read.big_endian
+        self.pointer_bits: int = read.pointer_bits
+        self._rules: dict[tuple[str, int], tuple[int, int]] = read.rules
+        self._sizes: dict[Type, int] = {}
+        self._alignments: dict[Type, int] = {}
+        self._offsets: dict[Type, list[int]] = {}
 
     def bits_of(self, type: Type) -> int:
         """Of a scalar, a pointer, or a vector of them."""
