@@ -61,9 +61,7 @@ def direct_function(source: Global, address: int) -> Compiled | None:
     """A ctypes function, if ctypes can say how it is called."""
     result, results = source.type.element, _RESULTS[source.result.extension]
     parameters = [
-        None
-        if how.byval or how.sret or how.nest or how.inreg or how.stack_align
-        else _PARAMETERS[how.extension].get(type)
+        None if _has_own_place(how) else _PARAMETERS[how.extension].get(type)
         for type, how in zip(source.type.fields, source.parameters, strict=True)
     ]
     if source.convention or result not in results or None in parameters:
