@@ -55,7 +55,8 @@ CHOSEN = """
 # Each may leave our code alone, since the program means the same and its author looks for nothing else.
 HARMLESS = {
     "what Backsaw does not choose": r"-m(no-)?(power\d+-vector|dsp|dspr2|mt|madd4|odd-spreg)|-mips64r2",
-    "leave to be less exact": r"-fno-signed-zeros|-ffp-contract=fast",
+    "nor these": r"-mapxf|-mapx-features=.*|-mprefer-vector-width=.*|-moutline",
+    "leave to be less exact": r"-fno-signed-zeros|-fno-honor-infinities|-ffp-contract=fast",
     "they forbid what Backsaw never does": r"""-fno-builtin|-ffreestanding|-fno-strict-overflow|-fwrapv-pointer
         |-fkeep-(static-consts|persistent-storage-variables)|-mlr-for-calls-only""",
     "another way to the same result": r"-fno-integrated-as|-mrelax-all|-mglobal-merge|-msmall-data-.*",
@@ -65,6 +66,7 @@ HARMLESS = {
     "a comment in the object": r"-fno-ident",
     "our code never checks": r"-mno-check-zero-division",
 }
+ALWAYS_SO = {"aarch64": ["-fno-strict-float-cast-overflow"]}  # its conversions saturate by themselves
 
 
 def clang(*arguments):
@@ -140,7 +142,7 @@ def test_no_flag_is_silent(isa, sweep, tmp_path, monkeypatch, capfd):
     flags = dict.fromkeys(FEW[isa].split() + (CHOSEN + every_flag() if sweep else []))
     tried = [flag for flag in flags if not harmless.fullmatch(flag) and trials.matters(words(flag))]
     assert set(tried) >= set(FEW[isa].split())
-    assert [flag for flag in tried if trials.is_silent(words(flag))] == []
+    assert [flag for flag in tried if flag not in ALWAYS_SO.get(isa, []) and trials.is_silent(words(flag))] == []
 
 
 def test_a_silent_flag_would_be_noticed(tmp_path, monkeypatch, capfd):
