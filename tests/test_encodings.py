@@ -57,6 +57,7 @@ ON_DEMAND["x86_64"] += [system.RDTSC, system.STORE_MXCSR, system.LOAD_MXCSR, sys
 RICHER = {
     "riscv64": "-mattr=+zba,+zbb,+zbs,+zicond,+zabha,+zacas",
     "powerpc64le": "-mcpu=pwr9",
+    "aarch64": "-mattr=+crc",
     "arm": "-mcpu=cortex-a15 -mattr=+vfp4,+neon",
     "thumb": "-mcpu=cortex-a15 -mattr=+vfp4,+neon",
 }
@@ -211,4 +212,4 @@ def test_encodings_match_the_assembler(isa, tmp_path, pytestconfig, sweep):
         declared |= {(op.syntax, op.bits) for op, _ in write(machine, "asm", count, set())[1].values()}
     assert not wrong, "\n".join(wrong[:40])
     if not pytestconfig.getoption("machines"):
-        assert not declared - compared
+        assert sorted(declared - compared) == []
