@@ -16,8 +16,9 @@ INTERPRETED = ["machine/hooks", "frame/hooks.py", "mir/parser.py", "ir/bitcode.p
 INTERPRETED += [f"driver/{name}.py" for name in ["assembler", "distribute", "partial", "workers"]]
 
 FLAGS = ["-fno-semantic-interposition", "-fno-plt", "-include", "inline.h"]
+FLAGS.append("-Wno-misleading-indentation")  # GCC would spend minutes rereading the one huge file for it
 if "gcc" in os.environ.get("CC", sysconfig.get_config_var("CC")):
-    FLAGS.append("-flto=auto")  # which spreads the one huge file over the cores
+    FLAGS.append("-flto=auto")  # which spreads the file over the cores
 
 
 def files(parts: list[str]) -> set[Path]:
@@ -40,4 +41,4 @@ def extensions() -> list[Extension]:
     return modules
 
 
-setup(ext_modules=extensions())
+setup(ext_modules=extensions(), options={"build_ext": {"parallel": os.cpu_count()}})
