@@ -9,7 +9,9 @@ TARGET is a triple or a name from `backsaw targets`; by default, this machine. F
   -g                 add line tables
   --plugin FILE|NAME load a plug-in
   -I -D -U -MD -std= -W... -f... -m...       go to the front end
-  -l -L -static -shared -Wl,...              go to the linker
+  -l -L -T -static -shared --specs= -Wl,...  go to the linker
+
+A triple without a system, such as thumbv7m-none-eabi or riscv32-unknown-elf, builds firmware.
 """
 
 from __future__ import annotations
@@ -20,32 +22,26 @@ import re
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from backsaw import __version__
+from backsaw import __version__, targets
 from backsaw.cli.cc_arguments import Command, Source, parse_command
 from backsaw.cli.files import Progress, default_jobs, write_result
 from backsaw.cli.runtimes import profile_runtime
-from backsaw.cli.toolchain import Toolchain, find_toolchain, missing_toolchain
+from backsaw.cli.toolchain import Toolchain, ToolFailed, find_toolchain, missing_toolchain, output_of, run_tool
 from backsaw.errors import CompileError, CompileWarning, Unsupported
-from backsaw.ir.files import module_from, read_module
-from backsaw.ir.module import Module
 from backsaw.machine.options import Options
-from backsaw.targets.platforms import Platform, host_platform, platform_for
+from backsaw.targets.platforms import Platform, host_platform, is_bare_metal, platform_for
 
-# Backsaw splits vectors into scalars, so making them is no gain. Position-independent code links either way.
-_DEFAULTS = ["-fno-vectorize", "-fno-slp-vectorize", "-fPIE"]
-# clang warns of a flag that it ignores, which should hold for the user's flags alone.
-_QUIETLY = ["--start-no-unused-arguments", *_DEFAULTS, "--end-no-unused-arguments"]
+if TYPE_CHECKING:
+    from backsaw.ir.module import Module
 
-
-class ToolFailed(Exception):
-    """It has said why."""
-
-
-def _run(command: list[str]) -> None:
-    if subprocess.run(command).returncode:
-        raise ToolFailed
+# Backsaw splits vectors into scalars, so making them is no gain.
+_DEFAULTS = ["-fno-vectorize", "-fno-slp-vectorize"]
+_SURELY_KNOWN = re.compile(r"-(O[0-3sz]?|g[0-3]?|[IDUW].*|pthread|f(PIC|PIE|pic|pie)|std=.*|v|w)|[^-].*")
 
 
 def _last(flags: list[str], pattern: str) -> str:
@@ -71,25 +67,42 @@ def _default_platform() -> Platform:
         raise CompileError(f"{error}, so say which target with --target=; `backsaw targets` lists them") from None
 
 
+def _toolchain_for(command: Command) -> Toolchain:
+    platform = platform_for(command.target) if command.target else _default_platform()
+    if is_bare_metal(platform.triple):
+        from backsaw.cli.bare_metal import BareMetal
+
+        return BareMetal(platform._replace(clang=""), command.front_end, command.link_words)
+    toolchain = find_toolchain(platform)
+    if toolchain is None:
+        raise CompileError(f"no C front end and library for {platform.name}: {missing_toolchain(platform)}")
+    return toolchain
+
+
+def _read(ir: Path, name: str) -> Module:
+    from backsaw.ir.files import module_from
+
+    return module_from(ir.read_bytes(), name)
+
+
 class Build:
     def __init__(self, command: Command, cxx: bool, folder: Path) -> None:
-        platform = platform_for(command.target) if command.target else _default_platform()
-        toolchain = find_toolchain(platform)
-        if toolchain is None:
-            raise CompileError(f"no C front end and library for {platform.name}: {missing_toolchain(platform)}")
-        self.toolchain: Toolchain = toolchain
+        self.toolchain = _toolchain_for(command)
         self.command = command
         self.cxx = cxx
         self.folder = folder
+        self.has_garbage = False
 
     def run(self) -> int:
         command = self.command
         try:
             self._warn([(CompileWarning(message), "") for message in command.warnings])
-            if command.stop == "front end":
+            if "--version" in command.front_end or (command.link == ["-v"] and command.stop != "front end"):
+                self._identify()
+            elif command.stop == "front end":
                 self._only_front_end()
             elif command.stop == "link":
-                return self._link()
+                self._link()
             elif not command.sources:
                 raise CompileError("no source files")
             elif command.stop == "-fsyntax-only":
@@ -106,12 +119,28 @@ class Build:
             return 1
         return 0
 
-    def _front_end(self, languages: list[str]) -> list[str]:
-        cxx = self.cxx or any(language.startswith("c++") for language in languages)
-        defaults = [*_DEFAULTS, "-Wno-unused-command-line-argument"] if self.toolchain.uses_zig_cc else _QUIETLY
-        if "-pg" in self.command.front_end and "gnueabi" in self.toolchain.platform.triple:
-            defaults = [*defaults, "-meabi", "gnu"]  # glibc has only the newer of ARM's two profiling routines
-        return [*self.toolchain.front_end(cxx), *defaults, *_past_the_driver(self.command.front_end)]
+    def _identify(self) -> None:
+        """Build systems look for the word clang, and take the first version that they see for the front end's."""
+        machine = [word for word in self.command.front_end if re.match(r"-m(cpu=|arch=|thumb|float-abi=)", word)]
+        first, _, rest = output_of([*self.toolchain.front_end(False), *machine, "--version"]).partition("\n")
+        version = first.partition("version ")[2].partition(" ")[0]
+        stream = sys.stdout if "--version" in self.command.front_end else sys.stderr
+        print(f"backsaw clang version {version} (backsaw {__version__})\n{rest}", end="", file=stream)
+
+    def _is_cxx(self, sources: list[Source]) -> bool:
+        return self.cxx or any(source.language.startswith("c++") for source in sources)
+
+    def _front_end(self, sources: list[Source]) -> list[str]:
+        toolchain, cxx = self.toolchain, self._is_cxx(sources)
+        defaults = _DEFAULTS + ["-fPIE"] * toolchain.is_pic_by_default
+        defaults += toolchain.library_flags_for(cxx) if sources else []
+        if toolchain.uses_zig_cc:
+            defaults += ["-Wno-unused-command-line-argument"]
+        else:  # clang warns of a flag that it ignores, which should hold for the user's flags alone
+            defaults = ["--start-no-unused-arguments", *defaults, "--end-no-unused-arguments"]
+        if "-pg" in self.command.front_end and "gnueabi" in toolchain.platform.triple:
+            defaults += ["-meabi", "gnu"]  # glibc has only the newer of ARM's two profiling routines
+        return [*toolchain.front_end(cxx), *defaults, *_past_the_driver(self.command.front_end)]
 
     def _warn(self, warnings: list[tuple[CompileWarning, str]]) -> None:
         """Each comes with its name in the -W flags, if it has one."""
@@ -128,50 +157,55 @@ class Build:
             raise ToolFailed
 
     def _input(self, source: Source) -> list[str]:
-        return ["-x", "c++" if self.cxx and source.language == "c" else source.language, source.path]
+        is_promoted = self.cxx and source.language in ("c", "c-header")
+        return ["-x", "c++" + source.language[1:] if is_promoted else source.language, source.path]
 
     def _only_front_end(self) -> None:
         command = self.command
+        if self.toolchain.answer(command.front_end, self.folder):
+            return
         inputs = [word for source in command.sources for word in self._input(source)]
-        headers = [word for word in command.link if isinstance(word, str) and re.search(r"\.(h|hh|hpp)$", word)]
         output = ["-o", command.output] if command.output else []
-        _run([*self._front_end([source.language for source in command.sources]), *headers, *inputs, *output])
+        run_tool([*self._front_end(command.sources), *inputs, *output])
 
-    def _link(self) -> int:
-        command = self.command
+    def _link(self) -> None:
+        command, toolchain = self.command, self.toolchain
         if not command.link:
             raise CompileError("no input files")
-        if self.toolchain.is_front_end_only:
-            raise CompileError(
-                f"Backsaw cannot link for {self.toolchain.platform.triple}; compile with -c, and link apart"
-            )
+        if not command.sources and not all(_SURELY_KNOWN.fullmatch(word) for word in command.front_end):
+            run_tool(
+                [*self._front_end([]), "-w", "-E", "-x", "c", os.devnull, "-o", os.devnull]
+            )  # refuses a misspelling
         words: list[str] = []
         for number, item in enumerate(command.link):
             if isinstance(item, Source):
                 words.append(str(self.folder / f"{number}-{Path(item.path).stem}.o"))
                 self._compile(item, words[-1], f"{command.output or 'a'}-{Path(item.path).stem}")
-            elif item != "-latomic" or not self.toolchain.zig:  # zig's runtime has those routines
+            elif item != "-latomic" or not toolchain.zig:  # zig's runtime has those routines
                 words.append(item)
         if not {"-nostdlib", "-nodefaultlibs", "-r"} & set(words):
-            words += profile_runtime(self.toolchain, command.front_end) + self._threads_and_atomics()
-        if not self.toolchain.zig and not {"-pie", "-shared", "-static-pie", "-r"} & set(words) and not self._is_pic():
+            words += profile_runtime(toolchain, command.front_end) + self._threads_and_atomics()
+        is_pie_by_default = toolchain.is_pic_by_default and not toolchain.zig
+        if is_pie_by_default and not {"-pie", "-shared", "-static-pie", "-r"} & set(words) and not self._is_pic():
             words.append("-no-pie")
-        cxx = self.cxx or any(source.language.startswith("c++") for source in command.sources)
-        return 1 if self.toolchain.link(cxx, [*words, "-o", command.output or "a.out"]) else 0
+        toolchain.link(self._is_cxx(command.sources), [*words, "-o", command.output or "a.out"], self.folder)
 
     def _threads_and_atomics(self) -> list[str]:
-        if not self.toolchain.zig:
+        if is_bare_metal(self.toolchain.platform.triple):
+            return []
+        if not self.toolchain.uses_zig_cc:
             return ["-pthread", "-Wl,--push-state,--as-needed", "-latomic", "-Wl,--pop-state"]
         if not self.toolchain.platform.zig_runtime:
             return []
         source, ir, obj = Path(__file__).with_name("atomic.c"), self.folder / "atomic.ll", self.folder / "atomic.o"
         front_end = self.toolchain.for_runtime().front_end(False)
-        _run([*front_end, *_DEFAULTS, "-w", "-O2", "-fPIC", "-S", "-emit-llvm", str(source), "-o", str(ir)])
-        self.generate(read_module(str(ir)), Options(filetype="obj"), str(obj))
+        run_tool([*front_end, *_DEFAULTS, "-w", "-O2", "-fPIC", "-S", "-emit-llvm", str(source), "-o", str(ir)])
+        self.generate(_read(ir, str(ir)), Options(filetype="obj"), str(obj))
         return [str(obj)]
 
     def _is_pic(self) -> bool:
-        return not _last(self.command.front_end, "-f(no-)?(pic|pie|PIC|PIE)").startswith("-fno-")
+        flag = _last(self.command.front_end, "-f(no-)?(pic|pie|PIC|PIE)")
+        return not flag.startswith("-fno-") if flag else self.toolchain.is_pic_by_default
 
     def _dependency_flags(self, source: Source) -> list[str]:
         """Makes -MD name the user's files, not the temporary IR."""
@@ -183,14 +217,34 @@ class Build:
         flags = command.dependencies + ([] if "-MF" in given else ["-MF", str(Path(output).with_suffix(".d"))])
         return flags if given & {"-MT", "-MQ"} else [*flags, "-MQ", output]
 
-    def _run_front_end(self, source: Source, flags: list[str]) -> None:
-        front_end = [*self._front_end([source.language]), *self._input(source)]
+    def _run_front_end(self, source: Source, flags: list[str], is_compiled: bool = False) -> None:
+        front_end = [*self._front_end([source]), *self._input(source)]
         dependencies = self._dependency_flags(source)
-        if dependencies and self.toolchain.uses_zig_cc:  # which writes no IR when it is asked for both
-            _run([*front_end, *flags])
-            _run([*front_end, "-w", *({"-MD": "-M", "-MMD": "-MM"}.get(word, word) for word in dependencies)])
-        else:
-            _run([*front_end, *dependencies, *flags])
+        is_apart = bool(dependencies) and self.toolchain.uses_zig_cc  # which writes no IR when it is asked for both
+        with subprocess.Popen([*front_end, *([] if is_apart else dependencies), *flags]) as child:
+            try:
+                if is_compiled:
+                    self._load_back_end()
+                child.wait()
+            finally:
+                child.terminate()
+        if child.returncode:
+            self._name_missing_library(source, front_end)
+            raise ToolFailed
+        if is_apart:
+            run_tool([*front_end, "-w", *({"-MD": "-M", "-MMD": "-MM"}.get(word, word) for word in dependencies)])
+
+    def _load_back_end(self) -> None:
+        """While the front end runs, this takes no time."""
+        import_module("backsaw.driver.compile")
+        with suppress(Unsupported):
+            targets.load(self.toolchain.platform.triple)
+
+    def _name_missing_library(self, source: Source, front_end: list[str]) -> None:
+        if missing := self.toolchain.missing_headers(self._is_cxx([source])):
+            done = subprocess.run([*front_end, "-M"], stdin=subprocess.DEVNULL, capture_output=True)
+            if b"file not found" in done.stderr:
+                print(f"backsaw: note: {missing}", file=sys.stderr)
 
     def _compile(self, source: Source, output: str, stem: str) -> None:
         """Files made besides `output` are named after `stem`."""
@@ -200,12 +254,14 @@ class Build:
             self._run_front_end(source, ["-E" if command.stop == "-S" else "-c", *command.assembler, "-o", output])
             return
         if source.language == "ir":
+            from backsaw.ir.files import read_module
+
             module = read_module(source.path)
             options = options._replace(relocation_model="pic" if self._is_pic() else "static")
         else:
             ir = self.folder / "module.ll"
-            self._run_front_end(source, [*self._coverage_flags(stem), "-S", "-emit-llvm", "-o", str(ir)])
-            module = module_from(ir.read_bytes(), f"{source.path} (as LLVM IR)")
+            self._run_front_end(source, [*self._coverage_flags(stem), "-S", "-emit-llvm", "-o", str(ir)], True)
+            module = _read(ir, f"{source.path} (as LLVM IR)")
         if not any(item.defined and "target-features" in item.attributes for item in module.globals.values()):
             options = self._front_end_choices(options)
         self.generate(module, options, output)
@@ -230,8 +286,8 @@ class Build:
         probe = self.folder / "probe.c"
         probe.write_text("void probe(void) {}\n")
         flags = [word for word in self.command.front_end if re.match(r"-m(?!llvm)", word)]
-        _run([*self.toolchain.front_end(False), *flags, "-w", "-S", "-emit-llvm", str(probe), "-o", f"{probe}.ll"])
-        module = read_module(f"{probe}.ll")
+        run_tool([*self.toolchain.front_end(False), *flags, "-w", "-S", "-emit-llvm", str(probe), "-o", f"{probe}.ll"])
+        module = _read(Path(f"{probe}.ll"), str(probe))
         attributes = module.globals["probe"].attributes
         return options._replace(
             triple=module.triple,
@@ -244,10 +300,15 @@ class Build:
     def generate(self, module: Module, options: Options, output: str) -> None:
         from backsaw.driver.compile import compile_module
 
+        was_collecting = gc.isenabled()
         gc.disable()
+        if self.has_garbage:  # the last file's, which the process does not stay to free
+            gc.collect()
+        self.has_garbage = True
         with Progress(f"compiling {module.file}") as progress:
             result = compile_module(module, options, default_jobs(), progress.fraction)
-        gc.enable()
+        if was_collecting:
+            gc.enable()
         self._warn([(module.warning_at(position, message), name) for position, message, name in module.report.warnings])
         write_result(output, result)
 
@@ -257,8 +318,5 @@ def main(arguments: list[str], cxx: bool = False) -> int:
         print(__doc__, end="")
         return 0
     command = parse_command(arguments)
-    if "--version" in command.front_end or command.link == ["-v"]:
-        print(f"backsaw {__version__}, with clang as its front end")
-        return 0
     with tempfile.TemporaryDirectory(prefix="backsaw-") as folder:
         return Build(command, cxx, Path(folder)).run()

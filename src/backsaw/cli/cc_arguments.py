@@ -15,25 +15,31 @@ from backsaw.machine.options import Options
 from backsaw.requests.table import REFUSED, WARNED, Table
 
 _LANGUAGES = {
-    **dict.fromkeys([".cc", ".cpp", ".cxx", ".c++", ".C"], "c++"),
+    **dict.fromkeys([".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CC", ".CPP", ".CXX"], "c++"),
     **dict.fromkeys([".ll", ".bc"], "ir"),
+    **dict.fromkeys([".hh", ".hpp", ".hxx", ".H"], "c++-header"),
     ".c": "c",
+    ".h": "c-header",
     ".i": "cpp-output",
     ".ii": "c++-cpp-output",
     ".s": "assembler",
     ".S": "assembler-with-cpp",
+    ".sx": "assembler-with-cpp",
 }
 _STOPS = ["-fsyntax-only", "-S", "-c"]  # the earliest wins
 _TAKES_VALUE = re.compile(
-    r"-([oxDUILlTuez]|M[FTQ]|i(nclude|macros|system|quote|dirafter|sysroot)|X(linker|clang|preprocessor|assembler)"
-    r"|-?target|-plugin|-sysroot|-param|mllvm|meabi|mthread-model|[BG])"
+    r"-([oxDUILlTuezABFG]|M[FTQJ]|X(linker|clang|preprocessor|assembler)|mllvm|meabi|mthread-model|rpath|resource-dir"
+    r"|i(nclude(-pch)?|macros|system(-after)?|quote|dirafter|sysroot|prefix|withprefix(before)?|vfsoverlay)"
+    r"|-(param|include|config)|-?serialize-diagnostics|T(text|data|bss))"
 )
+# These take a value too, and are read as if it followed an equals sign.
+_JOINS_VALUE = re.compile(r"-?-(target|specs)|--(plugin|sysroot|prefix|entry|output)")
 _FOR_LINKER = re.compile(
-    r"-([lLT].*|[uez]|Wl,.*|Xlinker|static.*|shared.*|(no-)?pie|rdynamic|no(stdlib|startfiles|defaultlibs)|[sr]"
-    r"|fuse-ld=.*|-?specs=.*|nolibc|nostdlib\+\+)"
+    r"-([lLTz].*|u(?!ndef$|nwindlib).*|e(?!mit-).*|-entry=.*|Wl,.*|Xlinker|static.*|shared.*|(no-)?pie|rdynamic|rpath"
+    r"|no(stdlib|startfiles|defaultlibs|libc|stdlib\+\+)|[srnN]|fuse-ld=.*|-?specs=.*|-(oslib|crt0|picolibc-\w+)=.*)"
 )
-_FOR_BOTH = re.compile(r"-(pthread|-sysroot(=.*)?|v|mabi=.*|pg?|B.*)")
-_FRONT_END_ONLY = re.compile(r"-(E|M|MM|emit-llvm|dumpmachine|dumpversion|-?print-.*|###)")
+_FOR_BOTH = re.compile(r"-(pthread|-sysroot=.*|v|mabi=.*|pg?|B.*)")
+_FRONT_END_ONLY = re.compile(r"-(E|M|MM|emit-llvm|-?dump(machine|version)|-?print-.*|-version|###)")
 # With link-time optimisation, the linker's own code generator would do Backsaw's work.
 _IGNORED = re.compile(r"-(flto.*|fno-lto|ffat-lto-objects|pipe|-?save-temps.*)")
 # What a link without sources may be given and need not hear of.
@@ -67,6 +73,10 @@ class Command:
     assembler: list[str] = field(default_factory=list)  # -Wa and its kin, as they were given
     warnings: list[str] = field(default_factory=list)
     options: Options = field(default_factory=lambda: Options(level=0))
+
+    @property
+    def link_words(self) -> list[str]:
+        return [item for item in self.link if isinstance(item, str)]
 
     @property
     def sources(self) -> list[Source]:
@@ -127,19 +137,21 @@ def parse_command(arguments: list[str]) -> Command:
     words = _words(arguments)
     for word in words:
         flag = [word]
-        if _TAKES_VALUE.fullmatch(word):
+        if _TAKES_VALUE.fullmatch(word) or _JOINS_VALUE.fullmatch(word):
             value = next(words, None)
             if value is None:
                 raise CompileError(f"{word} needs a value")
-            flag.append(value)
+            flag = [f"{word}={value}"] if _JOINS_VALUE.fullmatch(word) else [word, value]
+            word = flag[0]
         if word == "-" or not word.startswith("-"):
             kind = _LANGUAGES.get(Path(word).suffix, "c" if word == "-" else "") if language == "none" else language
             command.link.append(Source(word, kind) if kind else word)
-        elif re.fullmatch(r"--?target(=.*)?", word):
-            command.target = flag[1] if flag[1:] else word.partition("=")[2]
-        elif re.fullmatch(r"--plugin(=.*)?", word):
-            plugin = flag[1] if flag[1:] else word.partition("=")[2]
-            command.options = command.options._replace(plugins=(*command.options.plugins, plugin))
+        elif re.match(r"--?target=", word):
+            command.target = word.partition("=")[2]
+        elif word.startswith("--plugin="):
+            command.options = command.options._replace(plugins=(*command.options.plugins, word.partition("=")[2]))
+        elif word.startswith("--output="):
+            command.output = word.partition("=")[2]
         elif word.startswith("-o"):
             command.output = "".join(flag)[2:]
         elif word.startswith("-x"):
@@ -148,6 +160,8 @@ def parse_command(arguments: list[str]) -> Command:
             stops.add(word)
         elif re.fullmatch(r"-M(M?D|[PG]|[FTQ].*)", word):
             command.dependencies += flag
+        elif found := re.fullmatch(r"-Wp,(-MM?D),([^,]+)", word):
+            command.dependencies += [found[1], "-MF", found[2]]
         elif _FOR_LINKER.fullmatch(word):
             command.link += flag
         elif re.fullmatch(r"-(Wa,.*|Xassembler|mimplicit-it=.*)", word):
@@ -158,7 +172,9 @@ def parse_command(arguments: list[str]) -> Command:
             command.link += flag if _FOR_BOTH.fullmatch(word) else []
             command.options = _option(command.options, flag)
     command.stop = next((stop for stop in _STOPS if stop in stops), "link")
-    if any(_FRONT_END_ONLY.fullmatch(word) for word in command.front_end):
+    sources = command.sources
+    only_headers = sources and all(source.language.endswith("-header") for source in sources)
+    if only_headers or any(_FRONT_END_ONLY.fullmatch(word) for word in command.front_end):
         command.front_end += sorted(stops) + command.dependencies
         command.stop = "front end"
     elif command.stop != "-fsyntax-only":

@@ -6,9 +6,12 @@ import os
 import sys
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from backsaw.errors import CompileError
-from backsaw.ir.module import Module
+
+if TYPE_CHECKING:
+    from backsaw.ir.module import Module
 
 _PATIENCE = 1.0  # seconds before progress shows
 

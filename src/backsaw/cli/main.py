@@ -85,20 +85,32 @@ def _replace_closed_streams() -> None:
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115
 
 
-def main() -> NoReturn:
+def _main(arguments: list[str]) -> NoReturn:
     _replace_closed_streams()
-    if sys.argv[1:2] == ["llc"]:
+    is_compiler = arguments[:1] in (["llc"], ["cc"], ["c++"])
+    if is_compiler:
         gc.disable()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
     try:
-        status = _run(sys.argv[1:])
+        status = _run(arguments)
     except _Signalled as stop:
         signal.signal(stop.args[0], signal.SIG_DFL)
         signal.raise_signal(stop.args[0])
         status = 128 + stop.args[0]
-    if sys.argv[1:2] == ["llc"] and "BACKSAW_TIDY_EXIT" not in os.environ:  # a profiler needs the tidy one
+    if is_compiler and "BACKSAW_TIDY_EXIT" not in os.environ:  # a profiler needs the tidy one
         sys.stderr.flush()
         os._exit(status)  # freeing every object takes longer than compiling a small module
     sys.exit(status)
+
+
+def main() -> NoReturn:
+    _main(sys.argv[1:])
+
+
+def compiler() -> NoReturn:
+    """`backsaw-cc` and `backsaw-c++`. As with clang, a link to one that is named TARGET-backsaw-cc has that target."""
+    name = os.path.basename(sys.argv[0])
+    target = name.rpartition("-backsaw-")[0]
+    _main(["c++" if name.endswith("++") else "cc", *([f"--target={target}"] if target else []), *sys.argv[1:]])

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO
 
 from backsaw.cli.files import Progress
 from backsaw.errors import CompileError
@@ -18,70 +19,101 @@ from backsaw.tools import INSTALL_ALL, find_versioned, find_zig
 _ZIG_AS_CC = ["-g0", "-fno-sanitize=undefined", "-fno-stack-protector", "-fomit-frame-pointer", "-UNDEBUG"]
 
 
-class Toolchain(NamedTuple):
-    platform: Platform
-    clang: str = ""
-    gcc: str = ""
-    zig: str = ""
+class ToolFailed(Exception):
+    """It has said why."""
 
-    @property
-    def is_front_end_only(self) -> bool:
-        """zig's libraries are for Linux, so another system without a cross GCC gets only clang."""
-        return not self.gcc and parse_triple(self.platform.triple).system != "linux"
 
-    @property
-    def uses_zig_cc(self) -> bool:
-        return bool(self.zig) and not self.is_front_end_only
+def run_tool(command: list[str]) -> None:
+    if subprocess.run(command).returncode:
+        raise ToolFailed
+
+
+def output_of(command: list[str]) -> str:
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise ToolFailed
+    return done.stdout
+
+
+def run_with_progress(command: list[str], title: str, is_slow: bool = False, log: IO[bytes] | None = None) -> None:
+    """With a `log`, its messages go there, and the caller judges the result."""
+    with Progress(title, always=is_slow) as progress, subprocess.Popen(command, stderr=log) as child:
+        try:
+            while child.returncode is None:
+                try:
+                    child.wait(timeout=1 if is_slow or sys.stderr.isatty() else None)
+                except subprocess.TimeoutExpired:
+                    progress.show(f"{time.monotonic() - progress.started:.0f} s")
+        finally:
+            child.terminate()
+    if child.returncode and log is None:
+        raise ToolFailed
+
+
+class Toolchain:
+    """For a program under an operating system."""
+
+    is_pic_by_default = True  # such code links either way
+
+    def __init__(self, platform: Platform, clang: str = "", gcc: str = "", zig: str = "") -> None:
+        self.platform = platform
+        self.clang = clang
+        self.gcc = gcc
+        self.zig = zig
+        self.uses_zig_cc = bool(zig) and parse_triple(platform.triple).system == "linux"
 
     def _zig(self, cxx: bool) -> list[str]:
         return [self.zig, "c++" if cxx else "cc", "-target", *self.platform.zig.split()]
 
     def for_runtime(self) -> Toolchain:
-        return self._replace(platform=self.platform.for_zig_runtime())
+        return Toolchain(self.platform.for_zig_runtime(), self.clang, self.gcc, self.zig)
 
     def front_end(self, cxx: bool) -> list[str]:
         if self.uses_zig_cc:
             return [*self._zig(cxx), *_ZIG_AS_CC, *self.platform.clang.split()]
         mode = ["--driver-mode=g++"] if cxx else []
-        headers = ["-isystem", str(Path(__file__).with_name("include"))]
-        program = (
-            [self.clang] if self.clang else [self.zig, "clang", "-isystem", f"{Path(self.zig).parent}/lib/include"]
-        )
+        program = [self.clang] if self.clang else [self.zig, "clang"]
+        folders = [Path(__file__).with_name("include")]
+        folders += [] if self.clang else [Path(self.zig).parent / "lib/include"]
+        headers = [word for folder in folders for word in ("-isystem", str(folder))]
         return [*program, *mode, *headers, f"--target={self.platform.triple}", *self.platform.clang.split()]
 
-    def linker(self, cxx: bool) -> list[str]:
-        if self.zig:
-            return [*self.for_runtime()._zig(cxx), "-O2"]  # each level would build the C library anew
-        if not cxx:
-            return [self.gcc]
-        program = find_gnu(self.platform, "g++")
-        if program is None:
-            raise CompileError(f"linking C++ needs {self.platform.gnu}-g++")
-        return [program]
+    def library_flags_for(self, cxx: bool) -> list[str]:
+        """What the front end needs to use the C or C++ library, if it cannot find that itself."""
+        return []
 
-    def link(self, cxx: bool, arguments: list[str]) -> int:
-        title = "linking; zig builds the C library on a target's first link" if self.zig else "linking"
-        with (
-            Progress(title, always=bool(self.zig)) as progress,
-            subprocess.Popen(self.linker(cxx) + arguments) as child,
-        ):
-            try:
-                while True:
-                    try:
-                        return child.wait(timeout=1)
-                    except subprocess.TimeoutExpired:
-                        progress.show(f"{time.monotonic() - progress.started:.0f} s")
-            finally:
-                child.terminate()
+    def missing_headers(self, cxx: bool) -> str:
+        """What to install when a header is not found, if that is known."""
+        return ""
+
+    def answer(self, flags: list[str], folder: Path) -> bool:
+        """Prints the answer to a -print-* flag if the front end would get it wrong."""
+        return False
+
+    def link(self, cxx: bool, words: list[str], folder: Path) -> None:
+        if self.uses_zig_cc:
+            command = [*self.for_runtime()._zig(cxx), "-O2", *words]  # each level would build the C library anew
+            run_with_progress(command, "linking; zig builds the C library on a target's first link", is_slow=True)
+            return
+        if not self.gcc:
+            raise CompileError(f"linking needs {self.platform.triple}-gcc; compile with -c, and link apart")
+        program = self.gcc.removesuffix("gcc") + "g++" if cxx else self.gcc
+        if not Path(program).exists():
+            raise CompileError(f"linking C++ needs {Path(program).name}")
+        run_with_progress([program, *words], "linking")
 
 
 def find_toolchain(platform: Platform) -> Toolchain | None:
-    """A triple that names musl always gets zig."""
-    gcc = find_gnu(platform, "gcc") if platform.gnu and "musl" not in platform.triple else None
-    if (gcc or parse_triple(platform.triple).system != "linux") and (clang := find_versioned("clang")):
+    """A triple that names musl always gets zig. Another system than Linux needs a GCC of its own to link."""
+    is_linux = parse_triple(platform.triple).system == "linux"
+    if is_linux:
+        gcc = find_gnu(platform, "gcc") if platform.gnu and "musl" not in platform.triple else None
+    else:
+        gcc = shutil.which(f"{platform.triple}-gcc")
+    if (gcc or not is_linux) and (clang := find_versioned("clang")):
         return Toolchain(platform, clang, gcc or "")
     zig = find_zig()
-    return Toolchain(platform, zig=zig) if zig else None
+    return Toolchain(platform, gcc="" if is_linux else gcc or "", zig=zig) if zig else None
 
 
 def missing_toolchain(platform: Platform) -> str:

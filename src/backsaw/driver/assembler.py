@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backsaw.errors import CompileError, Unsupported
-from backsaw.targets.platforms import find_gnu, platform_for
+from backsaw.targets.platforms import bare_metal_gnu, find_gnu, is_bare_metal, platform_for
 from backsaw.tools import INSTALL_ALL, find_versioned, find_zig
 
 if TYPE_CHECKING:
@@ -32,12 +32,16 @@ def _assemblers(target: Target) -> Iterator[list[str]]:
 
 
 def _platform_assembler(triple: str) -> str | None:
+    if is_bare_metal(triple) and (own := shutil.which(f"{bare_metal_gnu(triple)}-as")):
+        return own
     with suppress(Unsupported):
         return find_gnu(platform_for(triple), "as")
     return None
 
 
 def _gnu_prefix(triple: str) -> str:
+    if is_bare_metal(triple):
+        return bare_metal_gnu(triple)
     with suppress(Unsupported):
         return platform_for(triple).gnu or triple
     return triple

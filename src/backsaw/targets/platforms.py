@@ -1,4 +1,4 @@
-"""The Linux platforms that `backsaw cc` and `backsaw run` know, and what other tools call each."""
+"""The platforms that `backsaw cc` and `backsaw run` know, and what other tools call each."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import sys
 from typing import NamedTuple
 
 from backsaw.errors import Unsupported
+from backsaw.requests.triple import parse_triple
 
 
 class Platform(NamedTuple):
@@ -96,6 +97,19 @@ def platform_for(target: str) -> Platform:
         if re.fullmatch(platform.matches, target):
             return _with_triple(platform, target) if "-" in target else platform
     raise Unsupported(f"unknown target {target!a}; `backsaw targets` lists the known ones")
+
+
+def is_bare_metal(triple: str) -> bool:
+    return parse_triple(triple).system in ("", "none", "unknown", "freestanding") and not re.search(
+        r"-(gnu|musl|uclibc|android)", triple
+    )
+
+
+def bare_metal_gnu(triple: str) -> str:
+    """The prefix of the bare-metal GCC and binutils. One serves all of ARM's cores, and one all of RISC-V's."""
+    if triple.startswith("riscv"):
+        return "riscv64-unknown-elf"
+    return "arm-none-eabi" if re.match(r"arm(?!64)|thumb", triple) else triple
 
 
 def is_host(platform: Platform) -> bool:
