@@ -45,13 +45,13 @@ class Folding:
         self.forms.setdefault(op, []).append(Form(source, size, form))
 
     def apply(self, function: Function) -> None:
-        """The pass. It cannot keep `Function.locations`, so it leaves a function that has them alone."""
-        if not function.level or function.locations is not None:
+        """The pass."""
+        if not function.level:
             return
         for block in function.blocks:
             instrs = block.instrs
             if self._has_candidate(instrs):
-                self._fold_in(instrs, live_out(block), function.target.stack_pointer)
+                self._fold_in(instrs, live_out(block), function)
 
     def _has_candidate(self, instrs: list[Instr]) -> bool:
         for instr in instrs:  # noqa: SIM110
@@ -59,12 +59,17 @@ class Folding:
                 return True
         return False
 
-    def _fold_in(self, instrs: list[Instr], live: int, stack_pointer: Register) -> None:
+    def _fold_in(self, instrs: list[Instr], live: int, function: Function) -> None:
+        stack_pointer = function.target.stack_pointer
         done: list[Instr] = []
         while instrs:
             instr = instrs.pop()
             if instr.role == SPILL:
-                instr = self._update(instrs, instr, live) or instr
+                update = self._update(instrs, instr, live)
+                if update is not None:
+                    if function.locations is not None:
+                        function.locations.replaced(instr, update)
+                    instr = update
             else:
                 forms = self.forms.get(instr.op.first or instr.op)
                 if forms is not None:

@@ -3,7 +3,8 @@
 Set `function.locations = Locations()` before allocation, and ask for `ranges` after any later pass. The table says what
 each block finds where, and what each instruction starts and ends. The ranges are read off the code as it is then, so
 instructions may be added, dropped and reordered within a block without a word. An instruction that the table does not
-know ends whatever it overwrites and starts nothing, and a block that it does not know holds nothing.
+know ends whatever it overwrites and starts nothing, and a block that it does not know holds nothing. If it is set
+before translation, `pieces_of` also leads from the values of the IR to those in the table.
 
 A pass that moves an instruction between blocks, or lets one serve for several, must call the method that says so. One
 that replaces an instruction need not, but loses its result's location until the next block.
@@ -13,7 +14,9 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from backsaw.mir.code import EPILOGUE, Block, Instr, Register, Slot, Value
+from backsaw.ir.values import Value as Local
+from backsaw.mir import generic as G
+from backsaw.mir.code import EPILOGUE, VIRTUAL, Block, Instr, Register, Slot, Value
 from backsaw.mir.ops import STORES, Op
 from backsaw.mir.physical import units_written
 
@@ -42,11 +45,13 @@ class Step:
 
 
 UNKNOWN: Final = Step([], [], None)
+_ARTEFACTS: Final = (G.TRUNC, G.BITCAST, G.MERGE, G.BUILD_VECTOR)  # see legalize.legalizer
 
 
 @final
 class Locations:
     def __init__(self) -> None:
+        self.locals: dict[Local, list[tuple[Value, int]]] = {}  # as translated: each leaf, with its offset in bits
         self.originals: dict[Value, Value | None] = {}  # of each copy; none if that is undefined
         self.constants: dict[Value, Instr] = {}  # these can be computed anywhere, whether or not a place holds them
         self.entries: dict[Block, list[Holding]] = {}
@@ -57,6 +62,21 @@ class Locations:
     def original(self, value: Value) -> Value | None:
         """The value under which a copy of it, or it itself, is listed."""
         return self.originals.get(value, value)
+
+    def pieces_of(self, local: Local) -> list[tuple[Value, int]]:
+        """The values, constants and addresses that now stand for one of the IR, each with its offset in bits."""
+        pieces: list[tuple[Value, int]] = []
+        pending = self.locals.get(local, [])[::-1]
+        while pending:
+            value, offset = pending.pop()
+            value = value.resolved()
+            made = value.definition
+            if made is not None and made.block is None and made.op in _ARTEFACTS:
+                step = made.args[0].type.bits
+                pending += [(part, offset + index * step) for index, part in enumerate(made.args)][::-1]
+            elif (listed := self.original(value) if value.kind == VIRTUAL else value) is not None:
+                pieces.append((listed, offset))
+        return pieces
 
     def ranges(self, block: Block) -> list[Range]:
         walk = _Walk(self, block)
@@ -76,6 +96,9 @@ class Locations:
 
     def leaving(self, block: Block) -> list[Holding]:
         return [(each.place, each.value) for each in self.ranges(block) if each.last == len(block.instrs)]
+
+    def replaced(self, old: Instr, new: Instr) -> None:
+        self.steps[new] = self.steps.pop(old, UNKNOWN)
 
     def expanded(self, old: Instr, blocks: list[Block], start: int) -> None:
         """`old` became the first block's instructions from `start` on, and the other blocks, which are new."""

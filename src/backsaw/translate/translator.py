@@ -121,6 +121,14 @@ class Translator(Builder):
         else:
             self.define(local, leaves[0])
 
+    def pieces(self, local: ir.Value) -> list[tuple[Value, int]]:
+        """Each leaf with its offset in bits; none if the local was never translated. This builds nothing."""
+        if not local.type.is_aggregate:
+            value = self.scalars[local.number]
+            return [] if value is None else [(value, 0)]
+        leaves = self.unit.leaves(local.type)
+        return [(value, 8 * leaves[index][1]) for index, value in enumerate(self.aggregates.get(local.number, []))]
+
     def bit(self, boolean: Value) -> Value:
         return self.convert(G.TRUNC, boolean, shaped_like(boolean.type, I1))
 
