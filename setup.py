@@ -12,7 +12,7 @@ PACKAGE = Path("src/backsaw")
 CORE = ["ir", "requests", "mir", "machine", "frame", "legalize", "translate", "optimize", "select", "tune", "regalloc"]
 CORE += ["late", "emit", "check", "pipeline.py", "driver"]
 # Targets and plug-ins subclass the hooks, which compiled classes would not allow. The rest runs seldom or only waits.
-INTERPRETED = ["machine/hooks", "frame/hooks.py", "mir/parser.py", "ir/bitcode.py"]
+INTERPRETED = ["machine/hooks", "frame/hooks.py", "frame/handlers.py", "mir/parser.py", "ir/bitcode.py"]
 INTERPRETED += [f"driver/{name}.py" for name in ["assembler", "distribute", "partial", "workers"]]
 
 FLAGS = ["-fno-semantic-interposition", "-fno-plt", "-include", "inline.h"]

@@ -93,7 +93,7 @@ def test_workers_report_the_first_error():
         ([], MULTIPLY.replace("riscv64", "vax"), "in.ll:1:17: error: unknown target"),
         ([], MULTIPLY.removeprefix(HEADER), "give one with -mtriple"),
         ([], MULTIPLY[:-12], "in.ll:"),
-        ([], MULTIPLY.replace(") {", ') "interrupt"="machine" {'), "in.ll:2:1: error: the attribute 'interrupt"),
+        ([], MULTIPLY.replace(") {", ') "split-stack" {'), "in.ll:2:1: error: the attribute 'split-stack"),
         ([], MULTIPLY.replace("mul i64", "mul i32"), "in.ll:3:"),
         ([], HEADER + "@a = alias i8, ptr @b\n@b = alias i8, ptr @a\n", "in.ll:2:1: error: aliases form a cycle"),
         ([], HEADER + '@a = global i8 1, section ".bss"\n', "in.ll:2:1: error: section '.bss' can hold only zeros"),

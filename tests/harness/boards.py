@@ -18,6 +18,7 @@ BOARDS = {
     "riscv64": f"qemu-system-riscv64 {_RISCV}",
     "mips": "qemu-system-mips -M malta -vga none",
     "mipsel": "qemu-system-mipsel -M malta -vga none",
+    "mips64el": "qemu-system-mips64el -M malta -vga none",
 }
 _HEADLESS = "-nic none -display none -monitor none -no-reboot -chardev stdio,id=out,mux=on -serial chardev:out"
 _SEMIHOSTING = "-semihosting-config enable=on,target=native,chardev=out"

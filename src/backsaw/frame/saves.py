@@ -61,6 +61,8 @@ def describe_saves(e: Emitter, registers: list[Register], are_restored: bool = F
     known = function.target.save_rules
     rules: list[Directive] = []
     for register in registers:
+        if register.dwarf < 0:
+            continue
         offset = function.frame.save_offsets[register]
         key = register.dwarf if are_restored else offset * MOST_DWARF_NUMBERS + register.dwarf  # no offset is 0
         own = known.get(key)

@@ -47,7 +47,9 @@ def _start(function: Function, needing: list[Block]) -> Block:
         return entry
     if frame.needs_frame_pointer or frame.returns_twice or frame.saves_everything or frame.reserved_top:
         return entry
-    if frame.popped or frame.tail_popped or not function.target.frames.allows_shrink_wrapping(function):
+    if function.handler is not None or frame.popped or frame.tail_popped:
+        return entry
+    if not function.frames.allows_shrink_wrapping(function):
         return entry
     analyze(function)
     start = _enclosing(needing[0], needing)

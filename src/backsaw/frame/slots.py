@@ -118,7 +118,7 @@ def _place(function: Function, slots: list[Slot]) -> None:
     if top + frame.align >= (1 << (function.word.bits - 1)) - 0x10000:
         raise Unsupported(f"the frame needs {top} bytes, which is half the address space or more")
     plan_probes(function, top)
-    target.frames.plan(function, top)
+    function.frames.plan(function, top)
     frame.size = round_up(top + frame.save_size + frame.reserved_top, max(function.stack_align, target.stack_align))
     if target.frames.entry_size:
         _spare_lowering(function, slots)
@@ -142,7 +142,7 @@ def _spare_lowering(function: Function, slots: list[Slot]) -> None:
 
 
 def _add_prologue_and_epilogues(function: Function) -> None:
-    frames = function.target.frames
+    frames = function.frames
     start, exits = function.frame.start or function.blocks[0], set(function.frame.exits)
     start.framed = False
     e = Emitter(function, start)

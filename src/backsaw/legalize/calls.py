@@ -11,7 +11,7 @@ from backsaw.legalize.pieces import cut, empty, fill, join, whole_pieces
 from backsaw.legalize.rules import Rewrite
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.calls import Assignment, Call, Convention, Parameter, Piece, Placement, Signature
+from backsaw.mir.calls import Assignment, Call, Convention, Handler, Parameter, Piece, Placement, Signature
 from backsaw.mir.code import Access, Instr, RegisterSet, StackAddress, Symbol, Value
 from backsaw.mir.function import round_up
 from backsaw.mir.ops import Op
@@ -158,9 +158,14 @@ def _arguments(b: Legalizer, instr: Instr) -> list[Value]:
 def _adopt_convention(b: Legalizer, own: Assignment) -> None:
     function, frame = b.function, b.function.frame
     convention = function.signature.convention
-    if convention.saved is not b.target.callee_saved:
+    saved = convention.saved
+    if "interrupt" in function.source.attributes:
+        handler: Handler | None = b.target.abi.handler(function)
+        if handler is not None:
+            function.handler, function.frames, saved = handler, handler.frames, handler.saved
+    if saved is not b.target.callee_saved:
         results = RegisterSet([piece.register for piece in own.result.pieces if piece.register is not None])
-        function.callee_saved = RegisterSet([one for one in convention.saved.registers if not results.overlaps(one)])
+        function.callee_saved = RegisterSet([one for one in saved.registers if not results.overlaps(one)])
     frame.popped = own.popped
     if convention.pops:  # arguments that grow reach below those that came
         for call in _certain_jumps(b):
@@ -202,7 +207,8 @@ def _return(b: Legalizer, instr: Instr) -> None:
     else:
         carried = _give_back(b, result, assignment, instr.args)
         pieces, values = list(carried), list(carried.values())
-    leaving = b.target.abi.leave(b)
+    handler = b.function.handler
+    leaving: Instr = b.target.abi.leave(b) if handler is None else b.make(handler.returning, [], [])
     _write_registers(b, pieces, values, leaving)
     if b.result_address is not None and not assignment.result.pieces and b.target.abi.result_address is not None:
         _write_registers(b, [Piece(b.word, b.target.abi.result_address)], [b.result_address], leaving)

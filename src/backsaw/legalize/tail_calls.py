@@ -17,6 +17,8 @@ def obstacle(b: Legalizer, callee: Value, call: Call, assignment: Assignment) ->
     """Why the call cannot be a jump; nothing, if it can."""
     own = b.function.assignment
     assert own is not None
+    if b.function.handler is not None:
+        return "an interrupt handler returns in its own way"
     if not _returns_alike(own, assignment, call):
         return "its result is returned in another way"
     usual = b.target.call_clobbers

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.types import Type
 from backsaw.mir.code import Block, Detail, Instr, Register, RegisterSet, Value
 from backsaw.mir.ops import Op
+
+if TYPE_CHECKING:
+    from backsaw.machine.hooks import Frames
 
 
 @final
@@ -53,6 +56,19 @@ class Convention:
         self.static_chain: Register | None = None  # for a `nest` parameter
         self.pops = False  # the callee removes its arguments from the stack
         self.least_stack = 0  # bytes for arguments that every caller provides, so that tail calls can pass more
+
+
+@final
+class Handler:
+    """What an interrupt handler owes the code that it interrupts: it keeps `saved`, and leaves by `returning`.
+
+    `frames` plans and writes its prologue and epilogues, in place of the target's.
+    """
+
+    def __init__(self, saved: RegisterSet, returning: Op, frames: Frames) -> None:
+        self.saved = saved
+        self.returning = returning
+        self.frames = frames
 
 
 _UNSET: Final = Convention(RegisterSet([]), RegisterSet([]))

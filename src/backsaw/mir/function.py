@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar, final
 from backsaw.ir.code import Instruction
 from backsaw.ir.module import Global
 from backsaw.ir.types import INTEGER, VOID, Type
-from backsaw.mir.calls import Assignment, Call, Parameter, Signature
+from backsaw.mir.calls import Assignment, Call, Handler, Parameter, Signature
 from backsaw.mir.code import (
     CONSTANT,
     DYNAMIC_AREA,
@@ -29,6 +29,7 @@ from backsaw.mir.code import (
 from backsaw.mir.locations import Locations
 
 if TYPE_CHECKING:
+    from backsaw.machine.hooks import Frames
     from backsaw.machine.target import Target
     from backsaw.mir.unit import Unit
 
@@ -141,6 +142,8 @@ class Function:
         self.signature = Signature([], Parameter(VOID, []), False, "")
         self.assignment: Assignment | None = None
         self.callee_saved: RegisterSet = target.callee_saved  # a convention may replace it before allocation
+        self.handler: Handler | None = None  # if it is entered by an interrupt
+        self.frames: Frames = target.frames  # or a handler's own
         self.base_pointer: Register = target.frames.base_pointer  # or another, if inline assembly takes that
         override = unit.module.flags.get("override-stack-alignment")
         self.stack_align = override if isinstance(override, int) and override > 0 else target.stack_align  # at calls

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from backsaw.ir.types import Type
     from backsaw.legalize.legalizer import Legalizer
     from backsaw.machine.target import Target
-    from backsaw.mir.calls import Assignment, Call, Route, Signature
+    from backsaw.mir.calls import Assignment, Call, Handler, Route, Signature
     from backsaw.mir.code import Instr, Register, RegisterSet, Symbol, Value
     from backsaw.mir.function import Function
     from backsaw.mir.ops import Op
@@ -47,6 +47,10 @@ class Abi(ABC):
             convention.pops = self.can_pop
             convention.least_stack = 0 if self.can_pop else self.reserved_stack + TAIL_ROOM
         return convention
+
+    def handler(self, function: Function) -> Handler | None:
+        """For a function with the attribute "interrupt". None if the hardware lets it be an ordinary one."""
+        return None
 
     @abstractmethod
     def assign(self, signature: Signature) -> Assignment | None:

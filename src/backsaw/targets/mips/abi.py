@@ -9,7 +9,7 @@ from backsaw.legalize.calls import insert_bare_call
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.machine.hooks import Abi
 from backsaw.mir import generic as G
-from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Route, Signature
+from backsaw.mir.calls import Assignment, Call, Handler, Parameter, Piece, Placement, Route, Signature
 from backsaw.mir.code import Register, Symbol, Value
 from backsaw.mir.function import Function
 from backsaw.mir.places import Places
@@ -71,6 +71,11 @@ class MipsAbi(Abi):
         self.arguments = R[4:12] if variant.is_64 else R[4:8]
         if variant.floats != "soft":
             self.float_arguments = DOUBLES[12:20] if variant.is_64 else DOUBLES[12:15:2]
+
+    def handler(self, function: Function) -> Handler:
+        from backsaw.targets.mips.handlers import handler
+
+        return handler(function, self.variant)
 
     def assign(self, signature: Signature) -> Assignment | None:
         result = _place_result(self.variant, signature.result)

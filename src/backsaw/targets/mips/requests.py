@@ -7,6 +7,14 @@ from backsaw.requests.table import HARMLESS, HONOURED, REFUSED, WARNED, Row
 ROWS = [
     Row(CONVENTION, WARNED, "tailcc=external", note=OWN_CONVENTION),
     Row(ATTRIBUTE, HONOURED, "long-call short-call", "__attribute__((long_call))"),
+    Row(
+        ATTRIBUTE,
+        HONOURED,
+        """interrupt=eic interrupt=sw0 interrupt=sw1 interrupt=hw0 interrupt=hw1 interrupt=hw2 interrupt=hw3
+        interrupt=hw4 interrupt=hw5""",
+        "__attribute__((interrupt))",
+    ),
+    Row(ATTRIBUTE, REFUSED, "interrupt", "__attribute__((interrupt))", "the kinds are eic, sw0, sw1 and hw0 to hw5"),
     Row(ATTRIBUTE, HARMLESS, "nomicromips nomips16"),
     Row(ATTRIBUTE, REFUSED, "mips16", "__attribute__((mips16))"),
     Row(ATTRIBUTE, REFUSED, "micromips", "__attribute__((micromips))"),

@@ -5,7 +5,7 @@ from backsaw.legalize.legalizer import Legalizer
 from backsaw.machine.hooks import Abi
 from backsaw.machine.target import Target
 from backsaw.mir import generic as G
-from backsaw.mir.calls import Assignment, Call, Convention, Parameter, Placement, Route, Signature
+from backsaw.mir.calls import Assignment, Call, Convention, Handler, Parameter, Placement, Route, Signature
 from backsaw.mir.code import RegisterSet, Symbol, Value
 from backsaw.mir.function import Function
 from backsaw.mir.places import Places
@@ -37,6 +37,11 @@ class RiscvAbi(Abi):
             convention.clobbers = RegisterSet([RA, *NEVER_PRESERVED, *lost])
             convention.foreign_clobbers = RegisterSet([RA, *TEMPORARIES, *F])
         return convention
+
+    def handler(self, function: Function) -> Handler:
+        from backsaw.targets.riscv.handlers import handler
+
+        return handler(function)
 
     def assign(self, signature: Signature) -> Assignment | None:
         returning = Places(self.word, signature.convention, most=2)

@@ -94,6 +94,8 @@ class RiscvAssembly(Assembly):
             write_attributes(out, _ATTRIBUTES, "riscv", tags)
 
     def begin_function(self, out: Output, function: Function) -> None:
+        if "interrupt" in function.source.attributes:  # the low bits of mtvec are its mode
+            out.align(4)
         if function.target.features != function.unit.target.features:
             out.text(".option\tpush")
             out.text(f".option\tarch, {architecture(function.target)}")

@@ -16,7 +16,7 @@ class RiscvFrames(PlainFrames):
     add_immediate, add, and_, constant, branch_unless_equal = R.ADDI, R.ADD, R.AND, LONG_CONSTANT, R.BNE
     save_reach = 496  # of compressed saves
 
-    def __init__(self, word: Type, floats: R.Floats | None) -> None:
+    def __init__(self, word: Type, floats: R.Floats | None = None) -> None:
         super().__init__(word.bits // 8)
         self.chain_offset = -word.bits // 4
         self.to_float = (floats or R.SINGLE).from_integer["w"]

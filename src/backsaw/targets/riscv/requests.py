@@ -6,6 +6,8 @@ from backsaw.requests.table import HARMLESS, HONOURED, REFUSED, WARNED, Row
 
 ROWS = [
     Row(ATTRIBUTE, HONOURED, "patchable-function-*", "-fpatchable-function-entry"),
+    Row(ATTRIBUTE, HONOURED, "interrupt=machine interrupt=supervisor interrupt=rnmi", "__attribute__((interrupt))"),
+    Row(ATTRIBUTE, REFUSED, "interrupt", "__attribute__((interrupt))", "the kinds are machine, supervisor and rnmi"),
     Row(CONVENTION, REFUSED, "riscv_vector_cc", "__attribute__((riscv_vector_cc))"),
     Row(FEATURE, HONOURED, "+m +a +f +d +c +zmmul +zalrsc +zaamo +b +zba +zbb +zbs +zicond +zabha +zacas"),
     Row(FEATURE, HONOURED, "+reserve-x*", "-ffixed-xN"),
