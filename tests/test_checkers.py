@@ -6,6 +6,7 @@ import pytest
 
 from backsaw.check.allocation import check_allocation, record
 from backsaw.check.function import check_function
+from backsaw.check.origins import check_origins, check_ranges
 from backsaw.errors import CheckFailed
 from backsaw.frame.registers import choose_frame_registers
 from backsaw.ir.types import I8, I16
@@ -21,6 +22,7 @@ from backsaw.mir.code import (
     StackAddress,
     immediate,
 )
+from backsaw.mir.locations import Locations
 from backsaw.mir.printer import print_function
 from backsaw.regalloc.allocator import allocate_registers
 from tests.harness.machines import MACHINES
@@ -249,3 +251,25 @@ def test_a_landing_pad_does_not_see_what_follows_the_call():
     entry.instrs.insert(-1, move)
     with pytest.raises(CheckFailed, match="does not hold"):
         check_allocation(function, snapshot)
+
+
+def test_an_instruction_without_an_origin_is_found():
+    [function] = functions_before("layout", LOOP, RISCV)
+    code = [instr for block in function.blocks for instr in block.instrs]
+    assert any(instr.origin is None for instr in code)  # the prologue
+    check_origins(function)
+    next(instr for instr in code if instr.op.name == "mul").origin = None
+    with pytest.raises(CheckFailed, match=r"MUL.*it has no origin"):
+        check_origins(function)
+
+
+def test_a_reload_that_leads_to_no_value_is_found():
+    [function] = functions_before("allocate", crowded(), RISCV)
+    locations = function.locations = Locations()
+    choose_frame_registers(function)
+    snapshot = record(function)
+    allocate_registers(function)
+    check_ranges(function, snapshot, locations)
+    del locations.steps[next(instr for instr in function.blocks[1].instrs if instr.role == RELOAD)]
+    with pytest.raises(CheckFailed, match=r"no range of %\d+ reaches it"):
+        check_ranges(function, snapshot, locations)

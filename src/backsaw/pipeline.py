@@ -28,6 +28,7 @@ from backsaw.machine.passes import Pass, with_additions
 from backsaw.machine.target import Target
 from backsaw.mir.flow import analyze
 from backsaw.mir.function import Function
+from backsaw.mir.locations import Locations
 from backsaw.mir.stages import ALLOCATED, GENERIC, LAID_OUT, LEGAL, SELECTED
 from backsaw.mir.uses import update_uses
 from backsaw.optimize.combine import combine
@@ -76,10 +77,15 @@ def _allocate(function: Function) -> None:
     choose_frame_registers(function)
     if function.target.options.verify:
         from backsaw.check.allocation import check_allocation, record
+        from backsaw.check.origins import check_ranges
 
+        wanted = function.locations
+        locations = function.locations = wanted or Locations()
         snapshot = record(function)
         allocate_registers(function)
         check_allocation(function, snapshot)
+        check_ranges(function, snapshot, locations)
+        function.locations = wanted
     else:
         allocate_registers(function)
 
@@ -168,5 +174,7 @@ def _inspect(function: Function, step: Pass, observe: Callable[[str, int], None]
         sys.stderr.write(f"; after {step.name}\n{print_function(function)}\n")
     if options.verify:
         from backsaw.check.function import check_function
+        from backsaw.check.origins import check_origins
 
         check_function(function, step.stage)
+        check_origins(function)

@@ -19,6 +19,7 @@ from backsaw.mir.calls import Call, Parameter, Signature
 from backsaw.mir.code import ADDRESS_TAKEN, LARGE_ARRAY, SMALL_ARRAY, Access, Block, Instr, StackAddress, Value
 from backsaw.mir.flow import order_blocks
 from backsaw.mir.function import Function, signed
+from backsaw.mir.origins import whole_function
 
 
 def exposure_of(function: Function, alloca: Instruction, size: int) -> int:
@@ -73,7 +74,7 @@ def protect_stack(function: Function) -> None:
     if "naked" in function.source.attributes or not _wants_protection(function):
         return
     b = Builder(function, function.blocks[0])
-    b.rule = "stack protector"
+    b.rule, b.origin = "stack protector", whole_function(function.source)
     size = function.word.bits // 8
     access = Access(size, size, True)
     function.frame.guard = function.frame.add(size, size)

@@ -32,7 +32,7 @@ def shrink_wrap(function: Function) -> None:
             for index, successor in enumerate(block.successors):
                 if not successor.framed:
                     if successor not in exits:
-                        exits[successor] = new_jump_block(function, successor, 0.0)
+                        exits[successor] = new_jump_block(function, successor, 0.0, block)
                         successor.predecessors.append(exits[successor])
                     between = block.successors[index] = exits[successor]
                     between.frequency += block.frequency * block.chances[index]

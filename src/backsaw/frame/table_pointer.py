@@ -27,6 +27,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import RELOAD, SPILL_AREA, Block, Instr, Register, Symbol, Value, immediate
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, RETURNS, Op
+from backsaw.mir.origins import whole_function
 from backsaw.mir.physical import units_read, units_written
 
 # A block's mark: what becomes of the pointer that enters it.
@@ -85,7 +86,12 @@ class TablePointer:
         pointer = self._spare_register(function) if is_leaf else self.register
         for instr in users:
             instr.args[instr.args.index(self.register)] = pointer
-        function.blocks[0].instrs.insert(0, Instr(self.compute, [pointer], [self.entry], None))
+        self._compute_on_entry(function, pointer)
+
+    def _compute_on_entry(self, function: Function, pointer: Register) -> None:
+        function.blocks[0].instrs.insert(
+            0, Instr(self.compute, [pointer], [self.entry], whole_function(function.source))
+        )
 
     def _spare_register(self, function: Function) -> Register:
         taken = function.target.callee_saved.mask | function.frame.reserved | self.entry.mask
@@ -116,7 +122,7 @@ class TablePointer:
     def set_up(self, function: Function) -> None:
         """The pass that completes `provide_destroyed`. The computation precedes even the prologue."""
         if function.frame.uses_table:
-            function.blocks[0].instrs.insert(0, Instr(self.compute, [self.register], [self.entry], None))
+            self._compute_on_entry(function, self.register)
 
     def _reads(self, instr: Instr) -> bool:
         for arg in instr.args:  # noqa: SIM110

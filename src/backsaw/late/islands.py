@@ -182,7 +182,7 @@ class _Placer:
         self.deadline = min(self.deadline, latest) if self.waiting else latest
         if known is None:
             self.size += value.type.bits // 8
-            entry, block = Instr(G.DIRECTIVE, [], [], None), Block(self.function.new_label("CPI").name)
+            entry, block = Instr(G.DIRECTIVE, [], [], load.origin), Block(self.function.new_label("CPI").name)
             entry.detail = directives.data([value])
             block.instrs.append(entry)
             known = self.waiting[key] = (latest, Label(block))
@@ -193,7 +193,7 @@ class _Placer:
             return
         island = [label.block for _, label in sorted(self.waiting.values(), key=lambda entry: entry[0])]
         island[0].align = ALIGNMENT
-        island[-1].instrs.append(Instr(G.UNREACHABLE, [], [], None))
+        island[-1].instrs.append(Instr(G.UNREACHABLE, [], [], island[-1].instrs[0].origin))
         self.blocks += island
         self.islands.update(island)
         self.waiting = {}

@@ -55,7 +55,7 @@ def _merge_twins(function: Function) -> bool:
         stand_in(function, twin.instrs, block.instrs)
         if function.locations is not None:
             function.locations.merged(twin, block)
-        block.instrs = [Instr(G.JUMP, [], [], None)]
+        block.instrs = [Instr(G.JUMP, [], [], block.instrs[-1].origin)]
         block.successors, block.chances = [twin], [1.0]
         twin.predecessors.append(block)
         twin.frequency += block.frequency

@@ -13,6 +13,7 @@ from backsaw.mir.calls import Call
 from backsaw.mir.code import Block, Instr
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
+from backsaw.mir.origins import whole_function
 
 
 def mark_landings(function: Function, entry: Op | None, inner: Op, marks_cases: bool) -> None:
@@ -31,6 +32,6 @@ def mark_landings(function: Function, entry: Op | None, inner: Op, marks_cases: 
             at = 0
             while at < len(instrs) and (instrs[at].op is G.LABEL or instrs[at].op is G.DIRECTIVE):
                 at += 1
-            instrs.insert(at, Instr(inner, [], [], None))
+            instrs.insert(at, Instr(inner, [], [], whole_function(function.source)))
     if entry is not None:
-        function.blocks[0].instrs.insert(0, Instr(entry, [], [], None))
+        function.blocks[0].instrs.insert(0, Instr(entry, [], [], whole_function(function.source)))

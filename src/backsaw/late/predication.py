@@ -20,6 +20,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr, Label
 from backsaw.mir.function import Function
 from backsaw.mir.ops import RETURNS, STOPS, Op
+from backsaw.mir.origins import whole_function
 
 LONGEST: Final = 4  # instructions in a block that becomes conditional
 MISPREDICTION: Final = 1.0  # what a branch costs beyond itself, in instructions, for each run of its rarer side
@@ -90,7 +91,8 @@ class _Converter:
         blocks = function.blocks
         for index in range(len(blocks) - 1):  # for the while, every block says where it goes
             if falls_through(blocks[index]):
-                blocks[index].instrs.append(self._jump_to(blocks[index + 1], None))
+                like = blocks[index].instrs[-1] if blocks[index].instrs else None
+                blocks[index].instrs.append(self._jump_to(blocks[index + 1], like))
         for block in reversed(blocks):
             if block.mark > 0 and len(block.instrs) > 1 and block.instrs[-2].op in self.predication.branches:
                 self._convert(block)
@@ -99,7 +101,8 @@ class _Converter:
             self._fall_into(blocks[index].instrs, blocks[index + 1])
 
     def _jump_to(self, block: Block, like: Instr | None) -> Instr:
-        return Instr(self.jump, [], [Label(block)], None if like is None else like.origin)
+        origin = None if like is None else like.origin
+        return Instr(self.jump, [], [Label(block)], origin or whole_function(self.function.source))
 
     def _fall_into(self, instrs: list[Instr], following: Block) -> None:
         if instrs[-1].op is not self.jump:

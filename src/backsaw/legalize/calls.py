@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from backsaw.errors import Unsupported
+from backsaw.ir.code import Instruction
 from backsaw.ir.types import F80, VECTOR, VOID, Type
 from backsaw.legalize import tail_calls, varargs
 from backsaw.legalize.pieces import cut, empty, fill, join, whole_pieces
@@ -15,6 +16,7 @@ from backsaw.mir.calls import Assignment, Call, Convention, Handler, Parameter, 
 from backsaw.mir.code import Access, Instr, RegisterSet, StackAddress, Symbol, Value
 from backsaw.mir.function import round_up
 from backsaw.mir.ops import Op
+from backsaw.mir.origins import parameter_origin
 
 if TYPE_CHECKING:
     from backsaw.legalize.legalizer import Legalizer
@@ -129,17 +131,24 @@ def _arguments(b: Legalizer, instr: Instr) -> list[Value]:
         varargs.save_unnamed(b, assignment)
     _adopt_convention(b, assignment)
     carried: dict[Piece, Value] = {}
-    for placement in assignment.parameters:
+    origins: list[Instruction | None] = [instr.origin] if assignment.hidden_result else []
+    origins.extend([parameter_origin(function.source, index) for index in range(len(function.signature.parameters))])
+    on_stack: list[tuple[Piece, Instruction | None]] = []
+    for index, placement in enumerate(assignment.parameters):
+        b.origin = origins[index]
         _read_registers(b, placement.pieces, carried)
-    on_stack = [piece for placement in assignment.parameters for piece in placement.pieces if piece.register is None]
+        for piece in placement.pieces:
+            if piece.register is None:
+                on_stack.append((piece, b.origin))
     stays_intact = bool(on_stack) and not _certain_jumps(b)
-    for piece in on_stack:
+    for piece, origin in on_stack:
+        b.origin = origin
         access = _stack_access(b, piece)
         access.invariant = stays_intact
         carried[piece] = b.load(piece.type, function.frame.incoming.address(b.word, piece.offset), access)
     values: list[Value] = []
     for index, parameter in enumerate(_parameters(b, function.signature, assignment)):
-        placement = assignment.parameters[index]
+        placement, b.origin = assignment.parameters[index], origins[index]
         if parameter.byval and not placement.indirect:
             values.append(_receive_object(b, parameter, placement, carried))
             continue

@@ -233,10 +233,10 @@ def move_successors(source: Block, destination: Block) -> None:
         replace_predecessor(successor, source, destination)
 
 
-def new_jump_block(function: Function, to: Block, frequency: float) -> Block:
-    """A block that only jumps to `to`. The caller enters it among `to`'s predecessors."""
+def new_jump_block(function: Function, to: Block, frequency: float, source: Block) -> Block:
+    """A block that only jumps to `to`, for `source`. The caller enters it among `to`'s predecessors."""
     block = function.new_block()
-    jump = Instr(G.JUMP, [], [], None)
+    jump = Instr(G.JUMP, [], [], source.instrs[-1].origin)
     jump.block = block
     block.instrs.append(jump)
     block.successors = [to]
@@ -247,7 +247,8 @@ def new_jump_block(function: Function, to: Block, frequency: float) -> Block:
 
 
 def split_edge(function: Function, source: Block, destination: Block) -> Block:
-    middle = new_jump_block(function, destination, source.edge_frequency(destination) if source.chances else 1.0)
+    frequency = source.edge_frequency(destination) if source.chances else 1.0
+    middle = new_jump_block(function, destination, frequency, source)
     middle.predecessors = [source]
     source.successors[position_of(source.successors, destination)] = middle
     replace_predecessor(destination, source, middle)
@@ -266,7 +267,7 @@ def _add_preheaders(function: Function, loops: list[Loop]) -> bool:
     for loop in lacking:
         header = loop.header
         inside = [header.dominates(source) for source in header.predecessors]
-        preheader = new_jump_block(function, header, 1.0)
+        preheader = new_jump_block(function, header, 1.0, header.predecessors[inside.index(False)])
         preheader.tree_start = -1
         preheader.chances = []  # so that it is found cold if the loop is
         for phi in phis_of(header):

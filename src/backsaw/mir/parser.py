@@ -17,6 +17,7 @@ from backsaw.mir import printer
 from backsaw.mir.code import VIRTUAL, Access, Block, Instr, Label, Symbol, Value, immediate
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
+from backsaw.mir.origins import whole_function
 
 _NAME: Final = r'(?:[\w.$]+|"[^"]*")'
 _SCALAR: Final = r"(?:i[1-9]\d{0,5}|half|bfloat|float|double|fp128|ppc_fp128)"
@@ -178,7 +179,7 @@ class Parser:
             raise self.error(f"the function had no `{name}` with {{{detail}}}, and braces cannot be edited")
         if name not in self.ops:
             raise self.error(f"unknown operation `{name}`")
-        return Instr(self.ops[name], [], [], None)
+        return Instr(self.ops[name], [], [], whole_function(self.function.source))
 
     def _access(self, text: str, old: Access | None) -> Access:
         if old is not None and printer.print_access(old) == text:

@@ -31,6 +31,7 @@ from backsaw.mir.flow import preheader_of
 from backsaw.mir.frequency import total_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, COMPARES, LOADS, STORES
+from backsaw.mir.origins import derived_from
 from backsaw.mir.uses import update_uses
 from backsaw.optimize.affine import Affine, Counter, Induction, invariant
 
@@ -100,7 +101,6 @@ class Reducer:
     def run(self) -> None:
         self._find_uses()
         leaving = self.induction.preheader.instrs.pop()
-        self.b.origin = leaving.origin
         families = sorted(self.families.values(), key=lambda uses: -self._gain(uses))
         may_free = 1.0 if len(families) <= 2 and any(not counter.is_needed for counter in self.counters) else 0.0
         is_worth_freeing = total_of([self._gain(uses) for uses in families]) + may_free > LEAST_GAIN
@@ -228,6 +228,11 @@ class Reducer:
             cost += total_of([self._share(use.block) for use in group[1:] if not use.is_address])
         return total_of(list(spent.values())) - cost
 
+    def _stand_for(self, value: Value) -> None:
+        """What is built next computes this value."""
+        assert value.definition is not None
+        self.b.origin = derived_from(value.definition.origin)
+
     def _new_counter(self, form: Affine) -> Counter:
         b, induction = self.b, self.induction
         first = form.start(b)
@@ -246,8 +251,10 @@ class Reducer:
     def _serve(self, uses: list[Use]) -> None:
         self.function.has_use_counts = False
         groups = self._groups(uses)
+        self._stand_for(groups[0][0].value)
         counter = self._leader(uses[0].form) or self._new_counter(groups[0][0].form)
         for group in groups:
+            self._stand_for(group[0].value)
             apart = group[0].form.plus(counter.form, -1)
             distance = apart.start(self.b) if apart is not None and apart.terms else None
             for use in group:
@@ -265,6 +272,7 @@ class Reducer:
         remaining = invariant(bound).plus(test.form, -1)  # zero in the last round
         if remaining is None:
             return
+        self.b.origin = test.user.origin
         for counter in self.counters:
             ratio = counter.form.stride // test.form.stride
             if counter.is_needed and counter.form.factor is None and counter.form.stride % test.form.stride == 0:
@@ -275,6 +283,7 @@ class Reducer:
                     return
         if not bound.equals(0):
             remaining.offset -= remaining.stride
+            self._stand_for(test.value)
             self._retest(test, self._new_counter(remaining), self.b.constant(self.b.word, 0))
 
     def _cannot_wrap(self, counter: Counter, ratio: int, remaining: Affine) -> bool:
@@ -329,7 +338,8 @@ class Reducer:
             value = counter.phi
             if is_stepped and counter.form.factor is None:
                 value, offset = step.result, offset - counter.form.stride
-            b.block, b.origin = before.block, before.origin
+            b.block = before.block
+            self._stand_for(use.value)
             instrs, b.block.instrs = b.block.instrs, additions.setdefault(before, [])
             if distance is not None:
                 value = b.build(G.ADD, b.word, [value, distance])

@@ -31,7 +31,7 @@ class Reads:
     """The code as it was in SSA form."""
 
     def __init__(self) -> None:
-        self.of: dict[Instr, list[Value | None]] = {}  # for each source; copies are left out
+        self.of: dict[Instr, list[Value | None]] = {}  # for each source; copies between virtual registers are left out
         self.homes: dict[Value, Block] = {}  # where each value is defined
         self.phis: dict[Value, list[Value | None]] = {}
 
@@ -59,7 +59,7 @@ def note_values(live: Liveness, locations: Locations) -> None:
             if op is not G.PHI and op is not G.COPY:
                 reads.of[instr] = sources
             elif isinstance(instr.result, Register):
-                passed[instr.result] = sources[0]
+                passed[instr.result], reads.of[instr] = sources[0], sources
             elif instr.args[0].kind == VIRTUAL or instr.args[0].kind == UNDEFINED:
                 locations.originals[instr.result] = sources[0]
     for phi in phis:
@@ -124,7 +124,7 @@ class _Trace:
             step.starts.extend([(register, value) for value in self.in_registers.pop(register)])
 
     def _sources(self, instr: Instr, step: Step) -> list[Holding]:
-        if instr.op is G.COPY or instr.role == SPILL or instr.role == RELOAD:
+        if (instr.op is G.COPY and instr not in self.reads.of) or instr.role == SPILL or instr.role == RELOAD:
             source = instr.args[0]
             place: Place = source if isinstance(source, Register) else _slot(source)
             return [(place, value) for _, value in step.starts]

@@ -77,6 +77,8 @@ def _insert_moves(plan: Plan, occupancy: Occupancy) -> None:
     sequencer = Sequencer(function, occupancy)
     for (source, block), moves in plan.moves.items():
         code = sequencer.order(moves, source, block)
+        for instr in code:
+            instr.origin = instr.origin or source.instrs[-1].origin
         if len(source.successors) == 1 and source.instrs[-1].op is G.JUMP:
             source.instrs[-1:-1] = code
         elif len(block.predecessors) == 1:

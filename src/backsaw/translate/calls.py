@@ -13,6 +13,7 @@ from backsaw.ir.types import ARRAY, I32, Type
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call, LandingPad, Parameter, Signature
 from backsaw.mir.code import Value
+from backsaw.mir.origins import whole_function
 from backsaw.translate import constants, inline_asm, intrinsics
 from backsaw.translate.translator import Translator
 
@@ -38,6 +39,7 @@ def _parameter(t: Translator, type: Type, attributes: Attributes) -> Parameter:
 
 def arguments(t: Translator) -> None:
     source = t.function.source
+    t.origin = whole_function(source)
     parameters = [_parameter(t, type, source.parameters[index]) for index, type in enumerate(source.type.fields)]
     result = _parameter(t, source.type.element, source.result)
     t.function.signature = Signature(parameters, result, source.type.variadic, source.convention)

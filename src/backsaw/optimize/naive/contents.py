@@ -13,6 +13,7 @@ from backsaw.mir.builder import Builder
 from backsaw.mir.code import Block, Instr, Loop, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import LOADS
+from backsaw.mir.origins import derived_from
 from backsaw.optimize.naive.aliases import Region, find_writes, is_barrier, written_by
 from backsaw.optimize.naive.pieces import is_divisible
 from backsaw.optimize.naive.variables import new_phi
@@ -81,7 +82,10 @@ class Contents:
             is_mixed = is_mixed or other.value is not content.value
         if not is_mixed:
             return content
-        return Content(content.region, new_phi(self.function, block, content.value.type, values, "simplify").result)
+        phi = new_phi(self.function, block, content.value.type, values, "simplify")
+        if content.value.definition is not None:
+            phi.origin = derived_from(content.value.definition.origin)
+        return Content(content.region, phi.result)
 
     def load(self, b: Builder, instr: Instr) -> Value | None:
         """What a plain load gives, if that is known."""

@@ -141,7 +141,8 @@ class Copier:
 
     def _variable(self, value: Value, copies: list[Value]) -> Variable:
         variable = Variable(value.type)
-        variable.model = value
+        assert value.definition is not None
+        variable.model, variable.origin = value, value.definition.origin
         for each in [value] + copies:
             assert each.definition is not None and each.definition.block is not None
             if self._is_reached(each.definition.block):

@@ -182,7 +182,8 @@ def _widen(b: Builder, loop: Loop, counter: Counter, extension: Op) -> Value:
     start, amount = b.convert(extension, counter.start, b.word), b.sext(counter.amount, b.word)
     following = function.new_value(b.word)
     sources = [following if loop.contains(source) else start for source in header.predecessors]
-    current = new_phi(function, header, b.word, sources, b.rule).result
+    wide_phi = new_phi(function, header, b.word, sources, b.rule)
+    current, wide_phi.origin = wide_phi.result, phi.origin
     wide_step = b.make(G.ADD, [following], [current, amount])
     wide_step.block, wide_step.origin = step.block, step.origin
     assert step.block is not None

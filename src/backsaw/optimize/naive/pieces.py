@@ -111,6 +111,7 @@ class Local:
         joined: Value | None = None
         for piece in self.pieces:
             if offset <= piece.offset < offset + size:
+                piece.variable.origin = piece.variable.origin or b.origin
                 value = piece.variable.read(b.function, b.block)
                 if piece.offset == offset and piece.end == offset + size:
                     return b.bitcast(value, type)

@@ -9,10 +9,12 @@ from __future__ import annotations
 
 from typing import final
 
+from backsaw.ir.code import Instruction
 from backsaw.ir.types import Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr, Value
 from backsaw.mir.function import Function
+from backsaw.mir.origins import derived_from
 
 
 @final
@@ -24,6 +26,7 @@ class Variable:
         self.readers: list[Block] = []
         self.reads: list[Value] = []  # each stands for what it holds when its reader is entered
         self.model: Value | None = None  # whose facts hold for all its values
+        self.origin: Instruction | None = None  # for its phis
 
     def write(self, block: Block, value: Value) -> None:
         """The accesses of one block must come together."""
@@ -153,6 +156,7 @@ class Solver:
 
     def _new_phi(self, variable: Variable, block: Block) -> Value:
         phi = new_phi(self.function, block, variable.type, [], self.rule)
+        phi.origin = derived_from(variable.origin) or phi.origin
         if variable.model is not None:
             copy_facts(variable.model, phi.result)
         self.phis[block.index] = phi.result

@@ -6,6 +6,7 @@ from backsaw.mir.code import Instr, RegisterSet, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import CALLS, EFFECTS, UNIQUE, Op
+from backsaw.mir.origins import whole_function
 from backsaw.targets.arm import fields as F
 from backsaw.targets.arm.frame import ArmFrames
 from backsaw.targets.arm.isa import pseudo
@@ -69,6 +70,7 @@ class Sjlj:
             return
         isa = self.isa
         e, trap = Emitter(function, function.blocks[-1]), function.new_block()
+        e.origin = whole_function(function.source)
         e.start(function.new_block()).pinned = True
         e.emit(G.LABEL, context.dispatch)
         self.frames.recompute_base_pointer(e)

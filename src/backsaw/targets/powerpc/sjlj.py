@@ -65,6 +65,7 @@ def mend_chain(function: Function) -> None:
         is_stale = block in waiting
         for instr in instrs:
             if is_stale:
+                b.origin = instr.origin
                 b.effect(G.STACK_RESTORE, [b.build(G.STACK_SAVE, b.word, [])])
             block.instrs.append(instr)
             call = instr.detail if isinstance(instr.detail, Call) else None
