@@ -89,9 +89,8 @@ class TablePointer:
         self._compute_on_entry(function, pointer)
 
     def _compute_on_entry(self, function: Function, pointer: Register) -> None:
-        function.blocks[0].instrs.insert(
-            0, Instr(self.compute, [pointer], [self.entry], whole_function(function.source))
-        )
+        origin = whole_function(function.source)
+        function.blocks[0].instrs.insert(0, Instr(self.compute, [pointer], [self.entry], origin))
 
     def _spare_register(self, function: Function) -> Register:
         taken = function.target.callee_saved.mask | function.frame.reserved | self.entry.mask

@@ -164,6 +164,8 @@ class Parser:
         defs = [self._operand(text) for text in re.findall(_OPERAND, parts[1] or "")]
         args = [self._operand(text) for text in re.findall(_OPERAND, parts[3] or "")]
         instr = self._like(parts[2], parts[5] or "", parts[6] or "0")
+        if instr.op is G.COPY and (len(defs) != 1 or len(args) != 1):
+            raise self.error("a copy has one result and one source")
         instr.defs, instr.args, instr.block = defs, args, block
         instr.access = None if parts[4] is None else self._access(parts[4], instr.access)
         for value in defs:
