@@ -31,6 +31,7 @@ from backsaw.mir.function import Function
 from backsaw.mir.locations import Locations
 from backsaw.mir.stages import ALLOCATED, GENERIC, LAID_OUT, LEGAL, SELECTED
 from backsaw.mir.uses import update_uses
+from backsaw.optimize.anchors import share_bases
 from backsaw.optimize.combine import combine
 from backsaw.optimize.conditions import lower_conditions
 from backsaw.optimize.forwarding import forward_stores
@@ -114,6 +115,7 @@ PASSES: Final = [
     Pass("combine", combine, LEGAL, optimizes=True),
     Pass("conditions", lower_conditions, LEGAL),
     Pass("loops", _find_loops, LEGAL),
+    Pass("anchor", share_bases, LEGAL, optimizes=True, minor=True),
     Pass("lift", hoist, LEGAL, optimizes=True, minor=True),
     Pass("strength", reduce_strength, LEGAL, optimizes=True),
     Pass("select", select_instructions, SELECTED),

@@ -101,6 +101,8 @@ def _option(options: Options, flag: list[str]) -> Options:
     if name in _SWITCHES:
         choice: dict[str, Any] = {_SWITCHES[name]: is_on}
         return options._replace(**choice)
+    if word in ("-mglobal-merge", "-mno-global-merge"):
+        return options._replace(merges_variables=word == "-mglobal-merge")
     if name == "zero-initialized-in-bss":
         return options._replace(zeros_in_data=not is_on)
     if name in ("sjlj-exceptions", "dwarf-exceptions"):

@@ -6,7 +6,7 @@ FLAG = "flag"
 ROWS = [
     Row(FLAG, HONOURED, "-O* -ffunction-sections -fno-function-sections -fdata-sections -fno-data-sections"),
     Row(FLAG, HONOURED, "-fdwarf-exceptions -fsjlj-exceptions -fzero-initialized-in-bss -fno-zero-initialized-in-bss"),
-    Row(FLAG, HONOURED, "-fstack-usage -fstack-size-section -fno-stack-size-section"),
+    Row(FLAG, HONOURED, "-fstack-usage -fstack-size-section -fno-stack-size-section -mglobal-merge -mno-global-merge"),
     Row(FLAG, HONOURED, "-Wa,* -Xassembler -mimplicit-it", note="the object is then made by an assembler"),
     Row(FLAG, HONOURED, "-fstack-clash-protection -fzero-call-used-regs", note="also where clang leaves them out"),
     Row(FLAG, HONOURED, "--coverage -ftest-coverage -fprofile-arcs -fprofile-generate -fprofile-instr-generate -pg -p"),
@@ -15,7 +15,7 @@ ROWS = [
         FLAG,
         HARMLESS,
         """-faddrsig -fno-addrsig -fbinutils-version -fexperimental-isel -fglobal-isel -fintegrated-as
-        -fno-integrated-as -fno-unique-section-names -fverbose-asm -mrelax-all -mglobal-merge -mno-global-merge
+        -fno-integrated-as -fno-unique-section-names -fverbose-asm -mrelax-all
         -moutline -mno-outline -mthread-model -meabi -mregnames -fveclib -flimited-precision -mno-check-zero-division
         -mrelax-pic-calls -mno-relax-pic-calls -mgpopt -mno-gpopt -mlocal-sdata -mno-local-sdata -mextern-sdata
         -mno-extern-sdata -membedded-data -mno-embedded-data -G* -mtls-dialect=trad -mtls-dialect=gnu

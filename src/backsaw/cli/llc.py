@@ -19,6 +19,8 @@ Compiles LLVM IR, as text or bitcode, to assembly or an object. Flags take one d
                            a section for each function or variable
   -nozero-initialized-in-bss
                            put variables that start as zero in .data
+  -enable-global-merge=false
+                           do not group variables behind one base
   -stack-size-section      list each function's frame size in .stack_sizes
   -I DIRECTORY             where inline assembly's .include and .incbin look
   -j N                     how many processes; the output is the same for any N
@@ -69,6 +71,7 @@ _SWITCHES = {
     "function-sections": "function_sections",
     "data-sections": "data_sections",
     "nozero-initialized-in-bss": "zeros_in_data",
+    "enable-global-merge": "merges_variables",
     "stack-size-section": "stack_size_section",
     "verify-machineinstrs": "verify",
     "print-after-all": "print_after_all",

@@ -12,6 +12,7 @@ from backsaw.ir.parser import parse_initializer, parse_named_strings
 from backsaw.ir.types import ARRAY, DOUBLE_DOUBLE, INTEGER, STRUCT, VECTOR, Type
 from backsaw.ir.values import AGGREGATE, BYTES, GLOBAL, NUMBER, UNDEF, ZERO, Value
 from backsaw.mir.function import Datum, signed
+from backsaw.mir.groups import Group, groups_of
 from backsaw.mir.unit import Unit
 from backsaw.translate.constants import evaluate
 
@@ -28,6 +29,11 @@ def write_global(out: Output, unit: Unit, source: Global) -> None:
         return
     if source.kind != VARIABLE:
         _write_alias(out, unit, source)
+        return
+    group = groups_of(unit).get(source)
+    if group is not None:
+        if group.offsets[source] == 0:
+            _write_group(out, unit, group)
         return
     value = parse_initializer(unit.module, source)
     if source.name == "llvm.global_ctors" or source.name == "llvm.global_dtors":
@@ -62,12 +68,21 @@ def write_datum(out: Output, datum: Datum) -> None:
         out.set_size(datum.name)
 
 
-def _write_variable(out: Output, unit: Unit, source: Global, value: Value) -> None:
+def _write_group(out: Output, unit: Unit, group: Group) -> None:
+    section = section_for(unit, next(iter(group.offsets)), group.section)
+    out.switch(section)
+    out.align(group.align)
+    out.label(group.base.name)
+    for source in group.offsets:
+        _write_variable(out, unit, source, parse_initializer(unit.module, source), section)
+
+
+def _write_variable(out: Output, unit: Unit, source: Global, value: Value, section: Section | None = None) -> None:
     name = unit.symbol(source.name).name
     size = unit.layout.size_of(source.type)
     if size >> (unit.word.bits - 1):
         raise Unsupported(f"a variable of {size} bytes does not fit in the address space")
-    align = source.align or unit.layout.preferred_align(source.type)
+    align = unit.align_of(source)
     declare(out, source, name)
     if source.thread_local and unit.target.options.emulated_tls:
         _write_emulated(out, unit, name, value, size, align)
@@ -79,15 +94,16 @@ def _write_variable(out: Output, unit: Unit, source: Global, value: Value) -> No
         return
     if source.linkage == "common":
         out.declare(name, "weak")
-    section = (
-        chosen_section(unit, source, source.section) if source.section else _usual_section(unit, source, value, align)
-    )
+    if source.section:
+        section = chosen_section(unit, source, source.section)
+    elif section is None:
+        section = _usual_section(unit, source, value, align)
     out.switch(section)
     out.align(align)
     out.label(name)
     if section.type != "nobits":
         _write_constant(out, unit, value, size)
-    elif _is_zero(value):
+    elif value.is_all_zeros:
         out.zeros(size)
     else:
         raise Unsupported(f"section {section.name!a} can hold only zeros")
@@ -104,7 +120,7 @@ def _write_emulated(out: Output, unit: Unit, name: str, value: Value, size: int,
     out.align(word)
     out.label(name)
     out.integers([max(size, 1), align, 0], word)
-    if _is_zero(value):
+    if value.is_all_zeros:
         out.zeros(word)
         return
     out.reference(f".Lfirst.{name}", word)
@@ -113,7 +129,7 @@ def _write_emulated(out: Output, unit: Unit, name: str, value: Value, size: int,
 
 
 def _usual_section(unit: Unit, source: Global, value: Value, align: int) -> Section:
-    is_zero = _is_zero(value) and not unit.target.options.zeros_in_data
+    is_zero = value.is_all_zeros and not unit.target.options.zeros_in_data
     if source.thread_local:
         prefix = ".tbss" if is_zero else ".tdata"
     elif not source.constant:
@@ -130,14 +146,6 @@ def _usual_section(unit: Unit, source: Global, value: Value, align: int) -> Sect
 
 def _is_string(value: Value) -> bool:
     return value.kind == BYTES and len(value.data) > 0 and value.data.find(b"\0") == len(value.data) - 1
-
-
-def _is_zero(value: Value) -> bool:
-    if value.kind == AGGREGATE:
-        return all(_is_zero(element) for element in value.elements)
-    if value.kind == BYTES:
-        return not value.data.strip(b"\0")
-    return value.kind == ZERO or value.kind == UNDEF or (value.kind == NUMBER and value.number == 0)
 
 
 def _holds_address(value: Value) -> bool:
@@ -257,7 +265,7 @@ def _write_constructors(out: Output, unit: Unit, section: str, value: Value) -> 
             continue
         if len(entry.elements) < 2 or entry.elements[0].type.kind != INTEGER:
             raise Unsupported("each entry must hold a priority and a function")
-        if _is_zero(entry.elements[1]):
+        if entry.elements[1].is_all_zeros:
             continue
         group = ""
         if len(entry.elements) > 2 and entry.elements[2].kind == GLOBAL:  # it runs only if that global is kept

@@ -36,5 +36,13 @@ class Value:
         self.elements: list[Value] = NO_VALUES
         self.source_type: Type | None = None
 
+    @property
+    def is_all_zeros(self) -> bool:
+        if self.kind == AGGREGATE:
+            return all(element.is_all_zeros for element in self.elements)
+        if self.kind == BYTES:
+            return not self.data.strip(b"\0")
+        return self.kind == ZERO or self.kind == UNDEF or (self.kind == NUMBER and self.number == 0)
+
 
 NO_VALUES: Final[list[Value]] = []

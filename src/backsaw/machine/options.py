@@ -25,6 +25,7 @@ class Options(NamedTuple):
     data_sections: bool = False
     frame_pointer: str = ""
     zeros_in_data: bool = False  # and not in .bss
+    merges_variables: bool = True  # see mir.groups
     emulated_tls: bool = False  # for the JIT: a thread-local's symbol names the record that libgcc's emutls takes
     stack_size_section: bool = False
     stack_usage: bool = False  # the report lists each function's frame

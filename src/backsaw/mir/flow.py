@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import Block, Instr, Loop, position_of
+from backsaw.mir.code import PHYSICAL, VIRTUAL, Block, Instr, Loop, position_of
 from backsaw.mir.frequency import estimate_frequencies
 from backsaw.mir.function import Function
 
@@ -197,6 +197,20 @@ def phis_of(block: Block) -> list[Instr]:
     while count < len(block.instrs) and block.instrs[count].op is G.PHI:
         count += 1
     return block.instrs[:count]
+
+
+def first_free_index(block: Block) -> int:
+    """After its phis, its labels and the copies of what it finds in registers."""
+    index = 0
+    while _stays_first(block.instrs[index]):
+        index += 1
+    return index
+
+
+def _stays_first(instr: Instr) -> bool:
+    if instr.op is G.COPY:
+        return instr.args[0].kind == PHYSICAL and instr.result.kind == VIRTUAL
+    return instr.op is G.PHI or instr.op is G.LABEL
 
 
 def remove_predecessor(block: Block, predecessor: Block) -> None:

@@ -15,6 +15,7 @@ from backsaw.mir.code import Symbol
 if TYPE_CHECKING:
     from backsaw.machine.target import Target
     from backsaw.mir.function import Function
+    from backsaw.mir.groups import Group
 
 _DEFINITIVE: Final = ("external", "internal", "private", "linkonce_odr", "weak_odr", "available_externally")
 
@@ -42,6 +43,7 @@ class Unit:
         self.routes: dict[Symbol, Route] = {}  # legalize.calls' cache
         self.inlinable: dict[Global, Function | None] = {}  # optimize.naive.callees' cache
         self.initializers: dict[Global, Value] = {}  # optimize.naive.constants' cache
+        self.groups: dict[Global, Group] | None = None  # mir.groups' cache
         self._members: dict[str, int] | None = None  # how many each comdat has
         self._symbols: dict[str, Symbol] = {}
         self._leaves: dict[Type, list[tuple[Type, int]]] = {}
@@ -112,6 +114,9 @@ class Unit:
         is_here = source.defined and source.linkage != "available_externally"
         implied = (0 if self.is_shared else 2) + (symbol.local or (is_here and not self.is_shared))
         return models[max(implied, models.index(source.thread_local))]
+
+    def align_of(self, variable: Global) -> int:
+        return variable.align or self.layout.preferred_align(variable.type)
 
     def machine_type(self, type: Type) -> Type:
         """A scalar or vector type, with words for pointers."""

@@ -9,9 +9,9 @@ from __future__ import annotations
 from typing import Final
 
 from backsaw.mir import generic as G
-from backsaw.mir.code import PHYSICAL, VIRTUAL, Block, Instr, Loop, Value
+from backsaw.mir.code import VIRTUAL, Block, Instr, Loop, Value
 from backsaw.mir.dependence import changes_memory
-from backsaw.mir.flow import preheader_of
+from backsaw.mir.flow import first_free_index, preheader_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CHEAP, TRAPS
 from backsaw.tune.numbering import is_movable
@@ -115,17 +115,9 @@ def sink(function: Function) -> None:
         if has_moved:
             block.instrs = [instr for instr in block.instrs if instr.block is block]
     for block, instrs in arrivals.items():
-        at = 0
-        while _stays_first(block.instrs[at]):
-            at += 1
+        at = first_free_index(block)
         instrs.reverse()
         block.instrs[at:at] = instrs
-
-
-def _stays_first(instr: Instr) -> bool:
-    if instr.op is G.COPY:
-        return instr.args[0].kind == PHYSICAL and instr.result.kind == VIRTUAL
-    return instr.op is G.PHI or instr.op is G.LABEL
 
 
 def _note_use(needed_in: list[Block | None], value: Value, block: Block) -> None:
