@@ -23,7 +23,7 @@ from backsaw.mir.function import Function
 from backsaw.mir.groups import Group, groups_of, reach_of
 from backsaw.optimize.editor import Editor
 
-WORTHWHILE: Final = 1.5  # uses for each time that the base is made
+WORTHWHILE: Final = 2.0  # accesses for each time that the base is made. Another use gains half, as it needs a sum
 
 
 @final
@@ -88,7 +88,7 @@ def _choose_places(function: Function, uses: list[Use]) -> list[tuple[Block, lis
     fewest = 3 if function.target.patterns.addressing.symbolic and not function.target.pic else 2
     weights, changes = [0.0], [0]  # sums over the uses before each
     for index, use in enumerate(uses):
-        weights.append(weights[-1] + _block_of(use).frequency)
+        weights.append(weights[-1] + _block_of(use).frequency * (1.0 if _is_access(use.instr) else 0.5))
         changes.append(changes[-1] + int(index > 0 and use.variable is not uses[index - 1].variable))
     places: list[tuple[Block, list[Use]]] = []
     runs = [(0, len(uses))]
