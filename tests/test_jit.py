@@ -363,3 +363,16 @@ def test_the_lisp_prompt():
 
 def test_the_numpy_example():
     assert python(ROOT / "examples/numpy_kernel.py").splitlines() == ["agrees with NumPy: True", "pi is about 3.14"]
+
+
+@pytest.mark.parametrize("is_collecting", [True, False])
+def test_the_collector_is_left_as_it_was(is_collecting):
+    (gc.enable if is_collecting else gc.disable)()
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(backsaw.jit, [ADD] * 20))
+        with pytest.raises(backsaw.CompileError):
+            backsaw.jit(ADD.replace("%a, %b\n", "%a, %c\n"))
+        assert gc.isenabled() == is_collecting
+    finally:
+        gc.enable()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from backsaw.driver.load import compile_image, image_options
 from backsaw.errors import CompileError, Unsupported
 from backsaw.host import process
+from backsaw.host.collector import collector_paused
 from backsaw.host.functions import Compiled, direct_function
 from backsaw.host.memory import Memory
 from backsaw.host.pointers import address_of
@@ -62,7 +63,8 @@ class Code(Mapping[str, Callable[..., Any]]):
         try:
             host, features, linking = _host()
             options = image_options(_triple_for(module, host), features, level, plugins)
-            image, self._layout = compile_image(module, options, linking, mmap.PAGESIZE)
+            with collector_paused():
+                image, self._layout = compile_image(module, options, linking, mmap.PAGESIZE)
             self._memory = Memory(image)
             self._resolve(module, image, symbols)
             self._memory.load(image)
