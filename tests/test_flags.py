@@ -61,7 +61,6 @@ HARMLESS = {
         |-fkeep-(static-consts|persistent-storage-variables)|-mlr-for-calls-only""",
     "another way to the same result": r"-fno-integrated-as|-mrelax-all|-mglobal-merge|-msmall-data-.*",
     "hints for the linker": r"-fno-addrsig|-mno-relax-pic-calls",
-    "our objects are never relaxed": r"-mno-relax",
     "the medium model reaches all that the small one does": r"-mcmodel=small",
     "a comment in the object": r"-fno-ident",
     "our code never checks": r"-mno-check-zero-division",

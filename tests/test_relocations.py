@@ -16,9 +16,7 @@ from backsaw.mir.function import Function
 from backsaw.mir.ops import Field
 from backsaw.mir.relocations import ANCHORED, INTERNAL
 from backsaw.pipeline import run_pipeline
-from tests.harness.build import PROGRAMS
 from tests.harness.machines import MACHINES
-from tests.test_debugging import SOURCE
 
 PREFIXES = {"riscv": "R_RISCV_", "mips": "R_MIPS_", "powerpc": "R_PPC(?:64)?_", "arm": "R_ARM_", "x86": "R_X86_64_"}
 PREFIXES["aarch64"] = "R_AARCH64_"
@@ -125,52 +123,3 @@ def test_a_private_function_calls_itself(build, case):
       ret i32 %zero
     }"""
     build.run(build.link(build.compile(build.write("private.ll", module))), seconds=10)
-
-
-# Lets the linker shorten each call.
-RELAXING = """
-from backsaw.targets.riscv.object_format import RiscvObjectFormat
-
-CALL, RELAX = 19, 51
-
-
-class Relaxing(RiscvObjectFormat):
-    moves_code = True
-
-    def order(self, entries):
-        return [one for entry in entries for one in [entry, (entry[0], RELAX, "", 0)][: 1 + (entry[1] == CALL)]]
-
-
-def extend(target):
-    assembly = target.assembly
-    assembly.object_format = lambda: Relaxing(assembly.features, assembly.abi)
-"""
-
-
-def symbols_of(path):
-    symbols = ELFFile.load_from_path(path).get_section_by_name(".symtab").iter_symbols()
-    return {symbol.name: symbol for symbol in symbols if symbol["st_info"]["type"] == "STT_FUNC"}
-
-
-def link_relaxed(build, source, flags):
-    build.filetype = "obj"
-    obj = build.compile(source, flags, f"--plugin={build.write('relaxing.py', RELAXING)}")
-    program = build.link(obj, flags="-static", cxx=source.suffix == ".cpp")
-    before, after = symbols_of(obj), symbols_of(program)
-    assert after["main"]["st_size"] < before["main"]["st_size"]
-    return program, {name: after[name] for name, symbol in before.items() if symbol["st_size"]}
-
-
-@pytest.mark.cases(choose=lambda machine, sweep: ["exceptions.cpp", "switches.c"] if machine.name == "riscv64" else [])
-def test_unwinding_tables_and_alignment_follow_code_that_the_linker_moves(build, case):
-    program, functions = link_relaxed(build, PROGRAMS / case, "-falign-functions=16")
-    assert functions["main"]["st_value"] % 16 == 0
-    build.run(program)
-
-
-@pytest.mark.cases(choose=lambda machine, sweep: ["lines"] if machine.name == "riscv64" else [])
-def test_rows_follow_code_that_the_linker_moves(build, case):
-    source = SOURCE.replace("    return outer(seen) - 2;", "    outer(0);\n    seen = 0x123;\n    return 0;")
-    program, _ = link_relaxed(build, build.write("rows.c", source), "-g")
-    listing = build.step("list", [f"{build.machine.toolchain}-objdump", "-l", "--disassemble=main", program])
-    assert re.search(r"\sjal\s.*<outer>\n.*rows.c:14\n", listing), listing

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.emit.output import Section
@@ -44,6 +45,8 @@ class Encoding:
         self.data_mark: str = format.data_mark
         self.has_addends: bool = format.has_addends
         self.moves_code: bool = format.moves_code
+        self.relaxable: set[int] = set(format.relaxable)
+        self.hint: int = format.relaxation_hint.number if self.relaxable else INTERNAL
         self.branch = Relocation("branch", INTERNAL, "", RELATIVE, bias=branch_bias)  # for a field that lists none
         self.words: dict[tuple[str, int], Relocation] = {}
         for one in format.data_relocations:
@@ -81,7 +84,8 @@ class Buffer:
         self.section = section
         self.encoding = encoding
         self.is_code = "x" in section.flags
-        self.moves = self.is_code and encoding.moves_code  # only the linker will know the distances within it
+        self.moves = self.is_code and encoding.moves_code  # the linker may shorten whatever names a symbol
+        self.shrinks: list[int] = []  # the offsets at which it may delete bytes
         self.once = ""  # if other fragments may bring an equal buffer, the name that they share
         self.align = 1
         self.chunks: list[bytes] = []
@@ -109,6 +113,11 @@ class Buffer:
     def holds(self, block: Block) -> bool:
         return 0 <= block.mark < len(self.blocks) and self.blocks[block.mark] is block
 
+    def is_fixed(self, one: int, other: int) -> bool:
+        """Whether linking keeps the distance between two offsets."""
+        shrinks = self.shrinks
+        return not shrinks or bisect_left(shrinks, one) == bisect_left(shrinks, other)
+
     def add_instruction(self, instr: Instr) -> None:
         op = instr.op
         if op.form is not None:
@@ -128,6 +137,8 @@ class Buffer:
                 bits |= place(field, value.number)
             elif field.place or field.relocations:
                 self.fixups.append(Fixup(self.size, size, value, op, field))
+                if self.moves and value.kind == SYMBOL:
+                    self.shrinks.append(self.size)
         self._append(self.encoding.bytes_of(bits, size), self.encoding.code_mark)
 
     def _add_formed(self, form: modrm.Form, instr: Instr) -> None:
@@ -166,9 +177,10 @@ class Buffer:
     def pad_to(self, size: int) -> None:
         self.align = max(self.align, size)
         gap = -self.size % size
-        if self.moves and size > len(self.encoding.nop):  # the most that can be needed; the linker deletes the rest
+        if self.shrinks and size > len(self.encoding.nop):  # the most that can be needed; the linker deletes the rest
             gap = size - len(self.encoding.nop)
             self.entries.append((self.size, self.encoding.format.alignment_relocation.number, "", gap))
+            self.shrinks.append(self.size)
             self.add_padding(gap)
         elif gap and self.is_code and self.encoding.long_nops:
             longest = self.encoding.long_nops

@@ -51,11 +51,12 @@ def _encode_rule(rule: Directive) -> bytes:
 
 @final
 class Point:
-    """A place in the code. It has a label if the linker may move it, and then can only come nearer to others."""
+    """A place in the code. The linker may shorten `shrinks` instructions before it; it then has a label."""
 
-    def __init__(self, offset: int, label: str) -> None:
+    def __init__(self, offset: int, label: str, shrinks: int) -> None:
         self.offset = offset
         self.label = label
+        self.shrinks = shrinks
 
 
 @final
@@ -99,7 +100,7 @@ class Frame:
     def add(self, point: Point, rule: Directive) -> None:
         step = point.offset - self.last.offset
         opcode, size = (b"\x02", 1) if step < 1 << 8 else (b"\x03", 2) if step < 1 << 16 else (b"\x04", 4)
-        if step and point.label:
+        if point.shrinks != self.last.shrinks:
             self.program.add(opcode)
             self.program.add_reference(point.label, size, self.last.label)
         elif step >= 64:
@@ -138,7 +139,7 @@ class Frame:
         else:
             out.reference(self.common_name, 4)
         out.reference(self.start, size, HERE if for_unwinding else "")
-        if end.label:
+        if end.shrinks != self.first.shrinks:
             out.reference(end.label, size, self.first.label)
         else:
             out.integer(end.offset - self.first.offset, size)
@@ -194,7 +195,7 @@ class Lines:
         """Gives the distance that is still to go."""
         last, self.last = self.last, point
         step = point.offset - last.offset
-        if not step or not point.label:
+        if point.shrinks == last.shrinks:
             return step
         if step < 1 << 16:
             self.program.add(b"\x09")

@@ -51,6 +51,7 @@ class ElfSection:
         self.size = 0
         self.relocations: list[Entry] = []
         self.differences: list[Difference] = []
+        self.moves = False  # the linker may delete bytes from it
 
     def append(self, data: bytes) -> None:
         self.chunks.append(data)
@@ -112,13 +113,14 @@ class ObjectFile:
 
     def add(self, fragment: bytes) -> None:
         shares, facts = marshal.loads(fragment)
-        for key, kind, contents, relocations, differences in shares:
+        for key, kind, contents, relocations, differences, shrinks in shares:
             once, align, size, data, labels, marks = contents
             if once not in self.seen:
                 if once:
                     self.seen.add(once)
                 section = self._section(key, kind)
                 start = self._add_bytes(section, align, size, data)
+                section.moves = section.moves or shrinks
                 self._add_labels(section, start, labels, marks)
                 self._add_fixups(section, start, relocations, differences)
         self._add_facts(facts)
@@ -141,6 +143,10 @@ class ObjectFile:
     def _add_bytes(self, section: ElfSection, align: int, size: int, data: bytes) -> int:
         section.align = max(section.align, align)
         gap = -section.size % align
+        if section.moves and align > len(self.format.nop):  # the most that can be needed; the linker deletes the rest
+            most = align - len(self.format.nop)
+            gap = -section.size % len(self.format.nop) + most
+            section.relocations.append((section.size + gap - most, self.format.alignment_relocation.number, "", most))
         if section.type != _NOBITS:
             if gap:
                 section.chunks.append(padding(self.format.nop if section.flags & SECTION_FLAGS["x"] else b"\0", gap))
@@ -205,19 +211,16 @@ class ObjectFile:
             self.labels[name] = (section, start + offset)
             symbol.value_bits, symbol.other, symbol.size = base.value_bits, base.other, symbol.size or base.size
 
-    def _moves(self, section: ElfSection) -> bool:
-        return self.encoding.moves_code and section.flags & SECTION_FLAGS["x"] != 0
-
     def _resolve_differences(self, section: ElfSection) -> None:
         data = bytearray(b"".join(section.chunks))
         for offset, size, name, anchor_name, addend in section.differences:
             target, anchor = self.labels.get(name), self.labels.get(anchor_name)
             kind = self.encoding.words.get(("-", size))
-            if target is not None and anchor is not None and target[0] is anchor[0] and not self._moves(target[0]):
+            if target is not None and anchor is not None and target[0] is anchor[0] and not target[0].moves:
                 number = target[1] + addend - anchor[1]
                 if size == 2 and not -0x8000 <= number < 0x8000:
                     raise Unsupported(f"the distance from {anchor_name!a} to {name!a} does not fit in 16 bits")
-            elif anchor is not None and anchor[0] is section and kind is not None and not self._moves(section):
+            elif anchor is not None and anchor[0] is section and kind is not None and not section.moves:
                 number = addend + offset - anchor[1]
                 section.relocations.append((offset, kind.number, name, number))
                 if self.format.has_addends:
@@ -230,7 +233,7 @@ class ObjectFile:
                 raise Unsupported(f"no relocation can express the distance from {anchor_name!a} to {name!a}")
             data[offset : offset + size] = pack(number, size, self.big_endian)
         section.chunks = [bytes(data)]
-        if self.encoding.moves_code:  # linkers read those of .eh_frame in order
+        if self.format.difference_relocations:  # linkers read those of .eh_frame in order
             section.relocations.sort(key=lambda entry: entry[0])
 
     def settle(self) -> None:

@@ -101,9 +101,9 @@ class ElfOutput(Output):
         """This place in the code."""
         buffer = self.buffer
         name = f"{self.function}.{buffer.size}" if buffer.moves else ""
-        if name and name not in self.labels.places:
-            self.label(name)
-        return dwarf.Point(buffer.size, name)
+        if name:
+            self.labels.spare[name] = Place(buffer, buffer.size)
+        return dwarf.Point(buffer.size, name, len(buffer.shrinks))
 
     def begin_code(self, start: str) -> None:
         self.function = start
@@ -155,5 +155,6 @@ class ElfOutput(Output):
                 entries = self.encoding.format.order(entries)
             kind = (section.flags, section.type, section.entry_size, section.link)
             contents = (buffer.once, buffer.align, buffer.size, bytes(buffer.data), buffer.labels, buffer.marks)
-            shares.append(((section.name, section.group, section.apart), kind, contents, entries, buffer.differences))
+            key = (section.name, section.group, section.apart)
+            shares.append((key, kind, contents, entries, buffer.differences, len(buffer.shrinks) > 0))
         return marshal.dumps((shares, self.facts))

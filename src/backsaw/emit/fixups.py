@@ -1,11 +1,11 @@
 """Settles a fragment's fixups, each in the first way that serves.
 
-    the encoder    a distance between two places in one buffer, unless the linker may move code
+    the encoder    a distance between two places in one buffer, unless the linker may delete code between them
     the linker     through the relocation that the field or the format lists for the symbol's modifier
     the file       a difference that spans fragments or moving code, which emit.elf folds or turns into relocations
 
 A relocation names the symbol itself, never its section. The addend of an anchored one makes up for the distance from
-the anchor to the place.
+the anchor to the place. One that the linker may relax is followed by the hint that allows it.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from typing import final
 from backsaw.emit.buffer import Buffer, Fixup
 from backsaw.emit.output import HERE
 from backsaw.errors import CheckFailed, Unsupported
-from backsaw.mir.code import Label, Symbol
+from backsaw.mir.code import LABEL, Label, Symbol
 from backsaw.mir.relocations import INTERNAL, RELATIVE, Relocation, key_of
 
 
@@ -34,6 +34,7 @@ class Labels:
         self.buffers: list[Buffer] = []
         self.places: dict[str, Place] = {}
         self.tagged: set[str] = set()  # symbols whose value is more than their place, so the linker must supply it
+        self.spare: dict[str, Place] = {}  # these too are defined only if something asks
         self._blocks: dict[str, Place] = {}
 
     def define(self, name: str, place: Place) -> None:
@@ -49,11 +50,18 @@ class Labels:
             place = self._blocks.get(name)
             if place is not None:
                 self.define(name, place)
+        elif place is None and self.spare:
+            place = self.spare.get(name)
+            if place is not None:
+                self.define(name, place)
         return place
 
     def settle(self) -> None:
         for buffer in self.buffers:
             buffer.close()
+            if buffer.shrinks and _has_own_branches(buffer):
+                buffer.moves, buffer.shrinks = False, []
+        for buffer in self.buffers:
             for fixup in buffer.fixups:
                 value = fixup.value
                 if isinstance(value, Label):
@@ -68,11 +76,12 @@ class Labels:
             raise CheckFailed(f"'{fixup.op}' refers to {block.name}, which is not in the code")
         assert fixup.field is not None
         relocation = fixup.field.relocations.get("") or buffer.encoding.branch
-        if buffer.moves or relocation.form != RELATIVE:
+        is_fixed = buffer.is_fixed(fixup.offset, block.start)
+        if not is_fixed or relocation.form != RELATIVE:
             if block.name not in self.places:
                 self.define(block.name, Place(buffer, block.start))
             _relocate(buffer, fixup, relocation, Symbol(block.name, label.type, True), None)
-        if relocation.form == RELATIVE and (buffer.encoding.has_addends or not buffer.moves):
+        if relocation.form == RELATIVE and (buffer.encoding.has_addends or is_fixed):
             _fill(buffer, fixup, relocation.apply(block.start, fixup.offset), block.name)
 
     def _settle_symbol(self, buffer: Buffer, fixup: Fixup, symbol: Symbol) -> None:
@@ -86,9 +95,9 @@ class Labels:
         is_internal = relocation is None or relocation.number == INTERNAL
         # The linker will not choose another definition, or could not be asked.
         is_settled = is_internal or (name.startswith(".L") and name not in self.tagged)
-        if target is not None and is_settled and not target.buffer.moves:
+        if target is not None and is_settled:
             address = target.offset + symbol.number
-            if anchor is not None and anchor.buffer is target.buffer:
+            if anchor is not None and anchor.buffer is target.buffer and target.buffer.is_fixed(anchor.offset, address):
                 if not symbol.modifier:
                     _fill(buffer, fixup, address - anchor.offset, name)
                     return
@@ -97,10 +106,12 @@ class Labels:
                     return
             elif not key and field is not None and field.place and target.buffer is buffer:
                 relocation = relocation or buffer.encoding.branch
-                if relocation.form == RELATIVE:
+                if relocation.form == RELATIVE and buffer.is_fixed(fixup.offset, address):
                     _fill(buffer, fixup, relocation.apply(address, fixup.offset), name)
                     return
-        has_near_anchor = anchor is not None and anchor.buffer is buffer
+        has_near_anchor = (
+            anchor is not None and anchor.buffer is buffer and buffer.is_fixed(anchor.offset, fixup.offset)
+        )
         if key == "-" and field is None and (is_internal or not has_near_anchor):
             if symbol.anchor == HERE:
                 raise Unsupported(f"no relocation can put the distance to {name} in {fixup.size} bytes")
@@ -110,6 +121,16 @@ class Labels:
             buffer.differences.append((halfword, 2, name, symbol.anchor, symbol.number))
         else:
             _relocate(buffer, fixup, relocation if has_near_anchor or not symbol.anchor else None, symbol, anchor)
+
+
+def _has_own_branches(buffer: Buffer) -> bool:
+    """Whether a label stands in a field that no relocation fills, as a plug-in's may. The code then stays as it is."""
+    for fixup in buffer.fixups:
+        if fixup.value.kind == LABEL and fixup.field is not None and not fixup.field.relocations:
+            if any([not entry[2] for entry in buffer.entries]):
+                raise Unsupported(f"no relocation takes '{fixup.op}' past relaxed padding; use -mno-relax")
+            return True
+    return False
 
 
 def _fill(buffer: Buffer, fixup: Fixup, number: int, name: str) -> None:
@@ -130,6 +151,8 @@ def _relocate(buffer: Buffer, fixup: Fixup, kind: Relocation | None, symbol: Sym
     addend = symbol.number if anchor is None else symbol.number + offset - anchor.offset
     if buffer.encoding.has_addends:
         buffer.entries.append((offset, kind.number, symbol.name, addend - kind.bias))
+        if buffer.moves and kind.number in buffer.encoding.relaxable:
+            buffer.entries.append((offset, buffer.encoding.hint, "", 0))
     else:
         buffer.entries.append((offset, kind.number, symbol.name, addend))
         buffer.patch(fixup, kind.stored(addend))

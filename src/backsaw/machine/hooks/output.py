@@ -103,10 +103,13 @@ class ObjectFormat:
     long_nops: Sequence[bytes] = ()  # one of each length from 0 on, if instructions vary in length
     data_relocations: Sequence[Relocation]  # unwinding needs an anchored one of four bytes
     difference_relocations: Mapping[int, tuple[Relocation, Relocation]] = {}  # by size: to add, and to subtract
-    # If the linker may shorten code, every distance within it is left to relocations. That takes differences of each
-    # size, a relocation in each label's field, and one that stands before padding and whose addend is its length.
+    # If the linker may shorten code, each distance across an instruction that names a symbol is left to relocations.
+    # That takes differences of each size, a relocation in each label's field, and one that stands before padding and
+    # whose addend is its length.
     moves_code = False
     alignment_relocation: Relocation
+    relaxable: Sequence[int] = ()  # the numbers of the relocations that `relaxation_hint` then follows
+    relaxation_hint: Relocation
     has_addends = True  # RELA, not REL
     splits_info = False  # r_info is a 32-bit symbol, then the number's four bytes, highest first in either byte order
     parcel = 4  # a longer encoding is stored in units of this many bytes, highest first; 0 stores it whole

@@ -31,6 +31,11 @@ def _is_extension(feature: str) -> bool:
     return feature.isalnum() and feature.startswith(("z", "x", "sv", "sm", "ss"))
 
 
+def _forbids_relaxation(target: Target) -> bool:
+    """An assembler allows it unless told otherwise."""
+    return re.findall(r"([-+])relax\b", target.options.features)[-1:] == ["-"]
+
+
 def architecture(target: Target) -> str:
     """Inline assembly written before Zicsr and Zifencei left the base expects both."""
     names = [name for name in EXTENSIONS if name in target.features or name in ("zicsr", "zifencei")]
@@ -85,7 +90,7 @@ class RiscvAssembly(Assembly):
             out.text(f".ifndef\t.gasversion.\n\t.option\tarch, +{', +'.join(others)}\n\t.endif")
         out.text(".attribute\tstack_align, 16")
         out.text(".option\tpic" if unit.target.pic else ".option\tnopic")
-        if re.findall(r"([-+])relax\b", unit.target.options.features)[-1:] == ["-"]:
+        if _forbids_relaxation(unit.target):
             out.text(".option\tnorelax")
         if not out.is_text:
             from backsaw.emit.attributes import write_attributes
@@ -99,6 +104,7 @@ class RiscvAssembly(Assembly):
         if function.target.features != function.unit.target.features:
             out.text(".option\tpush")
             out.text(f".option\tarch, {architecture(function.target)}")
+            out.text(".option\tnorelax" if _forbids_relaxation(function.target) else ".option\trelax")
 
     def end_function(self, out: Output, function: Function) -> None:
         if function.target.features != function.unit.target.features:

@@ -1,4 +1,4 @@
-"""RISC-V's part of an ELF object. It asks for no linker relaxation, so distances within a function are final."""
+"""RISC-V's part of an ELF object. With +relax, the linker may shorten calls, addresses and thread-local accesses."""
 
 from backsaw.machine.hooks import ObjectFormat
 from backsaw.mir.relocations import ANCHORED, Relocation
@@ -14,9 +14,12 @@ class RiscvObjectFormat(ObjectFormat):
     return_column = RA.dwarf
     data_relocations = (Relocation("32", 1, size=4), Relocation("64", 2, size=8), _DISTANCE)
     alignment_relocation = Relocation("ALIGN", 43)
+    relaxation_hint = Relocation("RELAX", 51)
+    relaxable = (19, *range(23, 33))  # CALL_PLT, and the parts of relative, absolute and thread-local addresses
 
     def __init__(self, features: frozenset[str], abi: str) -> None:
         self.flags = _FLOAT_ABIS.get(abi[-1], 0) | (_COMPRESSED if "c" in features else 0)
+        self.moves_code = "relax" in features
         self.nop = b"\x01\0" if "c" in features else b"\x13\0\0\0"
         self.difference_relocations = {
             1 << n: (Relocation(f"ADD{8 << n}", 33 + n), Relocation(f"SUB{8 << n}", 37 + n)) for n in range(4)

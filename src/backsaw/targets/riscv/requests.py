@@ -12,8 +12,8 @@ ROWS = [
     Row(FEATURE, HONOURED, "+m +a +f +d +c +zmmul +zalrsc +zaamo +b +zba +zbb +zbs +zicond +zabha +zacas"),
     Row(FEATURE, HONOURED, "+reserve-x*", "-ffixed-xN"),
     Row(FEATURE, HONOURED, "+forced-atomics +unaligned-scalar-mem +fast-unaligned-access"),
-    Row(FEATURE, HONOURED, "-relax", "-mno-relax"),
-    Row(FEATURE, HARMLESS, "+32bit +64bit +i +experimental +relax", note="objects are never relaxed"),
+    Row(FEATURE, HONOURED, "+relax -relax", "-mrelax, -mno-relax"),
+    Row(FEATURE, HARMLESS, "+32bit +64bit +i +experimental"),
     Row(
         FEATURE,
         HARMLESS,
