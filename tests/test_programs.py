@@ -12,6 +12,8 @@ from tests.harness.build import PROGRAMS
 
 # What a variant machine runs without --sweep.
 SAMPLE = {"globals.c", "calls.c", "floats.c", "threads.c"}
+# And what the machines that outline run at -Oz.
+SMALL = {"switches.c", "register-pressure.c"}
 
 
 def directive(name, word):
@@ -26,4 +28,19 @@ def programs(machine, sweep):
 @pytest.mark.cases(choose=programs)
 def test_program(build, case):
     obj = build.compile(PROGRAMS / case, directive(case, "cflags"))
+    build.run(build.link(obj, cxx=case.endswith(".cpp")))
+
+
+def small_programs(machine, sweep):
+    names = programs(machine, sweep) if machine.isa in ("riscv", "arm") or sweep else []
+    return names if sweep else [name for name in names if machine.main and name in SMALL]
+
+
+@pytest.mark.cases(choose=small_programs)
+def test_program_at_oz(build, case):
+    build.level = 2
+    source = PROGRAMS / case
+    if source.suffix == ".ll":
+        source = build.write(case, re.sub(r"(?m)^(define .*\))(?= (#\d+ )?\{$)", r"\1 minsize", source.read_text()))
+    obj = build.compile(source, f"-Oz {directive(case, 'cflags')}")
     build.run(build.link(obj, cxx=case.endswith(".cpp")))

@@ -103,6 +103,13 @@ def _shorten(function: Function) -> None:
         function.target.assembly.shorten(function)
 
 
+def _outline(function: Function) -> None:
+    if function.minimizes_size:
+        from backsaw.late.outlining.routines import outline
+
+        outline(function)
+
+
 PASSES: Final = [
     Pass("translate", _translate, GENERIC),
     Pass("promote", _promote, GENERIC, optimizes=True, minor=True),
@@ -137,6 +144,7 @@ PASSES: Final = [
     Pass("layout", lay_out, LAID_OUT),
     Pass("expand", expand_pseudos, LAID_OUT),
     Pass("shorten", _shorten, LAID_OUT, minor=True),
+    Pass("outline", _outline, LAID_OUT, optimizes=True, minor=True),
     Pass("relax", relax_branches, LAID_OUT),
     Pass("call-sites", mark_call_sites, LAID_OUT, minor=True),
 ]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Final, final
 
+from backsaw.driver.cohorts import WHOLE_PIPELINE, compile_cohort, form_cohorts
 from backsaw.driver.configure import Configuration
 from backsaw.emit.data import write_datum, write_global, write_string_lists
 from backsaw.emit.findings import forbids_calls, report_forbidden_calls, report_frame
@@ -28,8 +29,8 @@ if TYPE_CHECKING:
     from backsaw.emit.debug import DebugInfo
     from backsaw.emit.elf import ObjectFile
 
-# Its own bytes, by name those that other fragments may bring too, what there is to report, and what it calls at -O3.
-Fragment = tuple[bytes, dict[str, bytes], Findings, list[str]]
+# Its own parts, by name those that other fragments may bring too, what there is to report, and what it calls at -O3.
+Fragment = tuple[list[bytes], dict[str, bytes], Findings, list[str]]
 
 _VARIABLES_IN_A_TASK: Final = 20_000  # characters of IR
 
@@ -42,6 +43,7 @@ class Task:
         self.sources = [first]
         self.target = target
         self.cost = first.end - first.start
+        self.cohort: list[int] | None = None  # the tasks that are done as one, by the first of them
 
 
 @final
@@ -59,6 +61,7 @@ class Compilation:
         self.writes_elf = is_object and not options.assembler_flags and not self.unit.summary.has_assembly()
         self.unit.is_encoded = self.writes_elf
         self.run_pipeline: Callable[[Function], None] = run_pipeline
+        self.halves = WHOLE_PIPELINE  # likewise, for a cohort
         self.tasks: list[Task] = []
         variables: Task | None = None
         data_tasks: list[Task] = []
@@ -73,7 +76,25 @@ class Compilation:
             else:
                 variables.sources.append(source)
                 variables.cost += source.end - source.start
+        if self.options.level and not self._may_drop():
+            self._form_cohorts()
         self.tasks += data_tasks
+
+    def _form_cohorts(self) -> None:
+        small = [number for number, task in enumerate(self.tasks) if "minsize" in task.sources[0].attributes]
+        if not small or self.unit.target.assembly.outlining(self.unit.target) is None:
+            return
+        for cohort in form_cohorts(small):
+            total = 0
+            for number in cohort:
+                task = self.tasks[number]
+                total += task.cost
+                task.cohort, task.cost = cohort, 0
+            self.tasks[cohort[0]].cost = total
+
+    def function_of(self, number: int) -> Function:
+        task = self.tasks[number]
+        return Function(self.unit, task.sources[0], task.target, number)
 
     def new_output(self, target: Target) -> Output:
         if not self.writes_elf:
@@ -90,17 +111,31 @@ class Compilation:
 
     def run(self, number: int) -> Fragment:
         task = self.tasks[number]
-        out = self.new_output(task.target)
+        parts: list[bytes] = []
         shared: dict[str, bytes] = {}
         source = task.sources[0]
         callees: list[str] = []
         try:
-            for source in task.sources:
-                if source.kind == FUNCTION:
-                    callees = self._write_function(out, source, number, shared)
-                else:
+            if source.kind != FUNCTION:
+                out = self.new_output(task.target)
+                for source in task.sources:
                     write_global(out, self.unit, source)
-            return out.finish(), shared, self.module.report.take(), callees
+                parts.append(out.finish())
+            elif task.cohort is None:
+                function = self.function_of(number)
+                self.run_pipeline(function)
+                self._report(function)
+                parts.append(self._write(function, shared))
+                callees = self._callees(function)
+            elif task.cohort[0] == number:
+                members = [self.function_of(member) for member in task.cohort]
+                routines = compile_cohort(members, len(self.tasks), self.halves)
+                for member in members:
+                    self._report(member)
+                for member in members + routines:
+                    source = member.source
+                    parts.append(self._write(member, shared))
+            return parts, shared, self.module.report.take(), callees
         except Unsupported as error:
             raise self.module.error_at(source.position, str(error)) from None
         except (Exception, SystemExit) as error:
@@ -110,21 +145,25 @@ class Compilation:
                 blame(error, self.options)
             raise
 
-    def _write_function(self, out: Output, source: Global, number: int, shared: dict[str, bytes]) -> list[str]:
-        """Gives what it calls, if functions may be dropped."""
-        function = Function(self.unit, source, out.target, number)
-        self.run_pipeline(function)
+    def _report(self, function: Function) -> None:
         report_frame(function, self.debug)
         if self.watches_calls:
             report_forbidden_calls(function)
+
+    def _write(self, function: Function, shared: dict[str, bytes]) -> bytes:
+        out = self.new_output(function.target)
         write_function(out, function, self.debug)
         for name, datum in function.shared_data.items():
             apart = self.new_output(out.target)
             write_datum(apart, datum)
             shared[name] = apart.finish()
         function.release()
+        return out.finish()
+
+    def _callees(self, function: Function) -> list[str]:
+        """What it calls, if functions may be dropped."""
         if self._may_drop() and function.callees is None:
-            return [each.name for each in self.unit.summary.mentioned_by(source)]
+            return [each.name for each in self.unit.summary.mentioned_by(function.source)]
         return function.callees or []
 
     def _may_drop(self) -> bool:
@@ -181,7 +220,7 @@ class Compilation:
         for fragment in fragments:
             shared.update(fragment[1])
             self.module.report.add(fragment[2])
-        parts = [self._file_start()] + [fragment[0] for fragment in fragments]
+        parts = [self._file_start()] + [part for fragment in fragments for part in fragment[0]]
         return parts + list(shared.values()) + [self._file_end()]
 
     def _file_start(self) -> bytes:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 
 from backsaw.check.function import check_function
+from backsaw.driver.cohorts import PASS, Halves, compile_cohort
 from backsaw.driver.compilation import Compilation
 from backsaw.errors import CheckFailed, CompileError
 from backsaw.ir.module import FUNCTION, Module
@@ -46,6 +47,7 @@ class Partial:
         self.module = module
         self.passes = _all_passes(targets)
         self.names = [step.name for step in self.passes]
+        self.cut = self.names.index(PASS)  # where the functions of a cohort wait for one another
         self.texts: dict[str, list[Line]] = {}
         self.read = self._split() if module.machine_ir else 0
         self.stops = bool(options.stop_after or options.run_pass)
@@ -85,11 +87,14 @@ class Partial:
         for line in lines[1:]:
             heading = re.fullmatch(r"function @(.+) \{", line.text)
             if current is None and heading:
-                source = module.globals.get(unquoted(heading[1]))
-                if source is None or source.kind != FUNCTION or not source.defined or source.name in self.texts:
+                title = unquoted(heading[1])
+                source = module.globals.get(title)
+                is_routine = source is None and title.startswith("outlined.") and self.names.index(name) >= self.cut
+                is_defined = source is not None and source.kind == FUNCTION and source.defined
+                if not (is_defined or is_routine) or title in self.texts:
                     fault = f"@{heading[1]} needs one definition in the IR, and one here"
                     raise CompileError(fault, module.file, line.number, line.column)
-                current = self.texts[source.name] = [line]
+                current = self.texts[title] = [line]
             elif current is not None:
                 current.append(line)
                 current = None if line.text == "}" else current
@@ -99,21 +104,29 @@ class Partial:
             raise CompileError("the function has no closing brace", module.file, current[0].number, 1)
         return self.names.index(name) + 1
 
-    def _remaining(self, function: Function) -> list[Pass]:
-        skipped = self._between(function, self.read, self.first)
-        remaining = [step for step in skipped if step.minor] + self._between(function, self.first, self.end)
+    def _remaining(self, function: Function, low: int, high: int) -> list[Pass]:
+        skipped = self._between(function, max(self.read, low), min(self.first, high))
+        remaining = [step for step in skipped if step.minor]
+        remaining += self._between(function, max(self.first, low), min(self.end, high))
         is_left_long = function.target.assembly.assembler_shortens and "shorten" in self.names[: self.read]
-        if is_left_long and function.unit.is_encoded:
-            return [step for step in passes_of(function.target) if step.name in ("shorten", "relax")] + remaining
+        if is_left_long and function.unit.is_encoded and low < self.read <= high:
+            return [step for step in self._between(function, 0, high) if step.name in ("shorten", "relax")] + remaining
         return remaining
 
+    def halves(self) -> Halves:
+        return Halves(lambda one: self._run(one, 0, self.cut), lambda one: self._run(one, self.cut, len(self.passes)))
+
     def run(self, function: Function) -> None:
+        self._run(function, 0, len(self.passes))
+
+    def _run(self, function: Function, low: int, high: int) -> None:
+        """The share of the work that falls among these passes."""
         is_encoded, function.unit.is_encoded = function.unit.is_encoded, False  # machine IR suits any -filetype
-        run_passes(function, self._between(function, 0, self.read), lambda name, stage: None)
+        run_passes(function, self._between(function, low, min(self.read, high)), lambda name, stage: None)
         function.unit.is_encoded = is_encoded and not self.stops
         lines = self.texts.get(function.source.name)
-        if lines is None:
-            run_passes(function, self._remaining(function))
+        if lines is None or not low < self.read <= high:
+            run_passes(function, self._remaining(function, low, high))
             return
         reshaped, stage = parse_function(function, lines), self.passes[self.read - 1].stage
         try:
@@ -125,7 +138,7 @@ class Partial:
             check_function(function, stage)
             if reshaped and stage <= SELECTED:
                 flow.analyze(function)
-            run_passes(function, self._remaining(function))
+            run_passes(function, self._remaining(function, low, high))
         except CheckFailed as error:
             raise CompileError(str(error).partition("\n")[0], self.module.file, lines[0].number, 1) from None
 
@@ -134,13 +147,18 @@ def compile_partly(module: Module, options: Options) -> bytes:
     compilation = Compilation(module, options)
     partial = Partial(module, options, [compilation.unit.target] + [task.target for task in compilation.tasks])
     if not partial.stops:
-        compilation.run_pipeline = partial.run
+        compilation.run_pipeline, compilation.halves = partial.run, partial.halves()
         return compilation.join([compilation.run(number) for number in range(len(compilation.tasks))])
     texts = [module.text + MACHINE_IR_MARK + partial.names[partial.end - 1] + "\n"]
     for number, task in enumerate(compilation.tasks):
-        if task.sources[0].kind == FUNCTION:
-            function = Function(compilation.unit, task.sources[0], task.target, number)
-            with blaming(compilation.options):
-                partial.run(function)
-            texts.append(print_whole_function(function))
+        cohort = task.cohort if partial.end > partial.cut else None
+        if task.sources[0].kind != FUNCTION or (cohort and cohort[0] != number):
+            continue
+        functions = [compilation.function_of(member) for member in cohort or [number]]
+        with blaming(compilation.options):
+            if cohort:
+                functions += compile_cohort(functions, len(compilation.tasks), partial.halves())
+            else:
+                partial.run(functions[0])
+        texts += [print_whole_function(function) for function in functions]
     return "\n".join(texts).encode("latin-1")

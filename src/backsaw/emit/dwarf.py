@@ -95,9 +95,14 @@ class Frame:
         self.table = table
         self.big_endian = big_endian
         self.common_name = f".Lframe.{personality}"
+        self.return_column = -1  # if not the target's usual one
         self.program = _Program()
 
     def add(self, point: Point, rule: Directive) -> None:
+        if rule.name == "return_column":
+            self.return_column = rule.numbers[0]
+            self.common_name += f".{self.return_column}"
+            return
         step = point.offset - self.last.offset
         opcode, size = (b"\x02", 1) if step < 1 << 8 else (b"\x03", 2) if step < 1 << 16 else (b"\x04", 4)
         if point.shrinks != self.last.shrinks:
@@ -111,6 +116,8 @@ class Frame:
         self.program.add(_encode_rule(rule))
 
     def write_common(self, out: Output, return_column: int, for_unwinding: bool) -> None:
+        if self.return_column >= 0:
+            return_column = self.return_column
         augmentation = b"" if not for_unwinding else b"zPLR" if self.personality else b"zR"
         head = b"\x01" + augmentation + b"\0" + uleb128(1) + sleb128(_DATA_STEP) + byte(return_column)
         pushed: int = out.target.frames.entry_size

@@ -37,7 +37,7 @@ def are_alike(function: Function, a: Instr, b: Instr) -> bool:
         return False
     if a.op.flags & UNIQUE or a.op is G.LABEL or not _same_access(a.access, b.access):
         return False
-    return _same_detail(function, a, b) and not _is_marked_nomerge(function, a) and not _is_marked_nomerge(function, b)
+    return _same_detail(function, a, b) and not is_marked_nomerge(function, a) and not is_marked_nomerge(function, b)
 
 
 def same_operands(a: Instr, b: Instr) -> bool:
@@ -79,7 +79,7 @@ def _same_detail(function: Function, a: Instr, b: Instr) -> bool:
     )
 
 
-def _is_marked_nomerge(function: Function, instr: Instr) -> bool:
+def is_marked_nomerge(function: Function, instr: Instr) -> bool:
     origin = instr.origin
     if not instr.op.flags & (CALLS | EFFECTS | STOPS) or instr.op is G.JUMP or origin is None or origin.call is None:
         return False

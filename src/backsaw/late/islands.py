@@ -83,7 +83,7 @@ def _is_in_reach(load: Instr) -> bool:
     return isinstance(label, Label) and label.block.start - load.position <= load.op.args[-1].high
 
 
-def _key(value: Value) -> tuple[object, ...]:
+def literal_key(value: Value) -> tuple[object, ...]:
     if isinstance(value, Symbol):
         return (value.name, value.number, value.modifier, value.anchor)
     return (value.type.bits, value.number)
@@ -176,7 +176,7 @@ class _Placer:
     def _wait(self, load: Instr) -> None:
         assert isinstance(load.detail, Literal)
         value = load.detail.value
-        key = _key(value)
+        key = literal_key(value)
         latest = self._latest(load)
         known = self.waiting.get(key)
         self.deadline = min(self.deadline, latest) if self.waiting else latest

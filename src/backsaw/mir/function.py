@@ -134,7 +134,8 @@ class Function:
         self.number = number  # its place in the module, which makes its labels unique
         self.symbol = unit.symbol(source.name)
         self.level = 0 if "optnone" in source.attributes else target.options.level
-        self.prefers_size = "optsize" in source.attributes or "minsize" in source.attributes
+        self.minimizes_size = "minsize" in source.attributes  # at any cost in speed
+        self.prefers_size = self.minimizes_size or "optsize" in source.attributes
         self.is_naive = False  # see translate.variables
         self.is_reworked = False  # its blocks too: some local was promoted, or the level is 3
         self.trusts_wrap_flags = True  # it has no `freeze`, which could show what a wrapped value became

@@ -30,6 +30,7 @@ _CONVENTIONS: Final = [
 _ATTRIBUTES: Final = [
     Row(ATTRIBUTE, HONOURED, "byval elementtype inreg nest signext sret zeroext align alignstack immarg"),
     Row(ATTRIBUTE, HONOURED, "cold minsize naked nomerge nounwind optnone optsize returns_twice strictfp uwtable"),
+    Row(ATTRIBUTE, HONOURED, "nooutline"),
     Row(ATTRIBUTE, HONOURED, "target-cpu target-features use-soft-float noimplicitfloat noredzone nonlazybind"),
     Row(ATTRIBUTE, HONOURED, "disable-tail-calls no-jump-tables stackrealign no-realign-stack"),
     Row(ATTRIBUTE, HONOURED, "frame-pointer=all frame-pointer=non-leaf frame-pointer=none frame-pointer=reserved"),
@@ -60,7 +61,7 @@ _ATTRIBUTES: Final = [
         dereferenceable dereferenceable_or_null function-inline-* hot inaccessiblemem_or_argmemonly inaccessiblememonly
         initializes inline-remark jumptable memory memprof modular-format mustprogress
         no-builtin-* no-builtins noalias nobuiltin nocallback nocapture nocreateundeforpoison nodivergencesource
-        noext nofpclass nofree nonnull nooutline norecurse noreturn nosync noundef
+        noext nofpclass nofree nonnull norecurse noreturn nosync noundef
         null_pointer_is_valid optdebug optforfuzzing range readnone readonly returned speculatable thunk
         vector-function-abi-variant vscale_range willreturn writable writeonly""",
         note=_HINTS,

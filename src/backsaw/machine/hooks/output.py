@@ -10,7 +10,9 @@ from backsaw.errors import Unsupported
 if TYPE_CHECKING:
     from backsaw.emit.buffer import Entry
     from backsaw.emit.output import Output, Section
+    from backsaw.late.outlining.rules import Outlining
     from backsaw.machine.hooks.inline_assembly import InlineAssembly
+    from backsaw.machine.target import Target
     from backsaw.mir.code import Block
     from backsaw.mir.emitter import Emitter
     from backsaw.mir.encoding import TableForm
@@ -64,6 +66,10 @@ class Assembly:
 
     def shorten(self, function: Function) -> None:
         """The pass of that name, for a target that has a `late.shorten.Shortening` to apply."""
+
+    def outlining(self, target: Target) -> Outlining | None:
+        """Asked only for minsize functions, so it may import what it needs. Without it, nothing is outlined."""
+        return None
 
     def far_jump(self, e: Emitter, to: Block) -> None:
         """Replaces a `jump` that does not reach."""

@@ -2,6 +2,7 @@
 
 from backsaw.emit.output import Output
 from backsaw.errors import Unsupported
+from backsaw.late.outlining.rules import Outlining
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.machine.target import Target
 from backsaw.mir.code import Block
@@ -46,6 +47,11 @@ class ArmAssembly(Assembly):
 
     def shorten(self, function: Function) -> None:
         self.isa.shortening.apply(function)
+
+    def outlining(self, target: Target) -> Outlining:
+        from backsaw.targets.arm.outlining import outlining
+
+        return outlining(self.isa)
 
     def far_jump(self, e: Emitter, to: Block) -> None:
         from backsaw.targets.arm.thumb1 import Thumb1

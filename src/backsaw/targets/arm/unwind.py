@@ -42,7 +42,7 @@ def _pop(*registers: Register) -> tuple[str, bytes]:
 def _steps(function: Function) -> list[tuple[str, bytes]]:
     """For each step of the prologue, its directive and the operations that undo it."""
     frame, saves = function.frame, function.record(Saves)
-    if "naked" in function.source.attributes:
+    if "naked" in function.source.attributes or not frame.size:
         return []
     steps = [(f".pad\t#{frame.reserved_top}", _adjust(frame.reserved_top))] if frame.reserved_top else []
     steps += [_pop(*group) for group in (saves.first, saves.second) if group]

@@ -4,6 +4,7 @@ import re
 
 from backsaw.emit.output import Output, Section
 from backsaw.errors import Unsupported
+from backsaw.late.outlining.rules import Outlining
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.machine.target import Target
 from backsaw.mir.code import Block, Symbol
@@ -79,6 +80,11 @@ class RiscvAssembly(Assembly):
             from backsaw.targets.riscv.compression import short_forms
 
             short_forms(function.word.bits).apply(function)
+
+    def outlining(self, target: Target) -> Outlining:
+        from backsaw.targets.riscv.outlining import outlining
+
+        return outlining(target)
 
     def far_jump(self, e: Emitter, to: Block) -> None:
         e.emit(_JUMP_WITH_OFFSET, RA, high_part(e, RA, Symbol(to.name, e.function.word, True), "%pcrel_hi({})"))
