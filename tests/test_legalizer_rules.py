@@ -9,7 +9,7 @@ from backsaw.driver.configure import build_target
 from backsaw.errors import CompileError
 from backsaw.ir.code import SEQ_CST
 from backsaw.ir.parser import parse_module
-from backsaw.ir.types import BF16, F16, F32, F64, F128, FLOAT, I32, I64, VECTOR, integer, shaped_like, vector
+from backsaw.ir.types import BF16, F16, F32, F64, F128, FLOAT, I1, I32, I64, VECTOR, integer, shaped_like, vector
 from backsaw.legalize import legalizer
 from backsaw.legalize.rules import ATOMICS
 from backsaw.mir import generic as G
@@ -43,7 +43,8 @@ def signatures(op, word, integers, floats):
     converts = shape in ("i=j", "t=u", "f=g", "i=f", "f=i")
     for type in kinds[first]:
         for other in kinds[rest[0]] if converts else [type]:
-            bound = dict.fromkeys(rest, other) | {first: type, "w": word, "b": shaped_like(type, word)}
+            boolean = shaped_like(type, I1) if type.kind == VECTOR else word
+            bound = dict.fromkeys(rest, other) | {first: type, "w": word, "b": boolean}
             if is_well_typed(op, type, other):
                 yield [[bound[letter] for letter in side] for side in shape.split("=")]
 

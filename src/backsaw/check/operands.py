@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from backsaw.ir.types import FLOAT, INTEGER, VECTOR, Type
+from backsaw.ir.types import FLOAT, I1, INTEGER, VECTOR, Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, LABEL, PHYSICAL, STACK, SYMBOL, UNDEFINED, VIRTUAL, Instr, Register, Value
 from backsaw.mir.ops import BRANCHES, COMPARES, Field, Op
@@ -16,7 +16,7 @@ def _by_op(groups: dict[str, str]) -> dict[Op, str]:
 
 
 # Results, then sources. A letter is one type throughout: i and j hold integers, f and g floats, t and u anything.
-# w is a word and b a boolean or a vector of them.
+# w is a word and b a boolean or a mask.
 SHAPES: Final = _by_op(
     {
         "i=ii": "add sub mul umulh smulh udiv sdiv urem srem and or xor smin smax umin umax "
@@ -87,7 +87,7 @@ def type_fault(instr: Instr, args: list[Value], word: Type) -> str:
 
 def _binds(bound: dict[str, Type], letter: str, type: Type, word: Type) -> bool:
     if letter == "b":
-        return type.element is word
+        return type.element is I1 if type.kind == VECTOR else type is word
     if (letter in "ij" and type.element.kind != INTEGER) or (letter in "fg" and type.element.kind != FLOAT):
         return False
     return bound.setdefault(letter, type) is type

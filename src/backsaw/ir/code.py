@@ -24,6 +24,7 @@ MUST_TAIL: Final = 2048
 CLEANUP: Final = 4096
 CONTRACT: Final = 8192  # also set by `fast`
 NO_NANS: Final = 16384  # likewise
+REASSOCIATE: Final = 32768  # likewise
 
 # Atomic orderings; `unordered` reads as MONOTONIC.
 NOT_ATOMIC: Final = 0

@@ -17,10 +17,11 @@ NO_FLAGS: Final[dict[str, int]] = {}
 WRAP_FLAGS: Final = {"nsw": code.NSW, "nuw": code.NUW}
 ADDRESS_FLAGS: Final = {"inbounds": code.INBOUNDS, "nuw": code.NUW, "nusw": 0}
 FLOAT_FLAGS: Final = {
-    "fast": code.CONTRACT | code.NO_NANS,
+    "fast": code.CONTRACT | code.NO_NANS | code.REASSOCIATE,
     "contract": code.CONTRACT,
     "nnan": code.NO_NANS,
-    **dict.fromkeys(["ninf", "nsz", "arcp", "afn", "reassoc"], 0),
+    "reassoc": code.REASSOCIATE,
+    **dict.fromkeys(["ninf", "nsz", "arcp", "afn"], 0),
 }
 
 # Each opcode, and the flags that it takes.

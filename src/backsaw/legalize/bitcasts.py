@@ -63,9 +63,14 @@ def _bitcast(b: Legalizer, instr: Instr) -> Value:
     if has_lanes(source) and has_lanes(type) and lane_type(source).bits == lane_type(type).bits:
         return b.from_lanes([b.bitcast(lane, lane_type(type)) for lane in b.lanes(value)], type)
     if has_lanes(source):
+        if (whole := b.wholes.get(value)) is not None:
+            return b.bitcast(whole, type)
         return b.bitcast(pack(b, _in_memory_order(b, b.lanes(value))), type)
     if has_lanes(type):
-        return b.from_lanes(_in_memory_order(b, unpack(b, b.as_integer(value), lane_type(type))), type)
+        result = b.from_lanes(_in_memory_order(b, unpack(b, b.as_integer(value), lane_type(type))), type)
+        if type.kind == VECTOR and b.is_legal(source):
+            b.wholes[result] = value
+        return result
     if source.kind != INTEGER and type.kind != INTEGER:
         return b.bitcast(b.as_integer(value), type)
     if source.kind != INTEGER and not b.is_legal(source):

@@ -97,9 +97,9 @@ def undeclared(b: Legalizer, op: Op, type: Type, source: Type | None, access: Ac
         if op in rewrites:
             return _from(rewrites, "lower", op)
     if op in _VECTOR_OPERATIONS or (type.kind == VECTOR and op.flags & LANEWISE):
-        from backsaw.legalize import vectors
+        from backsaw.legalize import scalarize
 
-        return Action("scalarize", vectors.REWRITES.get(op, vectors.by_lane))
+        return Action("scalarize", scalarize.REWRITES.get(op, scalarize.by_lane))
     if op is G.STRICT or op is G.FPTRUNC_ROUND:
         from backsaw.legalize import strict
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from backsaw.ir.types import INTEGER, Type, integer
+from backsaw.ir.types import FLOAT, INTEGER, Type, integer
 from backsaw.legalize.bitcasts import has_lanes, lane_type, pack, unpack
 from backsaw.mir import facts
 from backsaw.mir import generic as G
@@ -73,10 +73,20 @@ def _by_lane(type: Type, pieces: list[Piece]) -> list[list[Piece]] | None:
     return groups if all([bool(group) and min([p.shift for p in group]) % width == 0 for group in groups]) else None
 
 
+def _is_image(b: Legalizer, pieces: list[Piece], type: Type) -> bool:
+    """Whether one piece holds a vector just as memory would."""
+    if type.count < 2 or len(pieces) != 1 or pieces[0].shift or pieces[0].type.bits != type.bits:
+        return False
+    return pieces[0].type.kind == FLOAT and (pieces[0].extension == "memory" or not b.target.big_endian)
+
+
 def cut(b: Legalizer, value: Value, pieces: list[Piece], carried: dict[Piece, Value], start: int = 0) -> None:
     """Enters in `carried` what each piece holds of `value`, which begins at bit `start` of its leaf."""
     if len(pieces) == 1 and pieces[0].type is value.type and pieces[0].shift == start:
         carried[pieces[0]] = value
+        return
+    if _is_image(b, pieces, value.type):
+        carried[pieces[0]] = b.bitcast(value, pieces[0].type)
         return
     if not has_lanes(value.type) or pieces[0].extension == "memory":
         whole = b.as_integer(value)
@@ -109,6 +119,8 @@ def join(b: Legalizer, type: Type, pieces: list[Piece], carried: dict[Piece, Val
         return empty(b, pieces[0], carried[pieces[0]], type)
     if len(pieces) == 1 and pieces[0].type is type and pieces[0].shift == start:
         return carried[pieces[0]]
+    if _is_image(b, pieces, type):
+        return b.bitcast(carried[pieces[0]], type)
     if not has_lanes(type) or pieces[0].extension == "memory":
         return b.bitcast(_join_bits(b, integer(type.bits), pieces, carried, start), type)
     lane = lane_type(type)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from backsaw.ir.code import Instruction
-from backsaw.ir.types import INTEGER, VECTOR, Type, integer, shaped_like
+from backsaw.ir.types import I1, INTEGER, VECTOR, Type, integer, vector
 from backsaw.mir import facts, flow, fold
 from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Access, Block, Detail, Instr, Register, Value
@@ -107,6 +107,10 @@ class Builder:
     def operand(self, value: Value | int, type: Type) -> Value:
         return self.constant(type, value) if isinstance(value, int) else value
 
+    def boolean_for(self, type: Type) -> Type:
+        """What a comparison of that type gives."""
+        return vector(type.count, I1) if type.kind == VECTOR else self.word
+
     def temporary(self, size: int, align: int) -> Value:
         """The address of a new stack slot."""
         return self.function.frame.add(size, align).address(self.word)
@@ -114,7 +118,7 @@ class Builder:
     # Arithmetic
 
     def binary(self, op: Op, a: Value, b: Value | int) -> Value:
-        type = shaped_like(a.type, self.word) if op.flags & COMPARES else a.type
+        type = self.boolean_for(a.type) if op.flags & COMPARES else a.type
         return self.apply(op, type, [a, self.operand(b, a.type)])
 
     def unary(self, op: Op, a: Value) -> Value:
@@ -187,7 +191,7 @@ class Builder:
 
     def with_flag(self, op: Op, args: list[Value]) -> tuple[Value, Value]:
         """An operation that gives a value and a boolean."""
-        value, flag = self.build_many(op, [args[0].type, shaped_like(args[0].type, self.word)], args)
+        value, flag = self.build_many(op, [args[0].type, self.boolean_for(args[0].type)], args)
         return value, self.known_boolean(flag)
 
     def known_boolean(self, flag: Value) -> Value:

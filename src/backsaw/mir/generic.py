@@ -1,6 +1,6 @@
 """The generic operations. Import this module as `G`.
 
-Pointers are integers of the target's word size. A boolean is a word (or a vector of words) holding 0 or 1:
+Pointers are integers of the target's word size. A boolean is a word holding 0 or 1, and a mask a vector of i1:
 comparisons and overflow checks make them, selects and branches take them. No operation carries flags such as nsw,
 except as a `detail` while naive IR is being optimised.
 """
@@ -192,8 +192,9 @@ SET_FLOAT_CONTROL: Final[Op] = _op("set.fpenv", EFFECTS)
 BUILD_VECTOR: Final[Op] = _op("vector")
 EXTRACT_LANE: Final[Op] = _op("extractelement")
 INSERT_LANE: Final[Op] = _op("insertelement")
-SHUFFLE: Final[Op] = _op("shufflevector")  # two vectors, then one constant index for each lane
+SHUFFLE: Final[Op] = _op("shufflevector")  # two vectors, then a mask from mir.shuffles
 REDUCE: Final[Op] = _op("reduce")  # [start,] vector; `detail` names the operation
+# One address stands for the first of consecutive lanes. The access is that of one lane.
 GATHER: Final[Op] = _op("gather", LOADS)  # addresses, mask, fallback
 SCATTER: Final[Op] = _op("scatter", STORES)  # value, addresses, mask
 

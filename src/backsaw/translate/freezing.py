@@ -13,6 +13,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import STACK, UNDEFINED, VIRTUAL, Instr, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import IMPURE
+from backsaw.mir.shuffles import ANY_LANE, picks_of
 from backsaw.translate.translator import Translator
 
 FARTHEST: Final = 64  # values that one search looks at
@@ -25,7 +26,7 @@ def freeze(t: Translator, instruction: Instruction) -> None:
     source = instruction.operands[0]
     if source.type.is_aggregate:
         t.define_leaves(instruction.result, [_frozen(t, leaf) for leaf in t.leaves(source)])
-    elif source.type.element is I1:
+    elif source.type is I1:
         boolean = t.held(source)
         frozen = _frozen(t, boolean)
         t.define(instruction.result, boolean if frozen is boolean else t.and_(frozen, 1))
@@ -85,6 +86,8 @@ def _may_waver(made: Instr, type: Type, word: Type) -> bool:
         return amount.kind == VIRTUAL and amount.unsigned_bits >= type.bits.bit_length()
     if op is G.EXTRACT_LANE:
         return made.args[1].kind == VIRTUAL or not 0 <= made.args[1].number < made.args[0].type.count
+    if op is G.SHUFFLE:
+        return ANY_LANE in picks_of(made.args[2])
     if op is G.PHI:
         return not made.args
     return op is G.FPTOSI or op is G.FPTOUI or not op.generic or op.flags & IMPURE != 0

@@ -181,7 +181,7 @@ def _select(t: Translator, instruction: Instruction) -> None:
         return
     condition = t.held(instruction.operands[0])
     pairs = zip(t.leaves(instruction.operands[1]), t.leaves(instruction.operands[2]), strict=True)
-    t.define_leaves(instruction.result, [operations.select(t, condition, a, b) for a, b in pairs])
+    t.define_leaves(instruction.result, [t.select(condition, a, b) for a, b in pairs])
 
 
 def _member(t: Translator, instruction: Instruction) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from backsaw.errors import Unsupported
 from backsaw.ir import values as ir
 from backsaw.ir.code import Instruction
 from backsaw.ir.intrinsics import split_name
-from backsaw.ir.types import I1, I32, VECTOR, VOID, Type
+from backsaw.ir.types import I1, I32, VECTOR, VOID, Type, vector
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Symbol, Value
 from backsaw.mir.function import Function
@@ -167,12 +167,12 @@ def _masked(t: Translator, name: str, instruction: Instruction) -> None:
     access = Access(size, align or 1)
     if addresses.type.kind != VECTOR:
         access = access.part(size, size)
+    if name == "expandload" or name == "compressstore":
         lanes = [addresses]
         for lane in range(data.type.count - 1):
-            is_packed = name == "expandload" or name == "compressstore"
-            used = t.build(G.EXTRACT_LANE, t.word, [mask, t.constant(t.word, lane)]) if is_packed else None
-            lanes.append(t.add(lanes[-1], size if used is None else t.mul(used, size)))
-        addresses = t.build(G.BUILD_VECTOR, mask.type, lanes)
+            used = t.zext(t.build(G.EXTRACT_LANE, I1, [mask, t.constant(t.word, lane)]), t.word)
+            lanes.append(t.add(lanes[-1], t.mul(used, size)))
+        addresses = t.build(G.BUILD_VECTOR, vector(len(lanes), t.word), lanes)
     if is_store:
         t.effect(G.SCATTER, [data, addresses, mask], access)
     else:

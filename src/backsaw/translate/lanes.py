@@ -9,6 +9,7 @@ from backsaw.ir.types import FLOAT, I1, Type, vector
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Value
 from backsaw.mir.function import signed
+from backsaw.mir.shuffles import shuffle_mask
 from backsaw.translate.translator import Translator
 from backsaw.translate.use import Handler, Use
 
@@ -23,11 +24,20 @@ def _lanes(t: Translator, whole: Value) -> list[Value]:
 
 
 def _booleans(t: Translator, use: Use, index: int) -> list[Value]:
-    return [t.known_boolean(lane) for lane in _lanes(t, t.held(use.operands[index]))]
+    return [t.zext(lane, t.word) for lane in _lanes(t, use.value(index))]
 
 
 def _vector(t: Translator, lanes: list[Value]) -> Value:
     return t.build(G.BUILD_VECTOR, vector(len(lanes), lanes[0].type), lanes)
+
+
+def _mask(t: Translator, booleans: list[Value]) -> Value:
+    return _vector(t, [t.bit(boolean) for boolean in booleans])
+
+
+def _shuffled(t: Translator, first: Value, second: Value | None, picks: list[int]) -> Value:
+    args = [first, second or t.function.undefined(first.type), shuffle_mask(t.function, picks)]
+    return t.build(G.SHUFFLE, vector(len(picks), first.type.element), args)
 
 
 def _insert(t: Translator, use: Use) -> Value:
@@ -46,7 +56,7 @@ def _splice(t: Translator, use: Use) -> Value:
     count, amount = use.type.count, signed(use.number(2), 32)
     use.require(abs(amount) <= count, "the amount must not exceed the number of lanes")
     start = count - amount if use.name.endswith("right") else amount if amount >= 0 else count + amount
-    return _vector(t, (_lanes(t, use.value(0)) + _lanes(t, use.value(1)))[start : start + count])
+    return _shuffled(t, use.value(0), use.value(1), list(range(start, start + count)))
 
 
 def _interleave(t: Translator, use: Use) -> Value:
@@ -97,7 +107,7 @@ def _below(t: Translator, limit: Value, count: int, step: int) -> list[Value]:
 
 
 def _active_lanes(t: Translator, use: Use) -> Value:
-    return _vector(t, _below(t, t.binary(G.USUBSAT, use.value(1), use.value(0)), use.type.count, 1))
+    return _mask(t, _below(t, t.binary(G.USUBSAT, use.value(1), use.value(0)), use.type.count, 1))
 
 
 def _independent_lanes(t: Translator, use: Use) -> Value:
@@ -105,7 +115,7 @@ def _independent_lanes(t: Translator, use: Use) -> Value:
     if use.name.endswith("raw.mask"):
         distance = t.unary(G.ABS, distance)
     is_safe = t.binary(G.EQ if use.name.endswith("raw.mask") else G.SLE, distance, 0)
-    return _vector(t, [t.or_(is_safe, lane) for lane in _below(t, distance, use.type.count, use.number(2))])
+    return _mask(t, [t.or_(is_safe, lane) for lane in _below(t, distance, use.type.count, use.number(2))])
 
 
 def _vector_length(t: Translator, use: Use) -> Value:
@@ -123,7 +133,7 @@ def _match(t: Translator, use: Use) -> Value:
         for other in wanted:
             found = t.or_(found, t.binary(G.EQ, lane, other))
         results.append(t.and_(found, is_active))
-    return _vector(t, results)
+    return _mask(t, results)
 
 
 def _cell(t: Translator, type: Type) -> tuple[Access, int]:
@@ -216,7 +226,7 @@ def _store_columns(t: Translator, use: Use) -> None:
 
 
 HANDLERS: Final[dict[str, Handler]] = {
-    "vector.reverse": lambda t, use: _vector(t, _lanes(t, use.value(0))[::-1]),
+    "vector.reverse": lambda t, use: _shuffled(t, use.value(0), None, list(range(use.type.count))[::-1]),
     "vector.insert": _insert,
     "vector.extract": _extract,
     "vector.splice vector.splice.left vector.splice.right": _splice,

@@ -13,6 +13,7 @@ from backsaw.mir.code import CONSTANT, Value
 from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Op
+from backsaw.mir.shuffles import ANY_LANE, shuffle_mask
 
 if TYPE_CHECKING:
     from backsaw.translate.translator import Translator
@@ -40,7 +41,7 @@ def compute(t: Translator, instruction: Instruction) -> Value:
     if (op := _CASTS.get(opcode)) is not None:
         return _cast(t, op, instruction)
     if opcode == "select":
-        return select(t, t.held(operands[0]), t.held(operands[1]), t.held(operands[2]))
+        return t.select(t.held(operands[0]), t.held(operands[1]), t.held(operands[2]))
     if opcode == "fcmp":
         if instruction.variant == "true" or instruction.variant == "false":
             return t.constant(t.held_type(instruction.type), int(instruction.variant == "true"))
@@ -50,12 +51,6 @@ def compute(t: Translator, instruction: Instruction) -> Value:
     if opcode == "frem":
         return t.build(G.FMATH, instruction.type, [t.value(operands[0]), t.value(operands[1])], None, "fmod")
     return _vector_operation(t, instruction)
-
-
-def select(t: Translator, condition: Value, if_true: Value, if_false: Value) -> Value:
-    if if_true.type.kind == VECTOR and condition.type.kind != VECTOR:
-        condition = t.splat(shaped_like(if_true.type, t.word), condition)
-    return t.select(condition, if_true, if_false)
 
 
 def _binary(t: Translator, op: Op, instruction: Instruction) -> Value:
@@ -92,7 +87,7 @@ def _cast(t: Translator, op: Op, instruction: Instruction) -> Value:
         value = t.held(source)
         signed_is_cheaper = source.type is I32 and t.target.prefers_sign_extension
         return t.sext(value, type) if instruction.flags & NNEG and signed_is_cheaper else t.zext(value, type)
-    if op is G.SEXT and source.type.element is I1:
+    if op is G.SEXT and source.type is I1:
         return t.negate(t.zext(t.held(source), type))
     return t.convert(op, t.value(source), type)
 
@@ -139,7 +134,7 @@ def _vector_operation(t: Translator, instruction: Instruction) -> Value:
         return t.build(G.INSERT_LANE, type, [t.value(operands[0]), t.value(operands[1]), t.as_word(operands[2])])
     if opcode == "shufflevector":
         mask = operands[2]
-        lanes = [lane.number for lane in mask.elements] if mask.kind == ir.AGGREGATE else [0] * type.count
-        indices = [t.constant(t.word, lane) for lane in lanes]
-        return t.build(G.SHUFFLE, type, [t.value(operands[0]), t.value(operands[1])] + indices)
+        lanes = mask.elements if mask.kind == ir.AGGREGATE else [mask] * type.count
+        picks = shuffle_mask(t.function, [ANY_LANE if lane.kind == ir.UNDEF else lane.number for lane in lanes])
+        return t.build(G.SHUFFLE, type, [t.value(operands[0]), t.value(operands[1]), picks])
     raise Unsupported(f"`{opcode}` is not supported")

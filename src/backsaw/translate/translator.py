@@ -1,6 +1,6 @@
 """The state of one function's translation: which machine values and blocks stand for those of the IR.
 
-An aggregate is the list of its leaves. An i1, or a vector of them, is kept as a boolean and truncated on demand.
+An aggregate is the list of its leaves. An i1 is kept as a boolean and truncated on demand.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ class Translator(Builder):
         return self.unit.machine_type(type)
 
     def held_type(self, type: Type) -> Type:
-        return shaped_like(type, self.word) if type.element is I1 else self.type_of(type)
+        return self.word if type is I1 else self.type_of(type)
 
     def held(self, source: ir.Value) -> Value:
         """A scalar or vector as it is kept: a boolean if it is an i1."""
