@@ -31,7 +31,7 @@ from backsaw import __version__, targets
 from backsaw.cli.cc_arguments import Command, Source, parse_command
 from backsaw.cli.files import Progress, default_jobs, write_result
 from backsaw.cli.runtimes import profile_runtime
-from backsaw.cli.toolchain import Toolchain, ToolFailed, find_toolchain, missing_toolchain, output_of, run_tool
+from backsaw.cli.toolchain import Toolchain, ToolFailed, find_toolchain, missing_toolchain, output_of, quietly, run_tool
 from backsaw.errors import CompileError, CompileWarning, Unsupported
 from backsaw.machine.options import Options
 from backsaw.targets.platforms import Platform, host_platform, is_bare_metal, platform_for
@@ -134,10 +134,7 @@ class Build:
         toolchain, cxx = self.toolchain, self._is_cxx(sources)
         defaults = _DEFAULTS + ["-fPIE"] * toolchain.is_pic_by_default
         defaults += toolchain.library_flags_for(cxx) if sources else []
-        if toolchain.uses_zig_cc:
-            defaults += ["-Wno-unused-command-line-argument"]
-        else:  # clang warns of a flag that it ignores, which should hold for the user's flags alone
-            defaults = ["--start-no-unused-arguments", *defaults, "--end-no-unused-arguments"]
+        defaults = [*defaults, "-Wno-unused-command-line-argument"] if toolchain.uses_zig_cc else quietly(defaults)
         if "-pg" in self.command.front_end and "gnueabi" in toolchain.platform.triple:
             defaults += ["-meabi", "gnu"]  # glibc has only the newer of ARM's two profiling routines
         return [*toolchain.front_end(cxx), *defaults, *_past_the_driver(self.command.front_end)]
@@ -173,9 +170,8 @@ class Build:
         if not command.link:
             raise CompileError("no input files")
         if not command.sources and not all(_SURELY_KNOWN.fullmatch(word) for word in command.front_end):
-            run_tool(
-                [*self._front_end([]), "-w", "-E", "-x", "c", os.devnull, "-o", os.devnull]
-            )  # refuses a misspelling
+            # Only the front end knows which flags exist.
+            run_tool([*self._front_end([]), "-w", "-E", "-x", "c", os.devnull, "-o", os.devnull])
         words: list[str] = []
         for number, item in enumerate(command.link):
             if isinstance(item, Source):

@@ -23,6 +23,11 @@ class ToolFailed(Exception):
     """It has said why."""
 
 
+def quietly(flags: list[str]) -> list[str]:
+    """clang warns of a flag that it ignores, which should hold for the user's flags alone."""
+    return ["--start-no-unused-arguments", *flags, "--end-no-unused-arguments"]
+
+
 def run_tool(command: list[str]) -> None:
     if subprocess.run(command).returncode:
         raise ToolFailed
@@ -75,7 +80,7 @@ class Toolchain:
         program = [self.clang] if self.clang else [self.zig, "clang"]
         folders = [Path(__file__).with_name("include")]
         folders += [] if self.clang else [Path(self.zig).parent / "lib/include"]
-        headers = [word for folder in folders for word in ("-isystem", str(folder))]
+        headers = quietly([word for folder in folders for word in ("-isystem", str(folder))])
         return [*program, *mode, *headers, f"--target={self.platform.triple}", *self.platform.clang.split()]
 
     def library_flags_for(self, cxx: bool) -> list[str]:
