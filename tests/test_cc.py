@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 from backsaw.targets.platforms import PLATFORMS, platform_for
+from tests.harness.build import ROOT
 
 TARGETS = ["riscv64", "mips", "powerpc64le", "arm"]
 TARGET = "--target=riscv64-linux-gnu"
@@ -40,6 +42,16 @@ def backsaw(folder, *arguments, status=0, **options):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
     assert done.returncode == status, done.stderr
     return done
+
+
+def programs(folder):
+    """An environment in which the package's commands run the source under test."""
+    (folder / "commands").mkdir()
+    for name, entry in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"].items():
+        module, function = entry.split(":")
+        (folder / "commands" / name).write_text(f"#!{sys.executable}\nfrom {module} import {function}\n{function}()\n")
+        (folder / "commands" / name).chmod(0o755)
+    return {**os.environ, "PATH": f"{folder}/commands:{os.environ['PATH']}"}
 
 
 def emulate(folder, program):
@@ -113,6 +125,50 @@ def test_this_machine_is_the_default_and_needs_no_emulator(tmp_path):
     assert subprocess.run([tmp_path / "a.out", "here"], capture_output=True).stdout == b"here\n"
     assert backsaw(tmp_path, "run", "x.c", "--", "here", status=3).stdout == "here\n"
     assert backsaw(tmp_path, "targets").stdout.count("run needs no emulator") == 1
+
+
+def test_it_says_what_it_is_as_clang_does(tmp_path):
+    version = backsaw(tmp_path, "cc", TARGET, "-dumpversion").stdout.strip()
+    said = backsaw(tmp_path, "cc", TARGET, "--version")
+    assert said.stdout.startswith(f"backsaw clang version {version} ") and not said.stderr
+    assert "Target: riscv64-unknown-linux-gnu\n" in said.stdout
+    assert backsaw(tmp_path, "cc", TARGET, "-v").stderr == said.stdout
+
+
+def test_a_links_name_gives_the_target(tmp_path):
+    environment = programs(tmp_path)
+    (tmp_path / "mips-linux-gnu-backsaw-c++").symlink_to("commands/backsaw-c++")
+    (tmp_path / "x.c").write_text("__mips __cplusplus")
+    said = subprocess.check_output(["./mips-linux-gnu-backsaw-c++", "-E", "-P", "x.c"], cwd=tmp_path, env=environment)
+    assert b"_" not in said
+
+
+@pytest.mark.parametrize(
+    ("flags", "status"),
+    [
+        ("-Werror -fno-common -c -x c /dev/null -o /dev/null", 0),
+        ("-Werror -c -x assembler /dev/null -o x.o", 0),
+        ("-fno-such-flag -c -x c /dev/null -o x.o", 1),
+        ("-Werror=unknown-warning-option -Wno-such-warning -c -x c /dev/null -o x.o", 1),
+        ("-Wl,--version", 0),
+        ("-Wl,--version -fno-such-flag", 1),
+    ],
+)
+def test_probes(tmp_path, flags, status):
+    assert bool(backsaw(tmp_path, "cc", TARGET, *flags.split(), status=status).stderr.count("such-")) == bool(status)
+
+
+def test_kbuilds_way_to_ask_for_dependencies(tmp_path):
+    (tmp_path / "x.c").write_text("int x;")
+    backsaw(tmp_path, "cc", TARGET, "-Wp,-MMD,.y.d", "-c", "x.c", "-o", "y.o")
+    assert (tmp_path / ".y.d").read_text().split() == ["y.o:", "x.c"]
+
+
+def test_a_precompiled_header(tmp_path):
+    (tmp_path / "x.h").write_text("enum { STATUS = 5 };")
+    (tmp_path / "x.c").write_text("int main(void) { return STATUS; }")
+    backsaw(tmp_path, "cc", "-x", "c-header", "-c", "x.h", "-o", "x.pch")
+    backsaw(tmp_path, "run", "-include-pch", "x.pch", "x.c", status=5)
 
 
 def test_stopping_early(tmp_path):

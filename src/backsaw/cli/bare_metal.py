@@ -116,13 +116,19 @@ class BareMetal(Toolchain):
         is_picolibc = any("picolibc" in folder for folder in self._library.headers)
         return flags + ["-ftls-model=local-exec"] * is_picolibc  # its errno is thread-local, and there is no GOT
 
-    def missing_headers(self, cxx: bool) -> str:
+    def missing_library(self, cxx: bool) -> str:
         gcc, library, cxx_library = self.packages
         if not self._library.headers:
             return f"no C library for {self.platform.triple}; install {library if self.gcc else f'{gcc} and {library}'}"
         if cxx and not self._cxx_headers():
             return f"no C++ library for {self.platform.triple}" + (f"; install {cxx_library}" if cxx_library else "")
         return ""
+
+    def describe(self) -> str:
+        if self.gcc and self._library.headers:
+            return f"cc uses {Path(self.clang or self.zig).name} and {Path(self.gcc).name}"
+        linker = Path(self.gcc).name or ("zig's lld" if self.zig else "nothing")
+        return f"cc links with {linker}; {self.missing_library(False)}"
 
     def _gcc(self, program: str) -> list[str]:
         """picolibc's specs tell only the linker where it is."""
@@ -141,7 +147,12 @@ class BareMetal(Toolchain):
 
     def link(self, cxx: bool, words: list[str], folder: Path) -> None:
         if self.gcc:
-            run_with_progress(self._gcc_link(cxx, words), "linking")
+            try:
+                run_with_progress(self._gcc_link(cxx, words), "linking")
+            except ToolFailed:
+                if cxx and (missing := self.missing_library(cxx)):
+                    print(f"backsaw: note: {missing}", file=sys.stderr)
+                raise
         elif self.zig:
             run_with_progress(self._lld_link(words, folder), "linking")
         else:
@@ -158,7 +169,7 @@ class BareMetal(Toolchain):
                 )
             command += ["-march=rv32imafd" if "32" in self.core.abi else "-march=rv64imafd", f"-mabi={self.core.abi}"]
         if has_libraries and "-nolibc" not in words and not self._library.headers:
-            raise CompileError(f"{self.missing_headers(False)}, or link with -nostdlib -lgcc")
+            raise CompileError(f"{self.missing_library(False)}, or link with -nostdlib -lgcc")
         if cxx and has_libraries and "-nostdlib++" not in words and self._cxx_headers():
             command[0] = self.gcc.removesuffix("gcc") + "g++"
         if has_libraries and self._library.specs:

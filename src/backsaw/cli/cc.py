@@ -237,7 +237,7 @@ class Build:
             targets.load(self.toolchain.platform.triple)
 
     def _name_missing_library(self, source: Source, front_end: list[str]) -> None:
-        if missing := self.toolchain.missing_headers(self._is_cxx([source])):
+        if missing := self.toolchain.missing_library(self._is_cxx([source])):
             done = subprocess.run([*front_end, "-M"], stdin=subprocess.DEVNULL, capture_output=True)
             if b"file not found" in done.stderr:
                 print(f"backsaw: note: {missing}", file=sys.stderr)

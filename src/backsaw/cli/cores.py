@@ -50,6 +50,10 @@ class Core(NamedTuple):
         return self.architecture.startswith(("arm", "thumb"))
 
     @property
+    def is_cortex_m(self) -> bool:
+        return self.is_arm and "-m" in self._arm_names()[0]
+
+    @property
     def is_riscv(self) -> bool:
         return self.architecture.startswith("riscv")
 
@@ -63,8 +67,8 @@ class Core(NamedTuple):
     def arm_gcc_flags(self) -> list[str]:
         """Before v7, A32 libraries serve Thumb code too, and only they come with hard float."""
         architecture, fpu = self._arm_names()[0], self._fpu_names()[0]
-        state = "-mthumb" if self.architecture.startswith("thumb") and self.float_abi == "soft" else "-marm"
-        state = "-mthumb" if "-m" in architecture else state
+        is_thumb = self.is_cortex_m or (self.architecture.startswith("thumb") and self.float_abi == "soft")
+        state = "-mthumb" if is_thumb else "-marm"
         return [state, f"-march={architecture}", f"-mfloat-abi={self.float_abi}", f"-mfpu={fpu}"]
 
     def riscv_gcc_flags(self, multilibs: list[tuple[str, str]]) -> list[str]:
@@ -79,7 +83,7 @@ class Core(NamedTuple):
     def zig_flags(self) -> list[str]:
         if self.is_arm:
             name, fpu = self._arm_names()[1], self._fpu_names()[1] if self.float_abi == "hard" else "soft_float"
-            system = f"{'thumb' if 'm' in name else 'arm'}-freestanding-eabi{'hf' * (self.float_abi == 'hard')}"
+            system = f"{'thumb' if self.is_cortex_m else 'arm'}-freestanding-eabi{'hf' * (self.float_abi == 'hard')}"
             return ["-target", system, "-mcpu=" + "+".join(filter(None, ["generic", name, "strict_align", fpu]))]
         if self.is_riscv:  # zig takes the ABI from the features
             letters = [name for name in "mac" if name in self.features]

@@ -11,6 +11,7 @@ from __future__ import annotations
 from importlib import import_module
 from pathlib import Path
 
+from backsaw.cli.bare_metal import BareMetal
 from backsaw.cli.listing import list_requests, wrap
 from backsaw.cli.llc import parse_arguments
 from backsaw.cli.toolchain import find_emulator, find_toolchain, missing_toolchain
@@ -22,6 +23,8 @@ from backsaw.requests.core import FEATURE
 from backsaw.requests.table import HONOURED, REFUSED
 from backsaw.targets import ARCHITECTURES, package_for
 from backsaw.targets.platforms import PLATFORMS, Platform, is_host, platform_for
+
+_BARE_METAL = {"arm": "arm-none-eabi", "riscv": "riscv32-unknown-elf"}
 
 
 def _describe(platform: Platform) -> str:
@@ -35,6 +38,14 @@ def _describe(platform: Platform) -> str:
     runs = f"run uses {platform.qemu}" if find_emulator(platform) else f"run is missing {platform.qemu} (qemu-user)"
     runs = "run needs no emulator" if is_host(platform) else runs
     return f"  {platform.name:12}{platform.triple:30}{builds}; {runs}"
+
+
+def _describe_bare_metal(triple: str) -> str:
+    try:
+        tools = BareMetal(platform_for(triple), [], []).describe()
+    except CompileError as error:
+        tools = f"cc has {error.message}"
+    return f"  {'bare metal':12}{triple:30}{tools}"
 
 
 def _pass_names(target: str, flags: list[str]) -> list[str]:
@@ -61,6 +72,8 @@ def main(arguments: list[str]) -> int:
         for platform in PLATFORMS:
             if package_for(platform.triple) == name:
                 print(_describe(platform))
+        if name in _BARE_METAL:
+            print(_describe_bare_metal(_BARE_METAL[name]))
         print(wrap(f"CPUs: {' '.join(package.CPUS)}", "  ", "    "))
         for verdict in (HONOURED, REFUSED):
             rows = [row for row in package.ROWS if row.kind == FEATURE and row.verdict == verdict]

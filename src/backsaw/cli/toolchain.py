@@ -87,8 +87,8 @@ class Toolchain:
         """What the front end needs to use the C or C++ library, if it cannot find that itself."""
         return []
 
-    def missing_headers(self, cxx: bool) -> str:
-        """What to install when a header is not found, if that is known."""
+    def missing_library(self, cxx: bool) -> str:
+        """What to install, if the C or C++ library is not there."""
         return ""
 
     def answer(self, flags: list[str], folder: Path) -> bool:
