@@ -25,13 +25,12 @@ void board_start_timer(uint32_t hertz) {
     SYST_CSR = 7; /* on, with its interrupt, from the core's clock */
 }
 
-void board_wait_for_interrupt(void) { __builtin_arm_wfi(); }
+void board_wait_for_interrupt(void) { __asm__ volatile("wfi"); }
 
 void reset(void) {
 #ifdef __ARM_FP
     CPACR |= 0xF << 20;
-    __builtin_arm_dsb(15);
-    __builtin_arm_isb(15);
+    __asm__ volatile("dsb; isb" : : : "memory");
 #endif
     start();
 }
