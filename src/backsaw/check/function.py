@@ -25,6 +25,23 @@ def check_function(function: Function, stage: int) -> None:
     Checker(function, stage).run()
 
 
+def live_instructions(blocks: list[Block]) -> set[Instr]:
+    pending = [
+        instr
+        for block in blocks
+        for instr in block.instrs
+        if not instr.is_removable or not instr.defs or instr.defs[0].kind == PHYSICAL
+    ]
+    live = set(pending)
+    while pending:
+        for arg in pending.pop().args:
+            definition = arg.resolved().definition
+            if definition is not None and definition not in live:
+                live.add(definition)
+                pending.append(definition)
+    return live
+
+
 @final
 class Checker:
     def __init__(self, function: Function, stage: int) -> None:
@@ -60,7 +77,7 @@ class Checker:
                     self.check_operands(block, instr)
             return
         self.check_definitions()
-        live = self.live_instructions(reachable)
+        live = live_instructions(reachable)
         for block in reachable:
             for instr in block.instrs:
                 if instr in live:
@@ -132,22 +149,6 @@ class Checker:
                         self.fail(block, instr, f"it is not the `definition` of {print_value(value)}")
                     if value.kind != VIRTUAL and value.kind != PHYSICAL:
                         self.fail(block, instr, "a result must be a register")
-
-    def live_instructions(self, blocks: list[Block]) -> set[Instr]:
-        pending = [
-            instr
-            for block in blocks
-            for instr in block.instrs
-            if not instr.is_removable or not instr.defs or instr.defs[0].kind == PHYSICAL
-        ]
-        live = set(pending)
-        while pending:
-            for arg in pending.pop().args:
-                definition = arg.resolved().definition
-                if definition is not None and definition not in live:
-                    live.add(definition)
-                    pending.append(definition)
-        return live
 
     def check_sources(self, block: Block, instr: Instr, dominance: Dominance) -> None:
         for index, arg in enumerate(instr.args):

@@ -41,6 +41,11 @@ def size_of_directive(instr: Instr) -> int:
     return instr.detail.size
 
 
+def data_in(instr: Instr) -> list[Value]:
+    """What it puts among the code, such as a literal."""
+    return instr.detail.items if isinstance(instr.detail, Directive) else []
+
+
 def def_cfa(register: Register, offset: int) -> Directive:
     """The stack pointer at entry (the CFA) is now `register` + `offset`."""
     return Directive(FRAME_RULE, "def_cfa", [register.dwarf, offset])

@@ -56,6 +56,7 @@ class Locations:
         self.constants: dict[Value, Instr] = {}  # these can be computed anywhere, whether or not a place holds them
         self.entries: dict[Block, list[Holding]] = {}
         self.steps: dict[Instr, Step] = {}
+        self.heirs: dict[Instr, Instr] = {}  # what now does the work of an instruction that was dropped
         self.restored = 0  # the units that an epilogue may overwrite
         self.delayed: set[Op] = set()  # those that take effect only after the next instruction
 
@@ -98,6 +99,7 @@ class Locations:
         return [(each.place, each.value) for each in self.ranges(block) if each.last == len(block.instrs)]
 
     def replaced(self, old: Instr, new: Instr) -> None:
+        self.heirs[old] = new
         self.steps[new] = self.steps.pop(old, UNKNOWN)
 
     def expanded(self, old: Instr, blocks: list[Block], start: int) -> None:
@@ -128,6 +130,7 @@ class Locations:
 
     def shared(self, kept: Instr, dropped: Instr) -> None:
         """One instruction now serves the paths of both."""
+        self.heirs[dropped] = kept
         own, other = self.steps.pop(kept, None), self.steps.get(dropped)
         if own is not None and other is not None:
             self.steps[kept] = Step(_common(own.starts, other.starts), own.ends + other.ends, own.stored)

@@ -20,6 +20,7 @@ from backsaw.mir.code import (
     Symbol,
     Value,
 )
+from backsaw.mir.directives import Directive
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.ops import Op
 
@@ -148,6 +149,8 @@ def _describe(detail: object) -> str:
     if isinstance(detail, Call):
         words = ["tail" if detail.tail else "", f"lands {detail.landing.block.name}" if detail.landing else ""]
         return " ".join([word for word in words if word])
+    if isinstance(detail, Directive) and detail.items:
+        return "data " + ", ".join([print_value(item) for item in detail.items])
     if isinstance(detail, JumpTable):
         return f"{detail.symbol.name} {detail.entries}"
     text = str(detail)
