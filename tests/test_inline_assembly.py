@@ -2,10 +2,12 @@
 
 import io
 import os
+import re
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
+import backsaw
 from tests.test_objects import compile_object
 
 RISCV_ASSEMBLY = r"""
@@ -73,3 +75,53 @@ def test_inline_assembly_goes_through_an_assembler(path):
 def test_bad_inline_assembly(statement, complaint):
     done = compile_object(f"define i32 @f() {{\n  %x = call i32 {statement}\n  ret i32 %x\n}}\n")
     assert done.returncode == 1 and complaint in done.stderr.decode() and b"Traceback" not in done.stderr
+
+
+def goto(outputs=False):
+    call = 'callbr i32 asm "there ${1:l}", "=r,' if outputs else 'callbr void asm "there ${0:l}", "'
+    return f"""define i32 @f() nounwind {{
+      {call}!i"() to label %usual [label %rare]
+    usual:
+      ret i32 5
+    rare:
+      ret i32 6
+    }}"""
+
+
+@pytest.mark.parametrize("triple", ["riscv64", "aarch64", "x86_64", "powerpc64le", "armv7"])
+def test_asm_goto_is_a_branch_unless_it_writes_a_register(triple):
+    """Linux's static keys count on a patched-out jump costing one nop."""
+
+    def after(module):
+        return backsaw.compile(module, triple=f"{triple}-linux-gnu").partition("\tthere ")[2]
+
+    label, *rest = [line for line in after(goto()).splitlines() if not line.endswith(":")]
+    assert re.search(r"\b5\b", rest[0].replace("$", " ")) and label.startswith(".LBB")
+    assert re.search(rf"{re.escape(label)}:\n.*6", after(goto()))
+    assert after(goto(outputs=True)).startswith(".Lasm")
+
+
+@pytest.mark.cases(choose=lambda machine, sweep: [""] if machine.name == "aarch64" else [])
+def test_aarch64_flag_outputs_and_far_labels(build):
+    source = r"""
+    #include "check.h"
+    NOINLINE int order(long a, long b) {
+        int less;
+        _Bool below;
+        __asm__("cmp %2, %3" : "=@cclt"(less), "=@cclo"(below) : "r"(a), "r"(b));
+        return 2 * less + below;
+    }
+    NOINLINE int far(long bits) {
+        __asm__ goto("tbnz %0, #0, %l[odd]" : : "r"(bits) : : odd);
+        __asm__ volatile(".rept 9000\nnop\n.endr");
+        return 1;
+    odd:
+        return 2;
+    }
+    int main(void) {
+        CHECK(order(OPAQUE(-1), OPAQUE(1)) == 2 && order(OPAQUE(1), OPAQUE(-1)) == 1 && order(OPAQUE(1), 2) == 3);
+        CHECK(far(OPAQUE(2)) == 1 && far(OPAQUE(3)) == 2);
+        return failures();
+    }
+    """
+    build.run(build.link(build.compile(build.write("flags.c", source))))

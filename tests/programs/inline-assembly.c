@@ -121,10 +121,28 @@ second:
     return 200 + sum;
 }
 
+/* With one label and no output, the statement itself is a branch. This one closes a loop and may store. */
+NOINLINE static int branching(int *steps, int count) {
+    int total = 0, seen = 0;
+    while (count--) {
+        int before = seen;
+        __asm__ goto(UNIFIED STORE WORD(0) ", %1\n\t" JUMP_IF_ZERO("%0", "%l[skip]")
+                     : : "r"(steps[count]), "m"(seen) : "memory", FLAGS : skip);
+        total = total * 10 + before;
+    skip:;
+    }
+    __asm__ goto("" : : : : never);
+    __asm__ goto(UNIFIED JUMP_IF_ZERO("%0", "%l[next]") : : "r"(total) : FLAGS : next);
+next:
+    return total;
+never:
+    return -1;
+}
+
 #define THROUGH_REGISTERS(value) ({ __typeof__(value) held = OPAQUE(value); __asm__("" : "+r"(held)); held; })
 
 int main(void) {
-    int pair[2] = {8, 9}, changed = 1;
+    int pair[2] = {8, 9}, steps[5] = {0, 2, 0, 3, 4}, changed = 1;
     CHECK(from_module == 77);
     CHECK(early(OPAQUE(3), OPAQUE(4)) == 13);
     CHECK(tied(OPAQUE(2)) == 207);
@@ -137,6 +155,8 @@ int main(void) {
     CHECK(jumping(OPAQUE(1), OPAQUE(2)) == 3);
     CHECK(jumping(OPAQUE(0), OPAQUE(2)) == 102);
     CHECK(jumping(OPAQUE(1), OPAQUE(0)) == 201);
+    CHECK(branching(OPAQUE(&steps[0]), OPAQUE(5)) == 40);
+    __asm__(".if %c0 != 7\n.err\n.endif" : : "i"(7));
     CHECK(THROUGH_REGISTERS((signed char)-3) == -3);
     CHECK(THROUGH_REGISTERS(0x123456789ABCDEF0ull) == 0x123456789ABCDEF0ull);
     CHECK(THROUGH_REGISTERS(2.5f) == 2.5f);

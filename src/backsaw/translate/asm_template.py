@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.errors import Unsupported
-from backsaw.mir.code import CONSTANT, Instr, Register, Value
+from backsaw.mir.code import CONSTANT, Instr, Label, Register, Value
 
 if TYPE_CHECKING:
     from backsaw.machine.hooks import InlineAssembly
@@ -37,6 +37,7 @@ class Template:
         self.operands = operands
         self.name = name
         self.exits = exits
+        self.is_branch = False  # its one label is then the instruction's last source
         self.texts = [""]
         self.uses: list[tuple[Operand, str]] = []  # each with its modifier; one stands between each two texts
         start = 0
@@ -82,7 +83,7 @@ class Template:
         for index, (operand, modifier) in enumerate(self.uses):
             text += self._show_operand(instr, operand, modifier) + self.texts[index + 1]
         lines: list[str] = [*hooks.opening, text]
-        if self.exits:
+        if self.exits and not self.is_branch:
             register = instr.defs[len(instr.op.defs) - 1]
             assert isinstance(register, Register)
             for number in range(self.exits + 1):
@@ -95,7 +96,8 @@ class Template:
 
     def _show_operand(self, instr: Instr, operand: Operand, modifier: str) -> str:
         if operand.label:
-            return f"{self.name}_{operand.label}"
+            label = instr.args[-1] if self.is_branch else None
+            return label.block.name if isinstance(label, Label) else f"{self.name}_{operand.label}"
         if operand.text:
             return operand.text
         values: list[Value] = []

@@ -1,7 +1,8 @@
 """Inline assembly. Each statement becomes an operation of its own, whose fields say what its constraints allow.
 
-The labels of an `asm goto` lie inside the statement, where each sets a register that ordinary branches then test.
-So the statement has one way out, and its results are good on every edge.
+An `asm goto` with one label that writes no register is a conditional branch, so a patched-out jump costs only its nop.
+The labels of any other lie inside the statement, where each sets a register that ordinary branches then test. So that
+statement has one way out, and its results are good on every edge.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from backsaw.machine.fixed import fixed_registers
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Register, RegisterSet, Symbol, Value, immediate
 from backsaw.mir.function import signed
-from backsaw.mir.ops import EFFECTS, UNIQUE, Field, Op
+from backsaw.mir.ops import BRANCHES, EFFECTS, UNIQUE, Field, Op
 from backsaw.translate.asm_template import Operand, Template
 from backsaw.translate.constants import evaluate
 from backsaw.translate.translator import Translator
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from backsaw.machine.hooks import InlineAssembly
 
 _CODE: Final = r"\{[^}]*\}|\^..|[0-9]+|[A-Za-z<>]"
+_GOTO_CHANCE: Final = 0.1
 
 
 @final
@@ -83,10 +85,13 @@ class _Statement:
         self.ending = ""  # and after it, to read flags or empty that stack
         self.popped: list[int] = []  # the depths that it clobbers there
         self.exits: list[SourceBlock] = instruction.targets[1:] if instruction.opcode == "callbr" else []
+        self.is_branch = False
 
     def translate(self) -> None:
         t = self.t
         self._read_constraints()
+        if not self.instruction.operands[0].text:
+            self.exits = []  # it cannot jump, and no assembler may be there for stubs
         for constraint in self.constraints:
             if not constraint.operand.label:
                 self._choose(constraint)
@@ -351,26 +356,42 @@ class _Statement:
                 operand.index = len(args)
                 args += constraint.values
                 arg_fields.append(self._free(constraint.fields[0], False, -1 if tie is None else tie.operand.index))
-        exit_number: Value | None = None
-        if self.exits:
-            exit_number = t.function.new_value(t.word)
-            defs.append(exit_number)
-            def_fields.append(self._free(self._address_field(), False, -1))
         name: Symbol = t.function.new_label("asm")
         operands = [constraint.operand for constraint in self.constraints]
         text = self.opening + self.instruction.operands[0].text + self.ending
         template = Template(self.hooks, text, operands, name.name, len(self.exits))
-        op = Op("asm", def_fields, arg_fields, 0, EFFECTS | UNIQUE, size=template.size, show=template.show)
+        exit_number: Value | None = None
+        flags = EFFECTS | UNIQUE
+        if not (defs or fixed_defs or fixed_args or self.clobbers) and self._can_branch(template):
+            reach = self.hooks.branch_reach - template.size
+            arg_fields.append(Field("label", low=-reach, high=reach))
+            self.is_branch = template.is_branch = True
+            flags |= BRANCHES
+        elif self.exits:
+            exit_number = t.function.new_value(t.word)
+            defs.append(exit_number)
+            def_fields.append(self._free(self._address_field(), False, -1))
+        op = Op("asm", def_fields, arg_fields, 0, flags, size=template.size, show=template.show)
         instr = t.make(op, defs + fixed_defs, args + fixed_args)
         instr.clobbers = RegisterSet(self.clobbers) if self.clobbers else None
         t.insert(instr)
         return exit_number
 
+    def _can_branch(self, template: Template) -> bool:
+        """The passes for naive IR know only generic branches."""
+        if len(self.exits) != 1 or self.exits[0] is self.instruction.targets[0] or self.t.function.is_naive:
+            return False
+        return bool(4 * template.size <= self.hooks.branch_reach)
+
     def _leave(self, exit_number: Value | None) -> None:
         t = self.t
+        if self.is_branch:
+            t.link([t.head(self.exits[0]), t.head(self.instruction.targets[0])])
+            t.block.chances = [_GOTO_CHANCE, 1 - _GOTO_CHANCE]
+            return
         for index, target in enumerate(self.exits):
             assert exit_number is not None
             otherwise = t.function.new_block()
-            t.branch(t.binary(G.EQ, exit_number, index + 1), t.head(target), otherwise, 0.1)
+            t.branch(t.binary(G.EQ, exit_number, index + 1), t.head(target), otherwise, _GOTO_CHANCE)
             t.start(otherwise)
         t.jump(t.head(self.instruction.targets[0]))

@@ -18,6 +18,7 @@ class InlineAssembly(ABC):
     address_register: Field  # any register that may be a base; `set_number` must work on it too
     set_number: str  # the syntax that puts a small number in a register, as in "li {0}, {1}"
     jump: str  # as in "j {0}"
+    branch_reach = 0  # in bytes, of any branch that an `asm goto` may hold; with 0, its labels are always stubs
     memory_codes: Sequence[str] = ("m", "o", "V", "g", "X")
     symbol_codes: Sequence[str] = ("i", "s", "g", "X")
     modifiers = ""

@@ -17,6 +17,7 @@ _NAMES = {f"{letter}{one.number}": one for letter in "xwr" for one in GENERAL} |
 _NAMES |= {f"{letter}{one.number}": one for letter in "vqdshbz" for one in D} | {"sp": SP, "wsp": SP}
 _VECTOR_CLASSES = {"w": -1, "x": 0xFFFF, "y": 0xFF}
 _GENERAL_CLASSES = {"r": -1, "Uci": 0x0F00, "Ucj": 0xF000}
+_CONDITIONS = "eq ne cs hs cc lo mi pl vs vc hi ls ge lt gt le"
 # The fields that take each kind of constant.
 _CONSTANTS = {"I": [addend], "K": [W.mask], "L": [X.mask]}
 _CONSTANTS |= {code: [op.args[0] for op in (w.movz, w.movn, w.mov_mask)] for code, w in [("M", W), ("N", X)]}
@@ -26,6 +27,7 @@ class Aarch64InlineAssembly(InlineAssembly):
     address_register = base
     set_number = "mov {0}, #{1}"
     jump = "b {0}"
+    branch_reach = 1 << 15  # tbz's
     memory_codes = (*InlineAssembly.memory_codes, "Q")
     symbol_codes = (*InlineAssembly.symbol_codes, "S")
     modifiers = "wxbhsdqH"
@@ -57,6 +59,9 @@ class Aarch64InlineAssembly(InlineAssembly):
         if code in ("Z", "z", "Y"):
             return number == 0
         return addend.fits(-number) if code == "J" else any(field.fits(number) for field in _CONSTANTS.get(code, []))
+
+    def read_flag(self, condition: str, operand: int) -> str:
+        return f"cset ${{{operand}:x}}, {condition}" if condition in _CONDITIONS.split() else ""
 
     def show(self, values: list[Value], modifier: str) -> str:
         value = values[0]

@@ -30,6 +30,7 @@ class ArmInlineAssembly(InlineAssembly):
         self.core = isa.core
         self.address_register = isa.rd
         self.set_number = "movs {0}, {1}"
+        self.branch_reach = 0 if self.core.thumb else 1 << 25  # Thumb has branches that only reach a stub
 
     def register_for(self, code: str, type: Type) -> Field | None:
         core = self.core
@@ -67,7 +68,9 @@ class ArmInlineAssembly(InlineAssembly):
     def show(self, values: list[Value], modifier: str) -> str:
         value = values[0]
         if value.kind == CONSTANT:
-            return {"B": str(~value.number), "L": str(value.number & 0xFFFF)}.get(modifier, f"#{value.number}")
+            number = value.number
+            bare = {"B": str(~number), "L": str(number & 0xFFFF), "c": str(number), "a": str(number)}
+            return bare.get(modifier, f"#{number}")
         if modifier in ("H", "R"):
             if len(values) < 2:
                 raise Unsupported(f"the modifier {modifier} needs an operand of two words")

@@ -26,6 +26,7 @@ class PowerPcInlineAssembly(InlineAssembly):
     address_register = base
     set_number = "li %{0}, {1}"
     jump = "b {0}"
+    branch_reach = 1 << 15
     memory_codes = (*InlineAssembly.memory_codes, "Z", "Q", "Zy", "es")
     modifiers = "ILUXxy"
     return_address_names = ("lr", "lr8")

@@ -21,6 +21,7 @@ class RiscvInlineAssembly(InlineAssembly):
     address_register = rs1
     set_number = "li {0}, {1}"
     jump = "j {0}"
+    branch_reach = 1 << 20  # assemblers lengthen a conditional branch
     memory_codes = (*InlineAssembly.memory_codes, "A")
     symbol_codes = (*InlineAssembly.symbol_codes, "S")
     modifiers = "ziN"

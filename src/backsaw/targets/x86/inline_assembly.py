@@ -40,6 +40,7 @@ class X86InlineAssembly(InlineAssembly):
     address_register = F.base
     set_number = "movq ${1}, %{0}"
     jump = "jmp {0}"
+    branch_reach = 1 << 31
     symbol_codes = (*InlineAssembly.symbol_codes, "Ws")
     modifiers = "bhwkqxtgHPpVA"
     drop_stacked = "fstp %st(0)"
