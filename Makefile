@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := $(shell find src/backsaw -type f -not -path '*/__pycache__/*') setup.py inline.h pyproject.toml
 
-.PHONY: demo test sweep bench lint test-packages
+.PHONY: demo test sweep bench linux lint test-packages
 .NOTPARALLEL:
 
 # Runs the source as it is, so there is nothing to build first.
@@ -29,6 +29,11 @@ sweep: test-packages .venv/backsaw
 bench: .venv/backsaw
 	scripts/install-packages demo cross bench
 	$(BIN)/python benchmarks/bench.py $(ARGS)
+
+# Builds Debian's Linux 6.1 with `backsaw cc`, and boots it.
+linux: .venv/backsaw
+	scripts/install-packages demo cross linux
+	$(BIN)/python -m tests.linux $(ARGS)
 
 lint: .venv/tools
 	$(BIN)/ruff check .

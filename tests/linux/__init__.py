@@ -1,0 +1,1 @@
+"""Builds Linux with `backsaw cc`, and boots it."""
