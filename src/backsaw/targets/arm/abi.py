@@ -8,7 +8,7 @@ from backsaw.legalize.legalizer import Legalizer
 from backsaw.machine.hooks import Abi
 from backsaw.machine.target import Target
 from backsaw.mir import generic as G
-from backsaw.mir.calls import Assignment, Call, Convention, Parameter, Piece, Placement, Route, Signature
+from backsaw.mir.calls import Assignment, Call, Convention, Handler, Parameter, Piece, Placement, Route, Signature
 from backsaw.mir.code import RegisterSet, Symbol, Value
 from backsaw.mir.function import Function
 from backsaw.mir.places import Places
@@ -65,6 +65,11 @@ class ArmAbi(Abi):
         if name == THREAD_CONVENTION:
             convention.clobbers = RegisterSet([IP, LR])
         return convention
+
+    def handler(self, function: Function) -> Handler:
+        from backsaw.targets.arm.interrupts import handler_for
+
+        return handler_for(function)
 
     def assign(self, signature: Signature) -> Assignment | None:
         place = partial(self._place, bool(signature.convention.floats) and not signature.variadic)

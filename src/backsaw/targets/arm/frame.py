@@ -31,6 +31,7 @@ class Saves:
     first: list[Register]
     second: list[Register]  # r8-r11, where Thumb cannot push them with the others
     doubles: list[Register]
+    others = 0  # bytes that only an interrupt handler saves
 
 
 class FarAccesses(dict[Instr, tuple[Register, int]]):

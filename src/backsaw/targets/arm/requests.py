@@ -1,11 +1,13 @@
 """ARM's rows of the table of requests."""
 
-from backsaw.ir.requests import CONVENTION, MODULE_FLAG
+from backsaw.ir.requests import ATTRIBUTE, CONVENTION, MODULE_FLAG
 from backsaw.requests.core import EXCEPTION_MODEL, FEATURE
 from backsaw.requests.table import HARMLESS, HONOURED, REFUSED, WARNED, Row
 
 ROWS = [
     Row(CONVENTION, HONOURED, "arm_aapcscc arm_aapcs_vfpcc", "__attribute__((pcs))"),
+    Row(ATTRIBUTE, HONOURED, "interrupt", "__attribute__((interrupt))"),
+    Row(ATTRIBUTE, HONOURED, "save-fp", "__attribute__((interrupt_save_fp))"),
     Row(MODULE_FLAG, HONOURED, "min_enum_size wchar_size", "-fshort-enums, -fshort-wchar"),
     Row(EXCEPTION_MODEL, HONOURED, "arm sjlj"),
     Row(EXCEPTION_MODEL, WARNED, "dwarf", "-fdwarf-exceptions", "the tables are the EHABI's"),

@@ -49,6 +49,8 @@ def _steps(function: Function) -> list[tuple[str, bytes]]:
     if saves.doubles:
         names = ", ".join([register.name for register in saves.doubles])
         steps.append((f".vsave\t{{{names}}}", bytes([0xC9, 0x80 | len(saves.doubles) - 1])))
+    if saves.others:
+        steps.append((f".pad\t#{saves.others}", _adjust(saves.others)))
     if frame.needs_frame_pointer:
         pointer, offset = function.target.frames.frame_pointer, frame.save_size - 8
         steps.append((f".setfp\t{pointer.name}, sp, #{offset}", bytes([0x90 | pointer.number]) + _adjust(-offset)))
