@@ -208,9 +208,8 @@ def test_only_v5te_moves_doublewords(triple, has_pairs):
     ("flags", "message"),
     [
         ("-mtriple=armeb-linux-gnueabi", "big-endian"),
-        ("-mtriple=armv4t-linux-gnueabi", "before ARMv5T"),
+        ("-mtriple=armv4-linux-gnueabi", "before ARMv4T"),
         ("-mtriple=thumbv6-linux-gnueabihf", "-float-abi=soft"),
-        ("-mtriple=thumbv7m-none-eabi -mattr=+execute-only", "execute-only"),
     ],
 )
 def test_refusals(flags, message):

@@ -14,6 +14,7 @@ BOARDS = {
     "cortex-m7": "qemu-system-arm -M mps2-an500",
     "cortex-m33": "qemu-system-arm -M mps2-an505",
     "arm926": "qemu-system-arm -M versatilepb -cpu arm926",
+    "cortex-a15": "qemu-system-arm -M virt -cpu cortex-a15",
     "riscv32": f"qemu-system-riscv32 {_RISCV}",
     "riscv64": f"qemu-system-riscv64 {_RISCV}",
     "mips": "qemu-system-mips -M malta -vga none",

@@ -8,6 +8,7 @@ from typing import Final, final
 
 from backsaw.emit.buffer import Difference, Encoding, Entry, pack, padding
 from backsaw.emit.elf_output import Fact
+from backsaw.emit.output import SECTION_FLAGS
 from backsaw.errors import Unsupported
 from backsaw.machine.target import Target
 from backsaw.mir.function import signed
@@ -20,10 +21,7 @@ _NOBITS: Final = 8
 _REL: Final = 9
 _GROUP: Final = 17
 _SYMTAB_SHNDX: Final = 18
-SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "T": 0x400, "R": 0x200000, "e": 1 << 31}
 _INFO_LINK: Final = 0x40
-_LINK_ORDER: Final = 0x80
-_IN_GROUP: Final = 0x200
 _COMDAT: Final = 1
 _SYMBOL_TYPES: Final = {"object": 1, "function": 2, "file": 4, "tls_object": 6, "gnu_indirect_function": 10}
 _BINDINGS: Final = {"globl": 1, "weak": 2}
@@ -96,6 +94,7 @@ class ObjectFile:
         self.encoding = encoding
         self.format = encoding.format
         self.big_endian = target.big_endian
+        self.code_flags: int = target.assembly.code_flags
         self.is_64 = target.word.bits == 64
         self.word = target.word.bits // 8
         self.order = ">" if target.big_endian else "<"
@@ -132,7 +131,8 @@ class ObjectFile:
             name, group, _ = key
             type = _SECTION_TYPES.get(type_name) or int(type_name, 0)
             flags = sum([SECTION_FLAGS[letter] for letter in letters])
-            flags |= (_LINK_ORDER if link else 0) | (_IN_GROUP if group else 0)
+            flags |= self.code_flags if "x" in letters else 0
+            flags |= (SECTION_FLAGS["o"] if link else 0) | (SECTION_FLAGS["G"] if group else 0)
             section = self.sections[key] = ElfSection(name, type, flags, 1, entry_size)
             section.group = group
             section.linked_label = link
@@ -305,7 +305,7 @@ class ObjectFile:
         splits_info: bool = self.format.splits_info
         word = self.word
         name, type = (".rela", _RELA) if has_addends else (".rel", _REL)
-        flags = _INFO_LINK | section.flags & _IN_GROUP
+        flags = _INFO_LINK | section.flags & SECTION_FLAGS["G"]
         made = ElfSection(name + section.name, type, flags, word, (3 if has_addends else 2) * word)
         made.link, made.info = symbols.index, section.index
         whole = "Q" if self.is_64 else "I"

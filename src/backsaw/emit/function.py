@@ -19,15 +19,10 @@ if TYPE_CHECKING:
     from backsaw.emit.debug import DebugInfo, Locator
 
 
-def needs_unwinding(function: Function) -> bool:
-    attributes = function.source.attributes
-    return "uwtable" in attributes or "nounwind" not in attributes or function.source.personality != ""
-
-
 def write_function(out: Output, function: Function, debug: DebugInfo | None = None) -> None:
     source, name = function.source, function.symbol.name
     assembly = function.target.assembly
-    has_frame = debug is not None or (assembly.uses_cfi and needs_unwinding(function))
+    has_frame = debug is not None or (assembly.uses_cfi and source.needs_unwinding)
     owns_table = has_table(function) and assembly.uses_cfi
 
     is_patchable = "patchable-function-entry" in source.attributes or "patchable-function-prefix" in source.attributes

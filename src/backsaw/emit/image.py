@@ -10,7 +10,8 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from backsaw.emit.elf import COMMON, SECTION_FLAGS, ElfSection, ObjectFile
+from backsaw.emit.elf import COMMON, ElfSection, ObjectFile
+from backsaw.emit.output import SECTION_FLAGS
 from backsaw.errors import Unsupported
 
 # What a relocation points at.

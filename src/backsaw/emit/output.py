@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from backsaw.mir.relocations import Relocation
 
 HERE: Final = "."  # as a symbol's anchor: the address of the word or instruction that holds it
+_PLAIN_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "T": 0x400, "R": 0x200000, "e": 1 << 31}
+SECTION_FLAGS: Final = _PLAIN_FLAGS | {"o": 0x80, "G": 0x200}  # these two follow from a section's `link` and `group`
 
 
 @final

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from backsaw.emit.output import Output, Section
+from backsaw.emit.output import SECTION_FLAGS, Output, Section
 from backsaw.machine.target import Target
 from backsaw.mir.code import Block, Instr, Symbol
 from backsaw.mir.directives import Directive
@@ -30,6 +30,7 @@ class TextOutput(Output):
         self.plain_groups = plain_groups
         self.parts: list[str] = []
         self.sigil: str = target.assembly.type_sigil
+        self.code_flags: int = target.assembly.code_flags
         self.in_frame = False
 
     def finish(self) -> bytes:
@@ -37,10 +38,12 @@ class TextOutput(Output):
 
     def switch(self, section: Section) -> None:
         self.section = section
-        if section.name == ".text" and not section.group and not section.link:
+        if section.name == ".text" and not section.group and not section.link and not self.code_flags:
             self.parts.append("\t.text\n")
             return
         flags = section.flags + ("o" if section.link else "") + ("G" if section.group else "")
+        if self.code_flags and "x" in flags:  # GNU as has no letter for them, and LLVM's takes no number among letters
+            flags = hex(self.code_flags | sum([SECTION_FLAGS[letter] for letter in flags]))
         name = section.name if is_plain(section.name) else quote_string(section.name)
         words = [name, f'"{flags}"', self.sigil + section.type]
         if section.entry_size:

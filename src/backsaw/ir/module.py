@@ -51,6 +51,11 @@ class Global:
         self.aliasee: tuple[Global, int] | None = None  # once known: the definition that it stands for, and an offset
         self.first_token = 0  # of the initialiser or aliasee, counted from `start`
 
+    @property
+    def needs_unwinding(self) -> bool:
+        is_asked = "uwtable" in self.attributes or "nounwind" not in self.attributes or self.personality != ""
+        return is_asked and self.defined and self.kind == FUNCTION
+
 
 @final
 class Tables:

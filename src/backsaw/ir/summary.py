@@ -35,6 +35,7 @@ class Summary:
         self._mentions: dict[str, int] | None = None
         self._assembly_words: set[str] | None = None
         self._lines: dict[Global, int] = {}
+        self._unwinds: bool | None = None
         self._looks: list[int] | None = None
 
     def _has(self, pattern: str) -> bool:
@@ -112,6 +113,12 @@ class Summary:
     def refers_to_globals(self, variable: Global) -> bool:
         """Whether its initialiser may hold an address."""
         return self._module.text.find("@", variable.start + 1, variable.end) >= 0
+
+    def any_unwinds(self) -> bool:
+        """Whether some function that the module defines needs unwind tables."""
+        if self._unwinds is None:
+            self._unwinds = any([source.needs_unwinding for source in self._module.globals.values()])
+        return self._unwinds
 
     def any_looks_at_caller(self) -> bool:
         return len(self._looks_at_callers()) > 0

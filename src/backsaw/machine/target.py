@@ -93,6 +93,7 @@ class Target:
         self.assembly = assembly
         self.requests = Table(ROWS)
         self.conventions: dict[str, Convention] = {}  # by name, once asked for
+        self.convention_attributes: list[str] = []  # one on a function or a call adds a word to its convention's name
         self.assignments: dict[str, Assignment] = {}  # a cache of the ABI's answers
         self.orders: dict[tuple[Bank, int], Order] = {}  # a cache of `order_of`
         self.save_rules: dict[int, list[Directive]] = {}  # frame.saves' cache

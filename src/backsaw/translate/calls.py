@@ -37,12 +37,20 @@ def _parameter(t: Translator, type: Type, attributes: Attributes) -> Parameter:
     return parameter
 
 
+def _convention(t: Translator, name: str, attributes: dict[str, str]) -> str:
+    for attribute in t.target.convention_attributes:
+        if attribute in attributes:
+            return f"{name} {attribute}"
+    return name
+
+
 def arguments(t: Translator) -> None:
     source = t.function.source
     t.origin = whole_function(source)
     parameters = [_parameter(t, type, source.parameters[index]) for index, type in enumerate(source.type.fields)]
     result = _parameter(t, source.type.element, source.result)
-    t.function.signature = Signature(parameters, result, source.type.variadic, source.convention)
+    convention = _convention(t, source.convention, source.attributes)
+    t.function.signature = Signature(parameters, result, source.type.variadic, convention)
     values = t.build_many(G.ARGUMENTS, [leaf for parameter in parameters for leaf in parameter.leaves], [])
     taken = 0
     for local, parameter in zip(t.body.parameters, parameters, strict=True):
@@ -118,7 +126,7 @@ def _signature(t: Translator, instruction: Instruction, site: CallSite, declared
         parameter.named = is_named
         parameters.append(parameter)
     result = _parameter(t, instruction.type, site.result if declared is None else _merged(site.result, declared.result))
-    return Signature(parameters, result, site.type.variadic, site.convention)
+    return Signature(parameters, result, site.type.variadic, _convention(t, site.convention, site.attributes))
 
 
 def _shared_signature(t: Translator, instruction: Instruction, site: CallSite, declared: Global | None) -> Signature:
@@ -130,7 +138,7 @@ def _shared_signature(t: Translator, instruction: Instruction, site: CallSite, d
     if known is None:
         known = t.unit.signatures[site.type] = {}
     signature = known.get(shape)
-    if signature is None or signature.convention_name != site.convention:
+    if signature is None or signature.convention_name != _convention(t, site.convention, site.attributes):
         signature = known[shape] = _signature(t, instruction, site, declared)
     return signature
 

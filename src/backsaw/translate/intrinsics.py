@@ -52,7 +52,7 @@ _MATH: Final = frozenset(
 )
 # Hints, and markers for optimisers and debuggers.
 _IGNORED: Final = frozenset(
-    """lifetime.start lifetime.end assume donothing sideeffect prefetch va_end invariant.end var.annotation fake.use
+    """lifetime.start lifetime.end assume donothing sideeffect va_end invariant.end var.annotation fake.use
     experimental.noalias.scope.decl pseudoprobe codeview.annotation""".split()  # noqa: SIM905
 )
 _IDENTITIES: Final = frozenset(
@@ -104,19 +104,26 @@ def translate_intrinsic(t: Translator, instruction: Instruction) -> None:
     elif name in _MASKED:
         _masked(t, name.removeprefix("masked."), instruction)
     elif name in ("read_register", "read_volatile_register", "write_register"):
-        inline_asm.access_register(t, instruction)
+        if not _translate_lowered(t, name, instruction):
+            inline_asm.access_register(t, instruction)
+    elif name == "prefetch":  # a hint, for a target that takes it
+        _translate_lowered(t, name, instruction)
     elif name == "trap" or name == "debugtrap" or name == "ubsantrap":
         _trap(t, G.DEBUG_TRAP if name == "debugtrap" else G.TRAP, instruction)
     elif name == "eh.unwind.init":
         t.function.frame.saves_everything = True
     elif (composed := _compose(t, name, type, operands)) is not None:
         t.define(instruction.result, composed)
-    else:
-        from backsaw.translate.own_intrinsics import translate_lowered
+    elif not _translate_lowered(t, name, instruction):
         from backsaw.translate.uncommon import translate_uncommon
 
-        if not translate_lowered(t, name, instruction):
-            translate_uncommon(t, name, instruction)
+        translate_uncommon(t, name, instruction)
+
+
+def _translate_lowered(t: Translator, name: str, instruction: Instruction) -> bool:
+    from backsaw.translate.own_intrinsics import translate_lowered
+
+    return translate_lowered(t, name, instruction)
 
 
 def _compose(t: Translator, name: str, type: Type, operands: list[ir.Value]) -> Value | None:

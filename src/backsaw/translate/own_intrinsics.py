@@ -11,6 +11,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Symbol, Value, immediate
 from backsaw.mir.ops import Field, Op
 from backsaw.translate.translator import Translator
+from backsaw.translate.use import Use
 
 
 def translate_own(t: Translator, op: Op, instruction: Instruction) -> None:
@@ -41,11 +42,17 @@ def translate_own(t: Translator, op: Op, instruction: Instruction) -> None:
 
 
 def translate_lowered(t: Translator, name: str, instruction: Instruction) -> bool:
-    """One that the target builds from other operations. Its table gives the types, result first, and a function."""
+    """One that the target builds from other operations.
+
+    Its table gives the types, result first, and a function; or else a `Handler`, which checks the types itself.
+    """
     module = t.target.lowered_intrinsics
     entry = import_module(module).INTRINSICS.get(name) if module else None
     if entry is None:
         return False
+    if callable(entry):
+        Use(t, name, instruction).translate_by(entry)
+        return True
     types: list[Type] = entry[0]
     if [instruction.type] + [operand.type for operand in instruction.operands[1:]] != types:
         raise Unsupported(f"llvm.{name} must have the type {types[0]} ({', '.join([one.name for one in types[1:]])})")

@@ -6,7 +6,6 @@ from typing import Final
 
 from backsaw.errors import Unsupported
 from backsaw.ir.code import Instruction
-from backsaw.mir.code import Value
 from backsaw.translate import fills, fixed_point, floating, lanes, queries
 from backsaw.translate.translator import Translator
 from backsaw.translate.use import Handler, Use
@@ -44,8 +43,4 @@ def translate_uncommon(t: Translator, name: str, instruction: Instruction) -> No
     if handler is None:
         reasons = [f": {reason}" for start, reason in _REASONS.items() if name.startswith(start)]
         raise Unsupported(f"the intrinsic llvm.{name} is not supported{reasons[0] if reasons else ' on this target'}")
-    results = handler(t, use)
-    if isinstance(results, Value):
-        t.define(instruction.result, results)
-    elif results is not None:
-        t.define_leaves(instruction.result, results)
+    use.translate_by(handler)

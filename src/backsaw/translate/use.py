@@ -34,6 +34,13 @@ class Use:
         assert self.instruction.call is not None
         return self.instruction.call.arguments[index].align or unstated
 
+    def translate_by(self, handler: Handler) -> None:
+        results = handler(self.t, self)
+        if isinstance(results, Value):
+            self.t.define(self.instruction.result, results)
+        elif results is not None:
+            self.t.define_leaves(self.instruction.result, results)
+
     def require(self, holds: bool, demand: str) -> None:
         if not holds:
             raise Unsupported(f"{self.instruction.operands[0].name}: {demand}")

@@ -33,6 +33,7 @@ class Assembly:
     assembler_shortens = False  # so "shorten" runs only for code that Backsaw encodes itself
     assembler_relaxes = False  # likewise for "relax"
     delay_slot = 0  # bytes that a later pass may add after each branch, call and return
+    code_flags = 0  # the processor's own, for each executable section
     type_sigil = "@"  # as in @function
     uses_cfi = True  # if not, CFI serves debuggers only, and `end_function` calls emit.exceptions.write_table
     pointer_encoding = 0x1B  # of addresses in call frame information: DW_EH_PE_pcrel | DW_EH_PE_sdata4

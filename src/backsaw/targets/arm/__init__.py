@@ -6,7 +6,7 @@ from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.mir.code import RegisterSet
 from backsaw.targets.arm import copies, legality, patterns
-from backsaw.targets.arm.abi import ArmAbi
+from backsaw.targets.arm.abi import ENTRY, NONSECURE, ArmAbi
 from backsaw.targets.arm.assembly import ArmAssembly
 from backsaw.targets.arm.atomics import ArmAtomics
 from backsaw.targets.arm.features import CPUS, core_of, features_of
@@ -28,7 +28,13 @@ def build(options: Options) -> Target:
     features = features_of(options)
     core = core_of(options, features)
     isa: Isa
-    if core.is_thumb1:
+    if core.is_baseline:
+        from backsaw.targets.arm import baseline, thumb1_patterns
+
+        isa = baseline.Baseline(core)
+        selection = thumb1_patterns.declare(isa, options.pic)
+        isa.add_patterns(selection, options.pic)
+    elif core.is_thumb1:
         from backsaw.targets.arm import thumb1, thumb1_patterns
 
         isa = thumb1.Thumb1(core)
@@ -39,7 +45,8 @@ def build(options: Options) -> Target:
     vfp = Vfp(isa) if core.vfp else None
     if vfp is not None:
         vfp.add_patterns(selection)
-    atomics, frames = ArmAtomics(isa), ArmFrames(isa, vfp, features)
+    atomics = baseline.BaselineAtomics(isa) if core.is_baseline else ArmAtomics(isa)
+    frames = ArmFrames(isa, vfp, features)
     rules = legality.declare(isa)
     atomics.add_rules(rules)
     saved = [LR, *SAVED, *(FLOAT_SAVED if vfp else [])]
@@ -68,6 +75,12 @@ def build(options: Options) -> Target:
     sjlj = Sjlj(frames, everything)
     target.intrinsics |= sjlj.intrinsics()
     _add_passes(target, isa, frames, sjlj)
+    if core.execute_only:
+        from backsaw.targets.arm.execute_only import forbid_literals
+
+        forbid_literals(target, isa, vfp)
+    target.convention_attributes = [ENTRY, NONSECURE]
+    target.lowered_intrinsics = f"{__name__}.intrinsics"
     target.meanings = f"{__name__}.meanings"
     return target
 

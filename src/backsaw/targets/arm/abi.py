@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, FLOAT, I32, VECTOR, Type
 from backsaw.legalize.calls import insert_bare_call
 from backsaw.legalize.legalizer import Legalizer
@@ -9,7 +10,7 @@ from backsaw.machine.hooks import Abi
 from backsaw.machine.target import Target
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Assignment, Call, Convention, Handler, Parameter, Piece, Placement, Route, Signature
-from backsaw.mir.code import RegisterSet, Symbol, Value
+from backsaw.mir.code import Instr, RegisterSet, Symbol, Value
 from backsaw.mir.function import Function
 from backsaw.mir.places import Places
 from backsaw.targets.arm import pseudos
@@ -19,6 +20,7 @@ from backsaw.targets.arm.registers import ARGUMENTS, IP, LR, D, S
 
 BASE_CONVENTION = "arm_aapcscc"  # which the __aeabi_ routines follow on every core
 THREAD_CONVENTION = "read_tp"  # of __aeabi_read_tp
+ENTRY, NONSECURE = "cmse_nonsecure_entry", "cmse_nonsecure_call"  # attributes, which end a convention's name
 _WITHOUT_VFP = (BASE_CONVENTION, "preserve_mostcc", "preserve_allcc")  # LLVM's save no more than C here
 
 
@@ -59,7 +61,12 @@ class ArmAbi(Abi):
         self.has_long_calls = has_long_calls
 
     def convention(self, target: Target, name: str) -> Convention:
+        name, _, attribute = name.partition(" ")
         convention, core = super().convention(target, name), self.isa.core
+        if attribute:
+            if not core.is_v8_m:
+                raise Unsupported(f"{attribute} (-mcmse) needs ARMv8-M, but the code is for {core.architecture}")
+            convention.clobbers = RegisterSet(convention.clobbers.registers)  # not C's own, so there are no tail calls
         if core.vfp and (name == "arm_aapcs_vfpcc" or (core.hard_float and name not in _WITHOUT_VFP)):
             convention.floats = S[:16]
         if name == THREAD_CONVENTION:
@@ -75,7 +82,12 @@ class ArmAbi(Abi):
         place = partial(self._place, bool(signature.convention.floats) and not signature.variadic)
         returning = Places(I32, signature.convention)
         result = place(returning, signature.result)
-        return None if returning.stack else Places(I32, signature.convention).assign(signature, result, place)
+        assignment = None if returning.stack else Places(I32, signature.convention).assign(signature, result, place)
+        if " " in signature.convention_name:
+            from backsaw.targets.arm.trustzone import restrict
+
+            restrict(signature, assignment, signature.convention_name.endswith(ENTRY))
+        return assignment
 
     def _place(self, uses_vfp: bool, places: Places, parameter: Parameter) -> Placement:
         leaves = parameter.leaves
@@ -111,13 +123,24 @@ class ArmAbi(Abi):
     def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Route:
         isa = self.isa
         is_direct = isinstance(callee, Symbol) and not self.has_long_calls
+        if call.signature.convention_name.endswith(NONSECURE):
+            from backsaw.targets.arm.trustzone import nonsecure_call
+
+            return Route(nonsecure_call(isa), [callee])
         if not tail:
             return Route(isa.bl if is_direct else isa.blx, [callee])
         if isinstance(callee, Symbol) and callee.source and callee.source.linkage == "extern_weak":
             is_direct = False  # if it stays undefined, the branch would become a no-op
-        if isinstance(isa, Wide):
+        if isinstance(isa, Wide) or (is_direct and isa.core.is_baseline):
             return Route(isa.tail if is_direct else isa.tail_register, [callee])
         return Route(isa.tail_register, [IP]).after(G.COPY, [IP], [callee])
+
+    def leave(self, b: Legalizer) -> Instr:
+        if not b.function.signature.convention_name.endswith(ENTRY):
+            return b.make(self.returning, [], [])
+        from backsaw.targets.arm.trustzone import entry_return
+
+        return b.make(entry_return(self.isa), [], [])
 
     def profile(self, b: Legalizer, routine: Symbol) -> None:
         if routine.name != "__gnu_mcount_nc":
@@ -127,5 +150,5 @@ class ArmAbi(Abi):
         insert_bare_call(b, b.make(pseudos.counting_call(self.isa, self.has_long_calls), [], [caller, routine]))
 
     def allows_tail_call(self, function: Function, callee: Value) -> bool:
-        """Thumb-1 has no jump that reaches another function, and cannot pop lr."""
-        return not self.isa.core.is_thumb1
+        """Thumb-1 cannot pop lr, and only ARMv8-M's baseline has a jump that reaches another function."""
+        return not self.isa.core.is_thumb1 or (self.isa.core.is_baseline and not function.frame.has_calls)

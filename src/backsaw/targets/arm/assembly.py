@@ -1,6 +1,7 @@
 """Jumps, and the directives and attributes that say which core the code is for."""
 
 from backsaw.emit.output import Output
+from backsaw.emit.sections import declare
 from backsaw.errors import Unsupported
 from backsaw.late.outlining.rules import Outlining
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
@@ -10,10 +11,22 @@ from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
 from backsaw.mir.unit import Unit
+from backsaw.targets.arm.abi import ENTRY
 from backsaw.targets.arm.attributes import describe_file, select_core
 from backsaw.targets.arm.isa import Isa
 from backsaw.targets.arm.registers import LR
 from backsaw.targets.arm.unwind import write_unwinding
+from backsaw.targets.platforms import is_bare_metal
+
+
+def _secure_name(function: Function) -> str:
+    """The linker gives a function with this second name a gateway, which then takes the first."""
+    return f"__acle_se_{function.symbol.name}" if ENTRY in function.source.attributes else ""
+
+
+def _is_indexed(function: Function) -> bool:
+    """As with GCC, firmware in C has no unwind index, for which its linker script may have no place."""
+    return function.unit.summary.any_unwinds() or not is_bare_metal(function.target.options.triple)
 
 
 class ArmAssembly(Assembly):
@@ -56,7 +69,7 @@ class ArmAssembly(Assembly):
     def far_jump(self, e: Emitter, to: Block) -> None:
         from backsaw.targets.arm.thumb1 import Thumb1
 
-        if isinstance(self.isa, Thumb1) and LR in e.function.frame.saved:
+        if isinstance(self.isa, Thumb1) and (self.core.is_baseline or LR in e.function.frame.saved):
             e.emit(self.isa.far_jump, to)
         else:
             super().far_jump(e, to)
@@ -72,7 +85,15 @@ class ArmAssembly(Assembly):
 
     def begin_function(self, out: Output, function: Function) -> None:
         if function.target is not function.unit.target:
+            if self.code_flags != function.unit.target.assembly.code_flags:
+                raise Unsupported("either all the functions of a module are execute-only, or none")
             self._select(out, function.target)
+        if entry := _secure_name(function):
+            declare(out, function.source, entry)
+            out.set_type(entry, "function")
+            out.text(".thumb_func")
+            out.set_bits(entry, value=1)
+            out.label(entry)
         if self.core.thumb:
             out.text(".thumb_func")
             out.set_bits(function.symbol.name, value=1)
@@ -80,15 +101,17 @@ class ArmAssembly(Assembly):
             out.text(".arm")
 
     def enter_function(self, out: Output, function: Function) -> None:
-        if function.target.options.exception_model != "sjlj":
+        if function.target.options.exception_model != "sjlj" and _is_indexed(function):
             out.text(".fnstart")
 
     def end_function(self, out: Output, function: Function) -> None:
+        if entry := _secure_name(function):
+            out.set_size(entry)
         if function.target.options.exception_model == "sjlj":
             from backsaw.emit.exceptions import write_sjlj_table
 
             write_sjlj_table(out, function)
-        else:
+        elif _is_indexed(function):
             write_unwinding(out, function)
         if function.target is not function.unit.target:
             self._select(out, function.unit.target)

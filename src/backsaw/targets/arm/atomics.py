@@ -21,7 +21,7 @@ from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa, pseudo
 
-_REPLACES = {G.SMIN: F.GT, G.SMAX: F.LT, G.UMIN: F.HI, G.UMAX: F.LO}
+REPLACES = {G.SMIN: F.GT, G.SMAX: F.LT, G.UMIN: F.HI, G.UMAX: F.LO}
 _PAIR_STEPS = {"add": ("add", "adc"), "sub": ("sub", "sbc"), "xchg": ()}
 _PAIR_STEPS |= {"and": ("and", "and"), "nand": ("and", "and"), "or": ("orr", "orr"), "xor": ("eor", "eor")}
 _ACQUIRING, _RELEASING = (ACQUIRE, ACQ_REL, SEQ_CST), (RELEASE, ACQ_REL, SEQ_CST)
@@ -35,8 +35,8 @@ class ArmAtomics(Exclusives):
         core = isa.core
         self.isa = isa
         self.register = isa.rd
-        has_exclusives = core.version >= 6 and not core.is_thumb1
-        has_all_sizes = has_exclusives and (core.version >= 7 or "k" in core.architecture)
+        has_exclusives = core.version >= 6 and (core.is_baseline or not core.is_thumb1)
+        has_all_sizes = has_exclusives and (core.version >= 7 or core.is_baseline or "k" in core.architecture)
         self.exclusive_sizes = [1, 2, 4] if has_all_sizes else [4] if has_exclusives else []
         self.widest = 8 if has_all_sizes and not core.is_microcontroller else 4
         self.has_sync_routines = not has_exclusives
@@ -86,11 +86,11 @@ class ArmAtomics(Exclusives):
 
     def _load_exclusive(self, access: Access) -> Op:
         is_ordered = self.isa.core.has_acquire_release and access.ordering in _ACQUIRING
-        return ordered.load(self.isa, access.size, True) if is_ordered else self.wide.ldrex[access.size]
+        return ordered.load(self.isa, access.size, True) if is_ordered else self.isa.ldrex[access.size]
 
     def _store_exclusive(self, access: Access) -> Op:
         is_ordered = self.isa.core.has_acquire_release and access.ordering in _RELEASING
-        return ordered.store(self.isa, access.size, True) if is_ordered else self.wide.strex[access.size]
+        return ordered.store(self.isa, access.size, True) if is_ordered else self.isa.strex[access.size]
 
     def load_linked(self, e: Emitter, result: Value, address: Value, access: Access) -> None:
         e.emit(self._load_exclusive(access), result, address, access=access)
@@ -123,7 +123,7 @@ class ArmAtomics(Exclusives):
 
     def choose(self, e: Emitter, op: Op, type: Type, result: Value, other: Value, scratch: Value) -> None:
         e.emit(self.isa.cmp, result, other)
-        e.emit(self.isa.when(self.isa.mov, _REPLACES[op]), result, other)
+        e.emit(self.isa.when(self.isa.mov, REPLACES[op]), result, other)
 
     def branch_unless_equal(self, e: Emitter, type: Type, a: Value, b: Value, to: Block) -> None:
         e.emit(self.isa.cmp, a, b)

@@ -5,13 +5,13 @@ from backsaw.mir.unit import Unit
 from backsaw.targets.arm.features import Core
 
 _SECTION = Section(".ARM.attributes", "", "0x70000003")
-_ARCHITECTURES = {"armv5t": 3, "armv5te": 4, "armv6": 6, "armv6kz": 7, "armv6t2": 8, "armv6k": 9, "armv6-m": 12}
-_ARCHITECTURES |= {"armv7-a": 10, "armv7-r": 10, "armv7-m": 10, "armv7e-m": 13, "armv8-r": 15}
+_ARCHITECTURES = {"armv4t": 2, "armv5t": 3, "armv5te": 4, "armv6": 6, "armv6kz": 7, "armv6t2": 8, "armv6k": 9}
+_ARCHITECTURES |= {"armv6-m": 12, "armv7-a": 10, "armv7-r": 10, "armv7-m": 10, "armv7e-m": 13, "armv8-r": 15}
 _ARCHITECTURES |= {"armv8-m.base": 16, "armv8-m.main": 17, "armv8.1-m.main": 21}
 _V8_A, _V9_A = 14, 22
 _CPU_TAG, _PROFILE_TAG, _A32_TAG, _THUMB_TAG, _FPU_TAG, _NEON_TAG, _WCHAR_TAG = 6, 7, 8, 9, 10, 12, 18
 _DENORMAL_TAG, _NUMBER_MODEL_TAG, _NEEDS_ALIGN_TAG, _KEEPS_ALIGN_TAG, _ENUM_TAG = 20, 23, 24, 25, 26
-_VFP_ARGUMENTS_TAG = 28
+_PRECISION_TAG, _VFP_ARGUMENTS_TAG, _UNALIGNED_TAG, _DIVIDE_TAG, _DSP_TAG = 27, 28, 34, 44, 46
 # For the architectures that start so, the assembler's name for each optional feature.
 _EXTENSIONS = {
     "armv6k": {"trustzone": "sec"},
@@ -62,15 +62,17 @@ def _core_attributes(core: Core, features: frozenset[str]) -> dict[int, int]:
     """What an assembler derives from `.arch` and `.fpu`."""
     architecture = core.architecture
     profile = architecture.partition("-")[2][:1].upper()
-    is_v8_m = core.is_microcontroller and core.has_acquire_release
     unit = 8 if core.vfp and "fp-armv8d16sp" in features else {0: 0, 2: 2, 3: 4, 4: 6}[core.vfp]
     return {
         _CPU_TAG: _ARCHITECTURES.get(architecture, _V9_A if architecture >= "armv9" else _V8_A),
         _PROFILE_TAG: ord(profile or "\0"),
         _A32_TAG: int(not core.is_microcontroller),
-        _THUMB_TAG: 3 if is_v8_m else 1 + core.has_thumb2,
+        _THUMB_TAG: 3 if core.is_v8_m else 1 + core.has_thumb2,
         _FPU_TAG: unit - (core.vfp >= 3 and "d32" in features),
         _NEON_TAG: int(core.has_neon),
+        _PRECISION_TAG: int(core.vfp > 0 and not core.has_doubles),
+        _DIVIDE_TAG: 2 * (core.divides and architecture in ("armv7-a", "armv7-r")),
+        _DSP_TAG: int(core.is_v8_m and core.has_dsp),
     }
 
 
@@ -79,6 +81,8 @@ def describe_file(out: Output, core: Core, unit: Unit) -> None:
     flags = unit.module.flags
     attributes = {_DENORMAL_TAG: 1, _NUMBER_MODEL_TAG: 3, _NEEDS_ALIGN_TAG: 1, _KEEPS_ALIGN_TAG: 1}
     attributes[_VFP_ARGUMENTS_TAG] = int(core.hard_float)
+    if core.allows_unaligned:
+        attributes[_UNALIGNED_TAG] = 1
     if flags.get("wchar_size") in (2, 4):
         attributes[_WCHAR_TAG] = int(flags["wchar_size"])
     if "min_enum_size" in flags:

@@ -22,11 +22,12 @@ _CPUS_BY_KIND = {
     _V7_VIRTUAL: "cortex-a7 cortex-a12 cortex-a15 cortex-a17 krait swift",
     "armv7-r": "cortex-r4",
     "armv7-r vfp3d16": "cortex-r4f cortex-r5 cortex-r7 cortex-r8",
-    "armv8-a neon fp-armv8": "cortex-a32 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 cyclone exynos-m3 kryo",
-    "armv8.2-a neon fp-armv8": """cortex-a55 cortex-a75 cortex-a76 cortex-a76ae cortex-a77 cortex-a78 cortex-a78ae
+    "armv8-a neon fp-armv8": "cyclone",
+    "armv8-a neon fp-armv8 crc": "cortex-a32 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 exynos-m3 kryo",
+    "armv8.2-a neon fp-armv8 crc": """cortex-a55 cortex-a75 cortex-a76 cortex-a76ae cortex-a77 cortex-a78 cortex-a78ae
         cortex-a78c cortex-x1 cortex-x1c exynos-m4 exynos-m5 neoverse-n1 neoverse-v1""",
-    "armv9-a neon fp-armv8": "cortex-a510 cortex-a710 neoverse-n2",
-    "armv8-r": "cortex-r52 cortex-r52plus",
+    "armv9-a neon fp-armv8 crc": "cortex-a510 cortex-a710 neoverse-n2",
+    "armv8-r crc": "cortex-r52 cortex-r52plus",
     "armv6-m": "cortex-m0 cortex-m0plus cortex-m1 sc000",
     "armv7-m": "cortex-m3 sc300",
     "armv7e-m vfp4d16sp": "cortex-m4",
@@ -42,7 +43,7 @@ IMPLIED |= {"vfp3d16sp": "vfp2sp", "vfp2sp": "fpregs", "fp-armv8": "vfp4 fp-armv
 IMPLIED |= {"fp-armv8d16": "vfp4d16 fp-armv8d16sp", "fp-armv8d16sp": "vfp4d16sp", "mve.fp": "mve fp-armv8d16sp"}
 IMPLIED |= {"vfp3sp": "vfp3d16sp", "vfp4sp": "vfp4d16sp", "fp-armv8sp": "fp-armv8d16sp", "mve": "dsp"}
 IMPLIED |= {"armv7ve": "hwdiv hwdiv-arm mp trustzone virtualization", "crypto": "aes sha2"}
-# Baseline v8-M is compiled as v6-M, and mainline as v7-M.
+# Baseline v8-M builds on v6-M, and mainline on v7-M.
 _VERSIONS_USED = {"armv8-m.base": 6, "armv8-m.main": 7, "armv8.1-m.main": 7}
 
 
@@ -60,11 +61,29 @@ class Core(NamedTuple):
     hard_float: bool  # the ABI passes floats in VFP registers
     allows_unaligned: bool
     uses_movt: bool
+    execute_only: bool
+
+    @property
+    def is_v8_m(self) -> bool:
+        return self.is_microcontroller and self.has_acquire_release
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.architecture == "armv8-m.base"
+
+    @property
+    def has_movw(self) -> bool:
+        return self.has_thumb2 or self.is_baseline
+
+    @property
+    def has_halfword_multiplies(self) -> bool:
+        """And `qadd` and `qsub`."""
+        return self.has_dsp if self.is_microcontroller else self.has_v5te
 
     @property
     def has_v5te(self) -> bool:
-        """`ldrd`, `strd`, `pld` and the halfword multiplies."""
-        return self.architecture != "armv5t"
+        """`ldrd`, `strd` and `pld`."""
+        return self.architecture not in ("armv4t", "armv5t")
 
     @property
     def has_acquire_release(self) -> bool:
@@ -94,11 +113,13 @@ def _wants_hard_float(options: Options) -> bool:
 
 def _architecture(options: Options, features: frozenset[str]) -> str:
     spellings = [name for name in features if name.startswith("armv")] or [options.triple.partition("-")[0]]
-    spellings += [name for name in features if re.fullmatch(r"v[5-9](te?|k|t2)?", name)]
+    spellings += [name for name in features if re.fullmatch(r"v[4-9](te?|k|t2)?", name)]
     found = [match.groups() for name in spellings if (match := re.search(r"v(\d)(.*)", name))]
     version, rest = max(found) if found else ("6", "kz") if _wants_hard_float(options) else ("5", "te")
     if version < "5":
-        raise Unsupported("ARM cores before ARMv5T are not supported")
+        if version != "4" or "t" not in rest:
+            raise Unsupported("ARM cores before ARMv4T are not supported")
+        return "armv4t"
     if version == "5":
         return "armv5te" if "e" in rest else "armv5t"
     if "m" in rest and version == "8":
@@ -127,6 +148,7 @@ def core_of(options: Options, features: frozenset[str]) -> Core:
     if _wants_hard_float(options) and not has_vfp and "soft-float" not in features:
         cause = "which the features turn off" if has_thumb2 or not thumb else "which Thumb-1 cannot use"
         raise Unsupported(f"the hard-float ABI needs VFP, {cause}; try -float-abi=soft")
+    is_baseline = architecture == "armv8-m.base"
     always_divides = version > 7 or (thumb and version == 7 and architecture != "armv7-a")
     return Core(
         architecture,
@@ -135,11 +157,12 @@ def core_of(options: Options, features: frozenset[str]) -> Core:
         has_thumb2,
         is_microcontroller,
         has_dsp=has_thumb2 and ("dsp" in features or "e-m" in architecture) if is_microcontroller else version >= 6,
-        divides=has_thumb2 and (always_divides or ("hwdiv" if thumb else "hwdiv-arm") in features),
+        divides=is_baseline or (has_thumb2 and (always_divides or ("hwdiv" if thumb else "hwdiv-arm") in features)),
         vfp=0 if not has_vfp else 4 if "vfp4d16sp" in features else 3 if "vfp3d16sp" in features else 2,
         has_doubles=has_vfp and "fp64" in features,
         has_neon=has_vfp and "neon" in features,
         hard_float=has_vfp and _wants_hard_float(options),
         allows_unaligned=version >= 6 + is_microcontroller and "strict-align" not in features,
-        uses_movt=has_thumb2 and "no-movt" not in features,
+        uses_movt=(has_thumb2 or is_baseline) and "no-movt" not in features,
+        execute_only="execute-only" in features,
     )

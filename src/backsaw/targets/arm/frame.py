@@ -5,14 +5,15 @@ from functools import lru_cache
 from backsaw.errors import Unsupported
 from backsaw.frame.hooks import SteppedFrames
 from backsaw.frame.prologue import move_stack_pointer
-from backsaw.frame.saves import describe_push, describe_saves, place_saves
+from backsaw.frame.saves import describe, describe_push, describe_saves, place_saves
 from backsaw.ir.types import I32
 from backsaw.machine.fixed import fixed_registers
 from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr, Register, RegisterSet, immediate
+from backsaw.mir.directives import def_cfa_offset
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
-from backsaw.mir.ops import LOADS, Op
+from backsaw.mir.ops import LOADS, RETURNS, Op
 from backsaw.mir.physical import units_read, units_written
 from backsaw.targets.arm.fields import NE
 from backsaw.targets.arm.isa import Isa
@@ -85,7 +86,7 @@ class ArmFrames(SteppedFrames):
             if register not in copies:
                 e.emit(self.isa.mov_immediate, register, 0)
         if copies and zero is None:  # the others hold results, or were not to be cleared
-            self._push(e, R[:2])
+            self.push(e, R[:2])
             e.emit(self.isa.mov_immediate, R[0], 0)
         for register in copies:
             if self.vfp is None:
@@ -95,7 +96,7 @@ class ArmFrames(SteppedFrames):
             else:
                 e.emit(self.vfp.to_single, register, zero or R[0])
         if copies and zero is None:
-            self._pop(e, R[:2])
+            self.pop(e, R[:2])
 
     def allows_shrink_wrapping(self, function: Function) -> bool:
         return not self.is_thumb1
@@ -120,10 +121,14 @@ class ArmFrames(SteppedFrames):
     def _thumb1_needs(self, function: Function, saved: set[Register], body_size: int) -> set[Register]:
         needs: set[Register] = set()
         endings = {block.instrs[-1].op for block in function.blocks}
-        if self.isa.table_jump in endings or function.target.assembly.size_of(function) > NEAR_CODE:
+        isa, frame = self.isa, function.frame
+        may_jump_far = isa.table_jump in endings or function.target.assembly.size_of(function) > NEAR_CODE
+        if may_jump_far and not isa.core.is_baseline:
             needs.add(LR)
-        frame = function.frame
-        pops_lr = bool(saved or needs) and bool(frame.reserved_top or frame.popped or self.isa.tail_register in endings)
+        leaves_oddly = any(op.flags & RETURNS and op is not isa.ret for op in endings) or (
+            isa.core.version < 5 and function.assignment is not None and R[3] in function.assignment.result_registers
+        )
+        pops_lr = bool(saved or needs) and bool(frame.reserved_top or frame.popped or leaves_oddly)
         return needs | {SCRATCH} if pops_lr or body_size > NEAR_STACK - 8 else needs
 
     def save(self, e: Emitter, depth: int) -> None:
@@ -131,7 +136,7 @@ class ArmFrames(SteppedFrames):
         move_stack_pointer(e, self, 0, reached, True)
         for group in (saves.first, saves.second):
             if group:
-                self._push(e, group)
+                self.push(e, group)
                 reached = describe_push(e, group, reached)
         if saves.doubles:
             assert self.vfp is not None
@@ -145,20 +150,29 @@ class ArmFrames(SteppedFrames):
             e.emit(self.vfp.pop, len(saves.doubles)).defs += [*saves.doubles, SP]
             depth = describe_push(e, saves.doubles, depth, is_pop=True)
         if saves.second:
-            self._pop(e, saves.second)
+            self.pop(e, saves.second)
             depth = describe_push(e, saves.second, depth, is_pop=True)
         if not saves.first:
             return depth
         popped = saves.first
         if leaving.op is isa.ret and not frame.reserved_top + frame.popped:
-            self._pop(e, [*popped[:-1], PC], isa.pop_and_return).args += leaving.args
-            return None
+            if isa.core.version >= 5:
+                self.pop(e, [*popped[:-1], PC], isa.pop_and_return).args += leaving.args
+                return None
+            if self.is_thumb1 and R[3] not in leaving.args:  # ARMv4T's `pop` cannot return to the other state
+                if popped[:-1]:
+                    self.pop(e, popped[:-1])
+                    describe_push(e, popped[:-1], depth, is_pop=True)
+                self.pop(e, [R[3]])
+                describe(e, def_cfa_offset(0))
+                e.emit(isa.return_through, R[3], *leaving.args)
+                return None
         if self.is_thumb1:  # which cannot pop lr
             popped = popped[:-1]
             e.emit(isa.stack_forms[isa.ldr][0], SCRATCH, SP, 4 * len(popped))
             e.emit(isa.mov, LR, SCRATCH)
             describe_saves(e, [LR], are_restored=True)
-        self._pop(e, popped)
+        self.pop(e, popped)
         return describe_push(e, popped, depth, is_pop=True)
 
     def epilogue(self, e: Emitter, leaving: Instr) -> None:
@@ -200,14 +214,14 @@ class ArmFrames(SteppedFrames):
             if frame.is_realigned:
                 self.isa.align_down(e, base_pointer, frame.align)
 
-    def _push(self, e: Emitter, registers: list[Register]) -> None:
+    def push(self, e: Emitter, registers: list[Register]) -> None:
         if self.is_thumb1 and registers[0] in HIGH_SAVED:
             for low, high in zip(LOW_SAVED, registers, strict=False):
                 e.emit(self.isa.mov, low, high)
             registers = LOW_SAVED[: len(registers)]
         e.emit(self.isa.push, mask_of(registers), *registers).defs.append(SP)
 
-    def _pop(self, e: Emitter, registers: list[Register], op: Op | None = None) -> Instr:
+    def pop(self, e: Emitter, registers: list[Register], op: Op | None = None) -> Instr:
         is_staged = self.is_thumb1 and registers[0] in HIGH_SAVED
         popped = LOW_SAVED[: len(registers)] if is_staged else registers
         instr = e.emit(op or self.isa.pop, mask_of(popped))
@@ -265,11 +279,11 @@ class ArmFrames(SteppedFrames):
                 scratch = next((one for one in usable if one.mask & dead), None)
                 borrowed = [] if scratch else [one for one in R[:4] if not one.mask & units_read(instr)][:2]
                 if borrowed:
-                    self._push(e, borrowed)
+                    self.push(e, borrowed)
                 offset += 4 * len(borrowed) if base is SP else 0
                 self._access_through(e, instr, scratch or borrowed[0], base, offset)
                 if borrowed:
-                    self._pop(e, borrowed)
+                    self.pop(e, borrowed)
 
 
 def _dead_units(instrs: list[Instr]) -> int:

@@ -1,6 +1,6 @@
 """The 32-bit instructions. Each is declared once, with its A32 encoding first and its Thumb-2 encoding second."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from backsaw.ir.types import I32
 from backsaw.mir.code import Value
@@ -20,9 +20,7 @@ from backsaw.targets.arm.fields import (
     with_sign,
 )
 from backsaw.targets.arm.isa import Isa
-from backsaw.targets.arm.registers import IP, SP
-
-T = TypeVar("T")
+from backsaw.targets.arm.registers import IP, LR, SP
 
 BINARY = {"and": (0, 0), "eor": (1, 4), "sub": (2, 13), "rsb": (3, 14), "add": (4, 8), "adc": (5, 10), "sbc": (6, 11)}
 BINARY |= {"orr": (12, 2), "bic": (14, 1), "orn": (-1, 3)}
@@ -73,17 +71,15 @@ class Wide(Isa):
         else:
             self._a32_control()
 
-    def pick(self, a32: T, thumb: T) -> T:
-        return thumb if self.thumb else a32
-
     def _op(self, syntax: str, defs: list[Field], args: list[Field], a32: int, thumb: int, flags: int = 0) -> Op:
         return self.declare(Op(syntax, defs, args, thumb if self.thumb else ALWAYS | a32, flags))
 
     def _with_flags(self, name: str, operands: str, defs: list[Field], args: list[Field], bits: int) -> Op:
         """Declares the instruction, and the form that sets the flags."""
         is_constant = not any(field.is_register for field in args)
-        plain = self.declare(Op(f"{name}{self.w} {operands}", defs, args, bits, CHEAP if is_constant else 0))
-        setting = Op(f"{name}s{self.w} {operands}", defs, args, bits | SETS_FLAGS)
+        w = "" if name in ("adc", "sbc", "orn") and not args[1].is_register else self.w  # LLVM's assembler takes none
+        plain = self.declare(Op(f"{name}{w} {operands}", defs, args, bits, CHEAP if is_constant else 0))
+        setting = Op(f"{name}s{w} {operands}", defs, args, bits | SETS_FLAGS)
         self.flags.recording[plain] = self.declare(setting, sets_flags=True)
         if name in ("adc", "sbc"):
             self.flags.readers |= {plain, setting}
@@ -118,14 +114,8 @@ class Wide(Isa):
         add = self.alu("add", "imm")
         self.stack_address = self.declare(Op(add.syntax, add.defs, add.args, add.bits, CHEAP))
         self.addressing.steps = {add: 1, self.alu("sub", "imm"): -1}
-        sixteen = [*self.twelve, (12, 4, 16)]
-        mode, number = self.pick(("", 43), ("THM_", 47))
-        lower = Relocation(f"{mode}MOVW_ABS_NC", number, ":lower16:{}", origin=0)
-        upper = Relocation(f"{mode}MOVT_ABS", number + 1, ":upper16:{}", shift=16, stored_like=lower, origin=0)
-        low, high = (Field("imm", sixteen, low=0, high=0xFFFF, relocations=[half]) for half in (lower, upper))
         self.same = Field("same", type=self.rd.type, tied=0)
-        self.movw = self._op("movw {rd}, #{imm}", [self.rd], [low], 0x03000000, 0xF2400000, CHEAP)
-        self.movt = self._op("movt {rd}, #{imm}", [self.rd], [self.same, high], 0x03400000, 0xF2C00000)
+        self.declare_halves(self.rd)
 
     def alu(self, name: str, form: str) -> Op:
         """`form` is one of the `operands`."""
@@ -282,13 +272,17 @@ class Wide(Isa):
         self.bl = declare("bl {label}", [label("CALL", 28)], 0xEB000000, CALLS)
         self.tail = declare("b {label}", [near], 0xEA000000, CALLS | RETURNS | STOPS)
         self.predication.allowed.add(self.tail)
-        self.blx = declare("blx {rm}", [rm], 0xE12FFF30, CALLS)
+        if self.core.version >= 5:
+            self.blx = declare("blx {rm}", [rm], 0xE12FFF30, CALLS)
+        else:
+            callee = rm.but(registers=~(1 << LR.number))
+            self.blx = declare("mov lr, pc\nbx {rm}", [callee], 0xE1A0E00F_E12FFF10, CALLS, 8)
         self.bx = declare("bx {rm}", [rm], 0xE12FFF10, EFFECTS | STOPS)
         self.jump_register = declare("bx {rm}", [rm], 0xE12FFF10, BRANCHES | STOPS)
         self.tail_register = declare("bx {rm}", [rm.but(registers=0xF | 1 << IP.number)], 0xE12FFF10, self.tail.flags)
         self.ret = self._op("bx lr", [], [], 0x012FFF1E, 0, RETURNS | STOPS)
         self.udf = declare(".inst 0xe7ffdefe", [], 0xE7FFDEFE, EFFECTS)
-        self.bkpt = declare("bkpt #0", [], 0xE1200070, EFFECTS)
+        self.bkpt = declare("bkpt #0", [], 0xE1200070, EFFECTS) if self.core.version >= 5 else self.udf
         scratch, index = Field("rd", [(0, 4, 44), (0, 4, 0)], type=rm.type), register("rm", 32)
         syntax = "ldr {rd}, [pc, {rm}, lsl #2]\nadd pc, pc, {rd}"
         self.table_jump = Op(syntax, [scratch], [index], 0xE79F0100_E08FF000, BRANCHES | STOPS, size=8)
@@ -301,21 +295,12 @@ class Wide(Isa):
                 Op(syntax, defs, args, self.pick(a32, thumb), LOADS | STORES | EFFECTS), conditional=False
             )
 
+        self.declare_exclusives()
         rn, stored = self.rn, register("rt", self.pick(0, 12))
-        self.ldrex: dict[int, Op] = {}
-        self.strex: dict[int, Op] = {}
-        for size, suffix, a32, load, store in [
-            (1, "b", 0xE1C00F90, 0xE8D00F4F, 0xE8C00F40),
-            (2, "h", 0xE1E00F90, 0xE8D00F5F, 0xE8C00F50),
-            (4, "", 0xE1800F90, 0xE8500F00, 0xE8400000),
-        ]:
-            status = register("rd", self.pick(12, 8 if size == 4 else 0)).but(early=True)
-            self.ldrex[size] = declare(f"ldrex{suffix} {{rd}}, [{{rn}}]", [self.rt], [rn], a32 | 0x10000F, load)
-            self.strex[size] = declare(f"strex{suffix} {{rd}}, {{rt}}, [{{rn}}]", [status], [stored, rn], a32, store)
-        status, pair = register("rd", self.pick(12, 0)), [stored.but(registers=self.pair[0].registers), self.pair[1]]
+        status = register("rd", self.pick(12, 0)).but(early=True)
+        pair = [stored.but(registers=self.pair[0].registers), self.pair[1]]
         self.ldrex[8] = declare("ldrexd {rd}, {second}, [{rn}]", self.pair, [rn], 0xE1B00F9F, 0xE8D0007F)
         self.strex[8] = declare("strexd {rd}, {rt}, {second}, [{rn}]", [status], [*pair, rn], 0xE1A00F90, 0xE8C00070)
-        self.clrex = declare("clrex", [], [], 0xF57FF01F, 0xF3BF8F2F)
         self.dmb = declare("dmb ish", [], [], 0xF57FF05B, 0xF3BF8F5B)
         self.old_barrier = declare("mcr p15, 0, {rd}, c7, c10, 5", [], [self.rt], 0xEE070FBA, 0xEE070FBA)
 

@@ -5,7 +5,7 @@ handler saves those that it changes below its ordinary saves, and its return res
 
     push {r11, lr}
     push {r0, r1, r2, r3, r12}
-    vmrs r12, fpscr; str r12, [sp, #-4]!
+    vmrs r12, fpscr; str r12, [sp, #-4]!; mov r12, #0; vmsr fpscr, r12
     vpush {d0-d7}; vpush {d16-d31}
     ...
     subs pc, lr, #4
@@ -15,6 +15,7 @@ import re
 from functools import cache
 
 from backsaw.errors import Unsupported
+from backsaw.frame.handlers import instructions
 from backsaw.frame.saves import describe, describe_push
 from backsaw.ir.types import I32
 from backsaw.machine.target import Target
@@ -103,7 +104,7 @@ class HandlerFrames(ArmFrames):
         wanted = function.target.options.frame_pointer or function.source.attributes.get("frame-pointer")
         if body_size or frame.has_calls or frame.is_dynamic or LR in frame.saved or wanted == "all":
             return
-        instrs = [instr for block in function.blocks for instr in block.instrs]
+        instrs = list(instructions(function))
         if not any((units_read(instr) | units_written(instr)) & self.frame_pointer.mask for instr in instrs):
             frame.is_realigned = frame.needs_frame_pointer = False
             frame.saved = [one for one in frame.saved if one is not self.frame_pointer]
@@ -112,7 +113,7 @@ class HandlerFrames(ArmFrames):
         extra.has_status, extra.doubles = False, []
         if self.vfp is None or not function.callee_saved.overlaps(D[0]):
             return
-        instrs = [instr for block in function.blocks for instr in block.instrs]
+        instrs = list(instructions(function))
         is_unknown = function.frame.has_calls or any(map(_hides_floats, instrs))
         extra.has_status = is_unknown or any(
             (units_read(instr) | units_written(instr)) & ~_CORE_UNITS or "fpscr" in instr.op.syntax for instr in instrs
@@ -136,13 +137,16 @@ class HandlerFrames(ArmFrames):
         extra = e.function.record(ScratchSaves)
         depth -= e.function.record(Saves).others
         if extra.words:
-            self._push(e, extra.words)
+            self.push(e, extra.words)
             depth = describe_push(e, extra.words, depth)
         if extra.has_status:
             assert isinstance(self.isa, Wide)
             e.emit(READ_CONTROL, IP)
             e.emit(self.isa.addressing.before[self.isa.str_], SP, IP, SP, -4)
             depth = _moved(e, depth + 4)
+            if not self.isa.core.is_microcontroller:  # which loads its own modes for a handler
+                e.emit(self.isa.mov_immediate, IP, 0)
+                e.emit(WRITE_CONTROL, IP)
         for numbers in extra.doubles:
             e.put(stack_doubles(numbers, False), [SP], [])
             depth = _moved(e, depth + 8 * len(numbers))
@@ -158,7 +162,7 @@ class HandlerFrames(ArmFrames):
             depth = _moved(e, depth - 4)
             e.emit(WRITE_CONTROL, IP)
         if extra.words:
-            self._pop(e, extra.words)
+            self.pop(e, extra.words)
             depth = describe_push(e, extra.words, depth, is_pop=True)
         return super().restore(e, depth, leaving)
 

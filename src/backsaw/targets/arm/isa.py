@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from backsaw.ir.types import I32
 from backsaw.late.flags import Flags
@@ -11,11 +12,13 @@ from backsaw.late.shorten import Shortening
 from backsaw.mir.code import Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.encoding import TableForm
-from backsaw.mir.ops import BRANCHES, CALLS, STOPS, Field, Op
+from backsaw.mir.ops import BRANCHES, CALLS, CHEAP, EFFECTS, LOADS, STOPS, STORES, Field, Op
 from backsaw.mir.relocations import INTERNAL, RELATIVE, Relocation
 from backsaw.select.addresses import Addressing
 from backsaw.targets.arm.features import Core
-from backsaw.targets.arm.fields import CONDITIONS, EQ, GE, HS, LO, LT, MI, NE, PL, VC, VS, anything
+from backsaw.targets.arm.fields import CONDITIONS, EQ, GE, HS, LO, LT, MI, NE, PL, VC, VS, anything, register
+
+T = TypeVar("T")
 
 # What a test against zero becomes when an arithmetic instruction has set the flags, and V may be set.
 AFTER_ARITHMETIC = {EQ: EQ, NE: NE, MI: MI, PL: PL, LT: MI, GE: PL}
@@ -33,6 +36,12 @@ def pseudo(
 ) -> Op:
     operands = ", ".join([f"{{{field.name}}}" for field in [*defs, *args]])
     return Op(f"{name} {operands}", defs, args, flags=flags, size=size, expand=expand)
+
+
+class Saturation:
+    """A function that sets the Q flag on purpose, or reads it, gets no other instruction that may set it."""
+
+    is_watched = False
 
 
 class Isa(ABC):
@@ -60,8 +69,10 @@ class Isa(ABC):
     blx: Op
     bx: Op
     jump_register: Op
+    tail: Op  # not in Thumb-1
     tail_register: Op
     ret: Op
+    return_through: Op  # a register, in ARMv4T's Thumb
     push: Op
     pop: Op
     pop_and_return: Op
@@ -81,7 +92,11 @@ class Isa(ABC):
         self.predication = Predication(self._like_branch, 0.75 if core.thumb else 0.0)
         self.condition_of: dict[Op, int] = {}  # of each instruction that needs an IT in Thumb
         self.stack_forms: dict[Op, list[Op]] = {}  # accesses that differ only in the bases they take
+        self.build_literal: Callable[[Emitter, Value, Value], None] | None = None  # where code holds no data
         self._conditional: dict[tuple[Op, int], Op] = {}
+
+    def pick(self, a32: T, thumb: T) -> T:
+        return thumb if self.core.thumb else a32
 
     @abstractmethod
     def add_constant(self, e: Emitter, to: Value, base: Value, number: int) -> None:
@@ -129,12 +144,45 @@ class Isa(ABC):
         load.args[0].relocations[""] = relocation
 
         def expand(e: Emitter, instr: Instr) -> None:
-            e.emit(load, instr.result, e.function.symbol).detail = Literal(instr.args[0])
+            if self.build_literal is None:
+                e.emit(load, instr.result, e.function.symbol).detail = Literal(instr.args[0])
+            else:
+                self.build_literal(e, instr.result, instr.args[0])
 
         self.declare(load)
         made = pseudo(f"{load.name}=", load.defs, [anything], expand)
         made.means = anything if load.defs[0].type is I32 else None
         return made
+
+    def declare_halves(self, rd: Field) -> None:
+        sixteen = [*self.pick([(0, 12, 0)], [(0, 8, 0), (8, 3, 12), (11, 1, 26)]), (12, 4, 16)]
+        mode, number = self.pick(("", 43), ("THM_", 47))
+        lower = Relocation(f"{mode}MOVW_ABS_NC", number, ":lower16:{}", origin=0)
+        upper = Relocation(f"{mode}MOVT_ABS", number + 1, ":upper16:{}", shift=16, stored_like=lower, origin=0)
+        low, high = (Field("imm", sixteen, low=0, high=0xFFFF, relocations=[half]) for half in (lower, upper))
+        same = Field("same", type=I32, tied=0)
+        self.movw = self.declare(Op("movw {rd}, #{imm}", [rd], [low], self.pick(0xE3000000, 0xF2400000), CHEAP))
+        self.movt = self.declare(Op("movt {rd}, #{imm}", [rd], [same, high], self.pick(0xE3400000, 0xF2C00000)))
+
+    def declare_exclusives(self) -> None:
+        """Up to a word, by size."""
+
+        def declare(syntax: str, defs: list[Field], args: list[Field], a32: int, thumb: int) -> Op:
+            op = Op(syntax, defs, args, self.pick(a32, thumb), LOADS | STORES | EFFECTS)
+            return self.declare(op, conditional=False)
+
+        rn, loaded, stored = register("rn", 16), register("rd", 12), register("rt", self.pick(0, 12))
+        self.ldrex: dict[int, Op] = {}
+        self.strex: dict[int, Op] = {}
+        for size, suffix, a32, load, store in [
+            (1, "b", 0xE1C00F90, 0xE8D00F4F, 0xE8C00F40),
+            (2, "h", 0xE1E00F90, 0xE8D00F5F, 0xE8C00F50),
+            (4, "", 0xE1800F90, 0xE8500F00, 0xE8400000),
+        ]:
+            status = register("rd", self.pick(12, 8 if size == 4 else 0)).but(early=True)
+            self.ldrex[size] = declare(f"ldrex{suffix} {{rd}}, [{{rn}}]", [loaded], [rn], a32 | 0x10000F, load)
+            self.strex[size] = declare(f"strex{suffix} {{rd}}, {{rt}}, [{{rn}}]", [status], [stored, rn], a32, store)
+        self.clrex = declare("clrex", [], [], 0xF57FF01F, 0xF3BF8F2F)
 
     def when(self, op: Op, condition: int) -> Op:
         """The form of `op` that runs only if the condition holds. In an IT block a 16-bit one sets no flags."""

@@ -35,7 +35,8 @@ def declare(isa: Isa) -> Rules:
         (G.SDIV, core.divides),
         (G.UDIV, core.divides),
     ]
-    optional += [(op, not core.is_thumb1) for op in (G.SELECT, G.CTLZ, G.UMUL_PAIR, G.SMUL_PAIR)]
+    optional += [(op, not core.is_thumb1) for op in (G.SELECT, G.UMUL_PAIR, G.SMUL_PAIR)]
+    optional += [(G.CTLZ, core.version >= 5 and not core.is_thumb1)]
     optional += [(G.SMULH, core.has_dsp and not core.is_thumb1)]
     rules.of(*[op for op, is_present in optional if is_present]).legal_for(I32)
     rules.of(*G.INTEGER_COMPARISONS[2:]).custom_for(I64, carries.order_pairs)
@@ -115,7 +116,7 @@ def _shift_pair(isa: Isa, b: Legalizer, instr: Instr) -> Value | list[Value]:
 def _jump_table(isa: Isa, b: Legalizer, instr: Instr) -> list[Value] | None:
     table = instr.detail
     assert isinstance(table, JumpTable)
-    if len(table.entries) > LONGEST_INLINE_TABLE:
+    if len(table.entries) > LONGEST_INLINE_TABLE or isa.core.execute_only:
         return b.default(instr)
     table.inline = True
     b.build_many(isa.table_jump, [I32] * len(isa.table_jump.defs), instr.args, None, table)

@@ -31,7 +31,7 @@ from backsaw.targets.arm import conditions, pseudos
 from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS
 from backsaw.targets.arm.fields import chunks
 from backsaw.targets.arm.instructions import Wide, bit_field
-from backsaw.targets.arm.isa import Isa
+from backsaw.targets.arm.isa import Isa, Saturation
 
 low_mask = constant.where(lambda value: value.number > 0 and is_power_of_two(value.number + 1))
 EXTENSIONS = [("uxtb", G.AND, 0xFF), ("uxth", G.AND, 0xFFFF), ("sxtb", G.SEXT_INREG, 8), ("sxth", G.SEXT_INREG, 16)]
@@ -114,7 +114,8 @@ def _arithmetic(p: Patterns, isa: Wide) -> None:
     for generic, name in [(G.AND, "bic"), (G.OR, "orn")][: 1 + isa.thumb]:
         p.select(generic(variable(x), G.XOR(y, -1).even_if_shared()), isa.alu(name, "reg")(x, y))
     p.select_each({G.CTLZ: isa.unary["clz"], G.BITREVERSE: isa.unary["rbit"], G.BSWAP: isa.unary["rev"]})
-    p.select(G.EQ(x, 0), isa.alu("mov", "lsr")(isa.unary["clz"](x), 5))
+    if isa.core.version >= 5:
+        p.select(G.EQ(x, 0), isa.alu("mov", "lsr")(isa.unary["clz"](x), 5))
     p.select(G.SLT(x, 0), isa.alu("mov", "lsr")(x, 31))
 
 
@@ -144,7 +145,7 @@ def _multiplies(p: Patterns, isa: Wide) -> None:
         p.select(G.MUL(G.SEXT_INREG(x, 16), y.where(within(signed=16))), isa.smulbb(x, y))
         halves = G.MUL(G.SEXT_INREG(x, 16), G.SEXT_INREG(y, 16))
         p.select(halves, isa.smulbb(x, y))
-        p.select(G.ADD(z, halves), isa.smlabb(x, y, z))
+        p.select(G.ADD(z, halves), isa.smlabb(x, y, z), lambda m: not m.function.record(Saturation).is_watched)
 
 
 def _near_power(sign: int, excess: int) -> tuple[Field, Computed]:

@@ -42,7 +42,7 @@ def relative_address(isa: Isa, modifier: str = "") -> Op:
 
 
 @cache
-def two_halves(isa: Wide) -> Op:
+def two_halves(isa: Isa) -> Op:
     def expand(e: Emitter, instr: Instr) -> None:
         result, value = instr.result, instr.args[0]
         if isinstance(value, Symbol):

@@ -8,6 +8,7 @@ ROWS = [
     Row(CONVENTION, HONOURED, "arm_aapcscc arm_aapcs_vfpcc", "__attribute__((pcs))"),
     Row(ATTRIBUTE, HONOURED, "interrupt", "__attribute__((interrupt))"),
     Row(ATTRIBUTE, HONOURED, "save-fp", "__attribute__((interrupt_save_fp))"),
+    Row(ATTRIBUTE, HONOURED, "cmse_nonsecure_call cmse_nonsecure_entry", "-mcmse"),
     Row(MODULE_FLAG, HONOURED, "min_enum_size wchar_size", "-fshort-enums, -fshort-wchar"),
     Row(EXCEPTION_MODEL, HONOURED, "arm sjlj"),
     Row(EXCEPTION_MODEL, WARNED, "dwarf", "-fdwarf-exceptions", "the tables are the EHABI's"),
@@ -15,16 +16,18 @@ ROWS = [
         FEATURE,
         HONOURED,
         """+armv* +v4t +v5* +v6* +v7* +v8* +v9* +thumb-mode +soft-float +vfp2* +vfp3* +vfp4* +fp-armv8* +fp64 +fpregs
-        +neon +dsp +hwdiv +hwdiv-arm +strict-align +no-movt +acquire-release +atomics-32""",
+        +neon +crc +dsp +hwdiv +hwdiv-arm +strict-align +no-movt +acquire-release +atomics-32""",
     ),
     Row(FEATURE, HONOURED, "+reserve-r*", "-ffixed-r9"),
+    Row(FEATURE, HONOURED, "+execute-only", "-mexecute-only, -mpure-code"),
+    Row(FEATURE, HONOURED, "+8msecext +fix-cmse-cve-2021-35465", "-mcmse"),
     Row(FEATURE, HONOURED, "+long-calls", "-mlong-calls"),
     Row(FEATURE, HONOURED, "+read-tp-*", "-mtp"),
     Row(FEATURE, HONOURED, "+aapcs-frame-chain +aapcs-frame-chain-leaf", "-mframe-chain"),
     Row(
         FEATURE,
         HARMLESS,
-        """+8msecext +aes +bf16 +cde* +clrbhb +crc +crypto +d32 +dfb +dotprod +fp16 +fp16fml +fpregs16 +fpregs64
+        """+aes +bf16 +cde* +clrbhb +crypto +d32 +dfb +dotprod +fp16 +fp16fml +fpregs16 +fpregs64
         +fullfp16 +i8mm +iwmmxt* +lob +mp +mve +mve.fp +pacbti +perfmon +ras +sb +sha2 +trustzone +virtualization""",
         note="instructions that only inline assembly uses",
     ),
@@ -49,10 +52,9 @@ ROWS = [
     Row(
         FEATURE,
         HARMLESS,
-        "+fix-cmse-cve-2021-35465 +fix-cortex-a57-aes-1742098 +harden-sls-nocomdat +no-bti-at-return-twice",
+        "+fix-cortex-a57-aes-1742098 +harden-sls-nocomdat +no-bti-at-return-twice",
         note="they concern code that Backsaw never writes",
     ),
-    Row(FEATURE, REFUSED, "+execute-only", "-mexecute-only", "constants and jump tables lie among the instructions"),
     Row(FEATURE, REFUSED, "+harden-sls-blr +harden-sls-retbr", "-mharden-sls"),
     Row(FEATURE, REFUSED, "+big-endian-instructions +nacl-trap"),
 ]

@@ -151,14 +151,19 @@ class Narrow:
         self.branches = isa.declare_branches("", branch_target([(1, 8, 0)]), 0xD000, 8, size=2)
         isa.mov, isa.add_pc = self.mov, self.add_pc
         isa.bl = isa.declare_control("bl {label}", [far_label("THM_CALL", 10)], 0xF000D000, CALLS)
-        isa.blx = declare("blx {rm}", [any_rm], 0x4780, CALLS)
+        if isa.core.version >= 5:
+            isa.blx = declare("blx {rm}", [any_rm], 0x4780, CALLS)
+        else:  # only `bl` makes a return address that says Thumb
+            callee = low_register("rm", 35)
+            isa.blx = isa.declare_control("b .+4\nbx {rm}\nbl .-2", [callee], 0xE000_4700_F7FFFFFD, CALLS, 8)
+            isa.return_through = declare("bx {rm}", [any_rm], 0x4700, RETURNS | STOPS)
         isa.bx = declare("bx {rm}", [any_rm], 0x4700, EFFECTS | STOPS)
         isa.jump_register = declare("mov pc, {rm}", [any_rm], 0x4687, BRANCHES | STOPS)
         unsaved = any_rm.but(registers=0xF | 1 << IP.number)
         isa.tail_register = declare("bx {rm}", [unsaved], 0x4700, CALLS | RETURNS | STOPS)
         isa.ret = isa.declare(_op("bx lr", [], [], 0x4770, RETURNS | STOPS))
         isa.udf = declare(".inst.n 0xdefe", [], 0xDEFE, EFFECTS)
-        isa.bkpt = declare("bkpt #0", [], 0xBE00, EFFECTS)
+        isa.bkpt = declare("bkpt #0", [], 0xBE00, EFFECTS) if isa.core.version >= 5 else isa.udf
 
 
 class Thumb1(Isa):

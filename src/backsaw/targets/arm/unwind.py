@@ -3,7 +3,6 @@
 from functools import cache, lru_cache
 
 from backsaw.emit import exceptions
-from backsaw.emit.function import needs_unwinding
 from backsaw.emit.output import HERE, Output, Section, uleb128
 from backsaw.mir.code import Register, Symbol
 from backsaw.mir.exceptions import begin_name, has_table
@@ -62,7 +61,7 @@ def _steps(function: Function) -> list[tuple[str, bytes]]:
 def write_unwinding(out: Output, function: Function) -> None:
     """After the function's code."""
     personality = function.unit.symbol(function.source.personality) if has_table(function) else None
-    steps = _steps(function) if needs_unwinding(function) else None
+    steps = _steps(function) if function.source.needs_unwinding else None
     if not out.is_text:
         _write_index(out, function, None if steps is None else b"".join([code for _, code in steps[::-1]]), personality)
         return

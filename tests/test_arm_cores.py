@@ -1,0 +1,105 @@
+"""The oldest and the smallest cores, and execute-only code."""
+
+import io
+import re
+from dataclasses import replace
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+import backsaw
+from tests.harness.build import PROGRAMS, RUNTIME
+from tests.test_arm import SAMPLES, compare_idioms
+from tests.test_programs import directive
+
+SHF_ARM_PURECODE = 0x20000000
+QUICK = ["idioms", "switches.c"]
+ATOMICS = ["threads.c", *[path.name for path in sorted(PROGRAMS.glob("subword-*"))], "word-cmpxchg-dirty-operand.ll"]
+OTHERS = """calls.c floats.c globals.c varargs.c computed-goto.c long-branch-both-ways.c big-frame-register-pressure.c
+    jump-table-between-constants.c allocas.c tail-calls.c bit-count-odd-width.ll must-tail.ll"""
+OTHERS = OTHERS.split()
+
+
+def run(build, program, cflags=""):
+    if program == "idioms":
+        compare_idioms(build, build.machine.triple, 20)
+    elif all(map(build.machine.supports, directive(program, "needs").split())):
+        build.run(build.link(build.compile(PROGRAMS / program, f"{cflags} {directive(program, 'cflags')}")))
+
+
+def programs(names, quick, more=()):
+    return pytest.mark.cases(
+        choose=lambda machine, sweep: [*quick, *[*OTHERS, *more] * sweep] if machine.name in names else []
+    )
+
+
+@programs(["thumbv6m"], [*QUICK, "threads.c", "subword-signed-min-max-dirty-operand.ll"], ATOMICS)
+def test_baseline(build, case):
+    build.machine = replace(build.machine, triple="thumbv8m.base-linux-gnueabi", qemu="qemu-arm -cpu max", pic=False)
+    build.filetype = ["obj", "asm"][len(case) % 2]
+    run(build, case)
+
+
+def test_baseline_has_its_own_instructions():
+    module = """declare void @g(i32)
+    define void @f(i32 %a, i32 %b, ptr %p) {
+      %zero = icmp eq i32 %a, 0
+      br i1 %zero, label %done, label %work
+    work:
+      %q = sdiv i32 4660, %a
+      %old = atomicrmw add ptr %p, i32 %q seq_cst
+      br label %done
+    done:
+      tail call void @g(i32 %b)
+      ret void
+    }"""
+    text = backsaw.compile(module, triple="thumbv8m.base-none-eabi")
+    assert {"cbz", "movw", "sdiv", "ldaex", "stlex", "b.w"} <= set(text.split())
+
+
+@programs(["arm", "thumb", "thumbv6m"], ["floats.c", "switches.c", "globals.c"], ["idioms", "thread-locals.c"])
+def test_execute_only(build, case):
+    machine = build.machine
+    build.machine = replace(machine, llc=f"{machine.llc} -mattr=+execute-only", pic=False)
+    build.filetype = ["obj", "asm"][len(case) % 2]
+    if case == "thread-locals.c":
+        return run(build, case, "-ftls-model=local-exec")
+    run(build, case)
+    file = ELFFile(io.BytesIO(next(build.folder.glob("*.o")).read_bytes()))
+    code = {number for number, section in enumerate(file.iter_sections()) if section["sh_flags"] & 4}
+    assert all(file.get_section(number)["sh_flags"] & SHF_ARM_PURECODE for number in code)
+    symbols = file.get_section_by_name(".symtab").iter_symbols()
+    assert [symbol for symbol in symbols if symbol.name.startswith("$d") and symbol["st_shndx"] in code] == []
+
+
+@pytest.mark.parametrize(
+    ("triple", "model", "message"),
+    [("thumbv7m-none-eabi", "pic", "position-independent"), ("armv6-none-eabi", "static", "Thumb-2 or the M profile")],
+)
+def test_execute_only_refusals(triple, model, message):
+    with pytest.raises(backsaw.CompileError, match=message):
+        backsaw.compile("", triple=triple, features="+execute-only", pic=model == "pic")
+
+
+@pytest.mark.cases(
+    choose=lambda machine, sweep: [
+        f"{version}:{name}"
+        for version in ["v4t", "v5t"][: 1 + sweep]
+        for name in ["old-cores.c", *[*OTHERS, "switches.c"] * sweep]
+        if machine.name in ("armv6", "thumb1")
+    ]
+)
+def test_old_cores(build, case):
+    """Debian's Linux libraries need ARMv5TE, so these programs take newlib's, which are in ARM state."""
+    version, name = case.split(":")
+    triple = re.sub("v6.*", f"{version}-none-eabi", build.machine.triple)
+    cpu = "ti925t" if version == "v4t" else "arm926"
+    changes = {"toolchain": "arm-none-eabi", "gcc": "", "qemu": f"qemu-arm -cpu {cpu}", "libc": "bare", "pic": False}
+    build.machine = replace(build.machine, triple=triple, **changes)
+    build.filetype = ["obj", "asm"][build.level // 2]
+    source = SAMPLES / name if name == "old-cores.c" else PROGRAMS / name
+    if source.parent == SAMPLES or all(map(build.machine.supports, directive(name, "needs").split())):
+        objects = [build.compile(source), build.compile_with_gcc(RUNTIME / "check.c")]
+        program = build.folder / "program"
+        build.step("link", [*build.gcc(), "--specs=rdimon.specs", *objects, "-lm", "-o", program])
+        build.run(program)
