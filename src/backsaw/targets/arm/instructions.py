@@ -68,6 +68,7 @@ class Wide(Isa):
             from backsaw.targets.arm.thumb2 import Thumb2
 
             self.thumb2 = Thumb2(self)
+            self._respell_negative_offsets()
         else:
             self._a32_control()
 
@@ -259,6 +260,14 @@ class Wide(Isa):
         after = form("[{rn}], #{imm}", [step], by_offset, 0x900, True)
         scaled = form("[{rn}, {rm}, lsl #{amount}]", [self.rm, amount], by_index, 0) if is_plain or self.thumb else None
         return self.addressing.declare(plain, form("[{rn}, {rm}]", [self.rm], by_index, 0), scaled, before, after)
+
+    def _respell_negative_offsets(self) -> None:
+        """LLVM's assembler takes no `.w` with one."""
+        usual = self.ldr.args[-1]
+        below = Field("imm", usual.place, low=usual.low, high=-1, encode=usual.encode)
+        for op in self.memory.values():
+            plain = Op(op.syntax.replace(".w", ""), op.defs, [*op.args[:-1], below], op.bits, op.flags)
+            self.shortening.add(op, self.declare(plain))
 
     def _a32_control(self) -> None:
         def label(name: str, number: int) -> Field:
