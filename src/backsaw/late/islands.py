@@ -183,7 +183,7 @@ class _Placer:
         if known is None:
             self.size += value.type.bits // 8
             entry, block = Instr(G.DIRECTIVE, [], [], load.origin), Block(self.function.new_label("CPI").name)
-            entry.detail = directives.data([value])
+            entry.detail, entry.role = directives.data([value]), load.role
             block.instrs.append(entry)
             known = self.waiting[key] = (latest, Label(block))
         load.args[-1] = known[1]
@@ -193,7 +193,10 @@ class _Placer:
             return
         island = [label.block for _, label in sorted(self.waiting.values(), key=lambda entry: entry[0])]
         island[0].align = ALIGNMENT
-        island[-1].instrs.append(Instr(G.UNREACHABLE, [], [], island[-1].instrs[0].origin))
+        last = island[-1].instrs[0]
+        end = Instr(G.UNREACHABLE, [], [], last.origin)
+        end.role = last.role
+        island[-1].instrs.append(end)
         self.blocks += island
         self.islands.update(island)
         self.waiting = {}
