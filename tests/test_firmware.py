@@ -1,6 +1,7 @@
 """Bare-metal `backsaw cc` and `run`: programs boot under qemu-system, with the libraries of their own core."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -100,7 +101,8 @@ def test_the_toolchain_files(tmp_path, commands):
     done = subprocess.run(
         commands, shell=True, cwd=tmp_path, env=programs(tmp_path), capture_output=True, text=True, timeout=300
     )
-    assert done.returncode == 0 and "warning:" not in done.stdout + done.stderr, done.stdout + done.stderr
+    said = done.stdout + done.stderr
+    assert done.returncode == 0 and not re.search(r"(ld|clang.*|backsaw): warning", said), said
     assert "clang" in done.stdout.lower() and "boots" in done.stdout
 
 

@@ -49,7 +49,7 @@ def _add_start_up(build: Build, core: Core, board: str) -> None:
         link += ["--oslib=semihost", "--crt0=semihost"]
         link += [f"-Wl,--defsym={name}={value:#x}" for name, value in _VIRT_MEMORY.items()]
     elif core.is_arm and not any(word.endswith("rdimon.specs") for word in build.command.link_words):
-        link.append("--specs=rdimon.specs")
+        link += ["--specs=rdimon.specs", "-Wl,--gc-sections"]  # libstdc++ has parts that newlib cannot serve
     if core.is_cortex_m:
         base = 0x10000000 if board == "mps2-an505" else 0  # that board starts in the secure state
         link.append(Source(str(Path(__file__).with_name("vectors.S")), "assembler-with-cpp"))

@@ -35,7 +35,7 @@ _TAKES_VALUE = re.compile(
 # These take a value too, and are read as if it followed an equals sign.
 _JOINS_VALUE = re.compile(r"-?-(target|specs)|--(plugin|sysroot|prefix|entry|output)")
 _FOR_LINKER = re.compile(
-    r"-([lLTz].*|u(?!ndef$|nwindlib).*|e(?!mit-).*|-entry=.*|Wl,.*|Xlinker|static.*|shared.*|(no-)?pie|rdynamic|rpath"
+    r"-([lLTz].*|u(?!ndef$|nwindlib).*|e(?!mit-).*|-entry=.*|Wl,.*|Xlinker|static.*|shared.*|(no-)?pie|rdynamic"
     r"|no(stdlib|startfiles|defaultlibs|libc|stdlib\+\+)|[srnN]|fuse-ld=.*|-?specs=.*|-(oslib|crt0|picolibc-\w+)=.*)"
 )
 _FOR_BOTH = re.compile(r"-(pthread|-sysroot=.*|v|mabi=.*|pg?|B.*)")
@@ -164,6 +164,8 @@ def parse_command(arguments: list[str]) -> Command:
             command.dependencies += flag
         elif found := re.fullmatch(r"-Wp,(-MM?D),([^,]+)", word):
             command.dependencies += [found[1], "-MF", found[2]]
+        elif word == "-rpath":
+            command.link += ["-Xlinker", word, "-Xlinker", flag[1]]
         elif _FOR_LINKER.fullmatch(word):
             command.link += flag
         elif re.fullmatch(r"-(Wa,.*|Xassembler|mimplicit-it=.*)", word):
