@@ -118,9 +118,10 @@ def test_a_program_without_a_c_library_boots(tmp_path, alone, cpu, target):
 def test_zig_alone_links_firmware(tmp_path, alone, sweep, cpu, target):
     if not sweep:
         pytest.skip("zig builds compiler-rt for each core")
-    backsaw(tmp_path, "cc", f"--target={target}", *alone, env=only(tmp_path))
+    backsaw(tmp_path, "cc", f"--target={target}", *alone[:-1], "-Wl,-Map=x.map", env=only(tmp_path))
     assert boot(cpu, tmp_path / "a.out") == "ok\n"
     assert "compiler_rt" in (tmp_path / "x.map").read_text()
+    assert {"never_called", "__aeabi_fadd", "tan"} & symbols(tmp_path / "a.out") == {"never_called", "__aeabi_fadd"}
 
 
 def test_lld_links_when_gcc_is_missing(tmp_path, alone):

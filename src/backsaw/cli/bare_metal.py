@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backsaw.cli.cores import Core, core_from
-from backsaw.cli.toolchain import Toolchain, ToolFailed, output_of, run_with_progress
+from backsaw.cli.toolchain import Toolchain, ToolFailed, output_of, run_tool, run_with_progress
 from backsaw.errors import CompileError
 from backsaw.targets.platforms import Platform, bare_metal_gnu
 from backsaw.tools import INSTALL_ALL, find_versioned, find_zig
@@ -186,8 +186,8 @@ class BareMetal(Toolchain):
     def _compiler_rt(self, folder: Path) -> str:
         """zig builds it for the core, keeps it, and names it when it links."""
         core = self.core
-        if core.architecture == "riscv64" and "m" not in core.features:
-            raise CompileError(f"zig's compiler-rt needs the M extension on RV64; install {self.packages[0]}")
+        if core.is_riscv and "m" not in core.features:  # its routine for multiplying would call itself
+            raise CompileError(f"zig's compiler-rt needs the M extension; install {self.packages[0]}")
         (folder / "empty.s").write_text("")
         command = [self.zig, "cc", *core.zig_flags(), "-Os", "-g0", "-v", "-Wl,-e,0", str(folder / "empty.s")]
         log = folder / "zig.log"
@@ -212,7 +212,18 @@ class BareMetal(Toolchain):
             elif word != "-lgcc" and not _NOT_FOR_LLD.fullmatch(word):
                 command.append(word)
         is_wanted = "-lgcc" in words or not _NO_LIBRARIES & set(words)
-        return command + ([self._compiler_rt(folder)] if is_wanted and "--version" not in command else [])
+        return command + (self._part_of_compiler_rt(command, folder) if is_wanted else [])
+
+    def _part_of_compiler_rt(self, link: list[str], folder: Path) -> list[str]:
+        """zig's is a single object, too large for most flash. A trial link says which routines to keep."""
+        trial = [*link, "--error-limit=0", "--no-demangle", "-o", str(folder / "trial")]
+        wanted = re.findall(r"undefined symbol: (\S+)", subprocess.run(trial, capture_output=True, text=True).stderr)
+        if not wanted:
+            return []
+        part = str(folder / "compiler_rt.o")
+        roots = [f"--undefined={name}" for name in wanted]
+        run_tool([self.zig, "ld.lld", "-r", "--gc-sections", *roots, self._compiler_rt(folder), "-o", part])
+        return [part]
 
 
 def _has_code_from_gcc(words: list[str]) -> bool:

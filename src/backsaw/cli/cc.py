@@ -247,7 +247,8 @@ class Build:
         command = self.command
         options = command.options._replace(filetype="asm" if command.stop == "-S" else "obj")
         if source.language.startswith("assembler"):
-            self._run_front_end(source, ["-E" if command.stop == "-S" else "-c", *command.assembler, "-o", output])
+            flags = ["-E" if command.stop == "-S" else "-c", *command.assembler, "-o", output]
+            self._run_front_end(source, flags + ["-Qunused-arguments"] * (len(command.sources) > 1))  # they are for C
             return
         if source.language == "ir":
             from backsaw.ir.files import read_module

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,17 +61,17 @@ class Source(NamedTuple):
     language: str
 
 
-@dataclass
 class Command:
-    target: str = ""
-    stop: str = "link"  # or "-c", "-S", "-fsyntax-only", or "front end"
-    output: str = ""
-    front_end: list[str] = field(default_factory=list)
-    dependencies: list[str] = field(default_factory=list)  # -MD and the flags that go with it
-    link: list[str | Source] = field(default_factory=list)  # in their order, which matters
-    assembler: list[str] = field(default_factory=list)  # -Wa and its kin, as they were given
-    warnings: list[str] = field(default_factory=list)
-    options: Options = field(default_factory=lambda: Options(level=0))
+    def __init__(self) -> None:
+        self.target = ""
+        self.stop = "link"  # or "-c", "-S", "-fsyntax-only", or "front end"
+        self.output = ""
+        self.front_end: list[str] = []
+        self.dependencies: list[str] = []  # -MD and the flags that go with it
+        self.link: list[str | Source] = []  # in their order, which matters
+        self.assembler: list[str] = []  # -Wa and its kin, as they were given
+        self.warnings: list[str] = []
+        self.options = Options(level=0)
 
     @property
     def link_words(self) -> list[str]:

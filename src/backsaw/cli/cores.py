@@ -89,13 +89,14 @@ class Core(NamedTuple):
             letters = [name for name in "mac" if name in self.features]
             letters += {"e": ["e-i"], "f": ["f"], "d": ["f", "d"]}.get(self.abi[-1], [])
             cpu = "+".join([f"generic_rv{self.architecture[-2:]}", *letters])
-            return ["-target", f"{self.architecture}-freestanding-none", f"-mcpu={cpu}", "-mcmodel=medany"]
+            reach = ["-fPIC"] * (self.architecture == "riscv64")  # the only way to have it work above 2 GB
+            return ["-target", f"{self.architecture}-freestanding-none", f"-mcpu={cpu}", *reach]
         architecture = re.sub(r"isa(32)?|r6", "", self.architecture)
         if architecture in ("mips", "mipsel", "powerpc"):
             system = "freestanding-eabihf" if self.float_abi == "hard" else "freestanding-eabi"
         else:
             system = "freestanding-none"
-        cpu = self.cpu.replace("-", "_") + "+noabicalls" * architecture.startswith("mips")
+        cpu = self.cpu.replace("-", "_") + "+noabicalls" * ("noabicalls" in self.features)
         return ["-target", f"{architecture}-{system}", f"-mcpu={cpu}"]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
+from copy import copy
 from pathlib import Path
 
 from backsaw.cli.cc import Build
@@ -13,7 +13,8 @@ from backsaw.plugins import simulation
 
 
 def _with_plugins(build: Build, plugins: tuple[str, ...], output: str) -> Build:
-    command = replace(build.command, options=build.command.options._replace(plugins=plugins), output=output)
+    command = copy(build.command)
+    command.options, command.output = command.options._replace(plugins=plugins), output
     return Build(command, build.cxx, build.folder)
 
 
