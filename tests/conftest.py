@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness.build import Build
-from tests.harness.machines import MACHINES
+from tests.harness.machines import MACHINES, USUAL
 
 
 def pytest_addoption(parser):
@@ -33,7 +33,7 @@ def chosen_machines(config):
         if unknown := [name for name in names.split(",") if name not in MACHINES]:
             raise pytest.UsageError(f"unknown machine {unknown[0]}; choose from {', '.join(MACHINES)}")
         return [MACHINES[name] for name in names.split(",")]
-    return list(MACHINES.values())
+    return USUAL
 
 
 def pytest_generate_tests(metafunc):

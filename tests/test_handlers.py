@@ -13,11 +13,12 @@ from tests.harness.machines import MACHINES
 SAMPLES = ROOT / "tests/samples/handlers"
 
 
-def riscv(architecture, abi, kind="machine"):
+def riscv(architecture, abi, kind="machine", cpu=""):
     triple, flags = f"riscv{architecture[2:4]}-unknown-elf", f"-march={architecture} -mabi={abi} -mcmodel=medany"
-    gcc = flags.replace(" ", "_zicsr_zifencei ", 1) + (" -DSUPERVISOR" if kind == "supervisor" else "")
+    gcc = re.sub(r"(=rv\d+[a-y]+)", r"\1_zicsr_zifencei", flags) + (" -DSUPERVISOR" if kind == "supervisor" else "")
     machine = replace(MACHINES["riscv32"], triple=triple, clang=flags, llc="", gcc=gcc, pic=False)
-    return machine, kind, [triple[:7]], "-Wl,--section-start=.init=0x80000000,-Ttext=0x80001000"
+    board = [triple[:7], "-cpu", architecture[:4] + cpu]
+    return machine, kind, board, "-Wl,--section-start=.init=0x80000000,-Ttext=0x80001000"
 
 
 def mips(name, cpu, kind, flags="-mno-abicalls"):
@@ -40,6 +41,7 @@ CORES = {
     # Only with --sweep:
     "rv32imafc": riscv("rv32imafc", "ilp32f"),
     "rv32imfd-soft": riscv("rv32imfd", "ilp32", "supervisor"),
+    "rv32e-zfinx": riscv("rv32emc_zfinx", "ilp32e", cpu=",i=false,e=true,h=false,f=false,d=false,zfinx=true"),
     "mips-soft": mips("mips-soft", "24Kc", "vector=hw5"),
     "mips-abicalls": mips("mipsel", "24Kf", "vector=sw1", "-mfp32"),
     "mips-fp64": mips("mips-fp64", "24Kf", "vector=hw0", "-mno-odd-spreg -mno-abicalls"),

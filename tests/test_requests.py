@@ -119,7 +119,7 @@ def test_each_refused_row_is_a_located_error_that_names_its_flag(isa):
         (with_flag("New Flag"), "<ir>:5:15: warning: unknown module flag 'New Flag'"),
         (with_attribute('"target-features"="+m,+znew,-zold"'), "<ir>:1:1: warning: unknown feature '+znew'"),
         (with_attribute('"target-cpu"="new"'), "<ir>:1:1: warning: unknown CPU 'new'"),
-        (with_attribute('"target-features"="+save-restore"'), "<ir>:1:1: warning: the feature '+save-restore' (-msa"),
+        (with_attribute('"target-features"="+exact-asm"'), "<ir>:1:1: warning: the feature '+exact-asm' has no eff"),
         ('target triple = "riscv64-pc-newos"\n' + EMPTY, "<ir>:1:17: warning: unknown system 'newos'"),
         ('target triple = "riscv64-linux-newlibc"\n' + EMPTY, "<ir>:1:17: warning: unknown environment 'newlibc'"),
     ],

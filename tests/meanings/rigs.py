@@ -52,6 +52,14 @@ RIGS = {
         "ret",
         exempt="(?!czero)",
     ),
+    "zcb": Rig(
+        {"riscv64-zacas": f"{RISCV_FEATURES},+zcb", "riscv32-zacas": f"{RISCV_FEATURES},+zcb"},
+        [(f"a{n}", f"a{n}") for n in range(5)],
+        "a5",
+        "li a5, 1",
+        "ret",
+        exempt=r"(?!c\.)|c\.zext\.w",  # which has an operand that the rig cannot give
+    ),
     "mips": Rig(
         {"mips": "-mcpu=mips32r2", "mips64el": "-mcpu=mips64r2", "mips32r6": "", "mips64r6": ""},
         [(f"${n}", name) for n, name in enumerate(["v0", "v1", "a0", "a1", "a2"], 2)],

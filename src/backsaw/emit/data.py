@@ -141,6 +141,9 @@ def _usual_section(unit: Unit, source: Global, value: Value, align: int) -> Sect
     is_mergeable = source.unnamed_addr and source.linkage == "private" and not source.comdat and source.associated < 0
     if prefix == ".rodata" and is_mergeable and align == 1 and _is_string(value) and source.name not in unit.retained:
         return Section(".rodata.str1.1", "aMS", entry_size=1)
+    limit = 0 if source.thread_local else unit.small_data_limit
+    if limit and 0 < unit.layout.size_of(source.type) <= limit:
+        prefix = ".s" + prefix[1:]
     return section_for(unit, source, prefix)
 
 

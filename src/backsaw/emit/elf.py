@@ -7,7 +7,7 @@ import struct
 from typing import Final, final
 
 from backsaw.emit.buffer import Difference, Encoding, Entry, pack, padding
-from backsaw.emit.elf_output import Fact
+from backsaw.emit.elf_output import UNNAMED, Fact
 from backsaw.emit.output import SECTION_FLAGS
 from backsaw.errors import Unsupported
 from backsaw.machine.target import Target
@@ -297,7 +297,8 @@ class ObjectFile:
             where = _EXTENDED if home >= _FIRST_RESERVED else home or symbol.special
             extent = [(symbol.value | symbol.value_bits) & ((1 << 8 * self.word) - 1), symbol.size]
             kind = [symbol.binding << 4 | symbol.type, symbol.visibility | symbol.other, where]
-            section.append(layout.pack(strings.add(symbol.name), *(kind + extent if self.is_64 else extent + kind)))
+            name = strings.add(UNNAMED if symbol.name.startswith(UNNAMED) else symbol.name)
+            section.append(layout.pack(name, *(kind + extent if self.is_64 else extent + kind)))
         return section
 
     def _write_relocations(self, section: ElfSection, symbols: ElfSection) -> ElfSection:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import marshal
 from operator import itemgetter
-from typing import final
+from typing import Final, final
 
 from backsaw.emit import dwarf
 from backsaw.emit.buffer import Buffer, Encoding, pack
@@ -15,6 +15,7 @@ from backsaw.mir.code import Block, Instr, Symbol
 from backsaw.mir.directives import Directive
 from backsaw.mir.relocations import Relocation
 
+UNNAMED: Final = ".L0 "  # starts a label that the symbol table lists by this name alone, which disassemblers pass over
 Fact = tuple[str, str, int, str]  # a symbol, what is said of it, a number and a word
 
 
@@ -100,7 +101,7 @@ class ElfOutput(Output):
     def _point(self) -> dwarf.Point:
         """This place in the code."""
         buffer = self.buffer
-        name = f"{self.function}.{buffer.size}" if buffer.moves else ""
+        name = f"{UNNAMED}{self.function}.{buffer.size}" if buffer.moves else ""
         if name:
             self.labels.spare[name] = Place(buffer, buffer.size)
         return dwarf.Point(buffer.size, name, len(buffer.shrinks))

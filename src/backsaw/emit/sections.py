@@ -38,8 +38,9 @@ _WEAK: Final = {"weak", "weak_odr", "linkonce", "linkonce_odr", "extern_weak"}
 
 def section_named(name: str, group: str = "", flags: str = "aw") -> Section:
     """`flags` are for a name that implies none."""
-    if name.startswith(".rodata.cst") and name[11:].isdigit():
-        return Section(name, "aM", entry_size=int(name[11:]), group=group)
+    kind, _, size = name.partition(".cst")
+    if (kind == ".rodata" or kind == ".srodata") and size.isdigit():
+        return Section(name, "aM", entry_size=int(size), group=group)
     for prefix, known_flags, type in _KNOWN:
         if name.startswith(prefix) and (len(name) == len(prefix) or name[len(prefix)] == "."):
             return Section(name, known_flags, type, group=group)

@@ -112,7 +112,7 @@ class PlainFrames(SteppedFrames):
         transfer_saves(e, saved, e.function.target.stack_pointer, depth, False)
         describe_saves(e, saved)
 
-    def restore(self, e: Emitter, depth: int, leaving: Instr) -> int:
+    def restore(self, e: Emitter, depth: int, leaving: Instr) -> int | None:
         saved = e.function.frame.saved
         transfer_saves(e, saved, e.function.target.stack_pointer, depth, True)
         describe_saves(e, saved, True)

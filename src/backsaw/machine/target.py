@@ -112,6 +112,7 @@ class Target:
         # What the target is good at.
         self.prefers_sign_extension = False  # i32 values are kept sign-extended in 64-bit registers
         self.keeps_zero_extension = False  # or zero-extended, where any user can tell
+        self.has_small_data = False  # its linker reaches .sdata and the like from a register
         self.longest_jump_table = 1 << 24  # entries
         self.copy_type: Type | None = None  # a legal type wider than a word, which any address can load and store
         self.inline_copy_limit = 8  # the most stores that an inline memcpy or memset may take

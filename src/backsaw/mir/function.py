@@ -212,7 +212,8 @@ class Function:
         if symbol is None:
             symbol = self._pool[key] = self.new_label("CPI")
             size = constant.type.bits // 8
-            self.data.append(Datum(symbol.name, f".rodata.cst{size}", size, [constant]))
+            section = ".srodata" if size <= self.unit.small_data_limit else ".rodata"
+            self.data.append(Datum(symbol.name, f"{section}.cst{size}", size, [constant]))
         return symbol
 
     def most_bytes(self, padding: int) -> int:

@@ -67,7 +67,7 @@ def _may_move(unit: Unit, source: Global) -> bool:
     if unit.target.options.data_sections and (source.linkage != "internal" or source.constant or size > SCALAR):
         return False  # the linker must be able to drop these
     is_tied = source.associated >= 0 or source.name in unit.retained
-    return size > 0 and unit.align_of(source) <= MOST_ALIGNED and not is_tied
+    return size > unit.small_data_limit and unit.align_of(source) <= MOST_ALIGNED and not is_tied
 
 
 def _section_of(unit: Unit, source: Global) -> str:

@@ -135,6 +135,11 @@ class Locations:
         if own is not None and other is not None:
             self.steps[kept] = Step(_common(own.starts, other.starts), own.ends + other.ends, own.stored)
 
+    def joined(self, kept: Instr, dropped: Instr) -> None:
+        """One instruction now does the work of both."""
+        own, other = self.steps.get(kept, UNKNOWN), self.steps.pop(dropped, UNKNOWN)
+        self.steps[kept] = Step(own.starts + other.starts, own.ends + other.ends, own.stored or other.stored)
+
     def merged(self, kept: Block, dropped: Block) -> None:
         self.entries[kept] = _common(self.entries.get(kept, []), self.entries.get(dropped, []))
 

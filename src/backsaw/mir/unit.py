@@ -36,6 +36,8 @@ class Unit:
         self.word = target.word
         self.layout = DataLayout(module.data_layout or target.data_layout)
         self.is_shared = target.pic and "PIE Level" not in module.flags  # it may become part of a shared object
+        limit = module.flags.get("SmallDataLimit")
+        self.small_data_limit = limit if isinstance(limit, int) and target.has_small_data else 0  # bytes
         self.is_encoded = False  # by Backsaw, and not by an assembler
         self.retained: set[str] = set()  # the names in llvm.used
         self.section_flags: dict[str, str] = {}  # emit.sections' cache

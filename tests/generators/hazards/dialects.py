@@ -25,11 +25,12 @@ def _below_stack(store, size, red_zone=0):
 def _riscv(machine):
     suffix = "d" if machine.bits == 64 else "w"
     floats = range(32) if machine.llc.endswith("d") else []
+    count = 16 if "ilp32e" in machine.llc else 32
     return Dialect(
-        {f"x{n}": f"li x{n}, -{n}" for n in [1, *range(5, 32)]},
+        {f"x{n}": f"li x{n}, -{n}" for n in [1, *range(5, count)]},
         {f"f{n}": f"fmv.w.x f{n}, sp" for n in floats},
-        [f"x{n}" for n in range(10, 32)],
-        [f"x{n}" for n in [9, *range(18, 28)]],
+        [f"x{n}" for n in range(10, count)],
+        [f"x{n}" for n in [9, *range(18, min(count, 28))]],
         "mv $0, $1",
         "add $0, $0, $2",
         f"l{suffix} $0, $1",

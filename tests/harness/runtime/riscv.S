@@ -1,4 +1,9 @@
 /* The RISC-V side of start.c. */
+#ifdef __riscv_32e
+#define NUMBER t0
+#else
+#define NUMBER a7
+#endif
 	.globl _start, system_call, spawn, set_thread_pointer, thread_pointer
 _start:
 	.option push
@@ -8,17 +13,17 @@ _start:
 	mv a0, sp
 	call start
 system_call:
-	mv a7, a3
+	mv NUMBER, a3
 	ecall
 	ret
 spawn:
-	li a7, 220 /* clone */
+	li NUMBER, 220 /* clone */
 	ecall
 	beqz a0, 1f
 	ret
 1:	mv a0, a2
 	call run_thread
-	li a7, 93 /* exit */
+	li NUMBER, 93 /* exit */
 	ecall
 set_thread_pointer:
 	mv tp, a0

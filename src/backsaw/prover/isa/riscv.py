@@ -1,6 +1,7 @@
-"""RISC-V: RV32 and RV64 with M, A, C, Zba, Zbb, Zbs, Zicond, Zabha and Zacas."""
+"""RISC-V: RV32 and RV64 with M, A, C, Zba, Zbb, Zbs, Zcb, Zicond, Zabha and Zacas."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from backsaw.prover import mappings, terms
 from backsaw.prover.events import ACQUIRING, RELEASING, Instruction, Role
@@ -146,6 +147,11 @@ class RiscV(Isa):
             return [added]
         size = 4 if image.read(address, 1) & 3 == 3 else 2
         word = image.fetch(address, size)
+        if size == 2 and (long := expand_zcb(word, self.bits)):
+            return [replace(each, size=2) for each in self._decode_word(long, address, 4)]
+        return self._decode_word(word, address, size)
+
+    def _decode_word(self, word: int, address: int, size: int) -> list[Instruction]:
         if word & 0x7F == 0x2F:
             return [self._compare_and_swap(word, address) if word >> 27 == _AMOCAS else self._atomic(word, address)]
         if word & 0x707F == 0x0F:
@@ -239,6 +245,24 @@ class RiscV(Isa):
         else:
             return kind in (_ALIGN, _RELAX)
         return True
+
+
+def expand_zcb(word: int, bits: int) -> int:
+    """The 32-bit instruction that one of Zcb stands for; 0 for any other."""
+    first, second, code = 8 + field_of(word, 7, 3), 8 + field_of(word, 2, 3), field_of(word, 10, 6)
+    bit5, bit6 = field_of(word, 5, 1), field_of(word, 6, 1)
+    if word & 3 == 0 and code in (0x20, 0x21):  # lbu; lhu and lh
+        funct3, offset = (4, 2 * bit5 + bit6) if code == 0x20 else (1 if bit6 else 5, 2 * bit5)
+        return offset << 20 | first << 15 | funct3 << 12 | second << 7 | 0x03
+    if word & 3 == 0 and (code == 0x22 or (code == 0x23 and not bit6)):  # sb, sh
+        return _store_offset(2 * bit5 + bit6) | second << 20 | first << 15 | (code & 1) << 12 | 0x23
+    if word & 3 != 1 or code != 0x27 or not bit6:
+        return 0
+    # zext.b, sext.b, zext.h, sext.h, zext.w, not
+    is_64 = bits == 64
+    unary = [0x0FF07013, 0x60401013, 0x08004033 | 8 * is_64, 0x60501013, 0x0800003B * is_64, 0xFFF04013, 0, 0]
+    long = unary[second - 8] if bit5 else 0x02000033 | second << 20
+    return long and long | first << 15 | first << 7
 
 
 def _store_offset(offset: int) -> int:

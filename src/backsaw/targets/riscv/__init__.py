@@ -1,10 +1,7 @@
-"""RISC-V: RV32 and RV64, with or without M, A, F, D and C."""
+"""RISC-V: RV32E, RV32I and RV64I, with or without M, A, F, D and C."""
 
-import re
-
-from backsaw.errors import Unsupported
-from backsaw.ir.types import F32, F64, I32, I64
-from backsaw.machine.options import Options, apply_features
+from backsaw.ir.types import F32, F64, I32, I64, Type
+from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv import legality, patterns, registers
@@ -13,59 +10,36 @@ from backsaw.targets.riscv.assembly import RiscvAssembly
 from backsaw.targets.riscv.atomics import RiscvAtomics
 from backsaw.targets.riscv.frame import RiscvFrames
 from backsaw.targets.riscv.requests import ROWS
+from backsaw.targets.riscv.variant import CPUS, abi_name, features_of
 
 __all__ = ["CPUS", "ROWS", "build"]
 
-GENERAL = "m a f d c zifencei"
-_CPUS_BY_KIND = {
-    "": "generic generic-rv32 generic-rv64 rocket-rv32 rocket-rv64 generic-ooo rocket sifive-7-series andes-45-series",
-    "c": "syntacore-scr1-base",
-    "m c": "sifive-e20 syntacore-scr1-max syntacore-scr3-rv32",
-    "m a c": "sifive-e21 sifive-e31 sifive-s21 sifive-s51 syntacore-scr3-rv64",
-    "m a c b": "rp2350-hazard3",
-    "m a f c": "sifive-e24 sifive-e34 sifive-e76",
-    "m f d c": "syntacore-scr4-rv32",
-    GENERAL: """sifive-u54 sifive-u74 sifive-s54 sifive-s76 andes-a25 andes-a45 andes-ax25 andes-ax45 andes-ax45mpv
-        andes-n45 andes-nx45 syntacore-scr4-rv64 syntacore-scr5-rv32 syntacore-scr5-rv64""",
-    f"{GENERAL} zba zbb": "mips-p8700 sifive-p550 sifive-x280",
-    f"{GENERAL} b": "sifive-p450 sifive-p470 sifive-p670 sifive-x390 syntacore-scr7 veyron-v1 xiangshan-nanhu",
-    f"{GENERAL} b zicond": "sifive-p870 spacemit-x60 tt-ascalon-d8 xiangshan-kunminghu",
-}
-CPUS = {name: features for features, names in _CPUS_BY_KIND.items() for name in names.split()}
-IMPLIED = {"m": "zmmul", "a": "zaamo zalrsc", "d": "f", "f": "zicsr", "b": "zba zbb zbs"}
 OPTIONAL = ["zba", "zbb", "zbs", "zicond", "zabha", "zacas"]  # in extensions.py
-DATA_LAYOUTS = {32: "e-m:e-p:32:32-i64:64-n32-S128", 64: "e-m:e-p:64:64-i64:64-i128:128-n32:64-S128"}
-FLOAT_BITS = {"": 0, "f": 32, "d": 64}
+DATA_LAYOUTS = {32: "e-m:e-p:32:32-i64:64-n32", 64: "e-m:e-p:64:64-i64:64-i128:128-n32:64"}
+FLOAT_BITS = {"f": 32, "d": 64}
 
 
-def _features(options: Options) -> frozenset[str]:
-    """Unless told what the core has, take what Linux or the ABI requires. Names we do not know change nothing."""
-    base = CPUS.get(options.cpu, "")
-    if not base and options.system == "linux" and not re.search(r"\+[imafdc](,|$)", options.features):
-        base = GENERAL
-    needed = options.abi.lstrip("ilp3264")
-    return apply_features(f"{base} {needed}", options.features, IMPLIED)
+def _frames(word: Type, features: frozenset[str], floats: R.Floats | None) -> RiscvFrames:
+    if features.isdisjoint(["zcmp", "save-restore"]):
+        return RiscvFrames(word, floats)
+    from backsaw.targets.riscv.short_frames import MillicodeFrames, PushingFrames
 
-
-def abi_name(options: Options, features: frozenset[str]) -> str:
-    base = "lp64" if options.triple.startswith("riscv64") else "ilp32"
-    name = options.abi or base + ("d" if "d" in features and options.float_abi != "soft" else "")
-    floats = name.removeprefix(base)
-    if floats not in FLOAT_BITS:
-        raise Unsupported(f"the ABI {name!a} is not supported here; use {base}, {base}f or {base}d")
-    if floats and floats not in features:
-        raise Unsupported(f"the ABI {name} needs the {floats.upper()} extension")
-    return name
+    return (PushingFrames if "zcmp" in features else MillicodeFrames)(word, floats)
 
 
 def build(options: Options) -> Target:
     word = I64 if options.triple.startswith("riscv64") else I32
-    features = _features(options)
-    float_bits = FLOAT_BITS[abi_name(options, features).lstrip("ilp3264")]
+    features = features_of(options)
+    abi = abi_name(options, features)
+    float_bits, is_embedded = FLOAT_BITS.get(abi[-1], 0), abi == "ilp32e"
+    stack_align = 4 if is_embedded else 16
     floats = [precision for precision, name in [(R.SINGLE, "f"), (R.DOUBLE, "d")] if name in features]
+    in_integers = [precision for precision, name in [(R.SINGLE, "zfinx"), (R.DOUBLE, "zdinx")] if name in features]
     integers = registers.ARGUMENTS + registers.TEMPORARIES + registers.SAVED
+    integers = [register for register in integers if register.number < 16 or "e" not in features]
+    saved = registers.SAVED[:2] if is_embedded else registers.SAVED
     load, store = (R.LD, R.SD) if word is I64 else (R.LW, R.SW)
-    banks = [Bank([word, I32], integers, R.MV, load, store)]
+    banks = [Bank([word, I32, *(precision.type for precision in in_integers)], integers, R.MV, load, store)]
     if floats:
         order = registers.FLOAT_ARGUMENTS[::-1] + registers.FLOAT_TEMPORARIES + registers.FLOAT_SAVED
         widest = floats[-1]
@@ -77,26 +51,31 @@ def build(options: Options) -> Target:
     target = Target(
         options,
         features,
-        data_layout=DATA_LAYOUTS[word.bits],
+        data_layout=f"{DATA_LAYOUTS[word.bits]}-S{8 * stack_align}",
         word=word,
         big_endian=False,
         banks=banks,
         stack_pointer=registers.SP,
-        stack_align=16,
-        callee_saved=[registers.RA, *registers.SAVED, *saved_floats],
-        call_clobbers=[registers.RA, *registers.ARGUMENTS, *registers.TEMPORARIES, *lost_floats],
-        rules=legality.declare(word, features, [precision.type for precision in floats]),
-        patterns=patterns.declare(word, floats, options.pic),
-        abi=RiscvAbi(word, float_bits),
-        frames=RiscvFrames(word, floats[-1] if floats else None),
+        stack_align=stack_align,
+        callee_saved=[registers.RA, *saved, *saved_floats],
+        call_clobbers=[registers.RA, *(register for register in integers if register not in saved), *lost_floats],
+        rules=legality.declare(word, features, [precision.type for precision in floats + in_integers]),
+        patterns=patterns.declare(word, floats, in_integers, options.pic),
+        abi=RiscvAbi(word, float_bits, is_embedded),
+        frames=_frames(word, features, floats[-1] if floats else None),
         atomics=RiscvAtomics(word, features),
-        assembly=RiscvAssembly(features, abi_name(options, features)),
+        assembly=RiscvAssembly(features, abi),
     )
     target.constant_registers = [registers.ZERO, registers.TP]
     target.zero_register = registers.ZERO
     target.prefers_sign_extension = word is I64
+    target.has_small_data = not options.pic
     if not features.isdisjoint(OPTIONAL):
         from backsaw.targets.riscv.extensions import extend
 
         extend(target)
+    if not features.isdisjoint(["zcb", "zcmp"]):
+        from backsaw.targets.riscv.further_compression import add_passes
+
+        add_passes(target)
     return target

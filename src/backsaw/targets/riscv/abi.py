@@ -16,12 +16,14 @@ NEVER_PRESERVED = TEMPORARIES[1:4]  # t1 to t3
 
 
 class RiscvAbi(Abi):
-    arguments, static_chain, returning = ARGUMENTS, T2, RET
+    static_chain, returning = T2, RET
     exception_registers = (ARGUMENTS[0], ARGUMENTS[1])
     can_pop = True
 
-    def __init__(self, word: Type, float_bits: int) -> None:
+    def __init__(self, word: Type, float_bits: int, is_embedded: bool = False) -> None:
         self.word = word
+        self.aligns_pairs = not is_embedded
+        self.arguments = ARGUMENTS[:6] if is_embedded else ARGUMENTS
         self.float_bits = float_bits
         self.float_arguments = FLOAT_ARGUMENTS if float_bits else []
 
@@ -60,7 +62,7 @@ class RiscvAbi(Abi):
                 carrier, boxing = (F32, "nanbox") if type.bits < 32 else (type, "")
                 placement.pieces.append(places.take(carrier, places.floats, leaf, 0, boxing))
             else:
-                if type.bits > step and not (parameter.named and places.integers):
+                if type.bits > step and self.aligns_pairs and not (parameter.named and places.integers):
                     places.align_pair()
                 for shift in range(0, type.bits, step):
                     placement.pieces.append(places.take_word(leaf, shift, parameter.extension))

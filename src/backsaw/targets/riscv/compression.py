@@ -42,7 +42,8 @@ far = branch_target(_JUMP_BITS, Relocation("RVC_JUMP", 45, "", RELATIVE))
 
 
 @cache
-def short_forms(word_bits: int) -> Shortening:
+def short_forms(word_bits: int, with_singles: bool = True, with_doubles: bool = True) -> Shortening:
+    """Zca has no access to floats; Zcf adds those to singles, and Zcd those to doubles."""
     shortening = Shortening()
 
     def form(op: Op, name: str, bits: int, *fields: Field, commutative: bool = False) -> None:
@@ -79,9 +80,13 @@ def short_forms(word_bits: int) -> Shortening:
     form(R.ADD, "mv", 0x8002, first, zero, second, commutative=True)
     for op, bits in {R.SUB: 0x8C01, R.XOR: 0x8C21, R.OR: 0x8C41, R.AND: 0x8C61, R.SUBW: 0x9C01, R.ADDW: 0x9C21}.items():
         form(op, op.name, bits, popular_first, same, popular_second, commutative=op not in (R.SUB, R.SUBW))
-    accesses(R.DOUBLE.load, R.DOUBLE.store, 1, 8)
+    if with_doubles:
+        accesses(R.DOUBLE.load, R.DOUBLE.store, 1, 8)
     accesses(R.LW, R.SW, 2, 4)
-    accesses(*((R.LD, R.SD, 3, 8) if word_bits == 64 else (R.SINGLE.load, R.SINGLE.store, 3, 4)))
+    if word_bits == 64:
+        accesses(R.LD, R.SD, 3, 8)
+    elif with_singles:
+        accesses(R.SINGLE.load, R.SINGLE.store, 3, 4)
     form(R.BEQ, "beqz", 0xC001, popular_first, zero, near, commutative=True)
     form(R.BNE, "bnez", 0xE001, popular_first, zero, near, commutative=True)
     opposites(shortening.forms[R.BEQ][0], shortening.forms[R.BNE][0])

@@ -58,7 +58,7 @@ class HandlerFrames(RiscvFrames):
         for state in handlers.kept_states(e.function):
             handlers.save_state(e, state, depth)
 
-    def restore(self, e: Emitter, depth: int, leaving: Instr) -> int:
+    def restore(self, e: Emitter, depth: int, leaving: Instr) -> int | None:
         for state in handlers.kept_states(e.function):
             handlers.restore_state(e, state, depth)
         return super().restore(e, depth, leaving)

@@ -30,6 +30,7 @@ class RiscvInlineAssembly(InlineAssembly):
     def __init__(self, features: frozenset[str], abi: str) -> None:
         self.word = I32 if "32" in abi else I64
         self.floats = [type for type, name in ((F32, "f"), (F64, "d")) if name in features]
+        self.lacking = X[16:] if "e" in features else []
 
     def register_for(self, code: str, type: Type) -> Field | None:
         if code not in _CLASSES or (code.endswith("f") and type not in self.floats):
@@ -38,11 +39,11 @@ class RiscvInlineAssembly(InlineAssembly):
 
     def register_named(self, name: str, type: Type) -> Register | None:
         register = _NAMES.get(name)
-        return None if register in F and type not in self.floats else register
+        return None if register in self.lacking or (register in F and type not in self.floats) else register
 
     def clobbered_by(self, name: str) -> Sequence[Register]:
         register = _NAMES.get(name)
-        return [] if register is None or (register in F and not self.floats) else [register]
+        return [] if register is None or register in self.lacking or (register in F and not self.floats) else [register]
 
     def accepts(self, code: str, number: int) -> bool:
         return number in _CONSTANTS.get(code, ())

@@ -5,7 +5,7 @@ from backsaw.mir.relocations import ANCHORED, Relocation
 from backsaw.targets.riscv.registers import RA
 
 _COMPRESSED = 1
-_FLOAT_ABIS = {"f": 2, "d": 4}
+_ABIS = {"f": 2, "d": 4, "e": 8}
 _DISTANCE = Relocation("32_PCREL", 57, "", ANCHORED, size=4)
 
 
@@ -18,10 +18,13 @@ class RiscvObjectFormat(ObjectFormat):
     relaxable = (19, *range(23, 33))  # CALL_PLT, and the parts of relative, absolute and thread-local addresses
 
     def __init__(self, features: frozenset[str], abi: str) -> None:
-        self.flags = _FLOAT_ABIS.get(abi[-1], 0) | (_COMPRESSED if "c" in features else 0)
+        self.flags = _ABIS.get(abi[-1], 0) | (_COMPRESSED if "zca" in features else 0)
         self.moves_code = "relax" in features
-        self.nop = b"\x01\0" if "c" in features else b"\x13\0\0\0"
+        self.nop = b"\x01\0" if "zca" in features else b"\x13\0\0\0"
         self.difference_relocations = {
             1 << n: (Relocation(f"ADD{8 << n}", 33 + n), Relocation(f"SUB{8 << n}", 37 + n)) for n in range(4)
         }
-        self.assembler_flags = [f"-march=rv{32 if '32' in abi else 64}g", f"-mabi={abi}"]
+        self.assembler_flags = [
+            "-march=rv32e" if abi == "ilp32e" else f"-march=rv{32 if '32' in abi else 64}g",
+            f"-mabi={abi}",
+        ]

@@ -5,7 +5,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import Symbol, Value
 from backsaw.mir.fold import is_power_of_two
-from backsaw.mir.ops import Field
+from backsaw.mir.ops import Field, Op
 from backsaw.select import common
 from backsaw.select.constants import pool_access
 from backsaw.select.guards import derived, is_local, runs_seldom
@@ -24,7 +24,8 @@ one_bit = constant.where(lambda value: value.unsigned > 2047 and is_power_of_two
 LONGEST_CONSTANT = 4  # instructions; a load takes two
 
 
-def declare(word: Type, floats: list[Floats], pic: bool) -> Patterns:
+def declare(word: Type, floats: list[Floats], in_integers: list[Floats], pic: bool) -> Patterns:
+    """`floats` have registers of their own, and `in_integers` do not."""
     p = Patterns()
     direct = symbol.where(is_local) if pic else symbol
     _leaves(p, direct)
@@ -36,6 +37,14 @@ def declare(word: Type, floats: list[Floats], pic: bool) -> Patterns:
         _words_in_doublewords(p)
     for precision in floats:
         _floats(p, precision)
+        p.select(G.BITCAST(x).of(precision.type), precision.from_bits(x))
+        p.select(G.BITCAST(x.of(precision.type)), precision.to_bits(x))
+    for precision in in_integers:
+        _floats(p, precision)
+        _floats_in_integers(p, word, precision.type)
+        p.transfers(
+            precision.type.bits // 8, *((R.LW, R.SW) if precision is R.SINGLE else (R.LD, R.SD)), precision.type
+        )
     p.select_each({G.FPEXT: R.FCVT_D_S, G.FPTRUNC: R.FCVT_S_D})
     p.select_each({G.JUMP_INDIRECT: R.JR, G.TRAP: R.UNIMP, G.DEBUG_TRAP: R.EBREAK})
     return p
@@ -46,10 +55,18 @@ def _constant(b: Builder, match: Match) -> Value:
     if value.type is F32 or (value.type is F64 and value.number == 0):
         convert = R.SINGLE.from_bits if value.type is F32 else R.DOUBLE.from_integer["w"]
         return b.machine(convert, b.constant(I32, value.number))
-    if value.type is not F64 and len(pseudos.CONSTANTS.steps(value.number, b.word.bits)) <= LONGEST_CONSTANT:
+    return _pooled(b, R.DOUBLE.load, value) if value.type is F64 else _integer_constant(b, match)
+
+
+def _integer_constant(b: Builder, match: Match) -> Value:
+    value = match[constant]
+    if len(pseudos.CONSTANTS.steps(value.number, b.word.bits)) <= LONGEST_CONSTANT:
         return pseudos.CONSTANTS.build(b, value)
-    load = pseudos.of_symbol(R.DOUBLE.load if value.type is F64 else R.LD)
-    return b.machine(load, b.function.pooled(value), access=pool_access(value), type=value.type)
+    return _pooled(b, R.LD, value)
+
+
+def _pooled(b: Builder, load: Op, value: Value) -> Value:
+    return b.machine(pseudos.of_symbol(load), b.function.pooled(value), access=pool_access(value), type=value.type)
 
 
 def _is_in_reach(match: Match) -> bool:
@@ -170,7 +187,7 @@ def _floats(p: Patterns, f: Floats) -> None:
     type = f.type
     p.select_each({G.FADD: f.add, G.FSUB: f.sub, G.FMUL: f.mul, G.FDIV: f.div, G.FCOPYSIGN: f.copy_sign}, type)
     p.select_each({G.FMINNUM: f.min, G.FMINIMUMNUM: f.min, G.FMAXNUM: f.max, G.FMAXIMUMNUM: f.max}, type)
-    p.select_each({G.FSQRT: f.sqrt, G.FMA: f.madd, G.FMULADD: f.madd, G.BITCAST: f.from_bits}, type)
+    p.select_each({G.FSQRT: f.sqrt, G.FMA: f.madd, G.FMULADD: f.madd}, type)
     for generic, op in {G.FOEQ: f.eq, G.FOLT: f.lt, G.FOLE: f.le}.items():
         p.select(generic(x.of(type), y), op(x, y))
     p.select(G.FNEG(x).of(type), f.negated_sign(x, x))
@@ -185,4 +202,11 @@ def _floats(p: Patterns, f: Floats) -> None:
         p.select(G.FPTOUI(x.of(type)).of(integer), f.to_integer[kind + "u"](x))
         p.select(G.SITOFP(x.of(integer)).of(type), f.from_integer[kind](x))
         p.select(G.UITOFP(x.of(integer)).of(type), f.from_integer[kind + "u"](x))
-    p.select(G.BITCAST(x.of(type)), f.to_bits(x))
+
+
+def _floats_in_integers(p: Patterns, word: Type, type: Type) -> None:
+    """Nothing is known of the bits above a float."""
+    p.select(constant.of(type), _integer_constant)
+    p.select(G.BITCAST(x).of(type), x)
+    p.select(G.BITCAST(x.of(type)), x if type.bits == word.bits else R.ADDIW(x, 0))
+    p.select(G.BITCAST(x.of(type)).low_bits(32), x)

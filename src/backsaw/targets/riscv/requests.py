@@ -1,6 +1,6 @@
 """RISC-V's rows of the table of requests."""
 
-from backsaw.ir.requests import ATTRIBUTE, CONVENTION
+from backsaw.ir.requests import ATTRIBUTE, CONVENTION, MODULE_FLAG
 from backsaw.requests.core import FEATURE
 from backsaw.requests.table import HARMLESS, HONOURED, REFUSED, WARNED, Row
 
@@ -10,6 +10,11 @@ ROWS = [
     Row(ATTRIBUTE, REFUSED, "interrupt", "__attribute__((interrupt))", "the kinds are machine, supervisor and rnmi"),
     Row(CONVENTION, REFUSED, "riscv_vector_cc", "__attribute__((riscv_vector_cc))"),
     Row(FEATURE, HONOURED, "+m +a +f +d +c +zmmul +zalrsc +zaamo +b +zba +zbb +zbs +zicond +zabha +zacas"),
+    Row(FEATURE, HONOURED, "+zca +zcb +zcd +zce +zcf +zcmp +zfinx"),
+    Row(FEATURE, HONOURED, "+e", "-march=rv32e", "RV64E is refused"),
+    Row(FEATURE, HONOURED, "+zdinx", note="it is refused on RV32"),
+    Row(FEATURE, HONOURED, "+save-restore", "-msave-restore"),
+    Row(MODULE_FLAG, HONOURED, "SmallDataLimit", "-msmall-data-limit"),
     Row(FEATURE, HONOURED, "+reserve-x*", "-ffixed-xN"),
     Row(FEATURE, HONOURED, "+forced-atomics +unaligned-scalar-mem +fast-unaligned-access"),
     Row(FEATURE, HONOURED, "+relax -relax", "-mrelax, -mno-relax"),
@@ -19,8 +24,8 @@ ROWS = [
         HARMLESS,
         """+h +p +q +v +rva2* +rvb2* +rvi2* +rvm2* +sdext +sdtrig +sha +shcounterenw +shgatpa +shlcofideleg +shtvala
         +shvs* +sm* +ss* +supm +sv* +xandes* +xcv* +xmips* +xqc* +xrivos* +xsf* +xsifive* +xsmt* +xthead*
-        +xventanacondops +xwchc +za128rs +za64rs +zalasr +zama16b +zawrs +zbc +zbe +zbf +zbk* +zbm +zbp +zbr +zbt +zca
-        +zcb +zcd +zce +zcf +zclsd +zcmop +zcmp +zcmt +zdinx +zfa +zfbfmin +zfh +zfhmin +zfinx +zhinx +zhinxmin +zibi
+        +xventanacondops +xwchc +za128rs +za64rs +zalasr +zama16b +zawrs +zbc +zbe +zbf +zbk* +zbm +zbp +zbr +zbt
+        +zclsd +zcmop +zcmt +zfa +zfbfmin +zfh +zfhmin +zhinx +zhinxmin +zibi
         +zic64b +zicbo* +zicc* +zicfilp +zicfiss +zicntr +zicsr +zifencei +zihint* +zihpm +zilsd* +zimop +zk* +ztso
         +zv*""",
         "-march",
@@ -39,8 +44,6 @@ ROWS = [
         "-mtune",
         "tuning",
     ),
-    Row(FEATURE, WARNED, "+save-restore", "-msave-restore"),
     Row(FEATURE, WARNED, "+exact-asm"),
-    Row(FEATURE, REFUSED, "+e", "-march=rv32e"),
     Row(FEATURE, REFUSED, "+tagged-globals", "-fsanitize=hwaddress"),
 ]
