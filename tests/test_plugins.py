@@ -16,6 +16,7 @@ from backsaw.plugins.validate import pattern_fault
 from tests.conftest import chosen_machines
 from tests.harness.build import BACKSAW, PROGRAMS, ROOT, Build
 from tests.harness.machines import MACHINES
+from tests.harness.pages import explained
 from tests.harness.passes import options_for
 from tests.test_llc import HEADER, MULTIPLY, llc, many_functions, output_of
 
@@ -63,7 +64,8 @@ def test_a_plug_in_reaches_workers_and_other_commands(tmp_path):
     (source := tmp_path / "keep.c").write_text("long keep(long c, long x) { return c ? x : 0; }")
     for command in [["cc", "--target=riscv64", "-O2", "-S", "-o", "-", source], ["explain"]]:
         words = [*BACKSAW[:-1], *command, "--plugin", CONDOPS]
-        assert "vt.maskc" in subprocess.run(words, input=HEADER + select, capture_output=True, text=True).stdout
+        output = subprocess.run(words, input=HEADER + select, capture_output=True, text=True).stdout
+        assert "vt.maskc" in (str(explained(output)) if command == ["explain"] else output)
 
 
 def test_an_installed_plug_in_is_found_by_name(tmp_path):

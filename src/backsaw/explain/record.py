@@ -2,143 +2,201 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
 
-from backsaw.emit.text import show_instruction
-from backsaw.explain.lineage import Form, find_parents, form_of
+from backsaw.check.function import live_instructions
+from backsaw.driver.cohorts import PASS, Halves, compile_cohort
+from backsaw.driver.compilation import Compilation
+from backsaw.explain.assembly import assembly_stage
+from backsaw.explain.changes import find_moved, mark_of, out_of_order, reason_for, rule_of
+from backsaw.explain.graph import graph_of, is_data
+from backsaw.explain.lineage import Descent, Form, Lineage, Seen
+from backsaw.explain.listing import Listing
 from backsaw.explain.ranges import live_ranges
-from backsaw.ir.lexer import INDEX_BITS, position_of
-from backsaw.ir.module import Global, Module
+from backsaw.explain.rows import Entry, Json, Row, Stage, pack, readable
+from backsaw.explain.sources import Sources
+from backsaw.explain.values import Values
 from backsaw.mir import generic as G
-from backsaw.mir.code import VIRTUAL, Block, Instr, Label, Symbol
-from backsaw.mir.directives import Directive
+from backsaw.mir.code import VIRTUAL, Block, Instr
 from backsaw.mir.function import Function
 from backsaw.mir.locations import Locations
-from backsaw.mir.ops import BRANCHES, STOPS
+from backsaw.mir.origins import is_frame_code
 from backsaw.mir.printer import print_instr
 from backsaw.mir.stages import ALLOCATED, LAID_OUT
 from backsaw.pipeline import passes_of, run_passes
 
-Json = dict[str, Any]
-OPEN_AT_FIRST = ("IR", "legalize", "select", "allocate", "assembly")
+CARRYING_RULES = ("spill", "reload", "move", "remat")
 
 
-def readable(text: str) -> str:
-    """The module's text has one character for each byte."""
-    return text.encode("latin-1", "replace").decode("utf-8", "replace")
+def record_functions(compilation: Compilation, numbers: list[int]) -> Iterator[tuple[int, Json]]:
+    """For each of these tasks, in any order."""
+    sources, waiting = Sources(compilation.unit.module), set(numbers)
+    for number in numbers:
+        if number not in waiting:
+            continue
+        cohort = compilation.tasks[number].cohort
+        functions = {member: compilation.function_of(member) for member in cohort or [number]}
+        recorders = {function: Recorder(function) for member, function in functions.items() if member in waiting}
+        routines = _compile(list(functions.values()), recorders, len(compilation.tasks) if cohort else 0)
+        for member, function in functions.items():
+            if function in recorders:
+                yield member, recorders[function].finish(sources, routines)
+            function.release()
+        waiting -= functions.keys()
 
 
-def record_function(function: Function) -> Json:
-    recorder = Recorder(function)
-    run_passes(function, passes_of(function.target), recorder.observe)
-    recorder.observe("assembly", LAID_OUT)
-    return {"name": readable(function.source.name), "stages": recorder.stages, "idle": recorder.idle}
+def _compile(functions: list[Function], recorders: dict[Function, Recorder], numbering: int) -> list[Function]:
+    """With a `numbering`, they are a cohort. Gives the routines that were outlined from them."""
 
+    def run(function: Function, is_early: bool) -> None:
+        passes = passes_of(function.target)
+        half = [step.name for step in passes].index(PASS)
+        observe = recorders[function].observe if function in recorders else None
+        run_passes(function, passes[:half] if is_early else passes[half:], observe)
 
-def _ir_stage(module: Module, source: Global) -> Json:
-    start = source.start
-    for _ in range(module.line_of(position_of(start - 1)) - module.line_of(source.position) + 1):
-        start = max(module.text.rfind("\n", 0, start), 0)
-    text = module.text[start : source.end].removeprefix("\n") + "}"
-    rows = [{"text": readable(line)} for line in text.split("\n")]
-    return {"name": "IR", "open": True, "rows": rows, "blocks": []}
+    halves = Halves(partial(run, is_early=True), partial(run, is_early=False))
+    if numbering:
+        return compile_cohort(functions, numbering, halves)
+    halves.before(functions[0])
+    halves.after(functions[0])
+    return []
 
 
 class Recorder:
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.module = function.unit.module
-        self.start = function.source.start
-        self.first_line = self.module.line_of(function.source.position)
-        self.stages = [_ir_stage(self.module, function.source)]
-        self.idle: list[str] = []
-        self.form: Form = {}
-        self.rows: dict[Instr | Block, int] = {}
-        self.is_allocated = False
         self.locations = function.locations = Locations()
+        self.listing = Listing(function.unit.module, function.source)
+        self.values = Values(self.listing, self.locations)
+        self.stages: list[Stage] = []
+        self.idle: list[str] = []
+        self.allocation: Json = {}
+        # As the last pass left them.
+        self.form: Form = {}
+        self.blocks: list[Block] = []
+        self.numbers: dict[Instr | Block, int] = {}
+        self.texts: list[str] = []
+
+    def finish(self, sources: Sources, routines: list[Function]) -> Json:
+        ir = Stage("IR", [Entry(row) for row in self.listing.rows])
+        source = sources.stage_for(self.listing.debug_locations, ir)
+        stages = [*([source] if source else []), ir, *self.stages, assembly_stage(self.function, self.stages, routines)]
+        packed = [pack(stage, earlier) for stage, earlier in zip(stages, [None, *stages], strict=False)]
+        return {"stages": packed, "idle": self.idle} | self.allocation
 
     def observe(self, name: str, stage: int) -> None:
-        form = form_of(self.function)
-        parents = find_parents(self.form, form)
-        numbers: dict[Instr | Block, int] = {}
-        rows: list[Json] = []
-        for block in self.function.blocks:
-            numbers[block] = len(rows)
-            rows.append({"text": f"{block.name}:"})
-            for instr in block.instrs:
-                numbers[instr] = len(rows)
-                text = _assembly(instr) if name == "assembly" else print_instr(instr)
-                rows.append(self._row(instr, text, [self.rows[parent] for parent in parents[instr]], name, form))
-        allocates = stage >= ALLOCATED and not self.is_allocated
-        is_same = [row["text"] for row in rows] == [row["text"] for row in self.stages[-1]["rows"]]
-        if is_same and not allocates and name != "assembly":
+        blocks = self.function.blocks.copy()
+        code: list[Instr | Block] = []
+        for block in blocks:
+            code += [block, *block.instrs]
+        texts = [f"{each.name}:" if isinstance(each, Block) else "  " + readable(print_instr(each)) for each in code]
+        allocates = stage >= ALLOCATED and not self.allocation
+        if texts == self.texts and code == list(self.numbers) and not allocates:
+            self.idle.append(name)
+            return
+        numbers = {each: number for number, each in enumerate(code)}
+        form = self._form(numbers, texts, stage)
+        orphans = {instr for instr in form if allocates and instr.rule in CARRYING_RULES}
+        lineage = Lineage(self.form, form, self.locations.heirs, orphans)
+        made = Stage(name, self._entries(lineage, allocates), graph_of(blocks, stage == LAID_OUT))
+        made.reasons = self._reasons(lineage, allocates)
+        if not self.stages:
+            self.values.note_translation(made.entries)
+        if stage < ALLOCATED:
+            self.values.note_definitions(lineage)
+        if allocates:
+            names = self.values.note_allocation([entry.row for each in self.stages for entry in each.entries])
+            self.allocation = {"allocated": name, "names": names}
+            self.allocation["lanes"] = list(live_ranges(self.function, self.locations, numbers).items())
+        if texts == self.texts and not allocates:
             self.idle.append(name)
         else:
-            is_open = name in OPEN_AT_FIRST
-            self.stages.append({"name": name, "open": is_open, "rows": rows, "blocks": self._graph(numbers, stage)})
-        if allocates:
-            self.is_allocated = True
-            self._add_ranges(numbers)
-        self.form, self.rows = form, numbers
+            self.stages.append(made)
+        self.form, self.blocks, self.numbers, self.texts = form, blocks, numbers, texts
 
-    def _row(self, instr: Instr, text: str, parents: list[int], name: str, form: Form) -> Json:
-        row: Json = {"text": " " + readable(text), "parents": parents}
-        if instr.origin is not None and instr.origin.position >> INDEX_BITS == self.start:  # or it was inlined
-            row["line"] = self.module.line_of(instr.origin.position) - self.first_line
-        old = self.form.get(instr)
-        if old is None:
-            row["rule"] = instr.rule or ("" if name == "translate" else "added")
-        elif old.op is not instr.op:
-            row["rule"] = f"{old.op.name} -> {instr.op.name}"
-        elif old.block is not form[instr].block:
-            row["rule"] = f"moved to {form[instr].block.name}"
+    def _form(self, numbers: dict[Instr | Block, int], texts: list[str], stage: int) -> Form:
+        blocks = self.function.blocks
+        live = live_instructions(blocks) if stage < ALLOCATED else numbers
+        return {
+            instr: Seen(
+                block,
+                instr.op,
+                instr.defs.copy(),
+                [arg.resolved() for arg in instr.args],
+                texts[numbers[instr]],
+                instr.rule,
+                self._line(instr),
+                instr in live or instr.op is G.ARGUMENTS,
+            )
+            for block in blocks
+            for instr in block.instrs
+        }
+
+    def _line(self, instr: Instr) -> int | None:
+        if instr.origin is not None:
+            return self.listing.row_of(instr.origin)
+        return 0 if is_frame_code(instr) else None
+
+    def _entries(self, lineage: Lineage, allocates: bool) -> list[Entry]:
+        blocks = self.function.blocks
+        moved = find_moved(lineage, set(blocks) & set(self.blocks))
+        moved_blocks = out_of_order(self.blocks, blocks)
+        entries = []
+        for block in blocks:
+            if (was := self.numbers.get(block)) is None:
+                entries.append(Entry(self._label(block), mark="added"))
+            else:
+                entries.append(Entry(self._row_of(block), was, mark="moved" * (block in moved_blocks)))
+            entries += [self._entry(lineage, instr, instr in moved, allocates) for instr in block.instrs]
+        return entries
+
+    def _label(self, block: Block) -> Row:
+        if is_data(block):
+            return Row(f"{block.name}:", line=self._line(block.instrs[0]))
+        row, labels = Row(f"{block.name}:", "label"), self.listing.labels
+        if not self.stages and (number := int(block.name.rpartition("_")[2])) < len(labels):
+            row.line = labels[number]  # translation makes the IR's blocks first, and in their order
         return row
 
-    def _graph(self, numbers: dict[Instr | Block, int], stage: int) -> list[Json]:
-        blocks = self.function.blocks
-        index = {block: number for number, block in enumerate(blocks)}
-        graph = []
-        for number, block in enumerate(blocks):
-            successors = _exits(block, blocks[number + 1 : number + 2]) if stage == LAID_OUT else block.successors
-            graph.append(
-                {
-                    "name": block.name,
-                    "row": numbers[block],
-                    "frequency": round(block.frequency, 2),
-                    "successors": sorted({index[other] for other in successors if other in index}),
-                }
-            )
-        return graph
+    def _row_of(self, old: Instr | Block) -> Row:
+        return self.stages[-1].entries[self.numbers[old]].row
 
-    def _add_ranges(self, numbers: dict[Instr | Block, int]) -> None:
-        """Spills, reloads and moves descend from the definition of the value that they carry."""
-        earlier, stage = self.stages[-2:]
-        ranges = live_ranges(self.function, self.locations, numbers)
-        makers = {
-            value.number: instr for instr, seen in self.form.items() for value in seen.defs if value.kind == VIRTUAL
-        }
-        for each in ranges:
-            row = stage["rows"][each.start]
-            if row.get("rule") in ("spill", "reload", "move") and each.value in makers:
-                parent = self.rows[makers[each.value]]
-                row |= {"parents": [parent], "line": earlier["rows"][parent].get("line", 0)}
-        stage["ranges"] = [each._asdict() for each in ranges]
-        stage["definitions"] = {value: numbers[instr] for value, instr in makers.items() if instr in numbers}
+    def _entry(self, lineage: Lineage, instr: Instr, has_moved: bool, allocates: bool) -> Entry:
+        descent, now = lineage.descents[instr], lineage.after[instr]
+        then = None if descent.was is None else lineage.before[descent.was]
+        row = self._row(lineage, instr, descent, allocates)
+        if descent.was is not None and vars(earlier := self._row_of(descent.was)) == vars(row):
+            row = earlier
+        entry = Entry(row, None if descent.was is None else self.numbers[descent.was])
+        entry.parents = [self.numbers[parent] for parent in descent.parents]
+        entry.folds = [self.numbers[folded] for folded in descent.folds]
+        entry.mark = mark_of(then, now, has_moved)
+        entry.rule = rule_of(lineage, descent, now) if entry.mark else ""
+        return entry
 
+    def _row(self, lineage: Lineage, instr: Instr, descent: Descent, allocates: bool) -> Row:
+        now = lineage.after[instr]
+        is_frame = is_frame_code(instr) and now.op is not G.ARGUMENTS
+        row = Row(now.text, "unused" if not now.is_live else "frame" if is_frame else "", now.line)
+        if allocates:
+            row.values = self.values.written_by(instr)
+            is_inserted = instr not in self.form and instr.rule in CARRYING_RULES
+            if row.values and (is_inserted or instr.op is G.COPY) and not is_frame:
+                row.kind = "carrier"
+            if row.values and is_inserted:  # its origin says where it stands, and its value what it is for
+                row.line = self.values.lines.get(row.values[0], row.line)
+        elif not self.allocation:
+            row.values = [value.number for value in now.defs if value.kind == VIRTUAL]
+        elif descent.sources:
+            earlier = [self._row_of(source) for source in descent.sources + descent.folds]
+            row.values = list(dict.fromkeys(value for each in earlier for value in each.values))
+            if lineage.before[descent.sources[0]].line == now.line and not is_frame:
+                row.kind, row.line = earlier[0].kind, earlier[0].line
+        return row
 
-def _exits(block: Block, following: list[Block]) -> list[Block]:
-    """Once blocks are laid out, their code says where they go, but for unwinding and computed jumps."""
-    labels = [arg.block for instr in block.instrs for arg in instr.args if isinstance(arg, Label)]
-    code = [instr for instr in block.instrs if not instr.op.generic or instr.op is G.UNREACHABLE]
-    flags = code[-1].op.flags if code else 0
-    if len(block.successors) > 2 or (flags & STOPS and flags & BRANCHES and not labels):
-        return labels + block.successors
-    return labels + [other for other in block.successors if other.pinned] + ([] if flags & STOPS else following)
-
-
-def _assembly(instr: Instr) -> str:
-    if not instr.op.generic:
-        return " ".join(show_instruction(instr).replace("\n", "; ").split())
-    if instr.op is G.LABEL and isinstance(instr.args[0], Symbol):
-        return f"{instr.args[0].name}:"
-    return str(instr.detail) if isinstance(instr.detail, Directive) else f"/* {instr.op.name} */"
+    def _reasons(self, lineage: Lineage, allocates: bool) -> dict[int, str]:
+        reasons = {self.numbers[old]: reason_for(self.form[old], allocates, self.locations) for old in lineage.gone}
+        for block in set(self.blocks) - set(self.function.blocks):
+            reasons[self.numbers[block]] = "the block is joined to another, or skipped"
+        return {number: reason for number, reason in sorted(reasons.items()) if reason}

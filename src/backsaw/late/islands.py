@@ -41,6 +41,11 @@ class Literal(Detail):
     def __init__(self, value: Value) -> None:
         self.value = value
 
+    def __repr__(self) -> str:
+        from backsaw.mir.printer import print_value
+
+        return print_value(self.value)
+
 
 @final
 class Islands:

@@ -208,6 +208,8 @@ def _entering(cut: Cut, sequence: list[Instr]) -> Instr:
 
 def _keep_locations(locations: Locations, sequence: list[Instr], entering: Instr) -> None:
     """One step can overwrite one spill slot. Without a step, `entering` is taken to overwrite them all."""
+    for instr in sequence:
+        locations.heirs[instr] = entering
     steps = [locations.steps[instr] for instr in sequence if instr in locations.steps]
     stored = [step.stored for step in steps if step.stored is not None]
     if len(stored) > 1 or any([instr.op.flags & STORES != 0 and instr not in locations.steps for instr in sequence]):

@@ -1,0 +1,79 @@
+"""Leads from rows to the values that the table of locations lists, and back."""
+
+from __future__ import annotations
+
+from backsaw.explain.lineage import Lineage, stand_ins
+from backsaw.explain.listing import Listing
+from backsaw.explain.rows import Entry, Row, readable
+from backsaw.mir import generic as G
+from backsaw.mir.code import VIRTUAL, Instr, Value
+from backsaw.mir.locations import UNKNOWN, Locations
+from backsaw.mir.printer import print_value
+
+
+class Values:
+    def __init__(self, listing: Listing, locations: Locations) -> None:
+        self.listing = listing
+        self.locations = locations
+        self.lines: dict[int, int] = {}  # by a value's number, the row of the IR for which it was made
+        self._defined: dict[int, Value] = {}
+        self._aliases: dict[Value, Value] = {}
+        self._phis: set[int] = set()
+
+    def note_translation(self, entries: list[Entry]) -> None:
+        """A line of the IR that needs no instruction, such as an address in the frame, is folded into its users."""
+        listing = self.listing
+        coded = {entry.row.line for entry in entries}
+        silent = {row for row in listing.instructions if row not in coded}
+        for row in silent:
+            listing.rows[row].note = "needs no instruction of its own"
+        for local, leaves in self.locations.locals.items():
+            row = listing.locals.get(local.number, -1)
+            if row in silent and len(leaves) == 1:
+                listing.rows[row].note = f"needs no instruction: it is {readable(print_value(leaves[0][0]))}"
+        for entry in entries:
+            if entry.row.line is not None and entry.row.kind != "label":
+                pending = listing.sources_of(entry.row.line)
+                while pending and len(entry.folds) < 8:
+                    if (row := pending.pop()) in silent and row not in entry.folds:
+                        entry.folds.append(row)
+                        pending += listing.sources_of(row)
+
+    def note_definitions(self, lineage: Lineage) -> None:
+        self._aliases |= lineage.aliases
+        for value, instr in lineage.definitions.items():
+            seen = lineage.after[instr]
+            self._defined[value.number] = value
+            if seen.line is not None and seen.op is not G.ARGUMENTS:
+                self.lines.setdefault(value.number, seen.line)
+            if seen.op is G.PHI:
+                self._phis.add(value.number)
+
+    def written_by(self, instr: Instr) -> list[int]:
+        return list(dict.fromkeys(value.number for _, value in self.locations.steps.get(instr, UNKNOWN).starts))
+
+    def note_allocation(self, rows: list[Row]) -> dict[int, str]:
+        """Gives the rows so far the values that theirs have become. Returns the names that values have in the IR."""
+        real = {value for value in self._defined.values() if value.replacement is None}
+        fates = {number: self._fate(value, real) for number, value in self._defined.items()}
+        for row in dict.fromkeys(rows):
+            row.values = list(dict.fromkeys(fate for number in row.values for fate in fates[number]))
+        listing = self.listing
+        names: dict[int, str] = {}
+        for local in self.locations.locals:
+            if (line := listing.locals.get(local.number)) is not None:
+                pieces = [value.number for value, _ in self.locations.pieces_of(local) if value.kind == VIRTUAL]
+                listing.rows[line].values += pieces
+                names |= {piece: listing.name_in(line) for piece in pieces if self.lines.get(piece) == line}
+        for number, line in self.lines.items():
+            listing.rows[line].values += fates[number]
+            if number in self._phis:
+                names.setdefault(number, listing.name_in(line))
+        for row in listing.rows:
+            row.values = list(dict.fromkeys(row.values))
+        return {number: name for number, name in names.items() if name}
+
+    def _fate(self, value: Value, real: set[Value]) -> list[int]:
+        parts = stand_ins(value, real)
+        parts += [other for part in parts if part in self._aliases for other in stand_ins(self._aliases[part], real)]
+        return [listed.number for part in parts if (listed := self.locations.original(part)) is not None]
