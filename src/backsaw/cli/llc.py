@@ -12,7 +12,7 @@ Compiles LLVM IR, as text or bitcode, to assembly or an object. Flags take one d
   -target-abi=NAME         such as lp64d or n64
   -float-abi=soft|hard
   -relocation-model=static|pic
-  -code-model=small|medium
+  -code-model=tiny|small|medium
   -exception-model=dwarf|arm|sjlj
   -frame-pointer=all|non-leaf|none
   -function-sections, -data-sections
@@ -64,7 +64,7 @@ _VALUES = {
     "plugin": ("plugins", ""),
     "I": ("include_paths", ""),
     "scheduler": ("scheduler", ""),
-    "code-model": ("code_model", "default small medium"),
+    "code-model": ("code_model", "default tiny small medium"),
     "thread-model": ("", "posix single"),
 }
 _SWITCHES = {

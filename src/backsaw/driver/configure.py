@@ -8,6 +8,7 @@ from typing import Final, final
 from backsaw import targets
 from backsaw.errors import CompileError, Unsupported
 from backsaw.ir.module import FUNCTION, Global, Module
+from backsaw.ir.requests import MODULE_FLAG
 from backsaw.legalize.libcalls import emulated_thread_local
 from backsaw.machine.options import Options
 from backsaw.machine.target import Target
@@ -18,7 +19,7 @@ from backsaw.requests.judge import NOWHERE, judge, judge_global, judge_noted, ju
 from backsaw.requests.layout import keeps_layout
 from backsaw.requests.table import REFUSED, Table
 
-_CODE_MODELS: Final = {"1": "small", "3": "medium"}  # as a module flag numbers them
+_CODE_MODELS: Final = {"0": "tiny", "1": "small", "3": "medium"}  # as a module flag numbers them
 _TRIPLES: Final = Table(triple.ROWS)
 Processor = tuple[str, str, bool]  # what a function says of its CPU, its features and soft float
 _UNSAID: Final = ("", "", False)
@@ -105,6 +106,8 @@ class Configuration:
         for source in module.globals.values():
             judge_global(module, table, source, seen)
         judge_noted(module, table, module.requests)
+        if self.options.code_model == "tiny":
+            judge(module, table, MODULE_FLAG, "Code Model=0", NOWHERE)
         self._judge_exceptions([source for source in module.globals.values() if source.personality])
 
     def _judge_exceptions(self, catching: list[Global]) -> None:

@@ -19,6 +19,7 @@ from backsaw.mir.calls import Call, Parameter, Signature
 from backsaw.mir.code import ADDRESS_TAKEN, LARGE_ARRAY, SMALL_ARRAY, Access, Block, Instr, StackAddress, Value
 from backsaw.mir.flow import order_blocks
 from backsaw.mir.function import Function, signed
+from backsaw.mir.ops import Op
 from backsaw.mir.origins import whole_function
 
 
@@ -111,12 +112,17 @@ def _guard_address(b: Builder) -> Value:
     symbol = flags.get("stack-protector-guard-symbol")
     if kind == "global":
         return b.function.unit.symbol(str(symbol or "__stack_chk_guard"))
-    if kind != "tls" or symbol:
+    name = str(flags.get("stack-protector-guard-reg", ""))
+    reader: Op | None = None
+    if kind == "sysreg":
+        reader = b.target.assembly.inline_assembly().system_register(name.lower(), False)
+    if (kind != "tls" and reader is None) or symbol:
         raise Unsupported(f"-mstack-protector-guard={kind}{' with a symbol' if symbol else ''} is not supported")
     offset = flags.get("stack-protector-guard-offset", 0 if usual is None else usual[1])
     if not isinstance(offset, int):
         raise Unsupported("-mstack-protector-guard-offset must be a number")
-    name = str(flags.get("stack-protector-guard-reg", ""))
+    if reader is not None:
+        return b.add(b.build(reader, b.word, []), signed(offset, 32))
     holder = "" if usual is None else usual[0]
     if name and name != holder:
         holder = variable_register(b.function, name)

@@ -164,7 +164,7 @@ _MODULE_FLAGS: Final = [
     ),
     Row(MODULE_FLAG, WARNED, "DWARF64", "-gdwarf64"),
     Row(MODULE_FLAG, WARNED, "CodeView CodeViewGHash", "-gcodeview"),
-    Row(MODULE_FLAG, REFUSED, "Code_Model", "-mcmodel", "only the small and the medium model are"),
+    Row(MODULE_FLAG, REFUSED, "Code_Model", "-mcmodel", "only the small and the medium model are, and on AArch64 tiny"),
     Row(MODULE_FLAG, REFUSED, "cf-protection-* cf-branch-label-scheme hw-shadow-stack", "-fcf-protection"),
     Row(
         MODULE_FLAG,

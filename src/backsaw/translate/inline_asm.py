@@ -59,8 +59,15 @@ def translate_asm(t: Translator, instruction: Instruction) -> None:
 
 
 def access_register(t: Translator, instruction: Instruction) -> None:
-    """llvm.read_register and llvm.write_register, for registers that the allocator leaves alone."""
+    """llvm.read_register and llvm.write_register, for system registers and those that the allocator leaves alone."""
     name, written = instruction.operands[1].text, instruction.operands[2:]
+    move: Op | None = t.target.assembly.inline_assembly().system_register(name.lower(), len(written) > 0)
+    if move is not None and written:
+        t.effect(move, [t.as_word(written[0])])
+        return
+    if move is not None:
+        t.define(instruction.result, t.zext(t.build(move, t.word, []), instruction.type))
+        return
     register = variable_register(t.function, name)
     if written:
         t.insert(t.make(writing(t.function), [register], [t.as_word(written[0])]))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from backsaw.ir.types import Type
     from backsaw.mir.code import Register, Value
-    from backsaw.mir.ops import Field
+    from backsaw.mir.ops import Field, Op
 
 
 class InlineAssembly(ABC):
@@ -55,6 +55,10 @@ class InlineAssembly(ABC):
     def usual_modifier(self, type: Type) -> str:
         """For an operand in a register that is written without one, if its type then decides the register's name."""
         return ""
+
+    def system_register(self, name: str, writes: bool) -> Op | None:
+        """The instruction that moves a word from or to the register of this name, if that is no general one."""
+        return None
 
     def read_flag(self, condition: str, operand: int) -> str:
         """For the output "=@cc" + `condition`: statements that set that operand to 0 or 1. Empty if there is none."""

@@ -46,7 +46,7 @@ def build(options: Options) -> Target:
         callee_saved=[R.FP, R.LR, *R.SAVED[:-1], *R.FLOAT_SAVED],  # in the order of their places
         call_clobbers=[R.LR, *R.ARGUMENTS, *R.TEMPORARIES, *R.FLOAT_TEMPORARIES],
         rules=legality.declare(features),
-        patterns=patterns.declare(has_floats),
+        patterns=patterns.declare(has_floats, options.code_model == "tiny"),
         abi=Aarch64Abi(has_floats),
         frames=Aarch64Frames(),
         atomics=Aarch64Atomics(features),

@@ -91,6 +91,8 @@ def _constant(b: Builder, match: Match) -> Value:
         if len(CONSTANTS.steps(bits.number)) <= LONGEST_CONSTANT:
             return b.machine(precision.from_bits, bits)
     pooled = b.function.pooled(value)
+    if b.target.options.code_model == "tiny":
+        return b.machine(LOAD[type].plain, pooled, 0, access=pool_access(value))
     return b.machine(LOAD[type].low, b.machine(ADRP, pooled.but(F.PAGE)), pooled.but(F.LOW), access=pool_access(value))
 
 

@@ -12,7 +12,7 @@ from backsaw.frame.prologue import move_stack_pointer
 from backsaw.frame.saves import describe, describe_saves
 from backsaw.ir.types import F128, I64
 from backsaw.mir.code import Block, Instr, Register, Value, immediate
-from backsaw.mir.directives import def_cfa_offset, frame_escape
+from backsaw.mir.directives import def_cfa_offset, frame_escape, restore
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up
 from backsaw.targets.aarch64 import instructions as A
@@ -23,13 +23,25 @@ from backsaw.targets.aarch64.memory import LOAD, PAIRS, STORE
 from backsaw.targets.aarch64.protection import signing
 from backsaw.targets.aarch64.pseudos import CONSTANTS
 from backsaw.targets.aarch64.registers import BASE_POINTER, FP, LR, SCRATCH, SP, ZERO
+from backsaw.targets.aarch64.registers import X as GENERAL
 
 _TOGGLE_SIGNED = frame_escape(b"\x2d")  # DW_CFA_AARCH64_negate_ra_state
+_SHADOW_POINTER = GENERAL[18]
+_SHADOW_PUSHED = frame_escape(b"\x16\x12\x02\x82\x78")  # DW_CFA_val_expression: the caller's x18 is x18 - 8
 
 
 def _signs(function: Function) -> bool:
     which = signing(function)
     return which == "all" or (which == "non-leaf" and LR in function.frame.saved)
+
+
+def _shadows(function: Function) -> bool:
+    """Whether the return address comes back from a second stack, where no overflow of a local can reach it."""
+    if "shadowcallstack" not in function.source.attributes or LR not in function.frame.saved:
+        return False
+    if "reserve-x18" not in function.target.features:
+        raise Unsupported("the shadow call stack needs -ffixed-x18")
+    return True
 
 
 def _lends_scratch(function: Function) -> bool:
@@ -101,6 +113,9 @@ class Aarch64Frames(SteppedFrames):
         return e.function.frame.reserved_top if self._transfer(e, depth, True) else depth
 
     def prologue(self, e: Emitter) -> None:
+        if _shadows(e.function):
+            e.emit(STORE[I64].after, _SHADOW_POINTER, LR, _SHADOW_POINTER, 8)
+            describe(e, _SHADOW_PUSHED)
         if _signs(e.function):
             e.emit(A.PACIASP)
             describe(e, _TOGGLE_SIGNED)
@@ -114,6 +129,11 @@ class Aarch64Frames(SteppedFrames):
             e.block.instrs.pop()
             e.emit(A.AUTIASP)
             describe(e, _TOGGLE_SIGNED)
+            e.append(leaving)
+        if _shadows(e.function):
+            e.block.instrs.pop()
+            e.emit(LOAD[I64].before, LR, _SHADOW_POINTER, _SHADOW_POINTER, -8)
+            describe(e, restore(_SHADOW_POINTER))
             e.append(leaving)
 
     def add_constant(self, e: Emitter, to: Register, base: Register, number: int) -> None:

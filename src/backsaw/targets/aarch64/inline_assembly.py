@@ -6,12 +6,13 @@ from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I64, Type
 from backsaw.machine.hooks import InlineAssembly
 from backsaw.mir.code import CONSTANT, Register, Value
-from backsaw.mir.ops import Field
+from backsaw.mir.ops import Field, Op
 from backsaw.mir.syntax import show_operand
 from backsaw.targets.aarch64.fields import addend, word_name
 from backsaw.targets.aarch64.instructions import W, X, base
 from backsaw.targets.aarch64.registers import FP, LR, SP, ZERO, D, Q
 from backsaw.targets.aarch64.registers import X as GENERAL
+from backsaw.targets.aarch64.system_registers import system_move
 
 _NAMES = {f"{letter}{one.number}": one for letter in "xwr" for one in GENERAL} | {"fp": FP, "lr": LR}
 _NAMES |= {f"{letter}{one.number}": one for letter in "vqdshbz" for one in D} | {"sp": SP, "wsp": SP}
@@ -59,6 +60,9 @@ class Aarch64InlineAssembly(InlineAssembly):
         if code in ("Z", "z", "Y"):
             return number == 0
         return addend.fits(-number) if code == "J" else any(field.fits(number) for field in _CONSTANTS.get(code, []))
+
+    def system_register(self, name: str, writes: bool) -> Op | None:
+        return system_move(name, writes)
 
     def read_flag(self, condition: str, operand: int) -> str:
         return f"cset ${{{operand}:x}}, {condition}" if condition in _CONDITIONS.split() else ""

@@ -112,11 +112,12 @@ def _page(match: Match) -> Value:
     return found.but(F.PAGE, -(found.number & 0xFFF))
 
 
-def with_accesses(has_floats: bool) -> Patterns:
+def with_accesses(has_floats: bool, is_tiny: bool) -> Patterns:
     addressing = Addressing(repeats_sums=True)
     addressing.steps = {X.alu["add", "imm"]: 1, X.alu["sub", "imm"]: -1}
-    parts = [ADRP(Computed(_page)), relocated(F.LOW)]
-    addressing.add_symbolic(symbol.where(is_local), parts, _is_aligned, _LOW_FORMS.__getitem__)
+    if not is_tiny:
+        parts = [ADRP(Computed(_page)), relocated(F.LOW)]
+        addressing.add_symbolic(symbol.where(is_local), parts, _is_aligned, _LOW_FORMS.__getitem__)
     addressing.learn_from(LOAD[I64].plain)
     p = Patterns(addressing)
     for generic, type, transfer in [*_INTEGERS, *_FLOATS] if has_floats else _INTEGERS:

@@ -39,9 +39,16 @@ zero = Field("zero", low=0, high=0)
 low_mask = Field("low_mask", low=1, accepts=lambda number: is_power_of_two(number + 1))
 
 
-def declare(has_floats: bool) -> Patterns:
-    p = memory.with_accesses(has_floats)
+def declare(has_floats: bool, is_tiny: bool = False) -> Patterns:
+    p = memory.with_accesses(has_floats, is_tiny)
     _leaves(p)
+    if is_tiny:
+        from backsaw.targets.aarch64 import tiny
+
+        p.select(symbol, tiny.address)
+    else:
+        p.select(symbol, pseudos.GOT_ADDRESS(symbol))
+        p.select(symbol.where(is_local), pseudos.ADDRESS(symbol))
     for width in (W, X):
         _arithmetic(p, width)
         _combined_operands(p, width)
@@ -67,8 +74,6 @@ def _leaves(p: Patterns) -> None:
     p.select(small, W.movz(small))
     p.select(zero, ZERO)
     p.select(stack_address, A.STACK_ADDRESS(stack_address, 0))
-    p.select(symbol, pseudos.GOT_ADDRESS(symbol))
-    p.select(symbol.where(is_local), pseudos.ADDRESS(symbol))
 
 
 def _arithmetic(p: Patterns, width: Width) -> None:

@@ -8,6 +8,8 @@ _PROTECTIONS = "branch-target-enforcement guarded-control-stack sign-return-addr
 
 ROWS = [
     Row(ATTRIBUTE, HONOURED, "patchable-function-*", "-fpatchable-function-entry"),
+    Row(MODULE_FLAG, HONOURED, "Code_Model=0", "-mcmodel=tiny"),
+    Row(ATTRIBUTE, HONOURED, "shadowcallstack", "-fsanitize=shadow-call-stack"),
     Row(ATTRIBUTE, HONOURED, _PROTECTIONS, "-mbranch-protection"),
     Row(MODULE_FLAG, HONOURED, f"{_PROTECTIONS} sign-return-address-all", "-mbranch-protection"),
     Row(ATTRIBUTE, REFUSED, "sign-return-address-key=b_key", "-mbranch-protection=pac-ret+b-key"),

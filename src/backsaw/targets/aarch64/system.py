@@ -6,28 +6,20 @@ from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import Rewrite
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol, Value
-from backsaw.mir.ops import EFFECTS, Op
+from backsaw.mir.ops import Op
 from backsaw.targets.aarch64 import pseudos
 from backsaw.targets.aarch64.fields import THREAD_HIGH, THREAD_LOW
 from backsaw.targets.aarch64.floats import PRECISIONS
 from backsaw.targets.aarch64.frame import Aarch64Frames
-from backsaw.targets.aarch64.instructions import ADD_HIGH, ADD_LOW, READ_THREAD_POINTER, X
+from backsaw.targets.aarch64.instructions import ADD_HIGH, ADD_LOW, READ_THREAD_POINTER
 from backsaw.targets.aarch64.legality import STATUS_BITS
 from backsaw.targets.aarch64.protection import signing
 from backsaw.targets.aarch64.registers import ARGUMENTS
+from backsaw.targets.aarch64.system_registers import named_move
 
-
-def _reader(name: str, code: int) -> Op:
-    return Op(f"mrs {{rd}}, {name}", [X.rd], [], 0xD53B0000 | code, EFFECTS)
-
-
-def _writer(name: str, code: int) -> Op:
-    return Op(f"msr {name}, {{rd}}", [], [X.rd], 0xD51B0000 | code, EFFECTS)
-
-
-READ_COUNTER = _reader("cntvct_el0", 0xE040)  # programs may not read the cycle counter
-READ_CONTROL, READ_STATUS = _reader("fpcr", 0x4400), _reader("fpsr", 0x4420)
-WRITE_CONTROL, WRITE_STATUS = _writer("fpcr", 0x4400), _writer("fpsr", 0x4420)
+READ_COUNTER = named_move("cntvct_el0", False)  # programs may not read the cycle counter
+READ_CONTROL, READ_STATUS = named_move("fpcr", False), named_move("fpsr", False)
+WRITE_CONTROL, WRITE_STATUS = named_move("fpcr", True), named_move("fpsr", True)
 
 
 def _thread_local(b: Legalizer, instr: Instr) -> Value:
