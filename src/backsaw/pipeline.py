@@ -70,8 +70,24 @@ def _reshape(function: Function) -> None:
         reshape(function)
 
 
+def _legalize(function: Function) -> None:
+    legalize(function)
+    if function.bindings is not None:
+        function.bindings.note_arguments(function.blocks[0])
+
+
 def _find_loops(function: Function) -> None:
     analyze(function, with_preheaders=function.level > 0)
+    if function.bindings is not None:
+        function.bindings.note_blocks(function.blocks)
+
+
+def _select(function: Function) -> None:
+    if function.bindings is not None:
+        function.bindings.resolve_terms()
+        if function.locations is None and function.bindings.needs_locations():
+            function.locations = Locations()
+    select_instructions(function)
 
 
 def _allocate(function: Function) -> None:
@@ -89,6 +105,8 @@ def _allocate(function: Function) -> None:
         function.locations = wanted
     else:
         allocate_registers(function)
+    if function.bindings is not None:
+        function.bindings.displace_moved(function.blocks)
 
 
 def _zero_registers(function: Function) -> None:
@@ -117,7 +135,7 @@ PASSES: Final = [
     Pass("reshape", _reshape, GENERIC, optimizes=True, minor=True),
     Pass("keep-frame", keep_inspected_frame, GENERIC, minor=True),
     Pass("protect", protect_stack, GENERIC, minor=True),
-    Pass("legalize", legalize, LEGAL),
+    Pass("legalize", _legalize, LEGAL),
     Pass("forward", forward_stores, LEGAL, optimizes=True, minor=True),
     Pass("combine", combine, LEGAL, optimizes=True),
     Pass("conditions", lower_conditions, LEGAL),
@@ -125,7 +143,7 @@ PASSES: Final = [
     Pass("anchor", share_bases, LEGAL, optimizes=True, minor=True),
     Pass("lift", hoist, LEGAL, optimizes=True, minor=True),
     Pass("strength", reduce_strength, LEGAL, optimizes=True),
-    Pass("select", select_instructions, SELECTED),
+    Pass("select", _select, SELECTED),
     Pass("hoist", hoist, SELECTED, optimizes=True),
     Pass("number", number_values, SELECTED, optimizes=True),
     Pass("prune", update_uses, SELECTED, optimizes=True),

@@ -15,8 +15,9 @@ from backsaw.emit.output import TEXT, Output, Section
 from backsaw.emit.sections import declare, find_retained, plain_groups
 from backsaw.emit.text import TextOutput
 from backsaw.errors import CompileError, Unsupported
-from backsaw.ir.module import FUNCTION, Global, Module
+from backsaw.ir.module import FUNCTION, VARIABLE, Global, Module
 from backsaw.ir.report import Findings
+from backsaw.ir.types import VOID
 from backsaw.machine.options import Options
 from backsaw.machine.target import Target
 from backsaw.mir.function import Function
@@ -26,23 +27,26 @@ from backsaw.pipeline import run_pipeline
 
 if TYPE_CHECKING:
     from backsaw.emit.buffer import Encoding
-    from backsaw.emit.debug import DebugInfo
+    from backsaw.emit.dwarf.info import DebugInfo
     from backsaw.emit.elf import ObjectFile
 
-# Its own parts, by name those that other fragments may bring too, what there is to report, and what it calls at -O3.
-Fragment = tuple[list[bytes], dict[str, bytes], Findings, list[str]]
+# Its own parts, by name those that other fragments may bring too, what there is to report, what it calls at -O3,
+# and its entries of debug information.
+Fragment = tuple[list[bytes], dict[str, bytes], Findings, list[str], bytes]
 
 _VARIABLES_IN_A_TASK: Final = 20_000  # characters of IR
+_COST_OF_A_NODE: Final = 20  # likewise
 
 
 @final
 class Task:
-    """One function, or neighbouring variables and aliases."""
+    """One function, neighbouring variables and aliases, or a run of the types and declarations for a debugger."""
 
     def __init__(self, first: Global, target: Target) -> None:
         self.sources = [first]
         self.target = target
         self.cost = first.end - first.start
+        self.nodes: list[int] | None = None  # those of the metadata, in which case its source is only a stand-in
         self.cohort: list[int] | None = None  # the tasks that are done as one, by the first of them
 
 
@@ -56,7 +60,7 @@ class Compilation:
         self.plain_groups = plain_groups(self.unit)
         self.watches_calls = any([forbids_calls(source) for source in module.globals.values()])
         self.unit.retained = find_retained(module)
-        self.debug = _debug_info(module)
+        self.debug = _debug_info(self.unit)
         is_object = options.filetype == "obj"
         self.writes_elf = is_object and not options.assembler_flags and not self.unit.summary.has_assembly()
         self.unit.is_encoded = self.writes_elf
@@ -79,6 +83,11 @@ class Compilation:
         if self.options.level and not self._may_drop():
             self._form_cohorts()
         self.tasks += data_tasks
+        self.first_routine = len(self.tasks)  # the number of the first function that a cohort adds
+        for nodes in [] if self.debug is None else self.debug.batches():
+            task = Task(Global(VARIABLE, "", VOID, -1), self.unit.target)
+            task.nodes, task.cost = nodes, _COST_OF_A_NODE * len(nodes)
+            self.tasks.append(task)
 
     def _form_cohorts(self) -> None:
         small = [number for number, task in enumerate(self.tasks) if "minsize" in task.sources[0].attributes]
@@ -116,7 +125,9 @@ class Compilation:
         source = task.sources[0]
         callees: list[str] = []
         try:
-            if source.kind != FUNCTION:
+            if task.nodes is not None and self.debug is not None:
+                self.debug.declare(task.nodes)
+            elif source.kind != FUNCTION:
                 out = self.new_output(task.target)
                 for source in task.sources:
                     write_global(out, self.unit, source)
@@ -129,13 +140,13 @@ class Compilation:
                 callees = self._callees(function)
             elif task.cohort[0] == number:
                 members = [self.function_of(member) for member in task.cohort]
-                routines = compile_cohort(members, len(self.tasks), self.halves)
+                routines = compile_cohort(members, self.first_routine, self.halves)
                 for member in members:
                     self._report(member)
                 for member in members + routines:
                     source = member.source
                     parts.append(self._write(member, shared))
-            return parts, shared, self.module.report.take(), callees
+            return parts, shared, self.module.report.take(), callees, b"" if self.debug is None else self.debug.take()
         except Unsupported as error:
             raise self.module.error_at(source.position, str(error)) from None
         except (Exception, SystemExit) as error:
@@ -221,7 +232,7 @@ class Compilation:
             shared.update(fragment[1])
             self.module.report.add(fragment[2])
         parts = [self._file_start()] + [part for fragment in fragments for part in fragment[0]]
-        return parts + list(shared.values()) + [self._file_end()]
+        return parts + list(shared.values()) + [self._file_end(fragments)]
 
     def _file_start(self) -> bytes:
         out = self.new_output(self.unit.target)
@@ -237,7 +248,7 @@ class Compilation:
                 out.text(line)
         return out.finish()
 
-    def _file_end(self) -> bytes:
+    def _file_end(self, fragments: list[Fragment]) -> bytes:
         out = self.new_output(self.unit.target)
         for source in self.module.globals.values():
             if not source.defined and not source.name.startswith("llvm."):
@@ -247,7 +258,7 @@ class Compilation:
         write_string_lists(out, self.module)
         out.target.assembly.end_file(out, self.unit)
         if self.debug is not None:
-            self.debug.end_file(out)
+            self.debug.end_file(out, [fragment[4] for fragment in fragments])
         out.switch(Section(".note.GNU-stack", ""))
         return out.finish()
 
@@ -259,9 +270,10 @@ def _encoding_of(target: Target) -> Encoding:
     return Encoding(target.assembly.object_format(), target.big_endian, target.assembly.branch_bias)
 
 
-def _debug_info(module: Module) -> DebugInfo | None:
-    if not any(source.defined and source.debug_location >= 0 for source in module.globals.values()):
+def _debug_info(unit: Unit) -> DebugInfo | None:
+    sources = unit.module.globals.values()
+    if "llvm.dbg.cu" not in unit.module.named_nodes and not any(source.debug_location >= 0 for source in sources):
         return None
-    from backsaw.emit.debug import read_debug_info
+    from backsaw.emit.dwarf.info import read_debug_info
 
-    return read_debug_info(module)
+    return read_debug_info(unit)

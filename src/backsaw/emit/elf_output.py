@@ -6,8 +6,10 @@ import marshal
 from operator import itemgetter
 from typing import Final, final
 
-from backsaw.emit import dwarf
 from backsaw.emit.buffer import Buffer, Encoding, pack
+from backsaw.emit.dwarf.frames import DEBUG_FRAME, EH_FRAME, Frame
+from backsaw.emit.dwarf.lines import DEBUG_LINE, Lines
+from backsaw.emit.dwarf.programs import Point
 from backsaw.emit.fixups import Labels, Place
 from backsaw.emit.output import TEXT, Output, Section
 from backsaw.machine.target import Target
@@ -29,8 +31,8 @@ class ElfOutput(Output):
         self.buffers = {(TEXT.name, "", ""): self.buffer}
         self.labels.buffers.append(self.buffer)
         self.facts: list[Fact] = []
-        self.frame: dwarf.Frame | None = None
-        self.lines: dwarf.Lines | None = None
+        self.frame: Frame | None = None
+        self.lines: Lines | None = None
         self.function = ""  # the label at which the latest function's code began
 
     def switch(self, section: Section) -> None:
@@ -98,20 +100,23 @@ class ElfOutput(Output):
     def nops(self, count: int) -> None:
         self.buffer.add_padding(count * len(self.encoding.nop))
 
-    def _point(self) -> dwarf.Point:
+    def _point(self) -> Point:
         """This place in the code."""
         buffer = self.buffer
         name = f"{UNNAMED}{self.function}.{buffer.size}" if buffer.moves else ""
         if name:
             self.labels.spare[name] = Place(buffer, buffer.size)
-        return dwarf.Point(buffer.size, name, len(buffer.shrinks))
+        return Point(buffer.size, name, len(buffer.shrinks))
+
+    def offset_in_code(self) -> int:
+        return -1 if self.buffer.moves else self.buffer.size
 
     def begin_code(self, start: str) -> None:
         self.function = start
         self.label(start)
 
     def begin_frame(self, personality: str, table: str) -> None:
-        self.frame = dwarf.Frame(self.function, self._point(), personality, table, self.encoding.big_endian)
+        self.frame = Frame(self.function, self._point(), personality, table, self.encoding.big_endian)
 
     def frame_rule(self, rule: Directive) -> None:
         if self.frame is not None:
@@ -122,7 +127,7 @@ class ElfOutput(Output):
         assert frame is not None
         self.frame = None
         for_unwinding: bool = self.target.assembly.uses_cfi
-        self._enter(dwarf.EH_FRAME if for_unwinding else dwarf.DEBUG_FRAME, (frame.common_name, "", ""))
+        self._enter(EH_FRAME if for_unwinding else DEBUG_FRAME, (frame.common_name, "", ""))
         self.buffer.once = frame.common_name
         frame.write_common(self, self.encoding.format.return_column, for_unwinding)
         self.switch(self.section)
@@ -132,7 +137,7 @@ class ElfOutput(Output):
     def locate(self, file: int, line: int, column: int, ends_prologue: bool) -> None:
         point = self._point()
         if self.lines is None:
-            self.lines = dwarf.Lines(self.function, point, self.target.word.bits // 8)
+            self.lines = Lines(self.function, point, self.target.word.bits // 8)
         self.lines.add(point, file, line, column, ends_prologue)
 
     def end_lines(self) -> None:
@@ -140,7 +145,7 @@ class ElfOutput(Output):
         if lines is not None:
             end = self._point()
             self.lines = None
-            self.switch(dwarf.DEBUG_LINE)
+            self.switch(DEBUG_LINE)
             lines.write(self, end)
             self.switch(section)
 

@@ -12,7 +12,7 @@ from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS
 
 if TYPE_CHECKING:
-    from backsaw.emit.debug import DebugInfo
+    from backsaw.emit.dwarf.info import DebugInfo
 
 
 def _frame_size(function: Function) -> int:

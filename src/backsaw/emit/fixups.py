@@ -112,7 +112,8 @@ class Labels:
         has_near_anchor = (
             anchor is not None and anchor.buffer is buffer and buffer.is_fixed(anchor.offset, fixup.offset)
         )
-        if key == "-" and field is None and (is_internal or not has_near_anchor):
+        is_length = buffer.section.name.startswith(".debug") and symbol.anchor != HERE  # of a table that others end
+        if key == "-" and field is None and (is_internal or is_length or not has_near_anchor):
             if symbol.anchor == HERE:
                 raise Unsupported(f"no relocation can put the distance to {name} in {fixup.size} bytes")
             buffer.differences.append((fixup.offset, fixup.size, name, symbol.anchor, symbol.number))

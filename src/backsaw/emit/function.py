@@ -16,7 +16,8 @@ from backsaw.mir.exceptions import begin_name, end_name, has_table, table_name
 from backsaw.mir.function import Function, JumpTable
 
 if TYPE_CHECKING:
-    from backsaw.emit.debug import DebugInfo, Locator
+    from backsaw.emit.dwarf.function import Describer
+    from backsaw.emit.dwarf.info import DebugInfo
 
 
 def write_function(out: Output, function: Function, debug: DebugInfo | None = None) -> None:
@@ -38,14 +39,14 @@ def write_function(out: Output, function: Function, debug: DebugInfo | None = No
     if alias := function.unit.local_alias(source):
         out.label(alias)
     out.begin_code(begin_name(function))
-    locator = None if debug is None or source.debug_location < 0 else debug.locator(out, function)
+    describer = None if debug is None or source.debug_location < 0 else debug.describer(out, function)
     if has_frame:
         personality = exceptions.pointer_to(function, function.unit.symbol(source.personality)) if owns_table else ""
         out.begin_frame(personality, table_name(function) if owns_table else "")
     assembly.enter_function(out, function)
     if is_patchable:
         patchable.write_entry(out, function)
-    _write_code(out, function, locator)
+    _write_code(out, function, describer)
     out.label(end_name(function))
     out.set_size(name)
     out.end_lines()
@@ -53,8 +54,8 @@ def write_function(out: Output, function: Function, debug: DebugInfo | None = No
         out.end_frame()
     assembly.end_function(out, function)
 
-    if debug is not None and locator is not None:
-        debug.describe(out, function)
+    if debug is not None and describer is not None:
+        debug.describe(describer)
     if is_patchable:
         patchable.write_record(out, function, code)
     if function.target.options.stack_size_section:
@@ -69,7 +70,7 @@ def write_function(out: Output, function: Function, debug: DebugInfo | None = No
         write_datum(out, datum)
 
 
-def _write_code(out: Output, function: Function, locator: Locator | None) -> None:
+def _write_code(out: Output, function: Function, describer: Describer | None) -> None:
     for block in function.blocks:
         if block.align:
             out.align(block.align)
@@ -78,9 +79,11 @@ def _write_code(out: Output, function: Function, locator: Locator | None) -> Non
             if instr.op.generic:
                 _write_marker(out, instr)
                 continue
-            if locator is not None:
-                locator.reach(instr)
+            if describer is not None:
+                describer.step()
             out.instruction(instr)
+    if describer is not None:
+        describer.end_code()
 
 
 def _write_marker(out: Output, instr: Instr) -> None:

@@ -144,6 +144,10 @@ class Output(ABC):
     def relocate(self, relocation: Relocation, symbol: Symbol) -> None:
         """Adds a relocation here that takes no room, such as a hint for the linker. Assembly text ignores it."""
 
+    def offset_in_code(self) -> int:
+        """From the start of this fragment's share of the section; -1 if only the assembler or the linker will know."""
+        return -1
+
     def integer(self, number: int, size: int) -> None:
         self.integers([number], size)
 

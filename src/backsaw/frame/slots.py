@@ -85,7 +85,10 @@ def place_slots(function: Function) -> None:
     if frame.is_dynamic:
         written |= function.base_pointer.mask
     frame.saved = [register for register in function.callee_saved.registers if register.mask & written]
-    _place(function, [slot for slot in frame.slots if is_used[slot.number]])
+    used = [slot for slot in frame.slots if is_used[slot.number]]
+    _place(function, used)
+    if function.bindings is not None:
+        function.bindings.placed = set(used)
     if "naked" in function.source.attributes and (any(is_used) or frame.is_dynamic):
         raise Unsupported("a naked function has no frame for locals; it may hold only inline assembly")
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.requests import Requests
 from backsaw.ir.types import VOID, Type
 from backsaw.ir.values import Value
+
+if TYPE_CHECKING:
+    from backsaw.ir.records import Records
 
 # Instruction.flags
 NSW: Final = 1
@@ -101,6 +104,12 @@ class Instruction:
         self.call: CallSite | None = None
         self.debug_location = -1  # the number of its !dbg node
 
+    def twin(self) -> Instruction:
+        """Another object for the same place in the text, to be the origin of other code."""
+        made = Instruction(self.opcode, self.operands, self.position)
+        made.result, made.type, made.call, made.debug_location = self.result, self.type, self.call, self.debug_location
+        return made
+
 
 @final
 class Block:
@@ -124,3 +133,4 @@ class Body:
         self.reachable = reachable  # in reverse postorder
         self.local_count = local_count
         self.requests: Requests = {}
+        self.records: Records | None = None  # if the function has debug information

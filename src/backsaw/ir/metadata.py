@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+import sys
 from bisect import bisect_left
+from operator import itemgetter
 from typing import Final, final
 
 from backsaw.ir.code import NO_NUMBERS
-from backsaw.ir.lexer import END, is_number, number_after_sigil, unescape
+from backsaw.ir.lexer import END, is_number, number_after_sigil, tokenize, unescape
 from backsaw.ir.module import Module
 from backsaw.ir.read_constants import read_constant, read_typed_constant
 from backsaw.ir.read_types import read_type
@@ -18,6 +20,11 @@ from backsaw.ir.types import INTEGER
 from backsaw.ir.values import GLOBAL
 
 _NODE_LINE: Final = re.compile(r"\n!([0-9]{1,20}) =")
+_PADDING: Final = [END, END, END, END]
+_LENGTH_BITS: Final = 28
+_LONGEST: Final = (1 << _LENGTH_BITS) - 1
+_NAMES: Final[dict[str, str]] = {}  # of kinds and fields, by their tokens
+_MOST_NAMES: Final = 1024
 
 
 def open_node(module: Module, number: int) -> Reader | None:
@@ -159,6 +166,19 @@ def read_global(module: Module, number: int) -> str:
     return value.name if value.kind == GLOBAL else ""
 
 
+def operations_of(tokens: list[str], at: int) -> list[str]:
+    """The words of the `!DIExpression` at this token. Anything else reads as an operation that means nothing."""
+    if tokens[at] != "!DIExpression":
+        return ["?"]
+    words: list[str] = []
+    at += 2
+    while tokens[at] != ")" and tokens[at] != END:
+        if tokens[at] != ",":
+            words.append(tokens[at])
+        at += 1
+    return words
+
+
 @final
 class Node:
     """One with named fields, such as `!DILocation(line: 3, scope: !7)`. Its `kind` is empty if it is no such node.
@@ -166,43 +186,111 @@ class Node:
     A field that is missing or of another type reads as nothing, since debug information must not stop a compile.
     """
 
-    def __init__(self, metadata: Metadata, contents: Reader | None) -> None:
+    def __init__(self, metadata: Metadata, number: int, tokens: list[str]) -> None:
+        """The tokens follow the node's `=`, and end with padding."""
         self.metadata = metadata
+        self.number = number
+        self.tokens = tokens
+        self.start = 1 if tokens[0] == "distinct" else 0
         self.kind = ""
-        self.fields: dict[str, str] = {}  # the first token of each, by its name
-        if contents is None or contents.tokens[contents.at + 1] != "(":
+        self.fields: dict[str, int] = {}  # where the value of each starts
+        if tokens[self.start + 1] != "(":
             return
-        self.kind = contents.peek()[1:]
-        tokens = contents.tokens
+        self.kind = _without_marks(tokens[self.start])
         depth = 0
-        for at in range(contents.at + 1, contents.count):
+        for at in range(self.start + 1, len(tokens)):
             token = tokens[at]
-            if token == "(":
+            last = ord(token[len(token) - 1])
+            if last == ord(":"):
+                if depth == 1:
+                    self.fields[_without_marks(token)] = at + 1
+            elif last == ord("("):
                 depth += 1
-            elif token == ")":
+            elif last == ord(")"):
                 depth -= 1
                 if depth == 0:
                     break
-            elif depth == 1 and token.endswith(":"):
-                self.fields[token[:-1]] = tokens[at + 1]
+
+    def token(self, name: str, skipped: int = 0) -> str:
+        at = self.fields.get(name, -1)
+        return END if at < 0 else self.tokens[at + skipped]
 
     def word(self, name: str) -> str:
         """Such as DW_LANG_C11 or true."""
-        token = self.fields.get(name, END)
+        token = self.token(name)
         return token if token.isidentifier() else ""
+
+    def flags(self, name: str) -> list[str]:
+        """As in `DIFlagPublic | DIFlagArtificial`."""
+        at = self.fields.get(name, -1)
+        found: list[str] = []
+        while at >= 0:
+            found.append(self.tokens[at])
+            at = at + 2 if self.tokens[at + 1] == "|" else -1
+        return found
 
     def count(self, name: str) -> int:
         """A number from 0 that fits in 32 bits."""
-        token = self.fields.get(name, "")
-        return int(token) if is_number(token) and int(token) < 1 << 32 else 0
+        number = self.size(name)
+        return number if number <= 0xFFFFFFFF else 0
+
+    def size(self, name: str) -> int:
+        """A number from 0."""
+        token = self.token(name)
+        number = 0
+        for index in range(len(token) if len(token) <= 20 else 0):
+            digit = ord(token[index]) - ord("0")
+            if not 0 <= digit <= 9:
+                return 0
+            number = number * 10 + digit
+        return number
 
     def string(self, name: str) -> str:
-        token = self.fields.get(name, "")
+        token = self.token(name)
         return unescape(token[1:-1]) if token.startswith('"') else ""
 
+    def number_of(self, name: str) -> int:
+        """That of the node which the field refers to, or -1."""
+        return _reference(self.token(name))
+
     def node(self, name: str) -> Node:
-        token = self.fields.get(name, "")
-        return self.metadata.node(int(token[1:]) if token.startswith("!") and is_number(token[1:]) else -1)
+        return self.metadata.node(self.number_of(name))
+
+    def items(self, name: str) -> list[int]:
+        """The numbers of the nodes in a list, with -1 for anything else."""
+        at, number = self.fields.get(name, -1), self.number_of(name)
+        tokens = self.tokens
+        if number >= 0:
+            listing = self.metadata.node(number)
+            tokens, at = listing.tokens, listing.start
+        numbers: list[int] = []
+        if at >= 0 and tokens[at] == "!" and tokens[at + 1] == "{":
+            at += 2
+            while tokens[at] != "}" and tokens[at] != END:
+                if tokens[at - 1] == "," or tokens[at - 1] == "{":
+                    numbers.append(_reference(tokens[at]))
+                at += 1
+        return numbers
+
+    def operations(self, name: str) -> list[str]:
+        """Of an expression."""
+        if self.number_of(name) >= 0:
+            expression = self.node(name)
+            return operations_of(expression.tokens, expression.start)
+        return operations_of(self.tokens, self.fields[name]) if name in self.fields else []
+
+
+def _reference(token: str) -> int:
+    return number_after_sigil(token) if ord(token[0]) == ord("!") else -1
+
+
+def _without_marks(token: str) -> str:
+    name = _NAMES.get(token)
+    if name is None:
+        name = sys.intern(token.strip("!:"))
+        if len(_NAMES) < _MOST_NAMES:
+            _NAMES[token] = name
+    return name
 
 
 @final
@@ -211,23 +299,51 @@ class Metadata:
 
     def __init__(self, module: Module) -> None:
         self.module = module
+        self.text = module.text
+        self.described: list[int] = []  # the nodes of debug information but for locations, in the order of the text
+        self._spans: dict[int, int] = {}  # the start of each node's contents, shifted, and their length
         self._nodes: dict[int, Node] = {}
+        for first, start, end in sorted(module.tables.node_runs, key=itemgetter(1)):
+            self._index_run(first, start, end)
+
+    def _index_run(self, number: int, start: int, end: int) -> None:
+        """Each node but the last has a line to itself."""
+        text = self.text
+        start = text.find("=", start, end) + 1
+        while start:
+            stop = text.find("\n", start, end)
+            at, following = stop + 2, 0
+            while stop > 0 and at < end and ord("0") <= ord(text[at]) <= ord("9"):
+                following = following * 10 + ord(text[at]) - ord("0")
+                at += 1
+            is_last = at == stop + 2 or at + 1 >= end or ord(text[at + 1]) != ord("=") or text[stop + 1] != "!"
+            self._spans[number] = start << _LENGTH_BITS | min((end if is_last else stop) - start, _LONGEST)
+            mark = text.find("!", start, end)
+            if 0 < mark < end - 8 and ord(text[mark + 1]) == ord("D") and not _is_place(text, mark):
+                self.described.append(number)
+            number, start = following, 0 if is_last else at + 2
 
     def node(self, number: int) -> Node:
         node = self._nodes.get(number)
         if node is None:
-            node = self._nodes[number] = Node(self, open_node(self.module, number) if number >= 0 else None)
+            span = self._spans.get(number, 0)
+            start = span >> _LENGTH_BITS
+            tokens = tokenize(self.text, start, start + (span & _LONGEST))
+            tokens.extend(_PADDING)
+            node = self._nodes[number] = Node(self, number if span else -1, tokens)
         return node
 
     def all_of(self, kind: str) -> list[Node]:
         """Found without reading the others."""
-        text, keyword = self.module.text, f"!{kind}"
-        nodes: dict[Node, None] = {}
-        for first, start, end in self.module.tables.node_runs:
-            at = text.find(keyword, start, end)
-            while at >= 0:
-                line = text.rfind("\n!", start, at)
-                found = _NODE_LINE.match(text, line) if line >= 0 else None
-                nodes[self.node(first if found is None else int(found[1]))] = None
-                at = text.find(keyword, at + 1, end)
-        return [node for node in nodes if node.kind == kind]
+        text, keyword = self.text, f"!{kind}"
+        found: list[Node] = []
+        for number in self.described:
+            mark = text.find("!", self._spans[number] >> _LENGTH_BITS)
+            if text[mark : mark + len(keyword)] == keyword and self.node(number).kind == kind:
+                found.append(self.node(number))
+        return found
+
+
+def _is_place(text: str, mark: int) -> bool:
+    """Whether `!DILocation` or `!DIAssignID` starts here. They are most of the nodes."""
+    return ord(text[mark + 3]) == ord("A") or (ord(text[mark + 3]) == ord("L") and ord(text[mark + 7]) == ord("t"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir import code, operations, read_memory
 from backsaw.ir.checks import check_function
@@ -19,6 +19,9 @@ from backsaw.ir.requests import METADATA
 from backsaw.ir.scope import Scope
 from backsaw.ir.types import ARRAY, FLOAT, I1, INTEGER, PTR, VOID, Type
 from backsaw.ir.values import NUMBER, Value
+
+if TYPE_CHECKING:
+    from backsaw.ir.records import Records
 
 # The forms of instructions. Those from _BR on end a block.
 _LOAD: Final = 0
@@ -85,6 +88,11 @@ def read_body(module: Module, function: Global) -> Body:
         scope.define(function.parameter_names[index], type, function.position)
         for index, type in enumerate(function.type.fields)
     ]
+    records: Records | None = None
+    if function.debug_location >= 0:
+        from backsaw.ir import records as debugging
+
+        records = debugging.Records(scope)
     blocks: list[Block] = []
     while not blocks or (reader.at < reader.count and not reader.peek().startswith("uselistorder")):
         position = reader.base + reader.at
@@ -92,7 +100,7 @@ def read_body(module: Module, function: Global) -> Body:
         block = scope.define_block(name, position)
         block.index = len(blocks)
         blocks.append(block)
-        _read_block(scope, block, function.type.element)
+        _read_block(scope, block, function.type.element, records)
     while reader.accept("uselistorder"):
         read_type(reader)
         reader.take()
@@ -101,11 +109,11 @@ def read_body(module: Module, function: Global) -> Body:
     reader.finish()
     scope.finish()
     body = Body(parameters, blocks, check_function(module, function, blocks, scope.local_count), scope.local_count)
-    body.requests = reader.requests
+    body.requests, body.records = reader.requests, records
     return body
 
 
-def _read_block(scope: Scope, block: Block, returned: Type) -> None:
+def _read_block(scope: Scope, block: Block, returned: Type, records: Records | None) -> None:
     reader = scope.reader
     while True:
         position = reader.base + reader.at
@@ -117,19 +125,23 @@ def _read_block(scope: Scope, block: Block, returned: Type) -> None:
         if syntax is None:
             if name or not reader.peek().startswith("#dbg_"):
                 raise _not_an_instruction(reader)
+            if records is not None:
+                records.note(reader.at, -1, block)
             reader.at += 1
             reader.skip_group()
             continue
         reader.at += 1
         instruction = _read_instruction(scope, syntax, position, returned)
         while reader.accept(","):
-            _read_attachment(scope, instruction)
+            _read_attachment(scope, instruction, records)
         if instruction.type is not VOID:
             instruction.result = scope.define(name, instruction.type, position)
         elif name:
             raise ParseError(position, f"{describe(name)} names an instruction that has no result")
         if instruction.opcode != "call" or not _is_debug_call(instruction):
             block.instructions.append(instruction)
+        elif records is not None:
+            records.note(position - reader.base, instruction.debug_location, block)
         if syntax.form >= _BR:
             return
 
@@ -149,7 +161,7 @@ def _not_an_instruction(reader: Reader) -> ParseError:
     return reader.expected("an instruction")
 
 
-def _read_attachment(scope: Scope, instruction: Instruction) -> None:
+def _read_attachment(scope: Scope, instruction: Instruction, records: Records | None) -> None:
     reader = scope.reader
     if not reader.starts_with(ord("!")):
         raise reader.expected("a metadata attachment")
@@ -160,6 +172,8 @@ def _read_attachment(scope: Scope, instruction: Instruction) -> None:
         weights = read_branch_weights(reader)
         if len(weights) == len(instruction.targets):
             instruction.weights = weights
+    elif records is not None and kind == "!DIAssignID":
+        records.assignments[instruction] = read_node(reader)
     else:
         if kind != scope.last_attached:
             scope.last_attached = kind

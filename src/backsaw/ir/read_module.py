@@ -311,6 +311,8 @@ class ModuleReader:
             number = read_node(reader)
             if word == "!dbg":
                 symbol.debug_location = number
+                if symbol.kind == VARIABLE:
+                    self.module.described_variables.append((symbol, number))
             elif word == "!associated":
                 if number < 0:
                     raise reader.error_at(reader.at - 1, "!associated needs a numbered node")

@@ -93,6 +93,8 @@ def is_marked_nomerge(function: Function, instr: Instr) -> bool:
 def stand_in(function: Function, kept: list[Instr], dropped: list[Instr]) -> None:
     """Each kept access now serves another path too, so it may promise only what holds on both."""
     for index, instr in enumerate(kept):
+        if function.bindings is not None:
+            function.bindings.share(instr, dropped[index])
         if function.locations is not None:
             function.locations.shared(instr, dropped[index])
         own, other = instr.access, dropped[index].access

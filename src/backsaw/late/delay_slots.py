@@ -52,6 +52,8 @@ class DelaySlots:
     def fill(self, function: Function) -> None:
         if function.locations is not None:
             function.locations.delayed = self.delayed
+        if function.bindings is not None:
+            function.bindings.delayed = self.delayed
         runs = _cut_into_runs(function)
         filler = _Filler(function, self)
         if function.level:

@@ -135,12 +135,12 @@ class _Converter:
         if taken is not None and other is not None and taken.onward is not None and taken.onward is other.onward:
             if self._pays(block, [taken, other], 0.5):
                 taken.onward.mark -= 1
-                code = self._absorb(taken, branch.op) + self._absorb(other, _inverse(branch.op))
+                code = self._absorb(taken, branch, branch.op) + self._absorb(other, branch, _inverse(branch.op))
                 self._end(block, code, taken.onward)
         elif taken is not None and self._stands_alone(block, taken, other_block):
-            self._end(block, self._absorb(taken, branch.op), other_block)
+            self._end(block, self._absorb(taken, branch, branch.op), other_block)
         elif other is not None and self._stands_alone(block, other, taken_block):
-            self._end(block, self._absorb(other, _inverse(branch.op)), taken_block)
+            self._end(block, self._absorb(other, branch, _inverse(branch.op)), taken_block)
 
     def _stands_alone(self, block: Block, side: _Side, rest: Block) -> bool:
         if (side.onward is not None and side.onward is not rest) or not self._pays(block, [side], 0.0):
@@ -157,11 +157,13 @@ class _Converter:
             rarer = min(rarer, chance, 1 - chance)
         return wasted <= 1 + jumps_saved + MISPREDICTION * rarer
 
-    def _absorb(self, side: _Side, branch: Op) -> list[Instr]:
+    def _absorb(self, side: _Side, branch: Instr, condition: Op) -> list[Instr]:
         side.block.mark -= 1
         code = [instr.clone() for instr in side.body]
         for instr in code:
-            instr.op = self.predication.conditional(instr.op, branch)
+            instr.op = self.predication.conditional(instr.op, condition)
+            if self.function.bindings is not None:  # a debugger stops at it even if it does nothing
+                self.function.bindings.share(instr, branch)
             assert not instr.op.flags & STOPS
         return code
 

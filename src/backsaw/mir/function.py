@@ -31,6 +31,7 @@ from backsaw.mir.locations import Locations
 if TYPE_CHECKING:
     from backsaw.machine.hooks import Frames
     from backsaw.machine.target import Target
+    from backsaw.mir.bindings import Bindings
     from backsaw.mir.unit import Unit
 
 Record = TypeVar("Record")
@@ -158,6 +159,7 @@ class Function:
         self.values: list[Value] = []
         self.has_use_counts = False  # see mir.uses
         self.locations: Locations | None = None  # whoever wants them sets this before allocation
+        self.bindings: Bindings | None = None  # with debug information
         self._records: dict[type, object] = {}
         self._all_blocks: list[Block] = []
         self._constants: dict[Type, dict[int, Value]] = {}
@@ -226,6 +228,8 @@ class Function:
 
     def release(self) -> None:
         """Breaks reference cycles, so that memory is reused while the collector is paused."""
+        if self.bindings is not None:
+            self.bindings.release()
         for value in self.values:
             value.definition = None
         for slot in self.frame.slots:

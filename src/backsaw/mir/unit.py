@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.layout import DataLayout
+from backsaw.ir.metadata import Metadata
 from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.summary import Summary
 from backsaw.ir.types import ARRAY, POINTER, STRUCT, VECTOR, VOID, Type, vector
@@ -46,9 +47,15 @@ class Unit:
         self.inlinable: dict[Global, Function | None] = {}  # optimize.naive.callees' cache
         self.initializers: dict[Global, Value] = {}  # optimize.naive.constants' cache
         self.groups: dict[Global, Group] | None = None  # mir.groups' cache
+        self._metadata: Metadata | None = None
         self._members: dict[str, int] | None = None  # how many each comdat has
         self._symbols: dict[str, Symbol] = {}
         self._leaves: dict[Type, list[tuple[Type, int]]] = {}
+
+    def metadata(self) -> Metadata:
+        if self._metadata is None:
+            self._metadata = Metadata(self.module)
+        return self._metadata
 
     def symbol(self, name: str) -> Symbol:
         """The address of a global, or of a routine in the runtime."""

@@ -40,11 +40,13 @@ def forward_stores(function: Function) -> None:
     if not unread:
         return
     for block in function.blocks:
-        block.instrs = [
-            instr
-            for instr in block.instrs
-            if instr.op is not G.STORE or (address := _address(instr)) is None or address.slot not in unread
-        ]
+        kept: list[Instr] = []
+        for instr in block.instrs:
+            if instr.op is not G.STORE or (address := _address(instr)) is None or address.slot not in unread:
+                kept.append(instr)
+            elif function.bindings is not None:
+                function.bindings.assign(instr, address, instr.memory.size, instr.args[0], False)
+        block.instrs = kept
 
 
 def _address(instr: Instr) -> StackAddress | None:

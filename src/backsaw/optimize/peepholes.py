@@ -14,15 +14,15 @@ from backsaw.mir.ops import Op
 def improve(b: Builder, instr: Instr) -> Value | None:
     op = instr.op
     if op is G.ZEXT or op is G.SEXT:
-        return _extend_load(instr, op, instr.args[0].type.bits)
+        return _extend_load(b, instr, op, instr.args[0].type.bits)
     if op is G.SEXT_INREG:
-        return _extend_load(instr, G.SEXT, instr.args[1].number) or _shorten(b, instr, instr.args[1].number)
+        return _extend_load(b, instr, G.SEXT, instr.args[1].number) or _shorten(b, instr, instr.args[1].number)
     if op is G.AND and instr.args[1].kind == CONSTANT:
         mask = instr.args[1].number
         bits = mask.bit_length()
         if mask <= 0:
             return None
-        return (_extend_load(instr, G.ZEXT, bits) if mask & (mask + 1) == 0 else None) or _shorten(b, instr, bits)
+        return (_extend_load(b, instr, G.ZEXT, bits) if mask & (mask + 1) == 0 else None) or _shorten(b, instr, bits)
     if op is G.TRUNC:
         return _shorten(b, instr, instr.result.type.bits)
     if op is G.SELECT and instr.result.type.kind == INTEGER:
@@ -36,7 +36,7 @@ def _only(value: Value, op: Op) -> Instr | None:
     return inner if inner is not None and inner.args[1].kind == CONSTANT else None
 
 
-def _extend_load(instr: Instr, extension: Op, bits: int) -> Value | None:
+def _extend_load(b: Builder, instr: Instr, extension: Op, bits: int) -> Value | None:
     loaded = instr.args[0]
     load = loaded.definition
     if load is None or loaded.uses != 1:
@@ -47,6 +47,8 @@ def _extend_load(instr: Instr, extension: Op, bits: int) -> Value | None:
         return None
     load.op = G.SEXTLOAD if extension is G.SEXT else G.ZEXTLOAD
     loaded.type = instr.result.type
+    if b.function.bindings is not None:
+        b.function.bindings.resolver.extended[loaded] = (instr.result, bits)
     facts.infer(load)
     return loaded
 

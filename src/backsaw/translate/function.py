@@ -53,6 +53,10 @@ def translate(function: Function, body: Body) -> None:
         raise function.unit.module.error_at((t.origin or function.source).position, str(error)) from None
     _label_remaining_blocks(t)
     order_blocks(function)
+    if function.source.debug_location >= 0:
+        from backsaw.translate.bindings import bind_variables
+
+        function.bindings = bind_variables(t)
     if function.locations is not None:
         results = [instruction.result for block in body.reachable for instruction in block.instructions]
         function.locations.locals = {one: t.pieces(one) for one in [*body.parameters, *results] if one is not None}

@@ -64,6 +64,8 @@ def _bias(function: Function, addressing: Addressing, phi: Instr, accesses: list
         return
     for access in accesses:
         access.args[-1] = immediate(access.args[-1].number - bias)
+    if function.bindings is not None:
+        function.bindings.offsets[phi.result] = function.bindings.offsets[step.result] = -bias
     start = phi.args[entry] = function.new_value(first.type)
     start.definition = made = Instr(step.op, [start], [first, immediate(bias)], phi.origin)
     start.uses, made.block, made.rule = 1, preheader, "bias"

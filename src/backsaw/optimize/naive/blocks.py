@@ -61,7 +61,7 @@ def tidy_blocks(function: Function) -> bool:
     for block in reversed(function.blocks):
         if block.instrs and block.index and len(block.successors) == 1:
             entries = len(block.predecessors)
-            _skip(block)
+            _skip(function, block)
             has_moved_edge = has_moved_edge or len(block.predecessors) < entries
     for block in function.blocks:
         if block.instrs:
@@ -88,7 +88,7 @@ def _absorb_successors(block: Block) -> None:
         following.instrs, following.predecessors = [], []
 
 
-def _skip(block: Block) -> None:
+def _skip(function: Function, block: Block) -> None:
     """Leads the predecessors of a block that holds only phis to its successor. A loop keeps its preheader and latch."""
     target, instrs = block.successors[0], block.instrs
     if instrs[-1].op is not G.JUMP or (len(instrs) > 1 and instrs[-2].op is not G.PHI) or block.pinned or block.cold:
@@ -102,6 +102,9 @@ def _skip(block: Block) -> None:
     for own in instrs[:-1]:
         if own.result.uses != len([phi for phi in phis if phi.args[at].resolved() is own.result]):
             return
+    if function.bindings is not None:  # each is left with only some of its sources
+        for own in instrs[:-1]:
+            function.bindings.lose(own)
     for index in range(len(block.predecessors) - 1, -1, -1):
         source = block.predecessors[index]
         if is_ordinary_edge(source):
@@ -179,6 +182,8 @@ def _form_select(b: Builder, block: Block) -> bool:
     for arm in arms:
         for instr in arm.instrs[:-1]:
             b.append(instr)
+            if b.function.bindings is not None:
+                b.function.bindings.displace(instr)
         arm.instrs, arm.successors, arm.predecessors = [], [], []
     for phi in differing:
         phi.args[first] = b.select(branch.args[0].resolved(), phi.args[first].resolved(), phi.args[second].resolved())

@@ -75,6 +75,8 @@ class Copier:
             twin.cold, twin.chances = block.cold, block.chances.copy()
             twin.predecessors = [source] if block is head else [twins[other] for other in block.predecessors]
             for instr in block.instrs:
+                if self.function.bindings is not None:
+                    self.function.bindings.copy(instr)
                 if block is head and instr.op is G.PHI:
                     made = Instr(G.COPY, instr.defs, [instr.args[at]], instr.origin)
                     self.entering.append(made)

@@ -36,6 +36,8 @@ def settle_locals(function: Function) -> None:
         if has_marker:
             block.instrs = [instr for instr in block.instrs if not is_life_marker(instr)]
             function.has_use_counts = False
+    if function.bindings is not None:
+        function.bindings.hosts.update(moved)
     gone = set(frame.retired) | set(moved)
     if gone:
         frame.variables = [slot for slot in frame.variables if slot not in gone]

@@ -80,6 +80,9 @@ def end_idle_loops(function: Function, loops: list[Loop]) -> bool:
         branch = block.instrs[-1]
         if test.counter.phi.result.uses == 1 and test.counter.step.result.uses == 2 and branch.args[0].uses == 1:
             branch.args[0] = function.constant(function.word, int(block.successors[0] is not block))
+            if function.bindings is not None:
+                for instr in block.instrs:
+                    function.bindings.lose(instr)
             changed = True
     return changed
 
@@ -118,6 +121,8 @@ def _hoist_from(
         if _is_hoistable(instr, loop) and (runs or is_usual) and _is_safe(function, instr, writes, runs):
             instr.block = preheader
             preheader.instrs.append(instr)
+            if function.bindings is not None:
+                function.bindings.displace(instr)
         else:
             kept.append(instr)
     block.instrs = kept

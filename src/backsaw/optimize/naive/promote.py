@@ -132,8 +132,10 @@ class Promoter:
                 return False
             if op is G.LOAD:
                 instr.result.replacement = local.read(b, address.number, instr.memory.size, instr.result.type)
+                self._tell(instr, address, 0, instr.memory.size, instr.result)
             else:
                 local.write(b, address.number, instr.memory.size, instr.args[0].resolved())
+                self._tell(instr, address, 0, instr.memory.size, instr.args[0])
         elif op is G.MEMSET:
             local = self._local(instr.args[0])
             if local is None:
@@ -145,9 +147,17 @@ class Promoter:
             return False
         return True
 
+    def _tell(self, access: Instr, address: Value, offset: int, size: int, value: Value | None) -> None:
+        """Tells debug information what the bytes at this offset from the address hold."""
+        bindings = self.function.bindings
+        if bindings is not None and isinstance(address, StackAddress):
+            part = StackAddress(address.slot, address.type, address.number + offset)
+            bindings.assign(access, part, size, value, access.op is G.LOAD)
+
     def _fill(self, local: Local, instr: Instr) -> None:
         b, (address, byte, size) = self.b, instr.args
         if is_life_marker(instr):
+            self._tell(instr, address, 0, local.size, None)
             for piece in local.pieces:
                 if (
                     size.kind == CONSTANT
@@ -159,6 +169,7 @@ class Promoter:
             type = integer(piece.variable.type.bits)
             filler = b.mul(b.zext(byte.resolved(), type), (1 << type.bits) // 255)
             piece.variable.write(b.block, b.bitcast(filler, piece.variable.type))
+            self._tell(instr, address, piece.offset - address.number, piece.end - piece.offset, filler)
 
     def _copy(self, instr: Instr) -> bool:
         b = self.b
@@ -180,6 +191,7 @@ class Promoter:
         for index, (at, count) in enumerate(parts):
             if destination is not None:
                 destination.write(b, to.number + at, count, values[index])
+                self._tell(instr, to, at, count, values[index])
             else:
                 b.store(values[index], b.add(to, at), instr.memory.part(at, count))
         return True

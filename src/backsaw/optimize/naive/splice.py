@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import TYPE_CHECKING, final
 
-from backsaw.ir.code import Instruction
 from backsaw.ir.types import I8, I32
 from backsaw.mir import flow
 from backsaw.mir import generic as G
@@ -15,13 +14,8 @@ from backsaw.mir.function import Function, JumpTable
 from backsaw.optimize.naive.variables import copy_facts, new_phi
 from backsaw.translate.intrinsics import type_number
 
-
-def _placed_at(origin: Instruction | None, site: Instruction | None) -> Instruction | None:
-    if origin is None or site is None:
-        return origin
-    moved = Instruction(origin.opcode, origin.operands, origin.position)
-    moved.call, moved.debug_location = origin.call, site.debug_location
-    return moved
+if TYPE_CHECKING:
+    from backsaw.optimize.naive.activation import Activation
 
 
 @final
@@ -39,7 +33,11 @@ class Splice:
         self.landing = site.detail.landing
         self.body = body
         self.group = first_group
-        self.hides_lines = "no-inline-line-tables" in b.function.source.attributes
+        self.activation: Activation | None = None
+        if b.function.bindings is not None:
+            from backsaw.optimize.naive import activation
+
+            self.activation = activation.of_call(b.function, site, body)
         self.values: list[Value | None] = [None] * len(body.values)
         self.slots: dict[Slot, Slot] = {}
         self.twins = [b.function.new_block() for _ in body.blocks]
@@ -67,6 +65,8 @@ class Splice:
                     self._copy(instr)
         if self.landing is not None:
             self._join_pads(self.landing.block)
+        if self.activation is not None:
+            self.activation.finish(self.values, self.slots)
         b.start(self.rest)
         for index, result in enumerate(self.site.defs):
             result.replacement = new_phi(self.function, self.rest, result.type, self.results[index], b.rule).result
@@ -111,7 +111,7 @@ class Splice:
 
     def _copy(self, instr: Instr) -> None:
         b = self.b
-        b.origin = _placed_at(instr.origin, self.site.origin) if self.hides_lines else instr.origin
+        b.origin = instr.origin if self.activation is None else self.activation.origin_for(instr.origin)
         args = [self._value(arg) for arg in instr.args]
         if instr.op is G.RETURN:
             for index, values in enumerate(self.results):

@@ -16,7 +16,9 @@ class ArmObjectFormat(ObjectFormat):
     has_addends = False
     data_mark = "$d"
     assembler_flags = ("-meabi=5", "-mimplicit-it=thumb")
+    thread_offset = "{}(tlsldo)"
     data_relocations = (
+        Relocation("TLS_LDO32", 106, thread_offset, size=4),
         *(Relocation(f"ABS{8 * size}", number, size=size) for size, number in [(4, 2), (2, 5), (1, 8)]),
         *(Relocation("halved", INTERNAL, HALVED, ANCHORED, size=size, shift=1) for size in (1, 2)),
         Relocation("REL32", 3, "", ANCHORED, size=4),

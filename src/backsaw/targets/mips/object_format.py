@@ -17,16 +17,22 @@ _ARCHITECTURES = {(32, 1): 5, (64, 1): 6, (32, 2): 7, (64, 2): 8, (32, 6): 9, (6
 _FLOAT_ABI_TAG = 4
 _64, _PC32 = Relocation("64", 18, size=8), Relocation("PC32", 248, "", ANCHORED, size=4)
 _PC64 = Relocation("PC32 64", _64.number << 8 | _PC32.number, WIDE_DISTANCE, ANCHORED, size=8)
+_THREAD = [
+    Relocation("TLS_DTPREL32", 39, ".dtprelword {}", size=4),
+    Relocation("TLS_DTPREL64", 41, ".dtpreldword {}", size=8),
+]
 
 
 class MipsObjectFormat(ObjectFormat):
     machine = 8
     return_column = RA.dwarf
     nop = bytes(4)
-    data_relocations = (Relocation("16", 1, size=2), Relocation("32", 2, size=4), _64, _PC32, _PC64)
+    data_relocations = (Relocation("16", 1, size=2), Relocation("32", 2, size=4), _64, _PC32, _PC64, *_THREAD)
+    thread_bias = 0x8000
 
     def __init__(self, variant: Variant) -> None:
         bits = variant.word.bits
+        self.thread_offset = _THREAD[variant.is_64].spelling
         self.has_addends = self.splits_info = variant.is_64
         self.flags = _ARCHITECTURES[bits, variant.release if variant.release in (1, 6) else 2] << 28 | _NOREORDER
         self.flags |= (_CALLS_PIC if variant.has_abicalls else 0) | (_PIC if variant.uses_got else 0)

@@ -18,6 +18,7 @@ _SKIPS_TWO_INSTRUCTIONS = 3 << 5  # how st_other tells where the local entry poi
 
 class PowerPcAssembly(Assembly):
     jump = P.B
+    widens_singles = True
 
     def __init__(self, word: Type, big_endian: bool, pic: bool, features: frozenset[str]) -> None:
         self.word = word

@@ -13,11 +13,13 @@ _DOUBLEWORDS = [Relocation("ADDR64", 38, size=8), Relocation("REL64", 44, "", AN
 
 class PowerPcObjectFormat(ObjectFormat):
     return_column = LR.dwarf
+    thread_offset, thread_bias = "{name}@dtprel{addend}", 0x8000
 
     def __init__(self, word: Type, big_endian: bool, pic: bool) -> None:
         self.machine, self.flags = (21, _ELF_V2) if word is I64 else (20, _RELOCATABLE_LIBRARY if pic else 0)
         self.nop = P.NOP.bits.to_bytes(4, "big" if big_endian else "little")
-        self.data_relocations = _WORDS + _DOUBLEWORDS if word is I64 else _WORDS
+        thread = Relocation(f"DTPREL{word.bits}", 78, self.thread_offset, size=word.bits // 8)
+        self.data_relocations = [*_WORDS, *(_DOUBLEWORDS if word is I64 else []), thread]
         self.assembler_flags = [f"-a{word.bits}", "-mbig" if big_endian else "-mlittle"]
         if self.flags == _RELOCATABLE_LIBRARY:
             self.assembler_flags = [*self.assembler_flags, "-K", "PIC"]

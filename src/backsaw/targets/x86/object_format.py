@@ -14,7 +14,9 @@ class X86ObjectFormat(ObjectFormat):
     parcel = 0
     nop = b"\x90"
     long_nops = (b"", *map(bytes.fromhex, _NOPS.split()))
+    thread_offset = "{}@dtpoff"
     data_relocations = (
+        Relocation("DTPOFF64", 17, thread_offset, size=8),
         Relocation("64", 1, size=8),
         Relocation("32", 10, size=4),
         Relocation("16", 12, size=2),

@@ -1,20 +1,17 @@
-"""Encodes call frame information and line programs, which an assembler would do for assembly text.
-
-Both advance by differences of points in the code. Where the linker may move code, those are left to relocations.
-"""
+"""Encodes call frame information, which an assembler would do for assembly text."""
 
 from __future__ import annotations
 
 from typing import Final, final
 
 from backsaw.emit.buffer import pack
+from backsaw.emit.dwarf.programs import Point, Program
 from backsaw.emit.output import HERE, Output, Section, byte, sleb128, uleb128
 from backsaw.errors import CheckFailed
 from backsaw.mir.directives import FRAME_RULE, Directive
 
 EH_FRAME: Final = Section(".eh_frame", "a")
 DEBUG_FRAME: Final = Section(".debug_frame", "")
-DEBUG_LINE: Final = Section(".debug_line", "")
 
 _RELATIVE_SDATA4: Final = b"\x1b"
 _INDIRECT_RELATIVE_SDATA4: Final = b"\x9b"
@@ -50,41 +47,6 @@ def _encode_rule(rule: Directive) -> bytes:
 
 
 @final
-class Point:
-    """A place in the code. The linker may shorten `shrinks` instructions before it; it then has a label."""
-
-    def __init__(self, offset: int, label: str, shrinks: int) -> None:
-        self.offset = offset
-        self.label = label
-        self.shrinks = shrinks
-
-
-@final
-class _Program:
-    """Bytes, with room among them for what only the linker knows."""
-
-    def __init__(self) -> None:
-        self.parts: list[bytes] = []
-        self.gaps: list[tuple[bytes, str, int, str]] = []  # the bytes before each, its label, size and anchor
-        self.size = 0
-
-    def add(self, data: bytes) -> None:
-        self.parts.append(data)
-        self.size += len(data)
-
-    def add_reference(self, label: str, size: int, anchor: str) -> None:
-        self.gaps.append((b"".join(self.parts), label, size, anchor))
-        self.parts = []
-        self.size += size
-
-    def write(self, out: Output) -> None:
-        for before, label, size, anchor in self.gaps:
-            out.raw(before)
-            out.reference(label, size, anchor)
-        out.raw(b"".join(self.parts))
-
-
-@final
 class Frame:
     """One function's description (FDE), and the part that it has in common with others (CIE)."""
 
@@ -96,7 +58,7 @@ class Frame:
         self.big_endian = big_endian
         self.common_name = f".Lframe.{personality}"
         self.return_column = -1  # if not the target's usual one
-        self.program = _Program()
+        self.program = Program()
 
     def add(self, point: Point, rule: Directive) -> None:
         if rule.name == "return_column":
@@ -165,72 +127,3 @@ def _begin_entry(out: Output, size: int) -> bytes:
     out.align(word)
     out.integer(size + gap, 4)
     return bytes(gap)
-
-
-_LINE_BASE: Final = -5
-_LINE_RANGE: Final = 14
-_OPCODE_BASE: Final = 13
-
-
-def write_line_header(out: Output, paths: list[str], end: str) -> None:
-    """Of version 4. `end` labels the end of the last function's rows."""
-    header = bytes([1, 1, 1, _LINE_BASE & 0xFF, _LINE_RANGE, _OPCODE_BASE, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1, 0])
-    header += b"".join([path.encode("latin-1") + b"\0\0\0\0" for path in paths]) + b"\0"
-    out.reference(end, 4, ".Lline_version")
-    out.label(".Lline_version")
-    out.integer(4, 2)
-    out.integer(len(header), 4)
-    out.raw(header)
-
-
-@final
-class Lines:
-    """The rows of one function, which starts at the label `start`."""
-
-    def __init__(self, start: str, point: Point, word: int) -> None:
-        self.word = word
-        self.last = point
-        self.file, self.line, self.column = 1, 1, 0
-        self.program = _Program()
-        self._set_address(start)
-
-    def _set_address(self, label: str) -> None:
-        self.program.add(bytes([0, 1 + self.word, 2]))
-        self.program.add_reference(label, self.word, "")
-
-    def _advance(self, point: Point) -> int:
-        """Gives the distance that is still to go."""
-        last, self.last = self.last, point
-        step = point.offset - last.offset
-        if point.shrinks == last.shrinks:
-            return step
-        if step < 1 << 16:
-            self.program.add(b"\x09")
-            self.program.add_reference(point.label, 2, last.label)
-        else:
-            self._set_address(point.label)
-        return 0
-
-    def add(self, point: Point, file: int, line: int, column: int, ends_prologue: bool) -> None:
-        program = self.program
-        if file != self.file:
-            program.add(b"\x04" + uleb128(file))
-        if column != self.column:
-            program.add(b"\x05" + uleb128(column))
-        if ends_prologue:
-            program.add(b"\x0a")
-        lines, step = line - self.line, self._advance(point)
-        if not _LINE_BASE <= lines < _LINE_BASE + _LINE_RANGE:
-            program.add(b"\x03" + sleb128(lines))
-            lines = 0
-        special = lines - _LINE_BASE + _OPCODE_BASE
-        if special + _LINE_RANGE * step > 255:
-            program.add(b"\x02" + uleb128(step))
-            step = 0
-        program.add(byte(special + _LINE_RANGE * step))
-        self.file, self.line, self.column = file, line, column
-
-    def write(self, out: Output, end: Point) -> None:
-        step = self._advance(end)
-        self.program.add(b"\x02" + uleb128(step) + b"\0\x01\x01")
-        self.program.write(out)

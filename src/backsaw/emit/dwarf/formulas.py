@@ -1,0 +1,231 @@
+"""Turns terms into DWARF expressions, with a hole for each value whose place changes.
+
+DWARF computes on words. The upper bits of a narrow value are unknown there too, so each step is asked for only as many
+low bits as the next one needs, and a step that needs them all extends its sources first.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from backsaw.emit.dwarf.entries import counted, unsigned
+from backsaw.emit.output import sleb128
+from backsaw.ir.types import FLOAT, INTEGER
+from backsaw.mir import generic as G
+from backsaw.mir.bindings import Bindings, Event
+from backsaw.mir.code import CONSTANT, INCOMING_AREA, VIRTUAL, Register, Slot, StackAddress, Value
+from backsaw.mir.function import Function, signed
+from backsaw.mir.locations import Place
+from backsaw.mir.ops import Op
+from backsaw.mir.terms import Term
+
+MOST_STEPS: Final = 48  # in one expression
+WIDEST_CONSTANT: Final = 2048  # bits
+
+_DEREF: Final = b"\x06"
+_AND: Final = b"\x1a"
+_PLUS: Final = b"\x22"
+_SHL: Final = b"\x24"
+_SHRA: Final = b"\x26"
+_XOR: Final = b"\x27"
+_STACK_VALUE: Final = b"\x9f"
+_KEEPING_LOW_BITS: Final = {G.ADD: _PLUS, G.SUB: b"\x1c", G.MUL: b"\x1e", G.AND: _AND, G.OR: b"\x21", G.XOR: _XOR}
+_SIGNED: Final = {G.ASHR: _SHRA, G.SDIV: b"\x1b", G.SGE: b"\x2a", G.SGT: b"\x2b", G.SLE: b"\x2c", G.SLT: b"\x2d"}
+_UNSIGNED: Final = {G.LSHR: b"\x25", G.EQ: b"\x29", G.NE: b"\x2e"}
+_UNSIGNED_ORDER: Final = {G.UGE: b"\x2a", G.UGT: b"\x2b", G.ULE: b"\x2c", G.ULT: b"\x2d"}
+
+
+def piece(bits: int) -> bytes:
+    return b"\x9d" + unsigned(bits) + b"\0" if bits % 8 else b"\x93" + unsigned(bits // 8)
+
+
+def _number(number: int) -> bytes:
+    return unsigned(0x30 + number) if 0 <= number < 32 else b"\x11" + sleb128(number)
+
+
+def based_on(register: Register, offset: int) -> bytes:
+    number = register.dwarf
+    return (bytes([0x70 + number]) if number < 32 else b"\x92" + unsigned(number)) + sleb128(offset)
+
+
+@final
+class Formula:
+    """Where `size` bits of a variable are, from `offset` on. Without `parts`, they are in the place of its one hole.
+
+    Otherwise the parts stand around the holes, each of which pushes its value. If they give an address, any bytes of
+    the range lie at their distance from it.
+    """
+
+    def __init__(self, offset: int, size: int, parts: list[bytes], holes: list[Value], is_address: bool) -> None:
+        self.offset = offset
+        self.size = size
+        self.parts = parts
+        self.holes = holes
+        self.is_address = is_address
+        self.is_single = False  # a float that its register holds as a double
+        self.holdings = 0  # those that it may use; see emit.dwarf.holdings
+        self.known: dict[int, bytes] = {}  # its expression, by those that hold
+
+    def key(self) -> tuple[object, ...]:
+        return (self.offset, self.size, self.is_address, *self.parts, *self.holes)
+
+
+@final
+class Formulas:
+    def __init__(self, function: Function, bindings: Bindings, held: set[Value], widens_singles: bool) -> None:
+        self.function = function
+        self.bindings = bindings
+        self.held = held  # the values that some place holds at some time
+        self.widens_singles = widens_singles
+        self.word = function.word.bits
+        self.big_endian = function.target.big_endian
+        self.parts: list[bytes] = []
+        self.holes: list[Value] = []
+        self.steps = 0
+
+    def in_frame(self, slot: Slot, offset: int) -> bytes:
+        """Pushes an address. The frame base is the stack pointer at entry, or in a realigned frame, its bottom."""
+        frame = self.function.frame
+        if slot.area == INCOMING_AREA and frame.is_realigned:
+            return b"\x9c" + _number(offset) + _PLUS
+        is_from_top = slot.area != INCOMING_AREA and not frame.is_realigned
+        return b"\x91" + sleb128(slot.offset + offset - (frame.size if is_from_top else 0))
+
+    def of(self, event: Event, size: int, is_float: bool) -> list[Formula]:
+        """`size` is that of the part that it sets. `is_float`: the variable is one floating-point number."""
+        found: list[Formula] = []
+        term = event.term
+        if not event.is_address:
+            self._add_value(found, term, event.offset, size, is_float and not event.offset)
+        elif event.offset % 8 == 0:
+            value, self.parts, self.holes, self.steps = term.value, [b""], [], 0
+            if isinstance(value, StackAddress):  # so that all parts of a variable in one slot have the same formula
+                if self._push_address(value, -event.offset // 8):
+                    found.append(Formula(0, 0, self.parts, self.holes, True))
+            elif self._push(term, self.word):
+                found.append(Formula(event.offset, 0, self.parts, self.holes, True))
+        return found
+
+    def _add_value(self, found: list[Formula], term: Term, offset: int, size: int, is_float: bool) -> None:
+        value, op, bits = term.value, term.op, term.bits or self.word
+        is_spelled = value is not None and (size > self.word or value.type.kind != INTEGER)
+        if value is not None and value.kind == CONSTANT and is_spelled and size % 8 == 0 and size <= WIDEST_CONSTANT:
+            number = (value.number if term.bits == 0 else value.unsigned) & ((1 << size) - 1)
+            data = number.to_bytes(size // 8, "big" if self.big_endian else "little")
+            found.append(Formula(offset, size, [b"\x9e" + counted(data)], [], False))
+            return
+        holder = self._holder(term, size) if size <= bits else None
+        if holder is not None and holder not in self.bindings.offsets and size % 8 == 0:
+            formula = Formula(offset, size, [], [holder], False)
+            formula.is_single = self.widens_singles and holder.type.kind == FLOAT and holder.type.bits == 32
+            if (is_float or not formula.is_single) and (size == bits or holder.type.kind == INTEGER):
+                found.append(formula)
+        elif size <= bits and (op is G.TRUNC or op is G.FREEZE or op is G.BITCAST):
+            self._add_value(found, term.args[0], offset, size, is_float and op is not G.BITCAST)
+        elif size <= bits and (op is G.MERGE or (op is G.BUILD_VECTOR and size == bits)):
+            step = term.args[0].bits
+            for index, part in enumerate(term.args if step and step % 8 == 0 else []):
+                start, end = index * step, min((index + 1) * step, size)
+                if start < end:
+                    at = size - end if self.big_endian and op is G.MERGE else start
+                    self._add_value(found, part, offset + at, end - start, False)
+        elif size <= self.word:
+            self.parts, self.holes, self.steps = [b""], [], 0
+            if self._push(term, size) if size <= bits else self._push_extended(term, False):
+                self._emit(_STACK_VALUE)
+                found.append(Formula(offset, size, self.parts, self.holes, False))
+
+    def _holder(self, term: Term, need: int) -> Value | None:
+        """The value under which the term's places are listed, if they hold so many of its bits."""
+        value, locations = term.value, self.function.locations
+        if value is None or value.kind != VIRTUAL or locations is None or term.right_bits < need:
+            return None
+        listed = locations.original(value.resolved())
+        return listed if listed in self.held else None
+
+    def _emit(self, code: bytes) -> bool:
+        self.parts[-1] += code
+        return True
+
+    def _push_address(self, address: StackAddress, offset: int) -> bool:
+        slot = self.bindings.hosts.get(address.slot, address.slot)
+        is_there = slot.area == INCOMING_AREA or slot in self.bindings.placed
+        return is_there and self._emit(self.in_frame(slot, address.number + offset))
+
+    def _push(self, term: Term, need: int) -> bool:
+        """A word whose low `need` bits are the term's."""
+        value = term.value
+        self.steps += 1
+        if need > self.word or self.steps > MOST_STEPS:
+            return False
+        if isinstance(value, StackAddress):
+            return self._push_address(value, 0)
+        if value is not None and value.kind == CONSTANT:
+            return self._emit(_number(signed(value.number, self.word)))
+        holder = self._holder(term, need)
+        if holder is None or holder.type.kind != INTEGER:
+            return term.op is not None and self._push_operation(term, term.op, need)
+        self.holes.append(holder)
+        self.parts.append(b"")
+        return holder not in self.bindings.offsets or self._emit(_number(self.bindings.offsets[holder]) + _PLUS)
+
+    def _push_operation(self, term: Term, op: Op, need: int) -> bool:
+        first, last = term.args[0], term.args[-1]
+        if op in _KEEPING_LOW_BITS:
+            return self._push(first, need) and self._push(last, need) and self._emit(_KEEPING_LOW_BITS[op])
+        if op is G.TRUNC or op is G.FREEZE or op is G.BITCAST or op is G.MERGE:
+            return self._push(first, need)
+        if op is G.ZEXT or op is G.SEXT or op is G.ANYEXT:
+            return self._push(first, need) if need <= first.bits else self._push_extended(first, op is G.SEXT)
+        if op is G.SEXT_INREG:
+            bits = 0 if last.value is None else last.value.number
+            return self._push(first, min(need, bits)) and (need <= bits or self._extend(bits, True))
+        if op is G.LOAD:
+            size = b"\x94" + unsigned(term.bits // 8)
+            is_possible = term.bits <= self.word and self._push(first, self.word)
+            return is_possible and self._emit(_DEREF if term.bits == self.word else size)
+        if op is G.SHL:
+            return self._push(first, need) and self._push_extended(last, False) and self._emit(_SHL)
+        bits = max(first.bits, last.bits) or self.word
+        if op is G.SREM:  # DWARF's own remainder is unsigned: a - a / b * b
+            return self._push_both(term, bits, True, b"") and self._emit(b"\x14\x14\x1b\x1e\x1c")
+        if op in _UNSIGNED_ORDER:  # and its orderings are signed
+            flip = _number(-(1 << self.word - 1)) + _XOR if bits == self.word else b""
+            return self._push_both(term, bits, False, flip) and self._emit(_UNSIGNED_ORDER[op])
+        code = _SIGNED.get(op) or _UNSIGNED.get(op)
+        return code is not None and self._push_both(term, bits, op in _SIGNED, b"") and self._emit(code)
+
+    def _push_both(self, term: Term, bits: int, is_signed: bool, after: bytes) -> bool:
+        for arg in term.args:
+            if not self._push(arg, arg.bits or bits) or not self._extend(arg.bits or bits, is_signed):
+                return False
+            self._emit(after)
+        return True
+
+    def _push_extended(self, term: Term, is_signed: bool) -> bool:
+        return self._push(term, term.bits or self.word) and self._extend(term.bits or self.word, is_signed)
+
+    def _extend(self, bits: int, is_signed: bool) -> bool:
+        if bits >= self.word:
+            return True
+        shift = _number(self.word - bits)
+        return self._emit(shift + _SHL + shift + _SHRA if is_signed else _number((1 << bits) - 1) + _AND)
+
+    def filled(self, formula: Formula, places: list[Place]) -> bytes:
+        """The expression, given a place for each hole; empty if it cannot be read from there."""
+        if not formula.parts:
+            place = places[0]
+            if isinstance(place, Register):
+                return bytes([0x50 + place.dwarf]) if place.dwarf < 32 else b"\x90" + unsigned(place.dwarf)
+            unused = place.size - formula.size // 8
+            return b"" if formula.is_single or unused < 0 else self.in_frame(place, unused if self.big_endian else 0)
+        code = formula.parts[0]
+        for index, place in enumerate(places):
+            if isinstance(place, Slot) and 8 * place.size == self.word:
+                code += self.in_frame(place, 0) + _DEREF
+            elif isinstance(place, Register) and place.type.kind == INTEGER:
+                code += based_on(place, 0)
+            else:
+                return b""
+            code += formula.parts[index + 1]
+        return code

@@ -1,0 +1,153 @@
+"""Builds a function's `Bindings` from its debug records, once its values are translated. It adds no code.
+
+A variable with `#dbg_assign` records lies in memory, except where the optimiser has deleted or moved a store:
+
+    the store comes before its record     the variable is in memory from the record on
+    it comes later, or is gone            the variable has the record's value, until the store or any unknown write
+    its record is in a later block        memory is ahead of the source, so the variable is not known in between
+"""
+
+from __future__ import annotations
+
+from typing import final
+
+from backsaw.ir import values as ir
+from backsaw.ir.code import Instruction
+from backsaw.ir.records import ASSIGN, DECLARE, LABEL, Record, Records
+from backsaw.ir.types import I1, VECTOR
+from backsaw.mir import generic as G
+from backsaw.mir.bindings import Bindings, Event, Point, Stretch, Variable
+from backsaw.mir.code import CONSTANT, Value
+from backsaw.mir.function import signed
+from backsaw.mir.terms import UNKNOWN, Term, leaf, operation
+from backsaw.translate.expressions import event_for
+from backsaw.translate.translator import Translator
+
+
+def bind_variables(t: Translator) -> Bindings:
+    bindings = Bindings()
+    stretches = {block: Stretch() for block in t.body.reachable}
+    for block, stretch in stretches.items():
+        for instruction in block.instructions:
+            point = bindings.points[instruction] = Point(instruction.debug_location, None, stretch)
+            stretch.points.append(point)
+        for target in block.instructions[-1].targets:
+            sources = stretches[target].predecessors
+            if not sources or sources[-1] is not stretch:
+                sources.append(stretch)
+    bindings.stretches = list(stretches.values())
+    first = next(each for each in t.body.blocks[0].instructions if each.opcode != "alloca")
+    bindings.entry = bindings.points[first]
+    if t.body.records is not None:
+        _Binder(t, bindings, t.body.records).run()
+    return bindings
+
+
+@final
+class _Binder:
+    def __init__(self, t: Translator, bindings: Bindings, records: Records) -> None:
+        self.t = t
+        self.bindings = bindings
+        self.records = records.read()
+        self.assignments = records.assignments
+        self.variables: dict[tuple[int, int], Variable] = {}
+        self.stores: dict[int, list[Point]] = {}  # by their assignment, so far
+        self.assigns: dict[int, list[tuple[Record, Point]]] = {}
+        self.markers: list[Instruction] = []
+        self.sharers: dict[int, list[Event]] = {}  # by the result of each alloca that shares a slot: what lies there
+
+    def run(self) -> None:
+        bindings = self.bindings
+        for alloca in self.t.function.frame.homes:
+            if alloca.result is not None:
+                self.sharers[alloca.result.number] = []
+        for instruction, point in bindings.points.items():
+            for record in self.records.get(instruction, []):
+                self._bind(record, point)
+            assignment = self.assignments.get(instruction, -1)
+            if assignment >= 0:
+                self.stores.setdefault(assignment, []).append(point)
+            elif instruction.call is not None and instruction.operands[0].name.startswith("llvm.lifetime."):
+                self.markers.append(instruction)
+            elif instruction.call is not None or instruction.opcode == "store":
+                point.writes_memory = True
+        self._bind_moved_stores()
+        for marker in self.markers if self.sharers else []:
+            self._bind_life(marker)
+
+    def _bind(self, record: Record, point: Point) -> None:
+        bindings, variable = self.bindings, self._variable(record)
+        if record.kind == LABEL:
+            assert point.stretch is not None
+            point.stretch.labels.append((variable, point))
+            return
+        event = self._event(variable, record.expression, record.operands, record.kind == DECLARE)
+        if record.kind == ASSIGN:
+            self.assigns.setdefault(record.assignment, []).append((record, point))
+            memory = self._in_memory(record)
+            if memory.term is not UNKNOWN and record.assignment in self.stores:
+                event = memory
+            else:
+                event.is_fragile = memory.term is not UNKNOWN
+        if record.kind == DECLARE:
+            bindings.declare(event)
+        else:
+            bindings.add(point, event, False)
+        homes = record.address if record.kind == ASSIGN else record.operands
+        if event.is_address and homes and homes[0].kind == ir.LOCAL and homes[0].number in self.sharers:
+            self.sharers[homes[0].number].append(event)
+
+    def _variable(self, record: Record) -> Variable:
+        key = (record.variable, self.t.unit.metadata().node(record.location).number_of("inlinedAt"))
+        variable = self.variables.get(key)
+        if variable is None:
+            variable = self.variables[key] = Variable(record.variable, record.location, None)
+        return variable
+
+    def _event(self, variable: Variable, words: list[str], operands: list[ir.Value], is_address: bool) -> Event:
+        return event_for(variable, words, [self._term(operand) for operand in operands], is_address, self.t.word.bits)
+
+    def _in_memory(self, record: Record) -> Event:
+        words = record.expression
+        fragment = words[-3:] if len(words) >= 3 and words[-3] == "DW_OP_LLVM_fragment" else []
+        return self._event(self._variable(record), record.address_expression + fragment, record.address, True)
+
+    def _term(self, operand: ir.Value) -> Term:
+        type = operand.type
+        if type.is_aggregate or (type.kind == VECTOR and type.element is I1):
+            return UNKNOWN
+        if operand.kind == ir.LOCAL:
+            value = self.t.scalars[operand.number]
+            return UNKNOWN if value is None else operation(G.TRUNC, 1, [leaf(value)]) if type is I1 else leaf(value)
+        if operand.kind == ir.EXPRESSION and operand.name == "inttoptr":
+            operand = operand.elements[0]
+        type = self.t.type_of(type)
+        if (operand.kind == ir.NUMBER or operand.kind == ir.ZERO) and type.bits:
+            return leaf(Value(CONSTANT, type, signed(operand.number, type.bits)))
+        return UNKNOWN
+
+    def _bind_moved_stores(self) -> None:
+        order = {point: index for index, point in enumerate(self.bindings.points.values())} if self.assigns else {}
+        for assignment, assigns in self.assigns.items():
+            latest: dict[tuple[Variable, Stretch | None], int] = {}
+            last: dict[Variable, tuple[Record, Point]] = {}
+            for record, point in assigns:
+                latest[self._variable(record), point.stretch] = order[point]
+                last[self._variable(record)] = (record, point)
+            for store in self.stores.get(assignment, []):
+                for variable, (record, point) in last.items():
+                    if latest.get((variable, store.stretch), -1) <= order[store]:
+                        event = self._in_memory(record)
+                        if event.term is not UNKNOWN:
+                            self.bindings.add(store, event if order[point] <= order[store] else event.ended(), True)
+
+    def _bind_life(self, marker: Instruction) -> None:
+        """Outside its life, the slot of a variable may hold another."""
+        operand = marker.operands[-1]
+        starts = marker.operands[0].name.startswith("llvm.lifetime.start")
+        seen: set[tuple[Variable, int, int]] = set()
+        for event in self.sharers.get(operand.number, []) if operand.kind == ir.LOCAL else []:
+            if (event.variable, event.offset, event.size) not in seen:
+                seen.add((event.variable, event.offset, event.size))
+                again = Event(event.variable, event.offset, event.size, event.term if starts else UNKNOWN, starts)
+                self.bindings.add(self.bindings.points[marker], again, True)

@@ -1,0 +1,104 @@
+"""Each value that gdb prints of an optimised program is the one that the source gives it.
+
+clang -O2 leaves some debug records that are false, as when it threads a jump past one. So the exact tests take IR that
+has been through passes that keep them true, or through none but Backsaw's own.
+"""
+
+import json
+
+import pytest
+
+from tests.generators.variables import PARTNER, Program, read_trace
+from tests.harness.build import ROOT, Build
+from tests.harness.gdb import debug
+from tests.harness.machines import MACHINES
+
+MAIN = [machine for machine in MACHINES.values() if machine.main]
+PAIRS = 26  # of programs with --sweep, spread over the main machines
+NAIVE = "-Xclang -disable-llvm-passes"
+FAITHFUL = "function(declare-to-assign),always-inline,function(sroa,instsimplify,early-cse,dse,adce),globaldce"
+
+
+def seeds(*usual):
+    def choose(machine, sweep):
+        return [case for case in (range(PAIRS) if sweep else usual) if MAIN[5 * case % len(MAIN)] is machine]
+
+    return choose
+
+
+class Subject:
+    """A random program. The build's own level only varies the seed."""
+
+    def __init__(self, build, case, cflags="", passes=""):
+        seed = 2 * case + build.level // 2
+        self.build = build = Build(build.machine, 2, build.folder, ["obj", "asm"][case % 2])
+        program = Program(seed)
+        twin = build.cached("twin", ["gcc", "-w", "-ffp-contract=off"], build.write("twin.c", program.traced), ".run")
+        self.records = list(read_trace(build.step("trace", [twin])))
+        flags = f"-gdwarf-{4 if seed % 3 == 0 else 5} -ffreestanding {cflags}"
+        self.ir = build.front_end(build.write("program.c", program.source), flags)
+        if passes:
+            self.ir = build.cached("opt", ["opt-22", "-S", f"-passes={passes}"], self.ir, ".ll")
+
+    def stops(self, command="stop_at('mark')"):
+        build = self.build
+        partner = build.compile_with_gcc(build.write("partner.c", PARTNER))
+        linked = build.link(build.compile(self.ir), partner, flags="-static")
+        transcript = debug(build, linked, f"source {ROOT / 'tests/harness/gdb_watch.py'}", f"python {command}")
+        return [json.loads(line[5:]) for line in transcript.splitlines() if line.startswith("stop [")]
+
+    def values_at_calls(self):
+        """What gdb shows and what is true, by the stop, the line in each frame, and the variable."""
+        stops, latest, values = self.stops(), {}, {}
+        for function, line, kind, true in self.records:
+            latest[function] = line, true
+            if kind == "!":
+                frames = stops.pop(0)
+                assert frames[-1][0] == "main"
+                for name, _, shown in frames:
+                    at, true = latest[name]
+                    values |= {(len(stops), at, each): (shown.get(each), true[each]) for each in true}
+        assert not stops
+        return values
+
+
+def wrong(values):
+    return {key: pair for key, pair in values.items() if pair[0] not in (None, pair[1])}
+
+
+def right(values):
+    return {key for key, (shown, true) in values.items() if shown == true}
+
+
+@pytest.mark.cases(choose=seeds(0, 2, 3))
+def test_in_every_frame_of_every_call(build, case):
+    values = Subject(build, case, NAIVE, FAITHFUL).values_at_calls()
+    assert not wrong(values)
+    assert len(right(values)) > 0.25 * len(values)
+
+
+@pytest.mark.cases(choose=seeds(4))
+def test_after_all_of_llvms_passes_none_is_wrong_that_llc_has_right(build, case, record_property):
+    subject = Subject(build, case)
+    values = subject.values_at_calls()
+    if wrong(values):
+        subject.build.compiler, subject.build.filetype = ["llc-22"], "obj"
+        theirs = subject.values_at_calls()
+        assert not right(theirs) & set(wrong(values))
+        record_property("false records", {key: (*pair, theirs[key][0]) for key, pair in wrong(values).items()})
+    assert len(right(values)) > 0.25 * len(values)
+
+
+@pytest.mark.cases(choose=seeds(5))
+def test_at_every_instruction(build, case, sweep):
+    """The variables must be those of one run of the line, before or after it."""
+    subject = Subject(build, case, NAIVE, FAITHFUL if case % 3 == 0 else "")
+    subject.build.level = 3 if case % 3 == 2 else 2
+    runs, known, stops = {}, 0, subject.stops(f"step({500 if sweep else 200})")
+    for _, line, _, values in subject.records:
+        runs.setdefault(line, []).append(values)
+    for name, line, shown in (frame for frames in stops for frame in frames if frame[1] in runs):
+        misses = [wrong({each: (shown.get(each), true[each]) for each in true}) for true in runs[line]]
+        assert not min(misses, key=len), f"in {name}, at line {line}"
+        known += sum(value is not None for value in shown.values())
+    assert known > len(stops) > 50
