@@ -306,7 +306,7 @@ def test_inlined_code_has_its_own_lines(riscv, flag, has_own_line):
         "lines.c", "static int thrice(int x) {\nreturn x * x * x;\n}\nint f(int x) { return thrice(x); }"
     )
     assembly = compiled(riscv.front_end(source, f"{NAIVE} -g {flag}").read_text())
-    assert "thrice:" not in assembly and bool(re.search(r"\.loc\s+1 2 ", assembly)) == has_own_line
+    assert "thrice:" not in assembly and bool(re.search(r"\.loc\s+0 2 ", assembly)) == has_own_line
 
 
 USUAL = ["riscv64", "mips", "thumb", "aarch64", "x86_64"]
