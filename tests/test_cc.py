@@ -171,6 +171,13 @@ def test_a_precompiled_header(tmp_path):
     backsaw(tmp_path, "run", "-include-pch", "x.pch", "x.c", status=5)
 
 
+def test_a_header_among_objects_does_not_become_the_program(tmp_path):
+    (tmp_path / "x.h").write_text("")
+    (tmp_path / "x.c").write_text("int main(void) { return 5; }")
+    assert "x.h is not precompiled" in backsaw(tmp_path, "cc", "-c", "x.c", "x.h").stderr
+    backsaw(tmp_path, "run", "x.o", "x.h", status=5)
+
+
 def test_stopping_early(tmp_path):
     assert "int x = 3;" in backsaw(tmp_path, "cc", TARGET, "-E", "-DN=3", "-", input="int x = N;").stdout
     assert "f:" in backsaw(tmp_path, "cc", TARGET, "-S", "-x", "c", "-", "-o", "-", input="void f(void) {}").stdout

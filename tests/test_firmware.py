@@ -164,6 +164,7 @@ def test_run_reports_a_fault(tmp_path):
         ("arm-none-eabi -mcpu=cortex-m33 -mfloat-abi=hard", "thumb/v8-m.main+fp/hard"),
         ("arm-none-eabi -mcpu=cortex-m85 -mfloat-abi=hard", "thumb/v8-m.main+dp/hard"),
         ("arm-none-eabi -mcpu=cortex-a9 -mfloat-abi=hard", "thumb/v7-a+fp/hard"),
+        ("thumbv4t-none-eabi", "thumb/nofp"),
         ("armv7r-none-eabi", "thumb/v7/nofp"),
         ("arm-none-eabi -mcpu=arm1176jzf-s -mfloat-abi=hard", "arm/v5te/hard"),
         ("arm-none-eabi -mcpu=arm7tdmi -mthumb", "thumb/nofp"),

@@ -194,9 +194,11 @@ class BareMetal(Toolchain):
         with log.open("wb") as file:
             title = "zig builds compiler-rt on a core's first link"
             run_with_progress([*command, "-o", str(folder / "empty")], title, is_slow=True, log=file)
-        found = re.search(r" (\.?/(?:(?! /).)*libcompiler_rt\.a)", log.read_text(errors="replace"))
+        said = log.read_text(errors="replace")
+        found = re.search(r" (\.?/(?:(?! /).)*libcompiler_rt\.a)", said)
         if found is None:
-            raise CompileError(f"zig has no compiler-rt for {core.cpu}; install {self.packages[0]}")
+            errors = [line for line in said.splitlines() if "error: " in line]
+            raise CompileError("\n".join([f"zig cannot build compiler-rt; install {self.packages[0]}", *errors[:3]]))
         return found[1]
 
     def _lld_link(self, words: list[str], folder: Path) -> list[str]:
@@ -207,8 +209,10 @@ class BareMetal(Toolchain):
                 raise CompileError(f"{word} needs GCC and its C library; install {' and '.join(self.packages[:2])}")
             if word.startswith("-Wl,"):
                 command += word.split(",")[1:]
-            elif word in ("-Xlinker", "-o"):
-                command += [word, next(rest)][word == "-Xlinker" :]
+            elif word == "-Xlinker":
+                command.append(next(rest))
+            elif word == "-mno-relax":
+                command.append("--no-relax")
             elif word != "-lgcc" and not _NOT_FOR_LLD.fullmatch(word):
                 command.append(word)
         is_wanted = "-lgcc" in words or not _NO_LIBRARIES & set(words)

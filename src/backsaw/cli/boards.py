@@ -19,6 +19,7 @@ from backsaw.errors import CompileError
 _HAS_OWN_START = re.compile(r"-T.*|-Wl,(.*,)?(-T|--script).*|-nostartfiles|-nostdlib")
 _CONSOLE = """-nic none -display none -monitor none -no-reboot -chardev stdio,id=console,mux=on -serial chardev:console
     -semihosting-config enable=on,target=native,chardev=console"""
+_UNPLUGGED = re.compile(rb" has no peer$|module audio-.* not found")  # a board's network and sound are off on purpose
 _VIRT_MEMORY = {
     "__flash": 0x80000000,
     "__flash_size": 16 << 20,
@@ -78,7 +79,7 @@ def boot(build: Build, board: str, emulator_flags: list[str]) -> int:
     with subprocess.Popen(command, stderr=subprocess.PIPE, env={"QEMU_AUDIO_DRV": "none", **os.environ}) as qemu:
         try:
             for line in qemu.stderr or []:
-                if not line.endswith(b" has no peer\n"):  # a board's network card, which is unplugged on purpose
+                if not _UNPLUGGED.search(line):
                     sys.stderr.buffer.write(line)
                     sys.stderr.buffer.flush()
             return qemu.wait()

@@ -72,7 +72,7 @@ def _toolchain_for(command: Command) -> Toolchain:
     if is_bare_metal(platform.triple):
         from backsaw.cli.bare_metal import BareMetal
 
-        return BareMetal(platform._replace(clang=""), command.front_end, command.link_words)
+        return BareMetal(platform, command.front_end, command.link_words)
     toolchain = find_toolchain(platform)
     if toolchain is None:
         raise CompileError(f"no C front end and library for {platform.name}: {missing_toolchain(platform)}")

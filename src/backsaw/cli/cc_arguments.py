@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -37,7 +38,7 @@ _FOR_LINKER = re.compile(
     r"-([lLTz].*|u(?!ndef$|nwindlib).*|e(?!mit-).*|-entry=.*|Wl,.*|Xlinker|static.*|shared.*|(no-)?pie|rdynamic"
     r"|no(stdlib|startfiles|defaultlibs|libc|stdlib\+\+)|[srnN]|fuse-ld=.*|-?specs=.*|-(oslib|crt0|picolibc-\w+)=.*)"
 )
-_FOR_BOTH = re.compile(r"-(pthread|-sysroot=.*|v|mabi=.*|pg?|B.*)")
+_FOR_BOTH = re.compile(r"-(pthread|-sysroot=.*|v|mabi=.*|mno-relax|pg?|B.*)")
 _FRONT_END_ONLY = re.compile(r"-(E|M|MM|emit-llvm|-?dump(machine|version)|-?print-.*|-version|###)")
 # With link-time optimisation, the linker's own code generator would do Backsaw's work.
 _IGNORED = re.compile(r"-(flto.*|fno-lto|ffat-lto-objects|pipe|-?save-temps.*)")
@@ -175,11 +176,14 @@ def parse_command(arguments: list[str]) -> Command:
             command.link += flag if _FOR_BOTH.fullmatch(word) else []
             command.options = _option(command.options, flag)
     command.stop = next((stop for stop in _STOPS if stop in stops), "link")
-    sources = command.sources
-    only_headers = sources and all(source.language.endswith("-header") for source in sources)
-    if only_headers or any(_FRONT_END_ONLY.fullmatch(word) for word in command.front_end):
+    headers = [source for source in command.sources if source.language.endswith("-header")]
+    has_more = len(headers) < len(command.sources) or any(map(os.path.isfile, command.link_words))
+    if (headers and not has_more) or any(_FRONT_END_ONLY.fullmatch(word) for word in command.front_end):
         command.front_end += sorted(stops) + command.dependencies
         command.stop = "front end"
     elif command.stop != "-fsyntax-only":
         _judge(command, others)
+        command.link = [item for item in command.link if item not in headers]  # a Makefile's $^ brings them along
+        if command.stop != "link":
+            command.warnings += [f"{header.path} is not precompiled beside other files" for header in headers]
     return command
