@@ -31,8 +31,10 @@ class Order:
         self.choices = [Choice(register, register.mask >> self.shift) for register in registers]
         self.choice_of: dict[Register, Choice] = {choice.register: choice for choice in self.choices}
         self.all = 0
+        self.encodings = 0
         for choice in self.choices:
             self.all |= choice.mask
+            self.encodings |= choice.encoding_bit
 
     def first_free(self, allowed: int, busy: int) -> Choice | None:
         if busy & self.all != self.all:

@@ -15,10 +15,12 @@ from typing import Final, final
 
 from backsaw.errors import Unsupported
 from backsaw.machine.orders import Choice
+from backsaw.machine.sizes import RegisterCosts
 from backsaw.mir import generic as G
 from backsaw.mir.code import PHYSICAL
 from backsaw.mir.function import Function
 from backsaw.regalloc.coalesce import coalesce
+from backsaw.regalloc.compaction import compact
 from backsaw.regalloc.hints import Ballot
 from backsaw.regalloc.intervals import NO_SEGMENTS, NOWHERE, STRIDE, Interval, Part, Segment, Web, meets
 from backsaw.regalloc.liveness import Liveness, block_of
@@ -48,6 +50,8 @@ def allocate_registers(function: Function) -> None:
     coalesce(live)
     allocator = Allocator(live)
     allocator.run()
+    if allocator.costs is not None:
+        compact(live, allocator.occupancy, allocator.costs)
     rewrite(live, allocator.occupancy, allocator.graph)
     allocator.release()
     if locations is not None:
@@ -62,6 +66,9 @@ class Allocator:
         self.occupancy = Occupancy(live)
         self.ballot = Ballot(live, self.occupancy.pool(self.function.target.banks[0]).order)
         self.graph: Graph | None = None
+        self.costs: RegisterCosts | None = None
+        if self.function.prefers_size and self.function.level:
+            self.costs = self.function.target.assembly.register_costs(self.function)
         self.pending: list[Interval] = []
         self.waiting: list[Interval] = []
         self.listed: list[Web] = []  # those that have not only taken the short way
@@ -99,7 +106,7 @@ class Allocator:
 
     def _place_all(self, webs: list[Web]) -> None:
         for web in webs:
-            if web.segments is NO_SEGMENTS and self._place_local(web):
+            if web.segments is NO_SEGMENTS and self.costs is None and self._place_local(web):
                 continue
             web.listed()
             self.listed.append(web)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from backsaw.emit.output import Output, Section
     from backsaw.late.outlining.rules import Outlining
     from backsaw.machine.hooks.inline_assembly import InlineAssembly
+    from backsaw.machine.sizes import RegisterCosts
     from backsaw.machine.target import Target
     from backsaw.mir.code import Block
     from backsaw.mir.emitter import Emitter
@@ -68,6 +69,10 @@ class Assembly:
 
     def shorten(self, function: Function) -> None:
         """The pass of that name, for a target that has a `late.shorten.Shortening` to apply."""
+
+    def register_costs(self, function: Function) -> RegisterCosts | None:
+        """Asked for optsize functions, by a target whose short forms take only some registers."""
+        return None
 
     def outlining(self, target: Target) -> Outlining | None:
         """Asked only for minsize functions, so it may import what it needs. Without it, nothing is outlined."""

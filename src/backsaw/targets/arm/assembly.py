@@ -5,16 +5,18 @@ from backsaw.emit.sections import declare
 from backsaw.errors import Unsupported
 from backsaw.late.outlining.rules import Outlining
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
+from backsaw.machine.sizes import RegisterCosts
 from backsaw.machine.target import Target
 from backsaw.mir.code import Block
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
-from backsaw.mir.ops import Op
+from backsaw.mir.ops import CALLS, RETURNS, Op
 from backsaw.mir.unit import Unit
 from backsaw.targets.arm.abi import ENTRY
 from backsaw.targets.arm.attributes import describe_file, select_core
+from backsaw.targets.arm.fields import LOW
 from backsaw.targets.arm.isa import Isa
-from backsaw.targets.arm.registers import LR
+from backsaw.targets.arm.registers import LR, R
 from backsaw.targets.arm.unwind import write_unwinding
 from backsaw.targets.platforms import is_bare_metal
 
@@ -60,6 +62,15 @@ class ArmAssembly(Assembly):
 
     def shorten(self, function: Function) -> None:
         self.isa.shortening.apply(function)
+
+    def register_costs(self, function: Function) -> RegisterCosts:
+        costs = RegisterCosts(self.isa.shortening.forms, 0.1)
+        if not any(instr.op.flags & (CALLS | RETURNS) == CALLS for one in function.blocks for instr in one.instrs):
+            costs.groups.append((-1, 2.0))  # the push itself
+        if self.core.thumb:
+            costs.groups.append((sum(register.mask for register in R[8:12]), 4.0))  # a wide push and pop
+            costs.short_registers = LOW
+        return costs
 
     def outlining(self, target: Target) -> Outlining:
         from backsaw.targets.arm.outlining import outlining

@@ -6,6 +6,7 @@ from backsaw.emit.output import Output, Section
 from backsaw.errors import Unsupported
 from backsaw.late.outlining.rules import Outlining
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
+from backsaw.machine.sizes import RegisterCosts
 from backsaw.machine.target import Target
 from backsaw.mir.code import Block, Symbol
 from backsaw.mir.emitter import Emitter
@@ -111,6 +112,12 @@ class RiscvAssembly(Assembly):
             from backsaw.targets.riscv.compression import short_forms
 
             short_forms(function.word.bits, "zcf" in self.features, "zcd" in self.features).apply(function)
+
+    def register_costs(self, function: Function) -> RegisterCosts:
+        from backsaw.targets.riscv.compression import short_forms
+
+        is_compressed = self.function_align == 2
+        return RegisterCosts(short_forms(function.word.bits).forms if is_compressed else {}, 4.0 if is_compressed else 8.0)
 
     def outlining(self, target: Target) -> Outlining:
         from backsaw.targets.riscv.outlining import outlining
