@@ -16,7 +16,7 @@ from tests.harness.machines import MACHINES
 from tests.harness.passes import options_for
 
 REPEATS = ROOT / "tests/samples/repeats.cpp"
-NAMES = ["riscv64", "riscv32", "arm", "thumb", "thumb1"]
+NAMES = ["riscv64", "riscv32", "arm", "thumb", "thumb1", "aarch64"]
 
 
 def module(count=4, attributes="minsize optsize nounwind", linkage="", extra=lambda number: ""):

@@ -32,7 +32,7 @@ def test_program(build, case):
 
 
 def small_programs(machine, sweep):
-    names = programs(machine, sweep) if machine.isa in ("riscv", "arm") or sweep else []
+    names = programs(machine, sweep) if machine.isa in ("riscv", "arm", "aarch64") or sweep else []
     return names if sweep else [name for name in names if machine.main and name in SMALL]
 
 

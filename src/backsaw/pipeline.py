@@ -41,6 +41,7 @@ from backsaw.select.selector import select_instructions
 from backsaw.translate.function import translate_source
 from backsaw.tune.motion import hoist, sink
 from backsaw.tune.numbering import number_values
+from backsaw.tune.sharing import share_constants
 
 
 def _translate(function: Function) -> None:
@@ -145,6 +146,7 @@ PASSES: Final = [
     Pass("strength", reduce_strength, LEGAL, optimizes=True),
     Pass("select", _select, SELECTED),
     Pass("hoist", hoist, SELECTED, optimizes=True),
+    Pass("share", share_constants, SELECTED, optimizes=True, minor=True),
     Pass("number", number_values, SELECTED, optimizes=True),
     Pass("prune", update_uses, SELECTED, optimizes=True),
     Pass("sink", sink, SELECTED, optimizes=True),

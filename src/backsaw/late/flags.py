@@ -40,6 +40,7 @@ class Flags:
         self.after_recording: dict[Op, Op] = {}  # for each reader that can follow such a form, the one to use
         self.undone: dict[Op, list[Op]] = {}  # the sums or differences that a compare takes back, to see an overflow
         self.after_undoing: dict[Op, Op] = {}  # for each reader of such a compare, the one that follows the arithmetic
+        self.has_short_writers = False  # instructions grow where they must keep the flags
 
     def reuse(self, function: Function) -> None:
         """The pass."""
@@ -47,7 +48,7 @@ class Flags:
             count_entrances(function)
             _drop_repeated(self, function.blocks)
             for block in function.blocks:
-                _fold_tests(self, block.instrs)
+                _fold_tests(self, block.instrs, 1 if self.has_short_writers and function.prefers_size else FARTHEST)
 
 
 def falls_through(block: Block) -> bool:
@@ -133,13 +134,13 @@ def _survives(flags: Flags, compare: Instr, instr: Instr) -> bool:
     return True
 
 
-def _fold_tests(flags: Flags, instrs: list[Instr]) -> None:
+def _fold_tests(flags: Flags, instrs: list[Instr], farthest: int) -> None:
     for index in range(len(instrs) - 2, 0, -1):
         test = instrs[index]
         if test.defs or len(test.args) != 2 or test.detail == READ_LATER:
             continue
         if test.args[1].equals(0) and test.op in flags.zero_tests:
-            maker, readers = _maker(flags, instrs, index, test.args[0]), flags.after_recording
+            maker, readers = _maker(flags, instrs, index, test.args[0], farthest), flags.after_recording
         elif test.op in flags.undone and instrs[index + 1].op in flags.after_undoing:
             maker, readers = _undone_by(flags, instrs, index), flags.after_undoing
         else:
@@ -167,15 +168,15 @@ def _change_readers(flags: Flags, instrs: list[Instr], start: int, forms: dict[O
 def _undone_by(flags: Flags, instrs: list[Instr], test: int) -> int:
     """As `_maker`, if the test takes back just what that instruction added or subtracted."""
     compare = instrs[test]
-    at, amount = _maker(flags, instrs, test, compare.args[0]), compare.args[1]
+    at, amount = _maker(flags, instrs, test, compare.args[0], FARTHEST), compare.args[1]
     if at < 0 or instrs[at].op not in flags.undone[compare.op] or not _is_same_value(instrs[at].args[1], amount):
         return -1
     return -1 if any(writes(instr, amount) for instr in instrs[at:test]) else at
 
 
-def _maker(flags: Flags, instrs: list[Instr], test: int, register: Value) -> int:
+def _maker(flags: Flags, instrs: list[Instr], test: int, register: Value, farthest: int) -> int:
     """The index of the instruction that made the register's value, if it can set the flags in place of the test."""
-    for index in range(test - 1, max(test - 1 - FARTHEST, -1), -1):
+    for index in range(test - 1, max(test - 1 - farthest, -1), -1):
         instr = instrs[index]
         if writes(instr, register):
             form = flags.recording.get(instr.op)

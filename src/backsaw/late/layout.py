@@ -23,7 +23,10 @@ TAKEN_COST: Final = 0.03  # of a branch that is taken, beyond one that is not
 
 def order_for_speed(function: Function) -> None:
     if len(function.blocks) > 2:
-        function.blocks = _order(function.blocks)
+        blocks = function.blocks
+        number_blocks(blocks)
+        is_small = function.prefers_size
+        function.blocks = _order(blocks, _edges_for_size(blocks) if is_small else _edges(blocks), not is_small)
 
 
 def lay_out(function: Function) -> None:
@@ -86,12 +89,30 @@ def _edges(blocks: list[Block]) -> list[Edge]:
     return edges
 
 
-def _order(blocks: list[Block]) -> list[Block]:
+def _edges_for_size(blocks: list[Block]) -> list[Edge]:
+    """Jumps forward come first, then branches. Near blocks stay near and loops stay unrotated, for short branches."""
+    edges: list[Edge] = []
+    for block in blocks:
+        last = block.instrs[-1]
+        if last.op is G.JUMP:
+            distance = block.successors[0].index - block.index
+            edges.append(Edge(block, block.successors[0], 3 + 1 / distance if distance > 0 else 0.1))
+        elif is_conditional(last):
+            for index, onward in enumerate(block.successors):
+                if index == 1 or last.op.inverse is not None:
+                    distance = onward.index - block.index
+                    saving = 1 + 1 / (1 + distance) if distance > 0 else 0.2
+                    edges.append(Edge(block, onward, saving + (0.5 if len(onward.predecessors) == 1 else 0.0)))
+    edges.sort(key=_saving, reverse=True)
+    return edges
+
+
+def _order(blocks: list[Block], edges: list[Edge], sets_cold_apart: bool) -> list[Block]:
     """A block's `start` and `end` index its neighbours in its chain, and at either end `mark` the other end."""
     for index, block in enumerate(blocks):
         block.index = block.mark = index
         block.start = block.end = -1
-    for edge in _edges(blocks):
+    for edge in edges:
         source, target = edge.source, edge.target
         if source.end < 0 and target.start < 0 and source.mark != target.index:
             source.end, target.start = target.index, source.index
@@ -101,7 +122,7 @@ def _order(blocks: list[Block]) -> list[Block]:
     cold: list[Block] = []
     for block in blocks:
         index = block.index if block.start < 0 else -1
-        chain = cold if block.cold and blocks[block.mark].cold and block.index else warm
+        chain = cold if sets_cold_apart and block.cold and blocks[block.mark].cold and block.index else warm
         while index >= 0:
             chain.append(blocks[index])
             index = blocks[index].end

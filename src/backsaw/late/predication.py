@@ -150,6 +150,8 @@ class _Converter:
         return True
 
     def _pays(self, block: Block, sides: list[_Side], jumps_saved: float) -> bool:
+        if self.function.prefers_size:  # an announcement is as long as a branch, which may also absorb its test
+            return len(sides) > 1 or not self.predication.overhead
         wasted, rarer = self.predication.overhead, 0.5
         for side in sides:
             chance = min(side.block.frequency / max(block.frequency, 1e-9), 1.0) if side.block.mark == 1 else 0.0

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from backsaw.ir.types import I8
-from backsaw.legalize import shifts
+from backsaw.ir.types import I8, I32
+from backsaw.legalize import libcalls, shifts
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Access, Instr, Symbol, Value
 from backsaw.mir.fold import is_power_of_two
@@ -23,6 +23,10 @@ def population(b: Legalizer, instr: Instr) -> Value:
     """Sums neighbouring bits, then pairs, then nibbles, then the bytes."""
     x = instr.args[0]
     width = x.type.bits
+    if b.function.minimizes_size and x.type is b.word and x.unsigned_bits > 8:
+        name = f"__popcount{libcalls.mode(b, x.type)}2"
+        if name != b.function.source.name:
+            return b.zext(libcalls.call(b, name, I32, [x], False), x.type)
     used = 8
     while used < x.unsigned_bits:
         used *= 2

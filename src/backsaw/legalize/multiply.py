@@ -43,12 +43,21 @@ def high_half(b: Legalizer, instr: Instr) -> Value:
     if is_signed and type.bits % b.word.bits == 0:
         excess = b.add(b.and_(b.sign_mask(x), y), b.and_(b.sign_mask(y), x))
         return b.sub(b.binary(G.UMULH, x, y), excess)
+    if type is b.word and b.has(G.MUL, type) and b.function.prefers_size:
+        return _by_routine(b, x, y)[1]
     if type is b.word and b.has(G.MUL, type):
         return _high_half_by_halves(b, x, y)
     double = integer(max(2 * type.bits, b.word.bits))
     extension = G.SEXT if is_signed else G.ZEXT
     product = b.mul(b.convert(extension, x, double), b.convert(extension, y, double))
     return b.convert(G.TRUNC, b.binary(G.ASHR if is_signed else G.LSHR, product, type.bits), type)
+
+
+def _by_routine(b: Legalizer, x: Value, y: Value) -> list[Value]:
+    """Both words of the unsigned product."""
+    double = integer(2 * b.word.bits)
+    name = f"__mul{libcalls.mode(b, double)}3"
+    return b.words(libcalls.call(b, name, double, [b.zext(x, double), b.zext(y, double)], False))
 
 
 def _high_half_by_halves(b: Legalizer, x: Value, y: Value) -> Value:
@@ -71,6 +80,8 @@ def _both_halves(b: Legalizer, high: Op, x: Value, y: Value) -> list[Value]:
         return [b.mul(x, y), b.constant(b.word, 0)]
     if b.has(pair, b.word):
         return b.build_many(pair, [b.word, b.word], [x, y])
+    if high is G.UMULH and b.function.prefers_size and not has_high_half(b):
+        return _by_routine(b, x, y)
     upper = b.binary(high, x, y)
     return [b.mul(x, y), upper]
 

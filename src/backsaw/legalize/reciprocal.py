@@ -21,7 +21,8 @@ def by_constant(b: Legalizer, instr: Instr) -> Value | None:
     op = instr.op
     if is_signed(op) and x.unsigned_bits < x.type.bits and y.number > 0:
         return b.binary(unsigned_form(op), x, y)
-    if is_signed(op) and is_power_of_two(abs(y.number)):
+    is_instruction_shorter = b.function.minimizes_size and b.has(op, x.type) and abs(y.number) > 2
+    if is_signed(op) and is_power_of_two(abs(y.number)) and not is_instruction_shorter:
         quotient = _signed_by_power(b, x, y.number)
     elif y.number == 0 or not _multiplying_pays(b, x.type):
         b.perform(b.action_for_type(b.entries[op], x.type), instr)
@@ -36,10 +37,10 @@ def by_constant(b: Legalizer, instr: Instr) -> Value | None:
 
 
 def _multiplying_pays(b: Legalizer, type: Type) -> bool:
-    if not b.has(G.MUL, b.word) or "minsize" in b.function.source.attributes:
+    if not b.has(G.MUL, b.word) or b.function.minimizes_size:
         return False
     if type.bits <= b.word.bits:
-        return True
+        return not b.function.prefers_size or multiply.has_high_half(b)
     return type.bits <= 2 * b.word.bits and multiply.has_high_half(b) and not b.function.prefers_size
 
 

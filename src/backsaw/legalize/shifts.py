@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from backsaw.legalize import memory
+from backsaw.ir.types import I32
+from backsaw.legalize import libcalls, memory
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr, Value
 from backsaw.mir.ops import Op
@@ -18,6 +19,8 @@ MOST_WORDS_IN_REGISTERS: Final = 4
 def wide(b: Legalizer, instr: Instr) -> Value:
     value, amount = instr.args
     op = instr.op
+    if (called := by_routine(b, instr)) is not None:
+        return called
     words = b.words(value, G.ANYEXT if op is G.SHL else G.ZEXT if op is G.LSHR else G.SEXT)
     count = b.words(amount)[0]
     if count.kind == CONSTANT:
@@ -28,6 +31,19 @@ def wide(b: Legalizer, instr: Instr) -> Value:
     else:
         words = _funnel_all(b, op, _move_through_stack(b, op, words, count), count)
     return b.from_words(words, value.type)
+
+
+def by_routine(b: Legalizer, instr: Instr) -> Value | None:
+    """For minsize, a shift of two words by an amount that may be any."""
+    value, amount = instr.args
+    step = b.word.bits
+    if not b.function.minimizes_size or value.type.bits != 2 * step or amount.kind == CONSTANT:
+        return None
+    stem = "ashl" if instr.op is G.SHL else "lshr" if instr.op is G.LSHR else "ashr"
+    name = f"__{stem}{libcalls.mode(b, value.type)}3"
+    if amount.unsigned_bits < step.bit_length() or b.function.source.name.startswith(("__ash", "__lsh", "__aeabi_")):
+        return None
+    return libcalls.call(b, name, value.type, [value, b.convert(G.TRUNC, b.words(amount)[0], I32)], True)
 
 
 def funnel_pair(b: Legalizer, op: Op, high: Value, low: Value, amount: Value) -> Value:

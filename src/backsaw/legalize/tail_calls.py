@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
+from backsaw.ir.types import INTEGER
 from backsaw.mir.calls import Assignment, Call
 from backsaw.mir.code import Symbol, Value
 
@@ -37,8 +38,8 @@ def obstacle(b: Legalizer, callee: Value, call: Call, assignment: Assignment) ->
 def _returns_alike(own: Assignment, assignment: Assignment, call: Call) -> bool:
     if own.hidden_result != assignment.hidden_result:
         return False
-    if call.must_tail and not own.result.pieces:
-        return True
+    if not own.result.pieces:  # a float may have to be taken off a stack of registers
+        return call.must_tail or all([piece.type.kind == INTEGER for piece in assignment.result.pieces])
     if len(own.result.pieces) != len(assignment.result.pieces):
         return False
     for wanted, given in zip(own.result.pieces, assignment.result.pieces, strict=True):

@@ -106,6 +106,7 @@ class Target:
         self.constant_registers: list[Value] = []  # those that never change, such as a zero or thread register
         self.meanings = ""  # a module whose `meaning_of(target, op)` serves the instructions that have no `means`
         self.zero_register: Register | None = None
+        self.zeroing: Op | None = None  # takes a 0; it stands for a move from that register, which may not be as short
         self.stack_move: Op | None = None  # if the first bank's move cannot name the stack pointer
         # A base and an offset, if not __stack_chk_guard. A name stands for the thread pointer, if no register holds it.
         self.stack_guard: tuple[Register | str, int] | None = None

@@ -76,7 +76,11 @@ class Emitter:
         if op.expand is not None:
             op.expand(self, instr)
         elif instr.args[0].kind == PHYSICAL and instr.args[0] is not instr.result:
-            self.emit(self.function.target.move_between(instr.result, instr.args[0]), instr.result, instr.args[0])
+            target = self.function.target
+            if instr.args[0] is target.zero_register and target.zeroing is not None:
+                self.emit(target.zeroing, instr.result, 0)
+            else:
+                self.emit(target.move_between(instr.result, instr.args[0]), instr.result, instr.args[0])
 
     def label(self, purpose: str = "tmp") -> Symbol:
         """Defines a new label here, without ending the block."""

@@ -5,6 +5,7 @@ Each loop, from the inside out, spreads one entry over its blocks; what comes ba
 
 from __future__ import annotations
 
+import math
 from typing import Final
 
 from backsaw.mir import generic as G
@@ -32,6 +33,12 @@ def estimate_frequencies(blocks: list[Block], loops: list[Loop]) -> None:
         returning = _propagate(loop.blocks, 1.0)
         loop.trips = 1 / max(1 - returning, 1 / MOST_TRIPS)
     _propagate(blocks, 1.0)
+
+
+def flatten_frequencies(blocks: list[Block], power: float) -> None:
+    """Where size matters, an instruction costs about the same wherever it stands. Busy blocks still count more."""
+    for block in blocks:
+        block.frequency = math.pow(block.frequency, power)
 
 
 def _propagate(blocks: list[Block], entry: float) -> float:

@@ -185,6 +185,7 @@ class Op:
         self.bits = bits
         self.flags = flags
         self.size = size  # in bytes, at most
+        self.usual_size = size  # what one more of it costs, as far as that is known before allocation
         self.measure: Callable[[Instr], int] | None = None  # gives the size instead, if that depends on the operands
         self.clobbers = clobbers
         self.expand = expand

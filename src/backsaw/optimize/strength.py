@@ -38,6 +38,7 @@ from backsaw.optimize.affine import Affine, Counter, Induction, invariant
 MOST_NEW_COUNTERS: Final = 4
 MOST_LEVELS: Final = 12  # of a nest, from the inside; each takes a walk over the function
 LEAST_GAIN: Final = 0.2  # less is not worth another register
+SMALL_GAIN: Final = 1.0  # for optsize, where the start of the counter must be paid for too
 ABSORBED_STEP: Final = 0.3  # not free, as tune.indexing may fail to join it
 EVERY_ROUND: Final = 0.99
 PAGE: Final = 4096
@@ -106,7 +107,9 @@ class Reducer:
         is_worth_freeing = total_of([self._gain(uses) for uses in families]) + may_free > LEAST_GAIN
         limit = len(self.counters) + (1 if self.has_calls else MOST_NEW_COUNTERS)
         for uses in families:
-            is_possible = len(self.counters) < limit and not self.function.prefers_size
+            is_possible = len(self.counters) < limit and (
+                not self.function.prefers_size or self._gain(uses) >= SMALL_GAIN
+            )
             if is_possible and (self._gain(uses) > LEAST_GAIN or (may_free and is_worth_freeing)):
                 self._serve(uses)
             else:

@@ -6,7 +6,7 @@ sparser ones, or else waits until all have had their turn and is then split.
 
 Needs: selected instructions in SSA form, without pending replacements; loops and frequencies; `Frame.reserved`.
 Spoils: SSA form, use counts, `Instr.position` and `block`, and the scratch fields of blocks. It adds blocks on edges,
-which have no dominator, loop or number.
+which have no dominator, loop or number. For optsize it flattens the frequencies.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from backsaw.machine.orders import Choice
 from backsaw.machine.sizes import RegisterCosts
 from backsaw.mir import generic as G
 from backsaw.mir.code import PHYSICAL
+from backsaw.mir.frequency import flatten_frequencies
 from backsaw.mir.function import Function
 from backsaw.regalloc.coalesce import coalesce
 from backsaw.regalloc.compaction import compact
@@ -38,9 +39,13 @@ CLEARLY_SPARSER: Final = 0.9  # near equals do not evict one another in turn
 MOST_REGION_SPLITS: Final = 2
 RARE_CALLS: Final = 0.3  # spilling around calls that run less often than this beats saving another register
 FEW_CALLS: Final = 8  # in a function with so many, other values will use the saved register too
+OPTSIZE_POWER: Final = 0.25  # of a block's frequency, which is what code there then costs
+MINSIZE_POWER: Final = 0.1
 
 
 def allocate_registers(function: Function) -> None:
+    if function.prefers_size:
+        flatten_frequencies(function.blocks, MINSIZE_POWER if function.minimizes_size else OPTSIZE_POWER)
     commuting = copy_tied_sources(function)
     live = Liveness(function)
     commute_tied_sources(live, commuting)
@@ -217,7 +222,7 @@ class Allocator:
             )
         if not part.uses or part.region_splits >= MOST_REGION_SPLITS:
             children = split_at_uses(part)
-        elif not self.function.level or not (children := split_at_loops(self.live, part)):
+        elif not self.function.level or self.function.prefers_size or not (children := split_at_loops(self.live, part)):
             self._split_by_region(part, 0)
             return
         for child in children:

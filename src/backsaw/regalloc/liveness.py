@@ -264,6 +264,8 @@ def _is_rematerializable(function: Function, definition: Instr) -> bool:
     op, clobbers = definition.op, definition.clobbers
     if op.size > LARGEST_REMATERIALIZED or op.flags & UNIQUE:
         return False
+    if function.prefers_size and op.usual_size > 4 and definition.result.uses > 1:  # reloads are shorter
+        return False
     if clobbers is not None:
         for bank in function.target.banks:
             if clobbers.mask & bank.units & ~function.frame.reserved:

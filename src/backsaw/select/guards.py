@@ -56,6 +56,14 @@ def runs_seldom(match: Match) -> bool:
     return match.block is None or match.block.frequency < BUSY
 
 
+def prefers_size(match: Match) -> bool:
+    return match.function.prefers_size
+
+
+def prefers_speed(match: Match) -> bool:
+    return not match.function.prefers_size
+
+
 def within(unsigned: int = 0, signed: int = 0) -> Callable[[Value], bool]:
     """Accepts a value that is known to fit in so many bits, read the one way or the other."""
     return lambda value: value.unsigned_bits <= unsigned or value.signed_bits <= signed

@@ -160,14 +160,14 @@ class Patterns:
             _enter(self.by_op, way.source.op, _announced(way.source, way.result, way.when))
         self.tables.clear()
 
-    def test(self, source: Tree, condition: int, setter: Tree) -> None:
+    def test(self, source: Tree, condition: int, setter: Tree, when: Callable[[Match], bool] | None = None) -> None:
         """After `setter`, `condition` holds if `source` is true. Opposite conditions differ in their lowest bit.
 
         The opposite comparison needs no test of its own. Any other boolean is tested as `G.NE(x, 0)`.
         """
         opposite = source.op.inverse
         for tree in [source] if opposite is None else [source, source.with_operands(opposite, source.operands)]:
-            pattern = _announced(tree, setter, None)
+            pattern = _announced(tree, setter, when)
             pattern.condition = condition if tree is source else condition ^ 1
             _enter(self.tests, tree.op, pattern)
         self.test_tables.clear()

@@ -110,18 +110,27 @@ class Selector(Builder):
             analyze(function)
 
     def _prepare_phi(self, phi: Instr) -> None:
+        counts: dict[Value, int] = {}
+        if self.function.prefers_size:
+            for arg in phi.args:
+                counts[arg] = counts.get(arg, 0) + 1
         for index, arg in enumerate(phi.args):
             if arg.kind != VIRTUAL and arg.kind != UNDEFINED:
-                phi.args[index] = self._load_on_edge(phi, index)
+                known = _known_equal(phi, index) if self.function.prefers_size else None
+                if known is not None:
+                    known.uses += 1
+                phi.args[index] = known or self._load_on_edge(phi, index, counts.get(arg, 0) > 1)
             phi.args[index].demanded = ALL_BITS
 
-    def _load_on_edge(self, phi: Instr, index: int) -> Value:
+    def _load_on_edge(self, phi: Instr, index: int, is_repeated: bool) -> Value:
+        """A constant that `is_repeated` among the sources gets a block, which merge-tails lets those edges share."""
         assert phi.block is not None
         source = phi.block.predecessors[index]
         if self.function.level and len(source.successors) > 1 and not phi.block.pinned:
             chance = source.edge_frequency(phi.block) / source.frequency
             leaves_loop = source.depth > phi.block.depth
-            if len(source.successors) > 2 or leaves_loop or (chance < RARE_EDGE and not self.function.prefers_size):
+            is_rare = chance < RARE_EDGE and not self.function.prefers_size
+            if len(source.successors) > 2 or leaves_loop or is_rare or is_repeated:
                 source = split_edge(self.function, source, phi.block)
         self.origin = phi.origin
         loaded = self.function.new_value(phi.result.type)
@@ -201,6 +210,8 @@ class Selector(Builder):
 
     def _select_generic(self, instr: Instr, is_counted: bool) -> None:
         op, sources = instr.op, instr.args
+        if op is G.LSHR and is_counted and instr.result.demanded < instr.result.type.bits:
+            _skip_unread_mask(instr)
         if op is G.FREEZE or op is G.PIN:
             source = self.in_register(sources[0], NO_FIELD)
             self.append(self.make(pseudo_for(op, instr.result.type), instr.defs, [source]))
@@ -447,6 +458,19 @@ class Selector(Builder):
         self._select_new(self.make(boolean, [flag], [answer]))
 
 
+def _known_equal(phi: Instr, index: int) -> Value | None:
+    """The register that the branch into this edge has just found to hold the phi's constant."""
+    assert phi.block is not None
+    source, wanted = phi.block.predecessors[index], phi.args[index]
+    branch = source.instrs[-1]
+    test = branch.args[0].definition if branch.op is G.BRANCH else None
+    if test is None or test.op is not (G.EQ if source.successors[0] is phi.block else G.NE):
+        return None
+    tested = test.args[0]
+    is_equal = wanted.kind == CONSTANT and test.args[1].equals(wanted.number) and tested.type is wanted.type
+    return tested if is_equal and tested.kind == VIRTUAL else None
+
+
 def _outlives_selection(op: Op) -> bool:
     if op is G.COPY or op is G.PHI or op is G.JUMP:
         return True
@@ -482,6 +506,17 @@ def _changes_only_unread_bits(instr: Instr) -> bool:
     if instr.op is G.SEXT_INREG:
         return result.demanded <= number
     return result.demanded < result.type.bits and ~number & ((1 << result.demanded) - 1) == 0
+
+
+def _skip_unread_mask(shift: Instr) -> None:
+    """Of a source whose mask keeps all the bits that the users of the shift read."""
+    masked, amount = shift.args[0].defined_by(G.AND), shift.args[1]
+    if masked is None or amount.kind != CONSTANT or masked.args[1].kind != CONSTANT or masked.args[0].kind != VIRTUAL:
+        return
+    if 0 < amount.number < 64 and ~masked.args[1].unsigned >> amount.number & ((1 << shift.result.demanded) - 1) == 0:
+        shift.args[0].uses -= 1
+        shift.args[0] = masked.args[0]
+        shift.args[0].uses += 1
 
 
 def _demand_on_sources(root: Instr) -> int:

@@ -202,9 +202,8 @@ def call(t: Translator, instruction: Instruction) -> None:
     own = t.function.signature
     wanted = instruction.flags & TAIL != 0 and t.function.source.attributes.get("disable-tail-calls") != "true"
     is_guaranteed = own.convention_name == made.signature.convention_name == "tailcc" and not made.signature.variadic
-    result = instruction.result
+    result = instruction.result if own.result.leaves else None
     if made.must_tail or (wanted and is_guaranteed and not own.variadic):
-        result = result if own.result.leaves else None
         made.tail = _is_returned(result, t.current, t.cursor)
         made.must_tail |= made.tail
     elif wanted and t.function.level > 0 and _is_returned(result, t.current, t.cursor):

@@ -13,6 +13,7 @@ from backsaw.translate.translator import Translator
 
 FEWEST_IN_TABLE: Final = 5
 LONGEST_CHAIN: Final = 3
+LONGEST_SMALL_CHAIN: Final = 16  # a binary search takes more tests in all
 
 
 @final
@@ -107,7 +108,7 @@ class _Search:
         """The value is known to lie from `least` to `most`."""
         t = self.t
         total = total_of([cluster.weight for cluster in clusters]) + default_weight
-        if len(clusters) <= LONGEST_CHAIN:
+        if len(clusters) <= (LONGEST_SMALL_CHAIN if t.function.minimizes_size else LONGEST_CHAIN):
             for index, cluster in enumerate(sorted(clusters, key=lambda cluster: -cluster.weight)):
                 is_last = index == len(clusters) - 1
                 if (is_last and self.exhaustive) or (cluster.low <= least and most <= cluster.high):

@@ -33,6 +33,8 @@ def hoist(function: Function) -> None:
                 continue
             if not is_movable(instr, function) or not instr.is_pure:
                 continue
+            if function.prefers_size and not any([arg.kind == VIRTUAL for arg in instr.args]):
+                continue  # it would only hold a register for longer
             if op.flags & CHEAP:
                 copied = copied or _only_copied(function)
                 if copied[instr.result.number]:

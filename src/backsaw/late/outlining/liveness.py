@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import final
 
 from backsaw.late.flags import falls_through
-from backsaw.late.outlining.rules import FLAGS_UNIT, Outlining
+from backsaw.late.outlining.rules import FLAGS_UNIT, Outlining, Way
 from backsaw.late.relax import destination
 from backsaw.machine.fixed import fixed_registers
 from backsaw.mir.code import PROLOGUE, Block, Instr, RegisterSet
@@ -17,10 +17,10 @@ from backsaw.mir.physical import spread_liveness, units_of, units_read, units_wr
 
 @final
 class Liveness:
-    def __init__(self, function: Function, rules: Outlining) -> None:
+    def __init__(self, function: Function, rules: Outlining, ways: list[Way]) -> None:
         self.rules = rules
         self.watched = 0
-        for way in rules.near + rules.far:
+        for way in ways:
             self.watched |= way.dead
         self.kept = (function.callee_saved.mask | rules.return_register.mask) & self.watched  # for the caller
         unsaved = without(self.kept, RegisterSet(function.frame.saved).mask)

@@ -46,18 +46,18 @@ class Choice:
         self.saving = saving  # in bytes
 
 
-def choose_repeats(text: Text, ways: list[Way]) -> list[Choice]:
+def choose_repeats(text: Text) -> list[Choice]:
     taken = bytearray(len(text.string))
-    repeats = _find_repeats(text, ways)
+    repeats = _find_repeats(text)
     queue: list[tuple[int, int]] = []
     for number, repeat in enumerate(repeats):
-        if (choice := _best_choice(text, repeat, ways, taken)) is not None:
+        if (choice := _best_choice(text, repeat, taken)) is not None:
             queue.append((-choice.saving, number))
     heapify(queue)
     chosen: list[Choice] = []
     while queue:
         hoped, number = heappop(queue)
-        choice = _best_choice(text, repeats[number], ways, taken)
+        choice = _best_choice(text, repeats[number], taken)
         if choice is None:
             continue
         if choice.saving >= -hoped:
@@ -68,10 +68,10 @@ def choose_repeats(text: Text, ways: list[Way]) -> list[Choice]:
     return chosen
 
 
-def _find_repeats(text: Text, ways: list[Way]) -> list[Repeat]:
+def _find_repeats(text: Text) -> list[Repeat]:
     """Without those that are only ever the start of one longer repeat, which is then the better."""
     links = 0
-    for way in ways:
+    for way in text.ways:
         links |= way.untouched
     found: list[Repeat] = []
     pending = _extensions(text, list(range(len(text.string))), None)
@@ -99,10 +99,10 @@ def _extensions(text: Text, starts: list[int], shorter: Repeat | None) -> list[R
     return [Repeat(group, text.words[number], shorter) for number, group in groups.items() if len(group) > 1]
 
 
-def _best_choice(text: Text, repeat: Repeat, ways: list[Way], taken: bytearray) -> Choice | None:
+def _best_choice(text: Text, repeat: Repeat, taken: bytearray) -> Choice | None:
     rules, length, ending = text.rules, repeat.length, repeat.last.ending
     best: Choice | None = None
-    for way in ways:
+    for way in text.ways:
         entering = rules.size_of(way.enter)
         if way.ending != ending or way.untouched & repeat.touched or repeat.size + repeat.data_size <= entering:
             continue

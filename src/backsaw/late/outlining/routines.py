@@ -28,8 +28,8 @@ from backsaw.mir.locations import Locations, Step
 from backsaw.mir.ops import STORES
 from backsaw.mir.origins import whole_function
 
-# These keep registers that no convention lists, leave none behind, or guard their return address.
-_LEFT_ALONE: Final = "nooutline naked zero-call-used-regs cmse_nonsecure_entry sign-return-address".split()  # noqa: SIM905
+# These keep registers that no convention lists, or must leave none behind.
+_LEFT_ALONE: Final = "nooutline naked zero-call-used-regs cmse_nonsecure_entry".split()  # noqa: SIM905
 _ANYWHERE: Final = "anywhere"  # as the section of a pool: each function has its own, so each routine does too
 
 
@@ -65,11 +65,12 @@ def plan_outlining(functions: list[Function], numbering: int) -> list[Function]:
         rules: Outlining | None = target.assembly.outlining(target)
         if rules is None:
             continue
-        text = Text(rules)
-        for function in members:
-            text.add(function)
         is_near = section != _ANYWHERE and 2 * extent < rules.reach  # literals, tables and long jumps are yet to come
-        for choice in choose_repeats(text, rules.near if is_near else rules.far):
+        text = Text(rules, rules.near if is_near else rules.far)
+        for function in members:
+            if rules.suits is None or rules.suits(function):
+                text.add(function)
+        for choice in choose_repeats(text):
             name = f"outlined.{functions[0].number}.{len(routines)}"
             number = functions[0].number + numbering * (len(routines) + 1)
             routine = _make_routine(text, choice, name, number, "" if section == _ANYWHERE else section)

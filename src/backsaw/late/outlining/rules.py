@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Final, final
 
 from backsaw.late.flags import Flags
 from backsaw.mir.code import Register, RegisterSet
+from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
 
 # How a sequence ends, which decides how its routine is entered and left.
@@ -14,7 +15,7 @@ PLAIN: Final = 0  # the routine is called, and returns
 CALLING: Final = 1  # in a call, which becomes a jump, so that the callee returns to the original place
 LEAVING: Final = 2  # in a return or a tail call, so the routine is jumped to
 
-FLAGS_UNIT: Final = 1 << 60  # stands for the condition flags among register units, on a target that has them
+FLAGS_UNIT: Final = 1 << 255  # stands for the condition flags among register units, on a target that has them
 
 
 @final
@@ -52,6 +53,7 @@ class Outlining:
         self.sizes: dict[Op, int] = {}  # of what the assembler or the linker will shorten
         self.binding: dict[Op, int] = {}  # how many of the next instructions must stay next to this one
         self.flags: Flags | None = None
+        self.suits: Callable[[Function], bool] | None = None  # if some functions must keep their code
         self.program_counter = 0  # its unit, if a return may load it without the help of `return_register`
 
     def size_of(self, op: Op) -> int:

@@ -14,7 +14,7 @@ from typing import Final, final
 from backsaw.late.alike import is_marked_nomerge
 from backsaw.late.islands import Literal, literal_key
 from backsaw.late.outlining.liveness import Liveness
-from backsaw.late.outlining.rules import CALLING, LEAVING, PLAIN, Outlining
+from backsaw.late.outlining.rules import CALLING, LEAVING, PLAIN, Outlining, Way
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call
 from backsaw.mir.code import CONSTANT, EPILOGUE, PROLOGUE, Block, Instr, Register, Symbol, Value
@@ -53,8 +53,9 @@ class Place:
 
 @final
 class Text:
-    def __init__(self, rules: Outlining) -> None:
+    def __init__(self, rules: Outlining, ways: list[Way]) -> None:
         self.rules = rules
+        self.ways = ways
         self.words: list[Word] = []  # by number
         self.string: list[int] = []
         self.places: dict[int, Place] = {}  # by index in the string
@@ -62,7 +63,7 @@ class Text:
         self._known: dict[tuple[object, ...], Word] = {}
 
     def add(self, function: Function) -> None:
-        liveness, survey = Liveness(function, self.rules), _Survey(function)
+        liveness, survey = Liveness(function, self.rules, self.ways), _Survey(function)
         shortened = _as_assembled(function)
         for block in function.blocks:
             instrs, live = shortened[block.index], liveness.before_each(block)
@@ -144,8 +145,11 @@ class Text:
             return False
         if origin is not None and origin.opcode in ("atomicrmw", "cmpxchg") and not op.flags & CALLS:
             return False  # a jump within an LL/SC loop could keep it from ever succeeding
-        for arg in instr.args:
-            if not isinstance(arg, (Register, Symbol)) and arg.kind != CONSTANT:
+        for arg in _operands(instr):
+            if isinstance(arg, Symbol):
+                if arg.source is not None and arg.source.thread_local:  # linkers rewrite such sequences as a whole
+                    return False
+            elif not isinstance(arg, Register) and arg.kind != CONSTANT:
                 return False
         if op.flags & CALLS and not _is_ordinary_call(instr):
             return False

@@ -1,7 +1,9 @@
 """Jumps, the directives that tell the assembler what the core has, and the marks of branch protection."""
 
 from backsaw.emit.output import Output
+from backsaw.late.outlining.rules import Outlining
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
+from backsaw.machine.target import Target
 from backsaw.mir.code import Instr
 from backsaw.mir.function import Function
 from backsaw.mir.unit import Unit
@@ -29,6 +31,11 @@ class Aarch64Assembly(Assembly):
         from backsaw.targets.aarch64.inline_assembly import Aarch64InlineAssembly
 
         return Aarch64InlineAssembly("fp-armv8" in self.features)
+
+    def outlining(self, target: Target) -> Outlining:
+        from backsaw.targets.aarch64.outlining import outlining
+
+        return outlining()
 
     def begin_file(self, out: Output, unit: Unit) -> None:
         out.text(f".arch\t{architecture(self.features)}")

@@ -1,10 +1,13 @@
 """32-bit ARM, little-endian: A32, Thumb-2 and Thumb-1, with or without VFP."""
 
+from functools import partial
+
 from backsaw.ir.types import F32, I32
 from backsaw.late.tables import write_tables
 from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.mir.code import RegisterSet
+from backsaw.mir.function import Function
 from backsaw.targets.arm import copies, legality, patterns
 from backsaw.targets.arm.abi import ENTRY, NONSECURE, ArmAbi
 from backsaw.targets.arm.assembly import ArmAssembly
@@ -98,10 +101,18 @@ def _banks(isa: Isa, vfp: Vfp | None, usable: RegisterSet) -> list[Bank]:
     return banks
 
 
+def _fold_into_pushes(isa: Isa, function: Function) -> None:
+    if function.minimizes_size and function.level and ENTRY not in function.source.attributes:
+        from backsaw.targets.arm.pushes import fold_into_pushes
+
+        fold_into_pushes(isa, function)
+
+
 def _add_passes(target: Target, isa: Isa, frames: ArmFrames, sjlj: Sjlj) -> None:
     add = target.add_pass
     isa.islands.binding |= {form.jump: 1 for form in isa.table_forms}
     add("frame", frames.finish_far_accesses, "far-accesses")
+    add("frame", partial(_fold_into_pushes, isa), "fold-pushes")
     if target.options.exception_model == "sjlj":
         target.abi.landing_clobbers = sjlj.setjmp.clobbers  # longjmp restores nothing
         add("protect", sjlj.register_context, "sjlj-context")

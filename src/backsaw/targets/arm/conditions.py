@@ -67,7 +67,7 @@ def declare(p: Patterns, isa: Wide) -> None:
     declare_tests(p, isa, cmps, cmns, [isa.flags.recording[op] for op in sbcs])
     for name, tests in [("add", cmps), ("sub", cmns)]:
         isa.flags.undone |= {test: [isa.alu(name, form)] for test, form in zip(tests, ["reg", "imm"], strict=True)}
-    p.test(G.EQ(G.AND(x, isa.imm), 0), F.EQ, isa.alu("tst", "imm")(x, isa.imm))
+    p.test(G.EQ(G.AND(x, isa.imm), 0), F.EQ, isa.alu("tst", "imm")(x, isa.imm), partial(_is_worth_tst, isa))
     for shift, form in SHIFTS.items():
         for generic, condition in INTEGER_CONDITIONS.items():
             p.test(generic(variable(x), shift(y, isa.amount)), condition, isa.alu("cmp", form)(x, y, isa.amount))
@@ -81,6 +81,13 @@ def declare(p: Patterns, isa: Wide) -> None:
     p.select(G.XOR(tested.where(has_one_use), 1), on(tested, lambda condition: set_if(condition ^ 1)))
     p.select(G.SELECT(x, y, z), partial(select_by, isa, None))
     _updates(p, isa)
+
+
+def _is_worth_tst(isa: Wide, match: Match) -> bool:
+    """In Thumb, a shift is shorter."""
+    mask = match[isa.imm].number
+    can_shift = mask > 0 and (is_power_of_two(mask) or is_power_of_two(mask + 1))
+    return not (isa.thumb and can_shift and match.function.prefers_size)
 
 
 def _updates(p: Patterns, isa: Wide) -> None:

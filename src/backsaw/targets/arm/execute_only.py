@@ -36,7 +36,7 @@ def forbid_literals(target: Target, isa: Isa, vfp: Vfp | None) -> None:
         raise Unsupported("execute-only code cannot be position-independent; use -fno-pic")
     target.assembly.code_flags = SHF_ARM_PURECODE
     isa.build_literal = partial(_build, isa)
-    isa.literal.size = 12 if core.has_movw else 16
+    isa.literal.size = isa.literal.usual_size = 12 if core.has_movw else 16
     for type, precision in vfp.precisions.items() if vfp else []:
         assert vfp is not None
         field = precision.move_immediate.args[0]

@@ -151,6 +151,7 @@ class Isa(ABC):
 
         self.declare(load)
         made = pseudo(f"{load.name}=", load.defs, [anything], expand)
+        made.usual_size = load.size  # its literal may be there anyway
         made.means = anything if load.defs[0].type is I32 else None
         return made
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from backsaw.ir.types import F32, F64, I16, I32, I64, VOID
-from backsaw.legalize import carries
+from backsaw.legalize import carries, shifts
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
@@ -17,6 +17,7 @@ from backsaw.targets.arm.isa import Isa
 LONGEST_INLINE_TABLE = 4096
 _ROUTINES = {"__muldi3": "lmul", "__divsi3": "idiv", "__udivsi3": "uidiv", "__divdi3": "ldivmod"}
 _ROUTINES |= {"__udivdi3": "uldivmod", "__extendsfdf2": "f2d", "__truncdfsf2": "d2f"}
+_ROUTINES |= {"__ashldi3": "llsl", "__lshrdi3": "llsr", "__ashrdi3": "lasr"}
 _REMAINDERS = {"__modsi3": "idivmod", "__umodsi3": "uidivmod", "__moddi3": "ldivmod", "__umoddi3": "uldivmod"}
 _CXX_PERSONALITY = "__gxx_personality_v0"
 _system = deferred("backsaw.targets.arm.system")
@@ -92,6 +93,8 @@ def _shift_pair(isa: Isa, b: Legalizer, instr: Instr) -> Value | list[Value]:
     """Of the two ways in which bits may cross between the words, the wrong one shifts them all out."""
     if instr.args[1].kind == CONSTANT:
         return b.default(instr)
+    if (called := shifts.by_routine(b, instr)) is not None:
+        return called
     amount, is_left = b.words(instr.args[1])[0], instr.op is G.SHL
     giver, taker = b.words(instr.args[0])[:: 1 if is_left else -1]
     along, against = ("lsl", "lsr") if is_left else ("lsr", "lsl")

@@ -10,7 +10,7 @@ from backsaw.mir.function import signed
 from backsaw.mir.ops import Field, Op, Tree
 from backsaw.select.bundles import bundled, in_place
 from backsaw.select.common import extend_by_shifts
-from backsaw.select.guards import derived, has_one_use, is_local, negated, runs_seldom, through, within
+from backsaw.select.guards import derived, has_one_use, is_local, negated, prefers_speed, runs_seldom, through, within
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import (
     Computed,
@@ -73,9 +73,11 @@ def _immediates(p: Patterns, isa: Wide, pic: bool) -> None:
     """Of equal patterns the last wins, so the best come last."""
     imm, alu = isa.imm, isa.alu
     if isa.core.uses_movt:
-        p.select(constant.of(I32), pseudos.two_halves(isa)(constant), lambda match: not match.function.prefers_size)
+        p.select(constant.of(I32), pseudos.two_halves(isa)(constant), prefers_speed)
         if not pic:
-            p.select(symbol.where(lambda value: abs(value.number) < 1 << 15), pseudos.two_halves(isa)(symbol))
+            p.select(
+                symbol.where(lambda value: abs(value.number) < 1 << 15), pseudos.two_halves(isa)(symbol), prefers_speed
+            )
     if isa.core.has_thumb2:
         p.select(isa.movw.args[0], isa.movw(isa.movw.args[0]))
     inverted, complement = through(lambda number: ~number, imm)
@@ -95,6 +97,8 @@ def _immediates(p: Patterns, isa: Wide, pic: bool) -> None:
     p.select(G.ADD(x, below), alu("sub", "imm")(x, size))
     p.select(G.SUB(imm, x), alu("rsb", "imm")(x, imm))
     p.select_each({generic: alu(name, "imm") for generic, name in ARITHMETIC.items()})
+    if isa.thumb:  # adding -1 has no short form
+        p.select(G.ADD(x, -1), alu("sub", "imm")(x, 1))
 
 
 def _in_two_parts(sign: int) -> tuple[Field, list[Computed]]:

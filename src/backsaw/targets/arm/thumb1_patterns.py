@@ -1,12 +1,15 @@
 """Which Thumb-1 instructions stand for each generic operation."""
 
+from collections.abc import Callable
+
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.fold import is_power_of_two
+from backsaw.mir.ops import CHEAP, Field, Tree
 from backsaw.select.common import extend_by_shifts
-from backsaw.select.guards import derived, has_one_use, negated
+from backsaw.select.guards import derived, has_one_use, negated, prefers_size
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import (
     Computed,
@@ -40,6 +43,7 @@ def declare(isa: Thumb1, pic: bool) -> Patterns:
         isa.addressing.reach_stack(op, n.stack.get(name))
     p = common(isa, n.indexed | n.offset, pic)
     p.select(imm8, n.mov_immediate(imm8))
+    _short_constants(p, n)
     _arithmetic(p, n)
     _masks(p, n)
     _booleans(p, n)
@@ -52,6 +56,26 @@ def declare(isa: Thumb1, pic: bool) -> Patterns:
     for generic in (G.ADD_PAIR, G.SUB_PAIR):
         p.select(generic(x, y, z, w), lambda b, match: _add_pair(b, match.instr, n))
     return p
+
+
+def _short_constants(p: Patterns, n: Narrow) -> None:
+    """Two instructions are shorter than a load and its literal."""
+    number, amount = Field("number"), Field("amount")
+    first = n.mov_immediate(rd, number)
+    shifted = sequence("movs+lsls", [rd], [number, amount], first, n.shifts["lsl"](rd, rd, amount), flags=CHEAP)
+    summed = sequence("movs+adds", [rd], [number, amount], first, n.in_place["add"](rd, rd, amount), flags=CHEAP)
+    inverted = sequence("movs+mvns", [rd], [number], first, n.mvn(rd, rd), flags=CHEAP)
+
+    def zeros(number: int) -> int:
+        return (number & -number).bit_length() - 1
+
+    def select(suits: Callable[[int], bool], result: Tree) -> None:
+        p.select(constant.of(I32).where(lambda value: suits(value.number)), result, prefers_size)
+
+    byte = derived(constant, lambda n: n % 2**32 >> zeros(n))
+    select(lambda n: not imm8.fits(n) and imm8.fits(n % 2**32 >> zeros(n)), shifted(byte, derived(constant, zeros)))
+    select(lambda n: 255 < n <= 510, summed(255, derived(constant, lambda n: n - 255)))
+    select(lambda n: imm8.fits(~n), inverted(derived(constant, lambda n: ~n)))
 
 
 def _arithmetic(p: Patterns, n: Narrow) -> None:

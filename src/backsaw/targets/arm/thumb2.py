@@ -43,6 +43,7 @@ class Thumb2:
             on_zero = declare(f"{name} {{rd}}, {{label}}", [thumb1.rd, forward], bits, BRANCHES, 2)
             isa.shortening.add_absorbing(n.branches[condition], on_zero)
         self.it_blocks = IfThen(isa.flags, isa.condition_of, cache(self._if_then))
+        isa.flags.has_short_writers = True
         self._pair_with_short_forms()
 
     def _pair_with_short_forms(self) -> None:

@@ -67,7 +67,7 @@ def build(options: Options) -> Target:
         assembly=RiscvAssembly(features, abi),
     )
     target.constant_registers = [registers.ZERO, registers.TP]
-    target.zero_register = registers.ZERO
+    target.zero_register, target.zeroing = registers.ZERO, R.LI
     target.prefers_sign_extension = word is I64
     target.has_small_data = not options.pic
     if not features.isdisjoint(OPTIONAL):

@@ -5,6 +5,7 @@ import re
 from backsaw.emit.output import Output, Section
 from backsaw.errors import Unsupported
 from backsaw.late.outlining.rules import Outlining
+from backsaw.late.shorten import Shortening
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
 from backsaw.machine.sizes import RegisterCosts
 from backsaw.machine.target import Target
@@ -109,15 +110,16 @@ class RiscvAssembly(Assembly):
 
     def shorten(self, function: Function) -> None:
         if "zca" in self.features:
-            from backsaw.targets.riscv.compression import short_forms
+            self._short_forms(function).apply(function)
 
-            short_forms(function.word.bits, "zcf" in self.features, "zcd" in self.features).apply(function)
-
-    def register_costs(self, function: Function) -> RegisterCosts:
+    def _short_forms(self, function: Function) -> Shortening:
         from backsaw.targets.riscv.compression import short_forms
 
-        is_compressed = self.function_align == 2
-        return RegisterCosts(short_forms(function.word.bits).forms if is_compressed else {}, 4.0 if is_compressed else 8.0)
+        return short_forms(function.word.bits, "zcf" in self.features, "zcd" in self.features)
+
+    def register_costs(self, function: Function) -> RegisterCosts:
+        save = 2.0 * self.function_align if self.features.isdisjoint(["zcmp", "save-restore"]) else 0.1
+        return RegisterCosts(self._short_forms(function).forms if "zca" in self.features else {}, save)
 
     def outlining(self, target: Target) -> Outlining:
         from backsaw.targets.riscv.outlining import outlining

@@ -8,7 +8,7 @@ from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.ops import Field, Op
 from backsaw.select import common
 from backsaw.select.constants import pool_access
-from backsaw.select.guards import derived, is_local, runs_seldom
+from backsaw.select.guards import derived, is_local, relocated, runs_seldom
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Computed, Hole, Patterns, constant, other_constant, stack_address, symbol, x, y, z
 from backsaw.targets.riscv import instructions as R
@@ -74,6 +74,12 @@ def _is_in_reach(match: Match) -> bool:
     found = match[symbol]
     is_weak = isinstance(found, Symbol) and found.source is not None and found.source.linkage == "extern_weak"
     return not is_weak or match.function.target.options.code_model != "medium"
+
+
+def _is_absolute(match: Match) -> bool:
+    """Then accesses to one variable can share the high part of its address."""
+    target = match.function.target
+    return match.function.prefers_size and not target.pic and target.options.code_model != "medium"
 
 
 def _leaves(p: Patterns, direct: Hole) -> None:
@@ -152,6 +158,7 @@ def _comparisons(p: Patterns, word: Type) -> None:
 
 def _memory(p: Patterns, word: Type, floats: list[Floats], direct: Hole) -> None:
     p.addressing.add_symbolic(direct, [symbol], lambda m: runs_seldom(m) and _is_in_reach(m), pseudos.of_symbol)
+    p.addressing.add_symbolic(direct, [R.LUI(relocated("%hi({})")), relocated("%lo({})")], _is_absolute)
     p.addressing.steps[R.ADDI] = 1
     p.transfers(4, R.LW, R.SW)
     p.narrow_transfers({1: [R.LBU, R.LB, R.SB], 2: [R.LHU, R.LH, R.SH]})
