@@ -218,6 +218,12 @@ class Function:
             self.data.append(Datum(symbol.name, f"{section}.cst{size}", size, [constant]))
         return symbol
 
+    def has_vectors(self) -> bool:
+        for value in self.values:  # noqa: SIM110
+            if value.type.count:
+                return True
+        return False
+
     def most_bytes(self, padding: int) -> int:
         """Of code, if each instruction takes at least a word, and `padding` more."""
         total = 0

@@ -255,9 +255,10 @@ class Reducer:
         self.function.has_use_counts = False
         groups = self._groups(uses)
         self._stand_for(groups[0][0].value)
-        counter = self._leader(uses[0].form) or self._new_counter(groups[0][0].form)
+        leader = self._leader(uses[0].form) or self._new_counter(groups[0][0].form)
         for group in groups:
             self._stand_for(group[0].value)
+            counter = self._new_counter(group[0].form) if self._steps_alone(group, leader) else leader
             apart = group[0].form.plus(counter.form, -1)
             distance = apart.start(self.b) if apart is not None and apart.terms else None
             for use in group:
@@ -266,6 +267,13 @@ class Reducer:
                 else:
                     offset = use.form.offset - (counter if distance is None else group[0]).form.offset
                     self.served.append((use, counter, distance, offset))
+
+    def _steps_alone(self, group: list[Use], leader: Counter) -> bool:
+        """Vectors side by side would need a sum in each round, while a step of their own costs nothing."""
+        if not self.addressing.can_step() or self._is_indexed(group, 0) or len(self.counters) > 2 * MOST_NEW_COUNTERS:
+            return False
+        is_wide = all(use.is_address and use.user.memory.size > 8 for use in group)
+        return is_wide and group[0].form.terms != leader.form.terms
 
     def _hand_over(self, test: Use) -> None:
         """The test becomes one of another counter's next value."""

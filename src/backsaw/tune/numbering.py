@@ -119,6 +119,8 @@ def _are_alike(instr: Instr, other: Instr) -> bool:
             return False
     if instr.op.generic:
         return instr.result.type is other.result.type
+    if max(instr.result.type.bits, 64) != max(other.result.type.bits, 64):  # a narrower bank would spill only a part
+        return False
     return instr.detail is other.detail or instr.detail == other.detail
 
 

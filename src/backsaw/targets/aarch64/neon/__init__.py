@@ -1,0 +1,1 @@
+"""NEON, or Advanced SIMD. Only a function that has a vector loads this."""

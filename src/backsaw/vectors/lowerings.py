@@ -1,0 +1,172 @@
+"""Operations on registers that a unit may lack, in terms of others."""
+
+from __future__ import annotations
+
+from backsaw.ir.types import FLOAT, Type
+from backsaw.mir import generic as G
+from backsaw.mir.code import CONSTANT, UNDEFINED, Value
+from backsaw.mir.ops import Op
+from backsaw.vectors import operations as V
+from backsaw.vectors.permutes import Pick, permute
+from backsaw.vectors.registers import Lacking, Lowering, Registers
+
+SIGNED = {G.ULT: G.SLT, G.ULE: G.SLE, G.UGT: G.SGT, G.UGE: G.SGE}
+_PREFERS_FIRST = {G.SMIN: G.SLT, G.SMAX: G.SGT, G.UMIN: G.ULT, G.UMAX: G.UGT}
+_EITHER = {G.FONE: (G.FOLT, G.FOGT), G.FORD: (G.FOLT, G.FOGE)}
+
+
+def _width(type: Type) -> int:
+    return type.element.bits
+
+
+def _compare(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    x, y = args
+    if x.kind == CONSTANT and (swapped := op.swapped) is not None and y.kind != CONSTANT:
+        op, x, y = swapped, y, x
+    if opposite := r.attempt(G.inverse(op), type, [x, y]):
+        return r.invert(opposite)
+    if op in _EITHER:
+        return r.do(G.OR, *(r.do(part, x, y) for part in _EITHER[op]))
+    if G.inverse(op) in _EITHER:
+        return r.invert(r.do(G.inverse(op), x, y))
+    if op not in SIGNED:
+        raise Lacking
+    sign = 1 << _width(x.type) - 1
+    biased = [
+        r.constant(x.type, one.number ^ sign) if one.kind == CONSTANT else r.do(G.XOR, one, sign) for one in (x, y)
+    ]
+    return r.do(SIGNED[op], *biased)
+
+
+def _select(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    mask, x, y = (r.view(arg, args[0].type) for arg in args)
+    if type.element.kind == FLOAT:
+        return r.view(r.do(G.SELECT, mask, x, y), type)
+    return r.do(G.OR, r.do(G.AND, x, mask), r.do(G.AND, y, r.invert(mask)))
+
+
+def _extreme(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    return r.select(r.do(_PREFERS_FIRST[op], *args), *args)
+
+
+def _absolute(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    sign = r.do(G.SLT, args[0], 0)
+    return r.do(G.SUB, r.do(G.XOR, args[0], sign), sign)
+
+
+def _funnel(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    high, low, amount = args if len(args) == 3 else [args[0], *args]
+    width, goes_left = _width(type), op in (G.ROTL, G.FSHL)
+    if amount.kind == CONSTANT:
+        left = (amount.number if goes_left else -amount.number) % width
+        if not left:
+            return high if goes_left else low
+        return r.do(G.OR, r.do(G.SHL, high, left), r.do(G.LSHR, low, width - left))
+    own, rest = r.do(G.AND, amount, width - 1), r.do(G.AND, r.invert(amount), width - 1)
+    if goes_left:
+        return r.do(G.OR, r.do(G.SHL, high, own), r.do(G.LSHR, r.do(G.LSHR, low, 1), rest))
+    return r.do(G.OR, r.do(G.SHL, r.do(G.SHL, high, 1), rest), r.do(G.LSHR, low, own))
+
+
+def _reverse(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    size, bytes = _width(type) // 8, r.view(args[0], r.integers(8))
+    if size == 1:
+        raise Lacking
+    swapped = permute(r, bytes.type, [(bytes, at ^ size - 1) for at in range(bytes.type.count)])
+    return r.view(swapped if op is G.BSWAP else r.do(op, swapped), type)
+
+
+def _trailing_zeros(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    return r.do(G.CTPOP, r.do(G.AND, r.do(G.ADD, args[0], -1), r.invert(args[0])))
+
+
+def _on_sign(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    bits = [r.view(arg, r.integers(_width(type))) for arg in args]
+    magnitude = r.constant(bits[0].type, (1 << _width(type) - 1) - 1)
+    if op is G.FCOPYSIGN:
+        return r.view(r.select(magnitude, *bits), type)
+    return r.view(r.do(G.AND, bits[0], magnitude) if op is G.FABS else r.do(G.XOR, bits[0], ~magnitude.number), type)
+
+
+def _unfused(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    return r.do(G.FADD, r.do(G.FMUL, args[0], args[1]), args[2])
+
+
+def _high_product(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    width = _width(type)
+    if 2 * width not in r.unit.widths:
+        raise Lacking
+    wide, extension = r.integers(2 * width), G.SEXT if op is G.SMULH else G.ZEXT
+
+    def extended(value: Value) -> list[Value]:
+        if value.kind == CONSTANT:
+            return [r.constant(wide, value.number if op is G.SMULH else value.number % (1 << width))] * 2
+        return r.widen(extension, [value], wide.element, type.count)
+
+    products = [r.do(G.MUL, x, y) for x, y in zip(*map(extended, args), strict=True)]
+    return r.narrow([r.do(G.LSHR, product, width) for product in products], type.element)[0]
+
+
+def _divide(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    """By a constant, as a product with its reciprocal. No lane traps, whatever it holds."""
+    (x, y), width = args, _width(type)
+    divisor = abs(y.number) if op in (G.SDIV, G.SREM) else y.number % (1 << width)
+    if y.kind != CONSTANT or divisor < 2:
+        raise Lacking
+    if op in (G.UREM, G.SREM):
+        return r.do(G.SUB, x, r.do(G.MUL, r.do(G.UDIV if op is G.UREM else G.SDIV, x, y), y))
+    length = (divisor - 1).bit_length()
+    if op is G.SDIV:
+        if divisor == 1 << length:
+            quotient = r.do(G.ASHR, r.do(G.ADD, x, r.do(G.LSHR, r.do(G.SLT, x, 0), width - length)), length)
+        else:
+            product = r.do(G.ADD, x, r.do(G.SMULH, x, (1 << width + length - 1) // divisor + 1))
+            quotient = r.do(G.ADD, r.do(G.ASHR, product, length - 1), r.do(G.LSHR, x, width - 1))
+        return r.negate(quotient) if y.number < 0 else quotient
+    if divisor == 1 << length:
+        return r.do(G.LSHR, x, length)
+    factor = (1 << width + length - 1) // divisor + 1
+    if factor * divisor - (1 << width + length - 1) <= 1 << length - 1:  # its error reaches no quotient
+        return r.do(G.LSHR, r.do(G.UMULH, x, factor), length - 1)
+    product = r.do(G.UMULH, x, (1 << width + length) // divisor + 1)
+    return r.do(G.LSHR, r.do(G.ADD, r.do(G.LSHR, r.do(G.SUB, x, product), 1), product), length - 1)
+
+
+def _splat(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    first = r.insert(r.undefined(type), args[0], 0)
+    return permute(r, type, [(first, 0)] * type.count)
+
+
+def _extend(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    """Interleaves the lanes with zeros, or with their signs."""
+    x = args[0]
+    filler = r.do(G.SLT, x, 0) if op in V.HALVES[G.SEXT] else r.constant(x.type, 0)
+    pair = [filler, x] if r.function.target.big_endian else [x, filler]
+    start = type.count if op in (V.ZEXT_HIGH, V.SEXT_HIGH) else 0
+    return r.view(permute(r, x.type, [(source, start + at) for at in range(type.count) for source in pair]), type)
+
+
+def _narrow(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    sources = [r.view(arg, type) for arg in args if arg.kind != UNDEFINED or arg is args[0]]
+    lows = range(r.function.target.big_endian, type.count, 2)
+    picks: list[Pick] = [(source, at) for source in sources for at in lows]
+    return permute(r, type, picks)
+
+
+_GROUPS: list[tuple[Lowering, list[Op]]] = [
+    (_compare, G.INTEGER_COMPARISONS + G.FLOAT_COMPARISONS),
+    (_select, [G.SELECT]),
+    (_extreme, list(_PREFERS_FIRST)),
+    (_absolute, [G.ABS]),
+    (_funnel, [G.ROTL, G.ROTR, G.FSHL, G.FSHR]),
+    (_reverse, [G.BSWAP, G.BITREVERSE]),
+    (_trailing_zeros, [G.CTTZ]),
+    (_on_sign, [G.FNEG, G.FABS, G.FCOPYSIGN]),
+    (_unfused, [G.FMULADD]),
+    (_high_product, [G.UMULH, G.SMULH]),
+    (_divide, [G.UDIV, G.SDIV, G.UREM, G.SREM]),
+    (_splat, [V.SPLAT]),
+    (_extend, [*V.HALVES[G.ZEXT], *V.HALVES[G.SEXT]]),
+    (_narrow, [V.NARROW]),
+]
+LOWERINGS = {op: lowering for lowering, ops in _GROUPS for op in ops}
