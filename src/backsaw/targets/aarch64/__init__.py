@@ -74,6 +74,7 @@ def build(options: Options) -> Target:
     target.transfers |= memory.SIZES
     if "neon" in features:
         add_unit(target, _neon)
+        target.lowered_intrinsics = f"{__name__}.neon.intrinsics"
     clusters = Clusters({single.plain: single.size for single in memory.PAIRS})
     target.add_pass("sink", clusters.form, "cluster", keeps_uses=True)
     target.add_pass("sink", step_in_accesses, "index")

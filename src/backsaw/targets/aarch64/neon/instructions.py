@@ -8,17 +8,18 @@ A row gives the shapes of the result and of the sources, and then names by opcod
     +  the old result, which it changes       <  a shift to the left       >  one to the right       0  zero
 """
 
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from backsaw.ir.types import F128, I32, I64
+from backsaw.ir.types import F128, I32, I64, Type
 from backsaw.mir.ops import CHEAP, LOADS, STORES, Field, Op
 from backsaw.targets.aarch64.fields import general, vector
 from backsaw.targets.aarch64.instructions import FLAGS, base
 
 LETTERS = {8: "b", 16: "h", 32: "s", 64: "d"}
 DECLARED: set[Op] = set()
-_WHOLE, _UNSIGNED, _SECOND_FLOAT = 1 << 30, 1 << 29, 1 << 23
+_WHOLE, _SCALAR, _UNSIGNED, _SECOND_FLOAT = 1 << 30, 5 << 28, 1 << 29, 1 << 23
 _OLD = Field("old", type=F128, tied=0)
 
 # A class: its bits, where its opcode goes, and how it encodes the width.
@@ -53,7 +54,7 @@ _ROWS = [
     (_ON_BYTES, "bb", "0 cnt/mvn 1 /rbit"),
     (_UNARY_FLOAT, "==", "15' fabs/fneg 24 frintn/frinta 24' frintp 25 frintm/frintx 25' frintz/frinti 31' /fsqrt"),
     (_UNARY_FLOAT, "==", "26 fcvtns/fcvtnu 26' fcvtps/fcvtpu 27 fcvtms/fcvtmu 27' fcvtzs/fcvtzu 28 fcvtas/fcvtau"),
-    (_UNARY_FLOAT, "==", "28' urecpe/ursqrte 29 scvtf/ucvtf 29' frecpe/frsqrte"),
+    (_UNARY_FLOAT, "==", "28' urecpe/ursqrte 29 scvtf/ucvtf 29' frecpe/frsqrte 31' frecpx"),
     (_UNARY_FLOAT, "==0", "12' fcmgt.0/fcmge.0 13' fcmeq.0/fcmle.0 14' fcmlt.0"),
     (_PRECISION, "=w", "22 fcvtn/fcvtxn"),
     (_PRECISION, "w=", "23 fcvtl"),
@@ -126,29 +127,58 @@ def amount(direction: str, width: int) -> Field:
     return Field("amount", [(0, 7, 16)], low=1, high=width, encode=lambda number: 2 * width - number)
 
 
-@cache
-def neon(name: str, width: int = 8, is_whole: bool = True) -> Op:
-    """One that narrows into the second half keeps the first, so the old result is its first source."""
-    bits, sizing, shapes, _ = ROWS[name]
-    bits |= _WHOLE * is_whole | {"size": _size(width), "float": width == 64, "": 0}[sizing] << 22
-    if is_whole and shapes.startswith("=w"):
-        shapes = "=+" + shapes[1:]
+def _from_row(name: str, mnemonic: str, width: int, bits: int, shapes: str, spell: Callable[[str, str], Field]) -> Op:
+    row = ROWS[name]
+    bits |= row.bits | {"size": _size(width), "float": width == 64, "": 0}[row.sizing] << 22
     names, fields, written = iter(["rd", "rn", "rm"]), [], []
     for shape in shapes:
         if shape == "+":
             fields.append(_OLD)
         elif shape == "0":
-            written.append("#0.0" if sizing == "float" else "#0")
-        elif shape in "<>":
-            fields.append(amount(shape, width))
-            written.append("#{amount}")
+            written.append("#0.0" if row.sizing == "float" else "#0")
         else:
-            own = next(names)
-            lanes = _lanes(own, {"b": 8, "w": 2 * width, "p": 2 * width}.get(shape, width), is_whole or shape == "w")
-            fields.append(vector(own, F128, LETTERS[width] + "{}") if shape == "s" else lanes)
-            written.append(f"{{{own}}}")
-    mnemonic = name.partition(".")[0] + "2" * (is_whole and "w" in shapes)
+            fields.append(amount(shape, width) if shape in "<>" else spell(next(names), shape))
+            written.append(f"{'' if fields[-1].is_register else '#'}{{{fields[-1].name}}}")
     return _declare(f"{mnemonic} {', '.join(written)}", fields[:1], fields[1:], bits)
+
+
+def _alone(name: str, width: int) -> Field:
+    return vector(name, F128, LETTERS[width] + "{}")
+
+
+@cache
+def neon(name: str, width: int = 8, is_whole: bool = True) -> Op:
+    """One that narrows into the second half keeps the first, so the old result is its first source."""
+
+    def spell(field: str, shape: str) -> Field:
+        lane = {"b": 8, "w": 2 * width, "p": 2 * width}.get(shape, width)
+        return _alone(field, lane) if shape == "s" else _lanes(field, lane, is_whole or shape == "w")
+
+    shapes = ROWS[name].shapes
+    mnemonic = name.partition(".")[0] + "2" * (is_whole and "w" in shapes)
+    shapes = "=+" + shapes[1:] if is_whole and shapes.startswith("=w") else shapes
+    return _from_row(name, mnemonic, width, _WHOLE * is_whole, shapes, spell)
+
+
+@cache
+def scalar(name: str, width: int) -> Op:
+    """The form for one lane, which only some have."""
+    return _from_row(
+        name,
+        name.partition(".")[0],
+        width,
+        _SCALAR,
+        ROWS[name].shapes,
+        lambda field, shape: _alone(field, width << (shape == "w")),
+    )
+
+
+@cache
+def to_general(name: str, result: Type, source: Type) -> Op:
+    """A conversion such as fcvtns, into a general register."""
+    mode = {"n": 0, "p": 8, "m": 16, "z": 24, "a": 4}[name[4]] | (name[5] == "u")
+    bits = 0x1E200000 | (result is I64) << 31 | (source.bits == 64) << 22 | mode << 16
+    return _declare(f"{name} {{rd}}, {{rn}}", [general("rd", result)], [vector("rn", source)], bits)
 
 
 # Single lanes
@@ -162,22 +192,20 @@ class Lanes:
     """The instructions that name one lane of this width."""
 
     def __init__(self, width: int) -> None:
-        size, last, letter = _size(width), 128 // width - 1, LETTERS[width]
+        size, last = _size(width), 128 // width - 1
         index = self.index = Field("index", [(0, 4 - size, 17 + size)], low=0, high=last)
         other = self.other = Field("other", [(0, 4 - size, 11 + size)], low=0, high=last)
         marker, integer = 1 << 16 + size, I64 if width == 64 else I32
         all, to, source = _lanes("rd", width), _lane("rd", width), _lane("rn", width)
-        scalar = general("rn", integer).but(reads=width)
+        given = general("rn", integer).but(reads=width)
         picked = [source, index]
-        self.splat = _declare("dup {rd}, {rn}", [all], [scalar], 0x4E000C00 | marker)
+        self.splat = _declare("dup {rd}, {rn}", [all], [given], 0x4E000C00 | marker)
         self.splat_lane = _declare("dup {rd}, {rn}[{index}]", [all], picked, 0x4E000400 | marker)
         self.to_integer = _declare(
             "umov {rd}, {rn}[{index}]", [general("rd", integer)], picked, 0x0E003C00 | marker | _WHOLE * (width == 64)
         )
-        self.to_float = _declare(
-            "mov {rd}, {rn}[{index}]", [vector("rd", F128, letter + "{}")], picked, 0x5E000400 | marker
-        )
-        self.insert = _declare("mov {rd}[{index}], {rn}", [to], [_OLD, scalar, index], 0x4E001C00 | marker)
+        self.to_float = _declare("mov {rd}, {rn}[{index}]", [_alone("rd", width)], picked, 0x5E000400 | marker)
+        self.insert = _declare("mov {rd}[{index}], {rn}", [to], [_OLD, given, index], 0x4E001C00 | marker)
         self.move = _declare(
             "mov {rd}[{index}], {rn}[{other}]", [to], [_OLD, source, index, other], 0x6E000400 | marker
         )
