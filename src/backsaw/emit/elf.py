@@ -27,7 +27,7 @@ _SYMBOL_TYPES: Final = {"object": 1, "function": 2, "file": 4, "tls_object": 6, 
 _BINDINGS: Final = {"globl": 1, "weak": 2}
 _VISIBILITIES: Final = {"hidden": 2, "protected": 3}
 _FIRST_RESERVED: Final = 0xFF00
-_ABSOLUTE: Final = 0xFFF1
+ABSOLUTE: Final = 0xFFF1
 COMMON: Final = 0xFFF2
 _EXTENDED: Final = 0xFFFF
 
@@ -41,6 +41,7 @@ class ElfSection:
         self.align = align
         self.entry_size = entry_size
         self.index = 0
+        self.address = 0  # once it is loaded
         self.link = 0
         self.info = 0
         self.group = ""
@@ -108,7 +109,7 @@ class ObjectFile:
         if source_name:
             self.locals.append(ElfSymbol(source_name))
             self.locals[1].type = _SYMBOL_TYPES["file"]
-            self.locals[1].special = _ABSOLUTE
+            self.locals[1].special = ABSOLUTE
 
     def add(self, fragment: bytes) -> None:
         shares, facts = marshal.loads(fragment)
@@ -340,7 +341,7 @@ class ObjectFile:
             if section.type and section.type != _NOBITS:
                 chunks += [bytes(gap)] + section.chunks
                 offset = start + section.size
-            place = [name_offsets[section.index], section.type, section.flags, 0, start, section.size]
+            place = [name_offsets[section.index], section.type, section.flags, section.address, start, section.size]
             entries.append(entry.pack(*place, section.link, section.info, section.align, section.entry_size))
         gap = -offset % self.word
         uses_gnu = any(symbol.type == _SYMBOL_TYPES["gnu_indirect_function"] for symbol in self.symbols.values())

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from backsaw.emit.elf import COMMON, ElfSection, ObjectFile
+from backsaw.emit.elf import ABSOLUTE, COMMON, ElfSection, ObjectFile
 from backsaw.emit.output import SECTION_FLAGS
 from backsaw.errors import Unsupported
 
@@ -193,6 +193,18 @@ class Image:
             data[start : start + _WORD] = self._address_of(name, base).to_bytes(_WORD, "little")
         del data[self.size :]
         return data
+
+    def has_debug_information(self) -> bool:
+        return (".debug_info", "", "") in self._file.sections
+
+    def describe(self, base: int) -> bytes:
+        """For a debugger, after `link`: the object file, with the address of each section."""
+        for section, start in self._starts.items():
+            section.address = base + start
+        for name, symbol in self._file.symbols.items():
+            if symbol.special == COMMON:
+                symbol.special, symbol.value = ABSOLUTE, base + self._own[name]
+        return self._file.finish()
 
     def _address_of(self, name: str, base: int) -> int:
         if name in self.imports:

@@ -30,10 +30,10 @@ _AtExit = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 
 
 @cache
-def _host() -> tuple[str, str, Linking]:
+def _host() -> tuple[str, str, Linking, bytes]:
     triple = host_platform().triple
     facts = import_module(f"backsaw.targets.{package_for(triple)}.host")
-    return triple, ",".join(facts.features()), facts.LINKING
+    return triple, ",".join(facts.features()), facts.LINKING, facts.RETURN
 
 
 def _shown(name: str) -> str:
@@ -61,13 +61,13 @@ class Code(Mapping[str, Callable[..., Any]]):
 
     def __init__(self, module: Module, level: int, plugins: tuple[str, ...], symbols: Mapping[str, object]) -> None:
         try:
-            host, features, linking = _host()
+            host, features, linking, leaving = _host()
             options = image_options(_triple_for(module, host), features, level, plugins)
             with collector_paused():
                 image, self._layout = compile_image(module, options, linking, mmap.PAGESIZE)
             self._memory = Memory(image)
             self._resolve(module, image, symbols)
-            self._memory.load(image)
+            self._memory.load(image, leaving)
         except Unsupported as error:
             raise CompileError(str(error), module.file) from None
         self._triple = options.triple

@@ -13,6 +13,7 @@ from backsaw.host import process
 
 if TYPE_CHECKING:
     from backsaw.emit.image import Image
+    from backsaw.host.debugger import Registration
 
 _Routine = ctypes.CFUNCTYPE(None)
 _with_destructors: WeakKeyDictionary[Memory, None] = WeakKeyDictionary()
@@ -27,6 +28,7 @@ class Memory:
     def __init__(self, image: Image) -> None:
         self.kept: list[object] = []  # what the code refers to
         self._frames = 0
+        self._registration: Registration | None = None
         self._destructors: list[int] = []
         self._has_handlers = False
         self._needs: list[Memory] = []
@@ -42,7 +44,8 @@ class Memory:
         self._needs.append(other)
         other._users.add(id(self))
 
-    def load(self, image: Image) -> None:
+    def load(self, image: Image, leaving: bytes) -> None:
+        """`leaving` is the host's instruction that returns."""
         data = image.link(self.base)
         self._pages[self._gap : self._gap + len(data)] = data
         process.clear_cache(self.base, self.base + image.sealed_size)
@@ -52,6 +55,10 @@ class Memory:
         if image.frames >= 0:
             self._frames = self.base + image.frames
             process.register_frames(self._frames)
+        if image.has_debug_information() or process.is_traced():
+            from backsaw.host import debugger
+
+            self._registration = debugger.Registration(image.describe(self.base), leaving)
         if any(name.startswith("__cxa_thread_atexit") for name in image.imports):
             process.keep_for_good(self)  # any thread may run a destructor of ours as it ends, even after Python has
         self._destructors = image.routines(".fini_array")
@@ -80,6 +87,8 @@ class Memory:
                 memory.destroy()
                 if memory._frames:
                     deregister_frames(memory._frames)
+                if memory._registration is not None:
+                    memory._registration.end()
                 for needed in memory._needs:
                     needed._users.discard(id(memory))
                 waiting += memory._needs

@@ -40,6 +40,13 @@ def _runtime(name: str) -> int | None:
     return None
 
 
+def is_traced() -> bool:
+    """Whether a debugger is attached."""
+    with suppress(OSError), open("/proc/self/status", "rb", buffering=0) as status:
+        return b"\nTracerPid:\t0\n" not in status.read(4096)
+    return False
+
+
 def find(name: bytes) -> int | None:
     address: int | None = _dlsym(None, name)
     for runtime in _RUNTIMES:

@@ -99,5 +99,7 @@ class Globals:
         format = format_of(self.unit.target)
         if format is None or not format.thread_offset or self.unit.target.options.emulated_tls:
             return []
+        if not self.unit.is_encoded and not format.assembles_thread_offset:
+            return []
         constant, lookup = b"\x0c" if word == 4 else b"\x0e", b"\x9b" if self.sources.version >= 5 else b"\xe0"
         return [(constant, name, format.thread_bias, word, "", format.thread_offset), literal(lookup + code)]

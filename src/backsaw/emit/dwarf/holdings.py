@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import final
 
 from backsaw.emit.dwarf.listing import Listing
+from backsaw.ir.types import F64
 from backsaw.mir.code import EPILOGUE, Block, Instr, Label, Register, Slot, Symbol, Value
 from backsaw.mir.function import Function, JumpTable
 from backsaw.mir.locations import Holding, Locations, Place
@@ -64,8 +65,9 @@ class Holdings:
         mask = self.of_value.get(value)
         if mask is None:
             mask = 0
+            is_hidden = value.type is F64 and self.function.target.assembly.hides_doubles
             for place in sorted(self.places[value], key=self._permanence):
-                if isinstance(place, Slot) or place.dwarf >= 0:
+                if isinstance(place, Slot) or (place.dwarf >= 0 and not is_hidden):
                     mask |= self._add(place, value)
             self.of_value[value] = mask
         return mask

@@ -36,6 +36,7 @@ class Assembly:
     delay_slot = 0  # bytes that a later pass may add after each branch, call and return
     code_flags = 0  # the processor's own, for each executable section
     widens_singles = False  # a register, and so a spill slot, holds a float in the format of a double
+    hides_doubles = False  # a debugger cannot tell how the registers hold a double
     type_sigil = "@"  # as in @function
     uses_cfi = True  # if not, CFI serves debuggers only, and `end_function` calls emit.exceptions.write_table
     pointer_encoding = 0x1B  # of addresses in call frame information: DW_EH_PE_pcrel | DW_EH_PE_sdata4
@@ -125,6 +126,7 @@ class ObjectFormat:
     relaxation_hint: Relocation
     thread_offset = ""  # the modifier of a word that tells debuggers a thread-local's offset in its module's block
     thread_bias = 0  # what the linker subtracts from that offset
+    assembles_thread_offset = True
     has_addends = True  # RELA, not REL
     splits_info = False  # r_info is a 32-bit symbol, then the number's four bytes, highest first in either byte order
     parcel = 4  # a longer encoding is stored in units of this many bytes, highest first; 0 stores it whole

@@ -17,6 +17,7 @@ def _words_away(aim: int, width: int, position: int) -> Patch:
     return Patch(4, aim, PLACE, width + 2, [(2, width, position)])
 
 
+RETURN = bytes.fromhex("c0035fd6")
 LINKING = Linking(
     {
         257: Patch(8, SYMBOL, ZERO),  # ABS64

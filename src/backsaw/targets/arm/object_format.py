@@ -16,7 +16,7 @@ class ArmObjectFormat(ObjectFormat):
     has_addends = False
     data_mark = "$d"
     assembler_flags = ("-meabi=5", "-mimplicit-it=thumb")
-    thread_offset = "{}(tlsldo)"
+    thread_offset = ".word {}(tlsldo)"
     data_relocations = (
         Relocation("TLS_LDO32", 106, thread_offset, size=4),
         *(Relocation(f"ABS{8 * size}", number, size=size) for size, number in [(4, 2), (2, 5), (1, 8)]),

@@ -40,6 +40,7 @@ class MipsAssembly(Assembly):
 
     def __init__(self, variant: Variant) -> None:
         self.variant = variant
+        self.hides_doubles = not variant.is_64 and variant.floats in ("xx", "64")
         self.jump = M.jumps_of(variant.release).jump
         self.slots = DelaySlots(M.DELAYED, M.NOP, RA, _choose_form if variant.release == 6 else None)
         traits = {"64": variant.is_64, "r2": variant.release > 1, "fpu": variant.floats != "soft"}

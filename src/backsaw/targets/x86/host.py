@@ -16,6 +16,7 @@ LINKING = Linking(
     bytes.fromhex("ff25 00000000 cccc"),  # jmp *entry(%rip)
     [(2, 9, -4)],
 )
+RETURN = b"\xc3"
 
 # By Linux's names. FMA is left out: it implies AVX, which changes how wide vectors are passed.
 _FEATURES = {"cx16": "cx16", "popcnt": "popcnt", "abm": "lzcnt", "bmi1": "bmi", "bmi2": "bmi2", "sse4_1": "sse4.1"}
