@@ -284,6 +284,27 @@ CASES = [
         r"jr \$ra; sw",
     ),
     (
+        "misaligned-copy",
+        RISCV,
+        "void @f(ptr %p, ptr %q)",
+        "%v = load i64, ptr %q, align 1\n%w = add i64 %v, HOLE\nstore i64 %w, ptr %p, align 1\nret void",
+        "0",
+        "1",
+        "!s[lr]li",
+    ),
+    *(
+        (
+            f"power-of-two-{test}",
+            RISCV,
+            "i1 @f(i64 %a)",
+            f"%n = call i64 @llvm.ctpop.i64(i64 %a)\n%c = icmp {test} i64 %n, HOLE\nret i1 %c",
+            str(count),
+            str(count + 1),
+            "!srli",
+        )
+        for test, count in [("eq", 1), ("ult", 2)]
+    ),
+    (
         "inline-copy",
         RISCV,
         "void @f(ptr %p, ptr %q)",

@@ -79,8 +79,19 @@ def store(b: Legalizer, instr: Instr) -> None:
             _store_part(b, words[start // step], address, access, start, min(step, access.size - start))
     else:
         low_size, high_size = _halves(b, access)
-        _store_part(b, value, address, access, 0, low_size)
-        _store_part(b, b.lshr(value, low_size * 8), address, access, low_size, high_size)
+        low, high = _joined_from(value, low_size * 8)
+        _store_part(b, low, address, access, 0, low_size)
+        _store_part(b, high or b.lshr(value, low_size * 8), address, access, low_size, high_size)
+
+
+def _joined_from(value: Value, low_bits: int) -> tuple[Value, Value | None]:
+    """The parts that `load` has put together, so that a misaligned copy needs no shifts; or else the whole."""
+    joined = value.defined_by(G.OR)
+    if joined is not None and joined.args[1].unsigned_bits <= low_bits:
+        shift = joined.args[0].defined_by(G.SHL)
+        if shift is not None and shift.args[1].equals(low_bits):
+            return joined.args[1], shift.args[0]
+    return value, None
 
 
 def _store_part(b: Legalizer, value: Value, address: Value, access: Access, start: int, size: int) -> None:

@@ -236,7 +236,15 @@ def _compare(b: Builder, op: Op, x: Value, y: Value) -> Value | None:
         return b.binary(G.SLT if is_signed else G.ULT, x, c + 1)
     if c == least + 1 and least == 0:
         return b.binary(G.EQ if op is G.ULT or op is G.SLT else G.NE, x, 0)
+    if c == 2 and (counted := _slowly_counted(b, x)) is not None:
+        return b.binary(G.EQ if op is G.ULT or op is G.SLT else G.NE, b.and_(counted, b.add(counted, -1)), 0)
     return None if is_signed else _range_check(b, op, x, c)
+
+
+def _slowly_counted(b: Builder, count: Value) -> Value | None:
+    """The value whose ones `count` counts, if no instruction does that. A test for a power of two needs no count."""
+    inner = count.defined_by(G.CTPOP)
+    return None if inner is None or b.target.rules.is_legal(G.CTPOP, count.type) else inner.args[0]
 
 
 def _range_check(b: Builder, op: Op, x: Value, limit: int) -> Value | None:
@@ -257,6 +265,9 @@ def _equality(b: Builder, op: Op, x: Value, y: Value) -> Value | None:
         return x if (op is G.NE) == (y.number == 0) else b.xor(x, 1)
     if y.number == 0 and (inner := x.defined_by(G.XOR)) is not None:
         return b.binary(op, inner.args[0], inner.args[1])
+    if y.number == 1 and (counted := _slowly_counted(b, x)) is not None:
+        below = b.add(counted, -1)
+        return b.binary(G.UGT if op is G.EQ else G.ULE, b.xor(counted, below), below)
     return None
 
 
