@@ -73,6 +73,10 @@ class Idioms:
                 f"({rng.choice(['', '(long long)'])}PAIR({x}, c) {rng.choice(['<<', '>>'])} ({y} & 63)) >> {amount}"
             ),
             lambda: f"{x} + (short){y} * (short)c",
+            lambda: f"CLAMP((int){x}, {rng.choice([0, 0, 1, -(2**amount), -(2**amount)])}, {2**amount - 1})",
+            lambda: f"(int){x} {rng.choice(['< 0', '> -1', '> 0'])} ? {2**amount - 1} : ~{2**amount - 1}",
+            lambda: f"{y} + (unsigned)((long long)(int){x} * (int)c >> 32)",
+            lambda: f"(PAIR(a, b) {rng.choice('+-')} (int){x}) >> {amount}",
             lambda: f"__builtin_bswap{rng.choice([16, 32])}({x})",
             lambda: f"{self.test(depth - 1)} ? {x} : {rng.choice([y, '0', self.number()])}",
             lambda: f"{x} {operator} !{self.test(depth - 1)}",
@@ -102,6 +106,7 @@ class Idioms:
 
     def module(self, count):
         lines = ["#define PAIR(low, high) ((unsigned long long)(high) << 32 | (low))"]
+        lines += ["static int CLAMP(int x, int low, int high) { x = x < low ? low : x; return x > high ? high : x; }"]
         lines += ["#ifndef __clang__\nstatic unsigned __builtin_rotateright32(unsigned x, unsigned n)"]
         lines += ["{ return x >> (n & 31) | x << (-n & 31); }\n#endif"]
         for number in range(count):
@@ -202,6 +207,34 @@ def test_only_v5te_moves_doublewords(triple, has_pairs):
       ret void
     }"""
     assert ("strd" in backsaw.compile(module, triple=triple)) == has_pairs
+
+
+def clamp(inner, a, outer, b):
+    return f"%m = call i32 @llvm.{inner}.i32(i32 %x, i32 {a})\n%r = call i32 @llvm.{outer}.i32(i32 %m, i32 {b})"
+
+
+WIDE = "%a = sext i32 %x to i64\n%p = mul i64 %a, %a\n%h = lshr i64 %p, 32\n%t = trunc i64 %h to i32\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "text", "happens"),
+    [
+        (clamp("smax", -128, "smin", 127), "ssat r0, #8, r0", True),
+        (clamp("smin", 255, "smax", 0), "usat r0, #8, r0", True),
+        (clamp("smax", 0, "umin", 255), "usat r0, #8, r0", True),
+        (clamp("smax", -127, "smin", 127), "sat", False),
+        (clamp("smax", -128, "umin", 127), "sat", False),
+        (clamp("umin", 255, "smax", 0), "sat", False),
+        ("%n = icmp slt i32 %x, 0\n%r = select i1 %n, i32 -32768, i32 32767", "asr #31", True),
+        ("%n = icmp slt i32 %x, 0\n%r = select i1 %n, i32 -32767, i32 32767", "asr #31", False),
+        (WIDE + "%r = add i32 %t, %y", "smmla", True),
+        (WIDE + "%l = trunc i64 %p to i32\n%r = add i32 %t, %l", "smmla", False),
+    ],
+)
+def test_fixed_point_idioms(body, text, happens):
+    module = "".join(f"declare i32 @llvm.{name}.i32(i32, i32)\n" for name in ("smin", "smax", "umin"))
+    module += f"define i32 @f(i32 %x, i32 %y) {{\n{body}\nret i32 %r\n}}"
+    assert (text in backsaw.compile(module, triple="thumbv7em-none-eabi").replace("\t", " ")) == happens
 
 
 @pytest.mark.parametrize(

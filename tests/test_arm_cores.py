@@ -57,6 +57,24 @@ def test_baseline_has_its_own_instructions():
     assert {"cbz", "movw", "sdiv", "ldaex", "stlex", "b.w"} <= set(text.split())
 
 
+@pytest.mark.parametrize(
+    ("triple", "features", "routine"),
+    [
+        ("thumbv6m-none-eabi", "", "__atomic_fetch_add_1"),
+        ("armv4t-none-eabi", "", "__atomic_fetch_add_1"),
+        ("thumbv6m-none-eabi", "+atomics-32", "__sync_val_compare_and_swap_4"),
+        ("thumbv6-linux-gnueabi", "", "__sync_val_compare_and_swap_4"),
+    ],
+)
+def test_without_exclusives_atomics_call_what_the_platform_has(triple, features, routine):
+    module = """define i8 @f(ptr %p) {
+      %a = load atomic i8, ptr %p monotonic, align 1
+      %b = atomicrmw add ptr %p, i8 %a monotonic
+      ret i8 %b
+    }"""
+    assert set(re.findall(r"\tbl\t(\w+)", backsaw.compile(module, triple=triple, features=features))) == {routine}
+
+
 @programs(["arm", "thumb", "thumbv6m"], ["floats.c", "switches.c", "globals.c"], ["idioms", "thread-locals.c"])
 def test_execute_only(build, case):
     machine = build.machine

@@ -50,6 +50,7 @@ def test_cortex_m(tmp_path, board, flags):
         "-mcpu=cortex-m33 -mfloat-abi=softfp -O0",
         "-mcpu=cortex-m33+nodsp -mfloat-abi=soft -Oz",
         "-mcpu=cortex-m23 -O2",
+        "-mcpu=cortex-m23 -Oz -mexecute-only -ffunction-sections",
     ],
 )
 def test_no_secret_crosses_to_the_nonsecure_side(tmp_path, flags):

@@ -54,6 +54,8 @@ class TextOutput(Output):
             words.append(section.group if is_plain(section.group) else quote_string(section.group))
             if section.group not in self.plain_groups:
                 words.append("comdat")
+        if self.code_flags and name == ".text" and not section.group:  # LLVM's assembler has one, with other flags
+            words.append("unique,0")
         self.parts.append(f"\t.section\t{','.join(words)}\n")
 
     def align(self, size: int) -> None:

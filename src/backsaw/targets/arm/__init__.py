@@ -8,7 +8,7 @@ from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.mir.code import RegisterSet
 from backsaw.mir.function import Function
-from backsaw.targets.arm import copies, legality, patterns
+from backsaw.targets.arm import copies, fixed_point, legality, patterns
 from backsaw.targets.arm.abi import ENTRY, NONSECURE, ArmAbi
 from backsaw.targets.arm.assembly import ArmAssembly
 from backsaw.targets.arm.atomics import ArmAtomics
@@ -20,6 +20,7 @@ from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, SAVED,
 from backsaw.targets.arm.requests import ROWS
 from backsaw.targets.arm.sjlj import Sjlj
 from backsaw.targets.arm.vfp import Vfp
+from backsaw.targets.platforms import is_bare_metal
 from backsaw.tune.indexing import step_in_accesses
 
 __all__ = ["CPUS", "ROWS", "build"]
@@ -48,10 +49,14 @@ def build(options: Options) -> Target:
     vfp = Vfp(isa) if core.vfp else None
     if vfp is not None:
         vfp.add_patterns(selection)
-    atomics = baseline.BaselineAtomics(isa) if core.is_baseline else ArmAtomics(isa)
+    has_sync_routines = "atomics-32" in features or not is_bare_metal(options.triple)
+    atomics = (baseline.BaselineAtomics if core.is_baseline else ArmAtomics)(isa, has_sync_routines)
     frames = ArmFrames(isa, vfp, features)
     rules = legality.declare(isa)
     atomics.add_rules(rules)
+    if isinstance(isa, Wide):
+        fixed_point.add_rules(rules, isa)
+        fixed_point.add_patterns(selection, isa)
     saved = [LR, *SAVED, *(FLOAT_SAVED if vfp else [])]
     if "reserve-r9" in features:
         saved.remove(R[9])

@@ -88,6 +88,10 @@ class ArmAssembly(Assembly):
     def begin_file(self, out: Output, unit: Unit) -> None:
         out.text(".syntax\tunified")
         out.text(".cfi_sections\t.debug_frame")
+        if self.code_flags:  # even the assembler's own empty section must have them, or the linker drops them
+            own = f'.pushsection\t.text,"{self.code_flags | 6:#x}",%progbits'
+            for line in [".ifdef\t.gasversion.", own, ".popsection", ".endif"]:
+                out.text(line)
         describe_file(out, self.core, unit)
 
     def _select(self, out: Output, target: Target) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from backsaw.ir.code import ACQ_REL, ACQUIRE, RELEASE, SEQ_CST
-from backsaw.ir.types import I32, I64, VOID, Type
+from backsaw.ir.types import I8, I16, I32, I64, VOID, Type
+from backsaw.legalize.atomics import runtime
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import Rules
 from backsaw.machine.hooks import Exclusives
@@ -31,7 +32,7 @@ DMB_SYSTEM = Op("dmb sy", [], [], 0xF3BF8F5F, LOADS | STORES | EFFECTS)  # the o
 class ArmAtomics(Exclusives):
     needs_status_register = True
 
-    def __init__(self, isa: Isa) -> None:
+    def __init__(self, isa: Isa, has_sync_routines: bool) -> None:
         core = isa.core
         self.isa = isa
         self.register = isa.rd
@@ -39,7 +40,7 @@ class ArmAtomics(Exclusives):
         has_all_sizes = has_exclusives and (core.version >= 7 or core.is_baseline or "k" in core.architecture)
         self.exclusive_sizes = [1, 2, 4] if has_all_sizes else [4] if has_exclusives else []
         self.widest = 8 if has_all_sizes and not core.is_microcontroller else 4
-        self.has_sync_routines = not has_exclusives
+        self.has_sync_routines = has_sync_routines and not has_exclusives
         self.pair_loop = cache(self._pair_loop)
         if core.has_acquire_release:
             ordered.declare(isa, [1, 2, 4, 8] if self.widest == 8 else self.exclusive_sizes)
@@ -52,6 +53,8 @@ class ArmAtomics(Exclusives):
     def add_rules(self, rules: Rules) -> None:
         if self.widest == 8:
             rules.of(G.ATOMIC_LOAD, G.ATOMIC_RMW, G.CMPXCHG).custom_for(I64, self._on_pair)
+        if not self.exclusive_sizes and not self.has_sync_routines:
+            rules.of(G.ATOMIC_RMW, G.CMPXCHG, G.CMPXCHG_FLAG).custom_for([I8, I16, I32], runtime.call)
 
     def fence(self, b: Legalizer, ordering: int) -> None:
         core = self.isa.core

@@ -5,6 +5,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import BRANCHES, CALLS, RETURNS, STOPS, Field, Op
+from backsaw.select.guards import prefers_speed
 from backsaw.select.patterns import Patterns, constant, symbol
 from backsaw.targets.arm import pseudos, thumb1
 from backsaw.targets.arm.atomics import REPLACES, ArmAtomics
@@ -37,10 +38,10 @@ class Baseline(thumb1.Thumb1):
         p.select_each(self.divisions)
         if self.core.uses_movt:
             halves, large = pseudos.two_halves(self), constant.of(I32).where(lambda value: value.unsigned > 0xFFFF)
-            p.select(large, halves(constant), lambda match: not match.function.prefers_size)
+            p.select(large, halves(constant), prefers_speed)
             if not pic:
                 near = symbol.where(lambda value: abs(value.number) < 1 << 15)
-                p.select(near, halves(symbol), lambda match: not match.function.prefers_size)
+                p.select(near, halves(symbol), prefers_speed)
         p.select(constant.of(I32).where(lambda value: 0xFF < value.number <= 0xFFFF), self.movw(constant))
 
 

@@ -187,6 +187,7 @@ class Wide(Isa):
         self.mla = op("mla {rd}, {rn}, {rm}, {ra}", [rd], three, 0x00200090, 0xFB000000)
         self.mls = op("mls {rd}, {rn}, {rm}, {ra}", [rd], three, 0x00600090, 0xFB000010)
         self.smmul = op("smmul {rd}, {rn}, {rm}", [rd], sources, 0x0750F010, 0xFB50F000)
+        self.smmla = op("smmla {rd}, {rn}, {rm}, {ra}", [rd], three, 0x07500010, 0xFB500000)
         self.sdiv = op("sdiv {rd}, {rn}, {rm}", [rd], sources, 0x0710F010, 0xFB90F0F0)
         self.udiv = op("udiv {rd}, {rn}, {rm}", [rd], sources, 0x0730F010, 0xFBB0F0F0)
         halves = [field.but(reads=16) for field in sources]

@@ -21,10 +21,12 @@ _EXTENSIONS: dict[str, Callable[[object], Tree]] = {
 _PLAIN: dict[str, Callable[..., object]] = {
     **{"clz": G.CTLZ, "rbit": G.BITREVERSE, "rev": G.BSWAP, "rev16": lambda m: G.ROTR(G.BSWAP(m), 16), **_EXTENSIONS},
     **{f"{name[:3]}a{name[3]}": lambda n, m, f=f: G.ADD(n, f(m)) for name, f in _EXTENSIONS.items()},
-    **{"addw": G.ADD, "subw": G.SUB, "smmul": G.SMULH},
+    **{"addw": G.ADD, "subw": G.SUB, "smmul": G.SMULH, "smmla": lambda n, m, a: G.ADD(a, G.SMULH(n, m))},
     **{"mla": lambda n, m, a: G.ADD(a, G.MUL(n, m)), "mls": lambda n, m, a: G.SUB(a, G.MUL(n, m))},
     "smulbb": lambda n, m: G.MUL(G.SEXT_INREG(n, 16), G.SEXT_INREG(m, 16)),
     "smlabb": lambda n, m, a: G.ADD(a, G.MUL(G.SEXT_INREG(n, 16), G.SEXT_INREG(m, 16))),
+    "ssat": lambda bits, n: G.SMAX(G.SMIN(n, inverted(G.SHL(-1, G.SUB(bits, 1)))), G.SHL(-1, G.SUB(bits, 1))),
+    "usat": lambda bits, n: G.SMAX(G.SMIN(n, inverted(G.SHL(-1, bits))), 0),
     "udiv": lambda n, m: G.SELECT(m, G.UDIV(n, m), 0),
     "sdiv": lambda n, m: G.SELECT(m, G.SELECT(G.EQ(m, -1), G.SUB(0, n), G.SDIV(n, m)), 0),
     "ubfx": lambda n, mask: G.LSHR(G.AND(n, mask), G.CTTZ(mask)),
@@ -120,6 +122,8 @@ def meaning_of(target: Target, op: Op) -> object:
         return [G.SELECT(_HOLDS[found[3]], result, operands[0]) if found[3] else result, *flags]
     if found := re.fullmatch(f"movw{_CONDITION}", name):
         return G.SELECT(_HOLDS.get(found[1], 1), operands[1], operands[0] if found[1] else 0)
+    if name in ("ssat", "usat") and len(operands) > 3:  # an intrinsic's, with a shift
+        return None
     if re.fullmatch("[su]m(ull|lal)", name):
         return _long_product(name, *operands)
     return _KEEPING[name](*operands) if name in _KEEPING else _PLAIN[name](*operands[1:]) if name in _PLAIN else None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, VIRTUAL, Instr
+from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Value
 from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Field, Op, Tree
@@ -236,10 +236,15 @@ def _add_pair(b: Selector, match: Match, isa: Wide) -> None:
         isa.alu(name, "imm" if word.kind == CONSTANT and isa.imm.fits(word.number) else "reg")
         for name, word in zip(names, (low, high), strict=True)
     )
-    chain(b, instr, isa.flags.recording[first], second)
+    sign = b.foldable(high)
+    if sign is not None and sign.op is G.ASHR and sign.args[1].equals(31):
+        chain(b, instr, isa.flags.recording[first], isa.alu(names[1], "asr"), sign.args)
+    else:
+        chain(b, instr, isa.flags.recording[first], second)
 
 
-def chain(b: Selector, instr: Instr, first: Op, second: Op) -> None:
-    """Adds or subtracts pairs, by two instructions that the carry joins."""
+def chain(b: Selector, instr: Instr, first: Op, second: Op, shifted: list[Value] | None = None) -> None:
+    """Adds or subtracts pairs, by two instructions that the carry joins. `shifted` stands for the last source."""
     a, c, low, high = instr.args
-    b.insert(b.make(bundled(in_place(first) if a.uses == 1 else first, second), instr.defs, [a, low, c, high]))
+    op = bundled(in_place(first) if a.uses == 1 else first, second)
+    b.insert(b.make(op, instr.defs, [a, low, c, *(shifted or [high])]))
