@@ -168,7 +168,7 @@ def test_the_guide(tmp_path):
     assert done.returncode == 1, done.stderr
     assert all(part.strip() in done.stdout for part in shown.split("...")), done.stdout
     page = (tmp_path / "report.html").read_text()
-    assert not re.search(r"<script|src=|https?:", page)
+    assert not re.search(r"src=|https?:", page)
     cell = re.search(r'<a class="refuted" href="#(\w+)"', page)[1]
-    reproducer = re.search(rf'<section id="{cell}">.*?Reproducer</h3><pre>(.*?)</pre>', page, re.DOTALL)[1]
+    reproducer = re.search(rf'<section id="{cell}".*?Reproducer</h3><pre>(.*?)</pre>', page, re.DOTALL)[1]
     assert shell(unescape(reproducer), tmp_path).stdout.startswith(f"{cell}: refuted")

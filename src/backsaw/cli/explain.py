@@ -3,7 +3,7 @@
 Writes a self-contained page that shows each function of an IR module after each pass.
 
   -o FILE                  where to write; by default FILE.html, or standard output for standard input
-  --function NAME          show only this function; may be repeated
+  --function NAME          show only this function, by its symbol or its demangled name; may be repeated
 
 The flags that choose a target and a level, and --plugin, are those of `backsaw llc`.
 """

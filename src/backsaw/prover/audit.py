@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, as_completed
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -23,6 +24,7 @@ from backsaw.prover.matrix import TARGETS, Cell
 from backsaw.prover.results import SECONDS, Result
 
 _COMPILE_SECONDS = 600
+_VERSION_SECONDS = 60
 _CLANG_ONLY = ("min", "max", "umin", "umax")
 
 
@@ -90,6 +92,16 @@ class Compiler:
     @property
     def command(self) -> list[str]:
         return [*self.words, self.file, "-o", "cell.o"]
+
+    def version(self) -> str:
+        """The line of `--version` that has the number."""
+        with suppress(OSError, subprocess.TimeoutExpired):
+            command = [*_located(self.words), "--version"]
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_VERSION_SECONDS)
+            for line in done.stdout.decode(errors="replace").splitlines():
+                if done.returncode == 0 and re.search(r"\d\.\d", line):
+                    return line.strip()
+        return "The compiler does not tell its version"
 
     def spec(self, cells: list[Cell]) -> str:
         functions = (cell.ir_for_c(self.triple) if self.reads_c else cell.ir() for cell in cells)
