@@ -2,10 +2,11 @@
 
 const SIGNS = { added: "+", changed: "~", moved: "↕", unused: "∅", removed: "−" };
 const IR_NAME = /(%(?:"[^"]*"|[-\w.$]+))/, MACHINE_NAME = /(%\d+|\.L\w+)/, ASSEMBLY_NAME = /(\.L\w+)/, NO_NAME = /$^/;
+const LONG_SYMBOL = /(_[ZR][\w.$]{40,})/;
 const TRAILER = /(?:,? ![\w.]+ !\d+)+$| ; preds = .*$| \[size [^\]]*\]$/; // which seldom matters
 
 class Column {
-  // `actions.choose` takes a stage and a row; `actions.close` takes a stage.
+  // `actions.choose` takes a stage and a row; `actions.close` takes a stage; `actions.titleOf` demangles a symbol.
   constructor(shown, stage, actions) {
     Object.assign(this, { stage, actions, cursor: 0, places: [], marked: null, isIR: stage === shown.ir });
     this.names = this.isIR ? IR_NAME : stage.isPass ? MACHINE_NAME : stage === shown.assembly ? ASSEMBLY_NAME : NO_NAME;
@@ -13,6 +14,7 @@ class Column {
     this.section.dataset.name = stage.name;
     this.addHeading();
     this.code = Object.assign(element(this.section, "div", "code"), { tabIndex: 0, role: "listbox", ariaLabel: stage.name });
+    this.code.style.setProperty("--digits", `${stage.rows.reduce((most, row) => Math.max(most, row.number), 0)}`.length);
     this.addRows();
     this.listen();
   }
@@ -53,10 +55,18 @@ class Column {
     if (shownMark) row.title = [mark, rule, mark === "changed" && `was ${stage.earlier.rows[was].text.trim()}`].filter(Boolean).join("\n");
     const line = element(row, "span", "text"), trailer = text.match(TRAILER)?.[0] ?? "";
     const parts = text.slice(0, text.length - trailer.length).split(this.names);
-    parts.forEach((part, at) => (at % 2 ? element(line, "span", "name", part) : line.append(part)));
+    parts.forEach((part, at) => (at % 2 ? element(line, "span", "name", part) : this.addPlain(line, part)));
     if (trailer) element(line, "span", "trailer", trailer);
     if (note && !this.isIR) line.dataset.note = note;
     return row;
+  }
+
+  // Only the end of a long symbol shows, though all of it can be copied.
+  addPlain(line, text) {
+    text.split(LONG_SYMBOL).forEach((part, at) => {
+      if (at % 2) element(element(line, "span", "symbol"), "bdi", "", part).title = this.actions.titleOf(part);
+      else if (part) line.append(part);
+    });
   }
 
   listen() {

@@ -13,6 +13,8 @@ const search = new Search(byId("search"), byId("found"), data.functions, pickFun
 const graph = new Graph(byId("graph"), choose);
 const ranges = new Ranges(byId("ranges"), byId("ranges-heading"), choose);
 
+const titles = new Map(data.functions.map(({ name, title }) => [name, title]));
+const titleOf = (symbol) => shortTitle(titles.get(symbol) ?? symbol);
 const openStages = () => shown.stages.filter((stage) => opened.has(stage.name));
 const focusedStage = () => openStages().find((stage) => columns.get(stage).section.contains(document.activeElement));
 const currentView = () => ({ name: functionName, choice: choice && { ...choice, stage: choice.stage.name }, open: [...opened] });
@@ -41,18 +43,17 @@ function lightColumn(stage, gently) {
 
 // The passes scroll between the IR and the assembly, which stay in view. A column that stays open is left in place.
 function showColumns() {
-  const passes = byId("passes");
-  for (const stage of shown.stages.toReversed()) {
+  const passes = Object.assign(byId("passes"), { rank: shown.ir.index + 1 });
+  for (const stage of shown.stages) {
     const isOpen = opened.has(stage.name);
     stage.button.ariaPressed = isOpen;
-    if (isOpen && !columns.has(stage)) columns.set(stage, new Column(shown, stage, { choose, close: toggle }));
+    if (isOpen && !columns.has(stage)) columns.set(stage, new Column(shown, stage, { choose, close: toggle, titleOf }));
     const section = columns.get(stage)?.section;
     if (!isOpen) section?.remove();
-    else if (section.isConnected) continue;
-    else if (stage === shown.assembly) passes.after(section);
-    else {
-      const next = openStages().find((other) => other.index > stage.index && other.isPass === stage.isPass && other !== shown.assembly);
-      (stage.isPass ? passes : byId("columns")).insertBefore(section, next ? columns.get(next).section : stage.isPass ? null : passes);
+    else if (!section.isConnected) {
+      const holder = stage.isPass ? passes : byId("columns"), rank = stage.index;
+      const next = [...holder.children].find((other) => other.rank > rank);
+      holder.insertBefore(Object.assign(section, { rank }), next ?? null);
     }
   }
   passes.style.flexGrow = passes.childElementCount;

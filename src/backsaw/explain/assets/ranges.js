@@ -1,6 +1,7 @@
 // Where each value lives after allocation. Instructions run from left to right, and each place has a lane.
 
-const nameOf = (shown, value) => shown.names[value] ?? `%${value}`;
+// The IR numbers its unnamed values too, and otherwise.
+const nameOf = (shown, value) => shown.names[value]?.replace(/^%\d+$/, "IR $&") ?? `%${value}`;
 
 class Ranges {
   static LEFT = 66;

@@ -20,10 +20,11 @@ class Search {
     Object.assign(this, { input, list, pick, found: [], active: 0, current: null });
     this.entries = functions.map(({ name, title }) => {
       const short = shortTitle(title);
-      return { name, title, short, visible: short.toLowerCase(), whole: `${title} ${name}`.toLowerCase() };
+      const key = short.replace(/^[^(]* (?=\S+\()/, ""); // without the result's type, which only templates have
+      return { name, title, short, key, visible: short.toLowerCase(), whole: `${title} ${name}`.toLowerCase() };
     });
     const { compare } = new Intl.Collator("en", { numeric: true });
-    this.entries.sort((a, b) => compare(a.short, b.short));
+    this.entries.sort((a, b) => compare(a.key, b.key));
     input.onfocus = input.onclick = () => list.hidden && this.open();
     input.oninput = () => this.find(input.value);
     input.onblur = () => this.close();
