@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import groupby
+
 from backsaw.explain.lineage import Lineage, stand_ins
 from backsaw.explain.listing import Listing
 from backsaw.explain.rows import Entry, Row, readable
@@ -9,6 +11,8 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Instr, Value
 from backsaw.mir.locations import UNKNOWN, Locations
 from backsaw.mir.printer import print_value
+
+LONGEST_CHAIN = 8
 
 
 class Values:
@@ -27,17 +31,28 @@ class Values:
         silent = {row for row in listing.instructions if row not in coded}
         for row in silent:
             listing.rows[row].note = "needs no instruction of its own"
+        operands: dict[int, str] = {}  # by silent row
         for local, leaves in self.locations.locals.items():
             row = listing.locals.get(local.number, -1)
             if row in silent and len(leaves) == 1:
-                listing.rows[row].note = f"needs no instruction: it is {readable(print_value(leaves[0][0]))}"
-        for entry in entries:
-            if entry.row.line is not None and entry.row.kind != "label":
-                pending = listing.sources_of(entry.row.line)
-                while pending and len(entry.folds) < 8:
-                    if (row := pending.pop()) in silent and row not in entry.folds:
-                        entry.folds.append(row)
-                        pending += listing.sources_of(row)
+                operands[row] = readable(print_value(leaves[0][0]))
+                listing.rows[row].note = f"needs no instruction: it is {operands[row]}"
+        code = [entry for entry in entries if entry.row.kind != "label"]
+        for line, group in groupby(code, lambda entry: entry.row.line):
+            made = list(group)
+            for source in listing.sources_of(line) if line is not None else []:
+                if source in silent:
+                    users = [entry for entry in made if source in operands and operands[source] in entry.row.text]
+                    for user in users or made[:1]:
+                        user.folds += [row for row in self._silent_chain(source, silent) if row not in user.folds]
+
+    def _silent_chain(self, row: int, silent: set[int]) -> list[int]:
+        """The row, and those like it from which it derives."""
+        chain = [row]
+        for each in chain:
+            if len(chain) < LONGEST_CHAIN:
+                chain += [source for source in self.listing.sources_of(each) if source in silent]
+        return list(dict.fromkeys(chain))
 
     def note_definitions(self, lineage: Lineage) -> None:
         self._aliases |= lineage.aliases

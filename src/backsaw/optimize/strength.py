@@ -92,7 +92,6 @@ class Reducer:
         self.loop = induction.loop
         self.counters = induction.counters
         self.b = Builder(function, induction.preheader)
-        self.b.rule = "strength"
         self.tests: list[Use] = []
         self.families: dict[tuple[int, Value | None], list[Use]] = {}
         self.served: list[tuple[Use, Counter, Value | None, int]] = []  # by a counter, a distance and an offset
@@ -231,10 +230,10 @@ class Reducer:
             cost += total_of([self._share(use.block) for use in group[1:] if not use.is_address])
         return total_of(list(spent.values())) - cost
 
-    def _stand_for(self, value: Value) -> None:
+    def _stand_for(self, value: Value, rule: str) -> None:
         """What is built next computes this value."""
         assert value.definition is not None
-        self.b.origin = derived_from(value.definition.origin)
+        self.b.origin, self.b.rule = derived_from(value.definition.origin), rule
 
     def _new_counter(self, form: Affine) -> Counter:
         b, induction = self.b, self.induction
@@ -254,10 +253,10 @@ class Reducer:
     def _serve(self, uses: list[Use]) -> None:
         self.function.has_use_counts = False
         groups = self._groups(uses)
-        self._stand_for(groups[0][0].value)
+        self._stand_for(groups[0][0].value, "counter of its own")
         leader = self._leader(uses[0].form) or self._new_counter(groups[0][0].form)
         for group in groups:
-            self._stand_for(group[0].value)
+            self._stand_for(group[0].value, "distance from the counter")
             counter = self._new_counter(group[0].form) if self._steps_alone(group, leader) else leader
             apart = group[0].form.plus(counter.form, -1)
             distance = apart.start(self.b) if apart is not None and apart.terms else None
@@ -283,7 +282,7 @@ class Reducer:
         remaining = invariant(bound).plus(test.form, -1)  # zero in the last round
         if remaining is None:
             return
-        self.b.origin = test.user.origin
+        self.b.origin, self.b.rule = test.user.origin, "last value of the counter"
         for counter in self.counters:
             ratio = counter.form.stride // test.form.stride
             if counter.is_needed and counter.form.factor is None and counter.form.stride % test.form.stride == 0:
@@ -294,7 +293,7 @@ class Reducer:
                     return
         if not bound.equals(0):
             remaining.offset -= remaining.stride
-            self._stand_for(test.value)
+            self._stand_for(test.value, "count down to zero")
             self._retest(test, self._new_counter(remaining), self.b.constant(self.b.word, 0))
 
     def _cannot_wrap(self, counter: Counter, ratio: int, remaining: Affine) -> bool:
@@ -350,7 +349,7 @@ class Reducer:
             if is_stepped and counter.form.factor is None:
                 value, offset = step.result, offset - counter.form.stride
             b.block = before.block
-            self._stand_for(use.value)
+            self._stand_for(use.value, "offset from the counter")
             instrs, b.block.instrs = b.block.instrs, additions.setdefault(before, [])
             if distance is not None:
                 value = b.build(G.ADD, b.word, [value, distance])

@@ -11,7 +11,11 @@ const address = {
     const [, stage, row] = fields.get("choice")?.match(/^(.*):(\d+)$/) ?? [];
     return {
       name: fields.get("function"),
-      choice: stage && { stage, row: Number(row), value: fields.has("value") ? Number(fields.get("value")) : undefined },
+      choice: stage && {
+        stage,
+        row: Number(row),
+        value: fields.has("value") ? Number(fields.get("value")) : undefined,
+      },
       open: fields.get("open")?.split(","),
     };
   },

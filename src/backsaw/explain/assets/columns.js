@@ -1,8 +1,11 @@
 // One stage as a column of rows. Its cursor rests on the row that is most closely related to the choice.
 
 const SIGNS = { added: "+", changed: "~", moved: "↕", unused: "∅", removed: "−" };
-const IR_NAME = /(%(?:"[^"]*"|[-\w.$]+))/, MACHINE_NAME = /(%\d+|\.L\w+)/, ASSEMBLY_NAME = /(\.L\w+)/, NO_NAME = /$^/;
-const LONG_SYMBOL = /(_[ZR][\w.$]{40,})/;
+const IR_NAME = /(%(?:"[^"]*"|[-\w.$]+))/,
+  MACHINE_NAME = /(%\d+|\.L\w+)/,
+  ASSEMBLY_NAME = /(\.L\w+)/,
+  NO_NAME = /$^/;
+const LONG_SYMBOL = /(_[ZR][\w.$]{40,})/g;
 const TRAILER = /(?:,? ![\w.]+ !\d+)+$| ; preds = .*$| \[size [^\]]*\]$/; // which seldom matters
 
 class Column {
@@ -13,14 +16,22 @@ class Column {
     this.section = Object.assign(document.createElement("section"), { className: "column" });
     this.section.dataset.name = stage.name;
     this.addHeading();
-    this.code = Object.assign(element(this.section, "div", "code"), { tabIndex: 0, role: "listbox", ariaLabel: stage.name });
-    this.code.style.setProperty("--digits", `${stage.rows.reduce((most, row) => Math.max(most, row.number), 0)}`.length);
+    this.code = Object.assign(element(this.section, "div", "code"), {
+      tabIndex: 0,
+      role: "listbox",
+      ariaLabel: stage.name,
+    });
+    this.code.style.setProperty(
+      "--digits",
+      `${stage.rows.reduce((most, row) => Math.max(most, row.number), 0)}`.length,
+    );
     this.addRows();
     this.listen();
   }
 
   addHeading() {
-    const { stage } = this, heading = element(this.section, "header");
+    const { stage } = this,
+      heading = element(this.section, "header");
     element(heading, "h2", "", stage.name);
     const counts = element(heading, "span", "counts");
     for (const [mark, sign] of stage.showsChanges ? Object.entries(SIGNS) : []) {
@@ -48,21 +59,26 @@ class Column {
   }
 
   addRow({ text, kind, mark, rule, note, number, was }) {
-    const { stage } = this, shownMark = stage.showsChanges ? mark : "";
+    const { stage } = this,
+      shownMark = stage.showsChanges ? mark : "";
     const row = element(this.code, "div", `row ${shownMark}`);
     row.dataset.kind = kind;
     row.dataset.gutter = SIGNS[shownMark] ?? (number || "");
-    if (shownMark) row.title = [mark, rule, mark === "changed" && `was ${stage.earlier.rows[was].text.trim()}`].filter(Boolean).join("\n");
-    const line = element(row, "span", "text"), trailer = text.match(TRAILER)?.[0] ?? "";
+    if (shownMark)
+      row.title = [mark, rule, mark === "changed" && `was ${stage.earlier.rows[was].text.trim()}`]
+        .filter(Boolean)
+        .join("\n");
+    const line = element(row, "span", "text"),
+      trailer = text.match(TRAILER)?.[0] ?? "";
     const parts = text.slice(0, text.length - trailer.length).split(this.names);
-    parts.forEach((part, at) => (at % 2 ? element(line, "span", "name", part) : this.addPlain(line, part)));
-    if (trailer) element(line, "span", "trailer", trailer);
+    parts.forEach((part, at) => this.addText(at % 2 ? element(line, "span", "name") : line, part));
+    if (trailer) this.addText(element(line, "span", "trailer"), trailer);
     if (note && !this.isIR) line.dataset.note = note;
     return row;
   }
 
   // Only the end of a long symbol shows, though all of it can be copied.
-  addPlain(line, text) {
+  addText(line, text) {
     text.split(LONG_SYMBOL).forEach((part, at) => {
       if (at % 2) element(element(line, "span", "symbol"), "bdi", "", part).title = this.actions.titleOf(part);
       else if (part) line.append(part);
@@ -87,9 +103,10 @@ class Column {
     });
     this.code.onclick = ({ target }) => {
       const { row, was } = target.closest(".row")?.dataset ?? {};
+      const name = target.closest(".name");
       if (!getSelection().isCollapsed) return; // the user is selecting text
       if (was) this.actions.choose(this.stage.earlier, Number(was));
-      else if (row) move(target.matches(".name") ? this.definitionOf(target.textContent, Number(row)) : Number(row));
+      else if (row) move(name ? this.definitionOf(name.textContent, Number(row)) : Number(row));
     };
   }
 
@@ -103,7 +120,8 @@ class Column {
 
   // Inlined functions have names of their own, so the search starts at the top of the user's.
   definitionOf(name, user) {
-    const { rows } = this.stage, top = rows.findLastIndex((row, index) => index <= user && row.text.startsWith("define"));
+    const { rows } = this.stage,
+      top = rows.findLastIndex((row, index) => index <= user && row.text.startsWith("define"));
     const found = rows.findIndex((row, index) => index >= top && this.namesDefinedBy(row).includes(name));
     return found < 0 ? user : found;
   }

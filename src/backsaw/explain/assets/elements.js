@@ -21,7 +21,8 @@ function smallButton(parent, text, title, onclick) {
 
 function onKeys(target, actions) {
   target.addEventListener("keydown", (event) => {
-    const action = actions[event.key], isTaken = event.metaKey || event.ctrlKey !== event.altKey; // both are AltGr
+    const action = actions[event.key],
+      isTaken = event.metaKey || event.ctrlKey !== event.altKey; // both are AltGr
     if (!action || isTaken || (event.target !== target && event.target.matches("input"))) return;
     event.preventDefault();
     event.stopPropagation();
@@ -31,9 +32,11 @@ function onKeys(target, actions) {
 
 // Scrolls only `holder`, and only if `target` is out of sight: just far enough if `gently`, or else to the middle.
 function reveal(holder, target, { gently = false, inset = 0 } = {}) {
-  const view = holder.getBoundingClientRect(), box = target.getBoundingClientRect();
+  const view = holder.getBoundingClientRect(),
+    box = target.getBoundingClientRect();
   const distance = (start, size, room) => {
-    const needed = Math.min(size, room / 2), excess = start < 0 ? start : Math.max(start + needed - room, 0);
+    const needed = Math.min(size, room / 2),
+      excess = start < 0 ? start : Math.max(start + needed - room, 0);
     return gently || Math.abs(excess) < 1 ? excess : start - Math.max(room - size, 0) / 2;
   };
   holder.scrollBy(

@@ -17,7 +17,11 @@ const titles = new Map(data.functions.map(({ name, title }) => [name, title]));
 const titleOf = (symbol) => shortTitle(titles.get(symbol) ?? symbol);
 const openStages = () => shown.stages.filter((stage) => opened.has(stage.name));
 const focusedStage = () => openStages().find((stage) => columns.get(stage).section.contains(document.activeElement));
-const currentView = () => ({ name: functionName, choice: choice && { ...choice, stage: choice.stage.name }, open: [...opened] });
+const currentView = () => ({
+  name: functionName,
+  choice: choice && { ...choice, stage: choice.stage.name },
+  open: [...opened],
+});
 
 function choose(stage, row, value) {
   const isNeighbour = choice?.stage === stage && Math.abs(choice.row - row) <= 1;
@@ -51,7 +55,8 @@ function showColumns() {
     const section = columns.get(stage)?.section;
     if (!isOpen) section?.remove();
     else if (!section.isConnected) {
-      const holder = stage.isPass ? passes : byId("columns"), rank = stage.index;
+      const holder = stage.isPass ? passes : byId("columns"),
+        rank = stage.index;
       const next = [...holder.children].find((other) => other.rank > rank);
       holder.insertBefore(Object.assign(section, { rank }), next ?? null);
     }
@@ -86,7 +91,8 @@ function focusNeighbour(direction) {
 
 // Shows the next pass in place of the one at hand.
 function turnPass(direction) {
-  const passes = shown.stages.filter((stage) => stage.isPass), focused = focusedStage();
+  const passes = shown.stages.filter((stage) => stage.isPass),
+    focused = focusedStage();
   const from = focused?.isPass ? focused : openStages().findLast((stage) => stage.isPass);
   const to = from ? passes[passes.indexOf(from) + direction] : passes.at(Math.min(direction, 0));
   if (!to) return;
@@ -101,11 +107,11 @@ function showButtons() {
     stage.button = Object.assign(element(bar, "button", "", stage.name), { tabIndex: stage.index ? -1 : 0 });
     stage.button.onclick = () => toggle(stage);
   }
-  if (shown.idle.length) element(bar, "span", "note", `${shown.idle.length} idle`).title = `No change in: ${shown.idle.join(", ")}`;
 }
 
 async function showAddress() {
-  const view = address.read(), entry = data.functions.find((each) => each.name === view.name) ?? data.functions[0];
+  const view = address.read(),
+    entry = data.functions.find((each) => each.name === view.name) ?? data.functions[0];
   loading = view;
   document.body.ariaBusy = true;
   const unpacked = entry.name === functionName ? shown : await unpack(entry.packed);

@@ -29,9 +29,15 @@ class Ranges {
   }
 
   draw(shown) {
-    const { LEFT, TOP, PITCH } = Ranges, { holder } = this, stage = shown.allocated;
+    const { LEFT, TOP, PITCH } = Ranges,
+      { holder } = this,
+      stage = shown.allocated;
     const height = (this.height = TOP + shown.lanes.length * PITCH + 4);
-    Object.assign(this, { shown, cursor: -1, stride: Math.max(6, (holder.clientWidth - LEFT - 24) / stage.rows.length) });
+    Object.assign(this, {
+      shown,
+      cursor: -1,
+      stride: Math.max(6, (holder.clientWidth - LEFT - 24) / stage.rows.length),
+    });
     holder.replaceChildren();
     const lanes = shape(holder, "svg", { class: "lanes", width: LEFT, height });
     shown.lanes.forEach(([place], lane) =>
@@ -45,15 +51,30 @@ class Ranges {
       shape(svg, "path", { class: "boundary", d: `M${x} 2V${height}` });
       if (x - captioned >= 40) shape(svg, "text", { class: "caption", x: (captioned = x) + 3, y: 11 }, block.shortName);
     }
-    this.bars = shown.lanes.flatMap(([place, bars], lane) => bars.map(([start, end, value]) => ({ place, lane, start, end, value })));
-    this.bars.sort((a, b) => a.start - b.start || a.lane - b.lane).forEach((bar, index) => this.drawBar(svg, bar, index));
+    this.bars = shown.lanes.flatMap(([place, bars], lane) =>
+      bars.map(([start, end, value]) => ({ place, lane, start, end, value })),
+    );
+    this.bars
+      .sort((a, b) => a.start - b.start || a.lane - b.lane)
+      .forEach((bar, index) => this.drawBar(svg, bar, index));
   }
 
   drawBar(svg, bar, index) {
-    const { TOP, PITCH } = Ranges, { start, end, value } = bar, name = nameOf(this.shown, value);
-    const x = this.x(start), y = TOP + bar.lane * PITCH, width = Math.max((end - start) * this.stride - 1, 2);
+    const { TOP, PITCH } = Ranges,
+      { start, end, value } = bar,
+      name = nameOf(this.shown, value);
+    const x = this.x(start),
+      y = TOP + bar.lane * PITCH,
+      width = Math.max((end - start) * this.stride - 1, 2);
     const group = (bar.group = shape(svg, "g", { class: "range" }));
-    bar.box = shape(group, "rect", { x, y: y + 1, width, height: PITCH - 2, rx: 2, fill: `hsl(${(value * 137.5) % 360} 60% 60%)` });
+    bar.box = shape(group, "rect", {
+      x,
+      y: y + 1,
+      width,
+      height: PITCH - 2,
+      rx: 2,
+      fill: `hsl(${(value * 137.5) % 360} 60% 60%)`,
+    });
     shape(group, "title", {}, this.describe(bar));
     if (width > 6.1 * name.length + 8) shape(group, "text", { x: x + 6, y: y + 0.75 * PITCH }, name);
     const rule = this.shown.allocated.rows[start].rule;
@@ -63,7 +84,8 @@ class Ranges {
   }
 
   describe({ place, start, end, value }) {
-    const { rows, blocks } = this.shown.allocated, name = nameOf(this.shown, value);
+    const { rows, blocks } = this.shown.allocated,
+      name = nameOf(this.shown, value);
     const [first, last] = [start, Math.max(end - 1, start)].map((row) => blocks[rows[row].block].shortName);
     const how = { spill: ", spilled", reload: ", reloaded", remat: ", computed again" }[rows[start].rule] ?? "";
     return `${name}${name === `%${value}` ? "" : ` (%${value})`} in ${place}${how}, ${first === last ? first : `${first} to ${last}`}`;
@@ -71,7 +93,8 @@ class Ranges {
 
   // A value stands for the row that defined it just before allocation.
   chooseBar(index) {
-    const { value, start } = this.bars[index], { allocated } = this.shown;
+    const { value, start } = this.bars[index],
+      { allocated } = this.shown;
     const row = allocated.earlier.rows.findIndex(({ text }) => text.split(" = ")[0].includes(`%${value}:`));
     this.choose(...(row < 0 ? [allocated, start] : [allocated.earlier, row]), value);
     this.moveCursor(index);
@@ -82,11 +105,13 @@ class Ranges {
   }
 
   moveAlong(direction) {
-    if (this.bars.length) this.moveCursor(stepThrough(this.barsIn(this.bars[this.cursor]?.lane ?? 0), this.cursor, direction));
+    if (this.bars.length)
+      this.moveCursor(stepThrough(this.barsIn(this.bars[this.cursor]?.lane ?? 0), this.cursor, direction));
   }
 
   moveAcross(direction) {
-    const { lane, start } = this.bars[this.cursor] ?? { lane: -1, start: 0 }, others = this.barsIn(lane + direction);
+    const { lane, start } = this.bars[this.cursor] ?? { lane: -1, start: 0 },
+      others = this.barsIn(lane + direction);
     if (others.length) this.moveCursor(others.find((index) => this.bars[index].end > start) ?? others.at(-1));
   }
 
@@ -98,7 +123,8 @@ class Ranges {
     this.bars[this.cursor]?.group.classList.remove("cursor");
     this.cursor = index;
     this.stepper.show(this.places, index);
-    const bar = this.bars[index], count = (rule) => this.shown.allocated.rows.filter((row) => row.rule === rule).length;
+    const bar = this.bars[index],
+      count = (rule) => this.shown.allocated.rows.filter((row) => row.rule === rule).length;
     this.facts.textContent = bar ? this.describe(bar) : `▼ spills: ${count("spill")}  △ reloads: ${count("reload")}`;
     bar?.group.classList.add("cursor");
     if (bar) reveal(this.holder, bar.box, { inset: Ranges.LEFT });
@@ -110,8 +136,14 @@ class Ranges {
     this.holder.classList.toggle("narrowed", this.places.length > 0);
     this.bands.replaceChildren();
     for (const row of ownRows(lit))
-      shape(this.bands, "rect", { class: "band", x: this.x(row - 0.5), y: Ranges.TOP, width: this.stride, height: this.height });
-    const main = mainRow(lit);
+      shape(this.bands, "rect", {
+        class: "band",
+        x: this.x(row - 0.5),
+        y: Ranges.TOP,
+        width: this.stride,
+        height: this.height,
+      });
+    const main = [...lit.keys()].find((row) => lit.get(row) === MAIN);
     this.moveCursor(this.places.find((index) => this.bars[index].start === main) ?? this.places[0] ?? -1);
   }
 }

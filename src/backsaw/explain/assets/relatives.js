@@ -2,7 +2,9 @@
 
 // How closely a row is related. MAIN is the same instruction in another form; OWN is made for it or it for that; NEAR
 // only shares a value with it, or has taken it in as an operand.
-const NEAR = 1, OWN = 2, MAIN = 3;
+const NEAR = 1,
+  OWN = 2,
+  MAIN = 3;
 
 // Gives a map from row to level for each stage, and the set of values.
 function relatives(shown, choice) {
@@ -14,7 +16,8 @@ function relatives(shown, choice) {
   const { stage, row } = choice;
   light(stage, row, MAIN);
   if (stage.rows[row].kind === "label")
-    for (let next = row + 1; next < stage.rows.length && stage.rows[next].kind !== "label"; next++) light(stage, next, NEAR);
+    for (let next = row + 1; next < stage.rows.length && stage.rows[next].kind !== "label"; next++)
+      light(stage, next, NEAR);
   lightAncestors(shown, stage, lit, light);
   lightDescendants(shown, stage, lit, light);
   const values = new Set(choice.value === undefined ? valuesOf(shown, choice, lit) : [choice.value]);
@@ -25,9 +28,11 @@ function relatives(shown, choice) {
 function lightAncestors(shown, chosen, lit, light) {
   for (let stage = chosen; stage.earlier; stage = stage.earlier)
     for (const [index, level] of lit[stage.index]) {
-      const { was, parents, folds, line } = stage.rows[index], earlier = stage.earlier;
+      const { was, parents, folds, line } = stage.rows[index],
+        earlier = stage.earlier;
       light(earlier, was, level);
-      for (const parent of parents) light(earlier, parent, earlier.rows[parent].line === line ? Math.min(level, OWN) : NEAR);
+      for (const parent of parents)
+        light(earlier, parent, earlier.rows[parent].line === line ? Math.min(level, OWN) : NEAR);
       for (const folded of folds) light(earlier, folded, NEAR);
       light(shown.ir, line, stage === chosen ? level : NEAR);
     }
@@ -36,15 +41,22 @@ function lightAncestors(shown, chosen, lit, light) {
 function lightDescendants(shown, chosen, lit, light) {
   const lines = chosen.index <= shown.ir.index ? lit[shown.ir.index] : new Map();
   for (const stage of shown.stages.slice(chosen.index + 1)) {
-    const above = lit[stage.index - 1], isFirstPass = stage.earlier === shown.ir;
+    const above = lit[stage.index - 1],
+      isFirstPass = stage.earlier === shown.ir;
     stage.rows.forEach(({ was, parents, folds, line }, index) => {
       light(stage, index, above.get(was) ?? 0);
       for (const parent of parents) light(stage, index, Math.min(above.get(parent) ?? 0, OWN));
       if (folds.some((folded) => above.get(folded) >= OWN)) light(stage, index, NEAR);
-      const endsLine = isFirstPass && stage.rows[index + 1]?.line !== line;
+      const endsLine = isFirstPass && isLastOfLine(stage.rows[index], stage.rows[index + 1]);
       light(stage, index, Math.min(lines.get(line) ?? 0, endsLine ? MAIN : OWN));
     });
   }
+}
+
+// What a line is translated to ends with its main instruction, but for the jump after an invoke.
+function isLastOfLine(row, next) {
+  const isJump = (each) => each.text.trim() === "jump";
+  return !isJump(row) && (next?.line !== row.line || isJump(next));
 }
 
 function valuesOf(shown, { stage, row }, lit) {

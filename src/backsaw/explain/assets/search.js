@@ -3,7 +3,8 @@
 // Templates' arguments make C++ names too long to read.
 function shortTitle(title) {
   if (title.startsWith("<")) return title; // Rust's <Type as Trait>::method
-  let depth = 0, short = "";
+  let depth = 0,
+    short = "";
   for (const part of title.split(/(operator(?:<=>|<<=?|>>=?|->|[<>]=?)|[<>])/)) {
     if (part === ">" && depth) depth--;
     if (!depth) short += part === "<" ? "<…" : part;
@@ -52,7 +53,11 @@ class Search {
 
   close() {
     this.list.hidden = true;
-    Object.assign(this.input, { value: this.current?.short ?? "", title: this.current?.title ?? "", ariaExpanded: false });
+    Object.assign(this.input, {
+      value: this.current?.short ?? "",
+      title: this.current?.title ?? "",
+      ariaExpanded: false,
+    });
   }
 
   // Those come first that show every word in their short title.

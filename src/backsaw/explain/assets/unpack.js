@@ -38,7 +38,8 @@ function numberBlocks(stage) {
   const blocks = [];
   stage.rows.forEach((row, index) => {
     if (row.kind === "label") {
-      const [frequency, successors] = stage.graph[blocks.length], name = row.text.slice(0, -1);
+      const [frequency, successors] = stage.graph[blocks.length],
+        name = row.text.slice(0, -1);
       const shortName = name.replace(/^\.LBB\d+_/, "bb");
       blocks.push({ name, shortName, row: index, frequency, successors });
     }

@@ -28,7 +28,8 @@ function show(square, opens) {
 // Repeats, under the verdict, those entries of the glossary that the heading uses.
 function explainTerms(section) {
   if (section.querySelector("dl")) return;
-  const list = document.createElement("dl"), words = section.dataset.terms.split(" ");
+  const list = document.createElement("dl"),
+    words = section.dataset.terms.split(" ");
   for (const term of byId("terms").querySelectorAll("dt"))
     if (words.includes(term.textContent)) list.append(term.cloneNode(true), term.nextElementSibling.cloneNode(true));
   section.querySelector("p").after(list);
@@ -49,18 +50,24 @@ function showAddress() {
 // The nearest square on the screen: in the same line for a step sideways, or else in the nearest other line.
 function move(right, down) {
   const from = current.getBoundingClientRect();
-  let best = current, least = Infinity;
+  let best = current,
+    least = Infinity;
   for (const square of isOpen ? squares : []) {
-    const box = square.getBoundingClientRect(), x = box.left - from.left, y = box.top - from.top;
+    const box = square.getBoundingClientRect(),
+      x = box.left - from.left,
+      y = box.top - from.top;
     const distance = Math.abs(y) * 10000 + Math.abs(x);
-    if ((down ? y * down > 1 : x * right > 1 && Math.abs(y) < 1) && distance < least) [best, least] = [square, distance];
+    if ((down ? y * down > 1 : x * right > 1 && Math.abs(y) < 1) && distance < least)
+      [best, least] = [square, distance];
   }
   choose(best);
 }
 
 function jump(direction) {
-  const order = direction > 0 ? refuted : refuted.toReversed(), at = squares.indexOf(current);
-  if (order.length) choose((isOpen && order.find((square) => (squares.indexOf(square) - at) * direction > 0)) || order[0]);
+  const order = direction > 0 ? refuted : refuted.toReversed(),
+    at = squares.indexOf(current);
+  if (order.length)
+    choose((isOpen && order.find((square) => (squares.indexOf(square) - at) * direction > 0)) || order[0]);
 }
 
 async function copy() {
