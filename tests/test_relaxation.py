@@ -69,8 +69,8 @@ def test_rows_and_sizes_follow(objects, linker):
     assert int(lines[-1][0], 16) + len(lines[-1][1]) // 2 == main["st_value"] + main["st_size"]
 
 
-def relocations(module, features):
-    data = backsaw.compile(module, triple="riscv32-unknown-elf", features=features, filetype="obj")
+def relocations(module, features, plugins=()):
+    data = backsaw.compile(module, triple="riscv32-unknown-elf", features=features, filetype="obj", plugins=plugins)
     section = ELFFile(io.BytesIO(data)).get_section_by_name(".rela.text")
     return [one["r_info_type"] for one in section.iter_relocations()]
 
@@ -104,3 +104,27 @@ def test_it_can_be_turned_off():
 
 def test_a_function_that_forbids_it_is_still_aligned_after_one_that_allows_it():
     assert relocations(loop("", '"target-features"="+relax"'), "+c") == [19, RELAX, ALIGN]
+
+
+OWN_BRANCH = """
+from backsaw.mir import generic as G
+from backsaw.mir.encoding import branch_target
+from backsaw.mir.ops import BRANCHES, Op
+from backsaw.select.patterns import x
+from backsaw.targets.riscv.instructions import rs1
+
+SOME = Op("bsome {rs1}, {label}", [], [rs1, branch_target([(1, 12, 20)])], 0x200B, BRANCHES)
+
+
+def extend(target):
+    target.add_instructions(SOME)
+    target.patterns.branch(G.NE(G.AND(x, 6), 0), SOME(x))
+"""
+
+
+def test_a_function_with_a_branch_that_no_relocation_fits_stays_as_it_is(tmp_path):
+    (tmp_path / "some.py").write_text(OWN_BRANCH)
+    test = "%n = load volatile i32, ptr %p\n%bit = and i32 %n, 6\n%more = icmp ne i32 %bit, 0"
+    module = loop("call void @g()").replace("%more = load volatile i1, ptr %p", test)
+    assert RELAX in relocations(module, "+c,+relax")
+    assert relocations(module, "+c,+relax", plugins=[tmp_path / "some.py"]) == [19, 19]

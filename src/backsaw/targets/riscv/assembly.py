@@ -96,6 +96,7 @@ class RiscvAssembly(Assembly):
         self.features = features
         self.abi = abi
         self.instructions = list(R.DECLARED)
+        self.zcb_forms: dict[Op, list[Op]] = {}
         self.function_align = 2 if "zca" in features else 4
 
     def object_format(self) -> ObjectFormat:
@@ -119,7 +120,10 @@ class RiscvAssembly(Assembly):
 
     def register_costs(self, function: Function) -> RegisterCosts:
         save = 2.0 * self.function_align if self.features.isdisjoint(["zcmp", "save-restore"]) else 0.1
-        return RegisterCosts(self._short_forms(function).forms if "zca" in self.features else {}, save)
+        forms = self._short_forms(function).forms if "zca" in self.features else {}
+        if self.zcb_forms:
+            forms = forms | {op: forms.get(op, []) + more for op, more in self.zcb_forms.items()}
+        return RegisterCosts(forms, save)
 
     def outlining(self, target: Target) -> Outlining:
         from backsaw.targets.riscv.outlining import outlining

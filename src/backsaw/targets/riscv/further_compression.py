@@ -20,7 +20,7 @@ from backsaw.mir.means import low
 from backsaw.mir.ops import BRANCHES, CALLS, EFFECTS, LOADS, RETURNS, STOPS, STORES, Field, Op
 from backsaw.mir.physical import units_read, units_written
 from backsaw.targets.riscv import instructions as R
-from backsaw.targets.riscv.assembly import spell, spell_branch
+from backsaw.targets.riscv.assembly import RiscvAssembly, spell, spell_branch
 from backsaw.targets.riscv.compression import popular_first, popular_second, same, zero
 from backsaw.targets.riscv.registers import ARGUMENTS, SAVED, ZERO
 
@@ -153,6 +153,8 @@ def add_passes(target: Target) -> None:
         target.add_instructions(_TO_SAVED, _TO_ARGUMENTS)
         target.add_pass("expand", fuse_moves, "fuse-moves")
     if "zcb" in target.features:
-        shortening = zcb_forms(target)
+        shortening, assembly = zcb_forms(target), target.assembly
+        assert isinstance(assembly, RiscvAssembly)
+        assembly.zcb_forms = shortening.forms
         target.add_instructions(*(form for forms in shortening.forms.values() for form in forms))
         target.add_pass("expand", shortening.apply, "shorten-zcb")
