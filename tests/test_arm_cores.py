@@ -20,10 +20,16 @@ OTHERS = """calls.c floats.c globals.c varargs.c computed-goto.c long-branch-bot
 OTHERS = OTHERS.split()
 
 
+def skip_unless_supported(build, program):
+    if not all(map(build.machine.supports, directive(program, "needs").split())):
+        pytest.skip("the machine lacks what the program needs")
+
+
 def run(build, program, cflags=""):
     if program == "idioms":
         compare_idioms(build, build.machine.triple, 20)
-    elif all(map(build.machine.supports, directive(program, "needs").split())):
+    else:
+        skip_unless_supported(build, program)
         build.run(build.link(build.compile(PROGRAMS / program, f"{cflags} {directive(program, 'cflags')}")))
 
 
@@ -80,9 +86,7 @@ def test_execute_only(build, case):
     machine = build.machine
     build.machine = replace(machine, llc=f"{machine.llc} -mattr=+execute-only", pic=False)
     build.filetype = ["obj", "asm"][len(case) % 2]
-    if case == "thread-locals.c":
-        return run(build, case, "-ftls-model=local-exec")
-    run(build, case)
+    run(build, case, "-ftls-model=local-exec")
     file = ELFFile(io.BytesIO(next(build.folder.glob("*.o")).read_bytes()))
     code = {number for number, section in enumerate(file.iter_sections()) if section["sh_flags"] & 4}
     assert all(file.get_section(number)["sh_flags"] & SHF_ARM_PURECODE for number in code)
@@ -116,8 +120,8 @@ def test_old_cores(build, case):
     build.machine = replace(build.machine, triple=triple, **changes)
     build.filetype = ["obj", "asm"][build.level // 2]
     source = SAMPLES / name if name == "old-cores.c" else PROGRAMS / name
-    if source.parent == SAMPLES or all(map(build.machine.supports, directive(name, "needs").split())):
-        objects = [build.compile(source), build.compile_with_gcc(RUNTIME / "check.c")]
-        program = build.folder / "program"
-        build.step("link", [*build.gcc(), "--specs=rdimon.specs", *objects, "-lm", "-o", program])
-        build.run(program)
+    if source.parent == PROGRAMS:
+        skip_unless_supported(build, name)
+    objects, program = [build.compile(source), build.compile_with_gcc(RUNTIME / "check.c")], build.folder / "program"
+    build.step("link", [*build.gcc(), "--specs=rdimon.specs", *objects, "-lm", "-o", program])
+    build.run(program)
