@@ -25,12 +25,12 @@ def skip_unless_supported(build, program):
         pytest.skip("the machine lacks what the program needs")
 
 
-def run(build, program, cflags=""):
+def run(build, program):
     if program == "idioms":
         compare_idioms(build, build.machine.triple, 20)
     else:
         skip_unless_supported(build, program)
-        build.run(build.link(build.compile(PROGRAMS / program, f"{cflags} {directive(program, 'cflags')}")))
+        build.run(build.link(build.compile(PROGRAMS / program, directive(program, "cflags"))))
 
 
 def programs(names, quick, more=()):
@@ -81,12 +81,12 @@ def test_without_exclusives_atomics_call_what_the_platform_has(triple, features,
     assert set(re.findall(r"\tbl\t(\w+)", backsaw.compile(module, triple=triple, features=features))) == {routine}
 
 
-@programs(["arm", "thumb", "thumbv6m"], ["floats.c", "switches.c", "globals.c"], ["idioms", "thread-locals.c"])
+@programs(["arm", "thumb", "thumbv6m"], ["floats.c", "switches.c", "thread-locals.c"], ["idioms", "builtin-setjmp.c"])
 def test_execute_only(build, case):
     machine = build.machine
     build.machine = replace(machine, llc=f"{machine.llc} -mattr=+execute-only", pic=False)
     build.filetype = ["obj", "asm"][len(case) % 2]
-    run(build, case, "-ftls-model=local-exec")
+    run(build, case)
     file = ELFFile(io.BytesIO(next(build.folder.glob("*.o")).read_bytes()))
     code = {number for number, section in enumerate(file.iter_sections()) if section["sh_flags"] & 4}
     assert all(file.get_section(number)["sh_flags"] & SHF_ARM_PURECODE for number in code)
@@ -96,11 +96,16 @@ def test_execute_only(build, case):
 
 @pytest.mark.parametrize(
     ("triple", "model", "message"),
-    [("thumbv7m-none-eabi", "pic", "position-independent"), ("armv6-none-eabi", "static", "Thumb-2 or the M profile")],
+    [
+        ("thumbv7m-none-eabi", "pic", "position-independent"),
+        ("armv6-none-eabi", "static", "Thumb-2 or the M profile"),
+        ("thumbv7m-none-eabi", "static", "SjLj"),
+    ],
 )
 def test_execute_only_refusals(triple, model, message):
+    flags = '!llvm.module.flags = !{!0}\n!0 = !{i32 1, !"exception-model", !"sjlj"}' if message == "SjLj" else ""
     with pytest.raises(backsaw.CompileError, match=message):
-        backsaw.compile("", triple=triple, features="+execute-only", pic=model == "pic")
+        backsaw.compile(flags, triple=triple, features="+execute-only", pic=model == "pic")
 
 
 @pytest.mark.cases(

@@ -9,7 +9,8 @@ What no such relocation can express lies in .rodata, as jump tables do.
 from functools import cache, partial
 
 from backsaw.errors import Unsupported
-from backsaw.ir.types import F32, F64
+from backsaw.ir.types import F32, F64, I32
+from backsaw.legalize.legalizer import Legalizer
 from backsaw.machine.target import Target
 from backsaw.mir.code import Symbol, Value
 from backsaw.mir.emitter import Emitter
@@ -34,6 +35,8 @@ def forbid_literals(target: Target, isa: Isa, vfp: Vfp | None) -> None:
         raise Unsupported(f"execute-only code needs Thumb-2 or the M profile, but the code is for {core.architecture}")
     if target.pic:
         raise Unsupported("execute-only code cannot be position-independent; use -fno-pic")
+    if target.options.exception_model == "sjlj":
+        raise Unsupported("execute-only code cannot have SjLj exceptions")
     target.assembly.code_flags = SHF_ARM_PURECODE
     isa.build_literal = partial(_build, isa)
     isa.literal.size = isa.literal.usual_size = 12 if core.has_movw else 16
@@ -45,6 +48,13 @@ def forbid_literals(target: Target, isa: Isa, vfp: Vfp | None) -> None:
         target.patterns.select(wanted, {F32: vfp.to_single(low), F64: vfp.to_double(low, high)}[type])
 
 
+def thread_offset(b: Legalizer, variable: Symbol) -> Value:
+    """Of an initial-exec variable. A word in .rodata holds the distance from itself to the entry that has it."""
+    word = b.function.new_label("CPI")
+    b.function.data.append(Datum(word.name, ".rodata", 4, [variable.but(pseudos.THREAD_OFFSET_ENTRY, 0, word.name)]))
+    return b.load_aligned(I32, b.add(word, b.load_aligned(I32, word)))
+
+
 def _needs_words(has_immediates: bool, field: Field, value: Value) -> bool:
     return not (has_immediates and field.fits(value.number))
 
@@ -52,8 +62,6 @@ def _needs_words(has_immediates: bool, field: Field, value: Value) -> bool:
 def _build(isa: Isa, e: Emitter, result: Value, value: Value) -> None:
     if not isinstance(value, Symbol):
         _build_number(isa, e, result, value.number & 0xFFFFFFFF)
-    elif value.anchor:
-        raise Unsupported("execute-only code has no setjmp of its own, and no thread-locals but local-exec ones")
     elif value.modifier or value.number not in (range(-(1 << 15), 1 << 15) if isa.core.has_movw else range(256)):
         copy = e.function.new_label("CPI")
         e.function.data.append(Datum(copy.name, ".rodata", 4, [value]))

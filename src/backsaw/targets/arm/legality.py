@@ -132,6 +132,10 @@ def _thread_local(isa: Isa, b: Legalizer, instr: Instr) -> Value:
     model = b.function.unit.thread_model(variable)
     if model == "localexec":
         offset = b.machine(isa.literal, variable.but(pseudos.THREAD_OFFSET))
+    elif isa.core.execute_only:
+        from backsaw.targets.arm.execute_only import thread_offset
+
+        offset = thread_offset(b, variable)
     elif model == "initialexec":
         offset = b.machine(pseudos.relative_address(isa, pseudos.THREAD_OFFSET_ENTRY), variable)
     else:

@@ -38,7 +38,8 @@ class Sjlj:
         isa = self.isa
         resumed, done = e.new_block(), e.new_block()
         resumed.pinned = True
-        e.emit(relative_address(isa), R[1], Symbol(resumed.name, I32, True).but(offset=int(isa.core.thumb)))
+        address = isa.literal if isa.core.execute_only else relative_address(isa)
+        e.emit(address, R[1], Symbol(resumed.name, I32, True).but(offset=int(isa.core.thumb)))
         e.emit(isa.str_, R[1], R[0], RESUME_ADDRESS)
         e.emit(isa.mov_immediate, R[0], 0)
         e.emit(isa.jump, done)
