@@ -116,3 +116,11 @@ def test_unwinders_know_where_a_routine_keeps_its_return_address():
     assert b".cfi_return_column\t5" in compiled(leaves, "riscv64")
     entries = ELFFile(io.BytesIO(compiled(leaves, "riscv64", "-filetype=obj"))).get_section_by_name(".eh_frame").data()
     assert b"zR\0\x01\x7c\x05" in entries and b"zR\0\x01\x7c\x01" in entries
+
+
+def test_a_shared_epilogue_describes_the_frame_that_it_finds():
+    ir = re.sub(r"%s = add i32 %r, \d+", "%s = add i32 %r, %v0", module(attributes="minsize uwtable"))
+    leaving = [text for text in compiled(ir, "riscv32").split(b"\noutlined.")[1:] if b"lw\tra" in text]
+    before, _, after = leaving[0].partition(b"lw\tra")
+    assert b".cfi_def_cfa_offset\t16" in before and b".cfi_offset\t1, -4" in before
+    assert b".cfi_restore\t1" in after and b".cfi_def_cfa_offset\t0" in after

@@ -54,11 +54,14 @@ CHOICES = {
     "population": (RISCV, OZ, binary("call i32 @llvm.ctpop.i32(i32 %a)"), r"__popcountsi2"),
     "high half": (M0, OS, HIGH_HALF, r"__aeabi_lmul"),
     "folded push": (M3, OZ, LOCAL, r"push \{r2, r3, r4, lr\}.*pop \{r2, r3, r4, pc\}"),
-    "bit test": (M3, OS, BIT_TEST, r"lsls"),
     "literal address": (M3, OS, COUNT, r"^ldr r\d, \.L"),
-    "shared high part": (RISCV, OS, COUNT, r"^lui (?!.*lui)"),
     "shifted byte": (M0, OS, binary("or i32 %a, 4096"), r"movs r\d, #1; lsls"),
-    "value known from a branch": (RISCV, OS, FOUND_ZERO, r"^(?!.*(li \w+, 0|mv ))"),
+}
+# Those that cost no time.
+FREE_CHOICES = {
+    "bit test": (M3, BIT_TEST, r"lsls"),
+    "shared high part": (RISCV, COUNT, r"^lui (?!.*lui)"),
+    "value known from a branch": (RISCV, FOUND_ZERO, r"^(?!.*(li \w+, 0|mv ))"),
 }
 
 
@@ -67,6 +70,18 @@ def test_a_choice_is_made_only_for_size(name):
     triple, attributes, function, shown = CHOICES[name]
     assert re.search(shown, code(triple, attributes, *function))
     assert not re.search(shown, code(triple, OS if attributes == OZ else "", *function))
+
+
+@pytest.mark.parametrize("name", FREE_CHOICES)
+def test_a_free_choice_is_always_made(name):
+    triple, function, shown = FREE_CHOICES[name]
+    assert all(re.search(shown, code(triple, attributes, *function)) for attributes in ("", OS))
+
+
+def test_a_branch_tells_only_the_value_that_it_tested():
+    signature, body = FOUND_ZERO
+    assert re.search(r"li \w+, 5", code(RISCV, OS, signature, body.replace("[0, %entry]", "[5, %entry]")))
+    assert re.search(r"li \w+, 0", code(RISCV, OS, signature, body.replace("icmp eq", "icmp ne")))
 
 
 def test_a_pop_spares_the_result():

@@ -82,7 +82,9 @@ def _merge(function: Function, sources: list[Block], are_jumps: bool, allowance:
         frequency = _total_frequency(group)
         is_free = are_jumps and frequency >= hottest
         more_jumps = 0.0 if is_free else frequency - _highest_frequency(group)  # one of them can fall through
-        if more_jumps <= allowance * (length - 1) * (len(group) - 1) and (are_jumps or length > 2):
+        if more_jumps <= allowance * (length - 1) * (len(group) - 1) and (
+            are_jumps or length > 2 or function.prefers_size
+        ):
             _share(function, group, length)
 
 

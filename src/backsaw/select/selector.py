@@ -116,7 +116,7 @@ class Selector(Builder):
                 counts[arg] = counts.get(arg, 0) + 1
         for index, arg in enumerate(phi.args):
             if arg.kind != VIRTUAL and arg.kind != UNDEFINED:
-                known = _known_equal(phi, index) if self.function.prefers_size else None
+                known = _known_equal(phi, index) if self.function.level else None
                 if known is not None:
                     known.uses += 1
                 phi.args[index] = known or self._load_on_edge(phi, index, counts.get(arg, 0) > 1)

@@ -10,7 +10,7 @@ from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Field, Op, commute
 from backsaw.select.bundles import bundle, keeping
-from backsaw.select.guards import derived, has_one_use, negated, through
+from backsaw.select.guards import derived, has_one_use, negated, runs_seldom, through
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Hole, Patterns, boolean, constant, on, tested, variable, w, x, y, z
 from backsaw.select.selector import Selector
@@ -87,7 +87,7 @@ def _is_worth_tst(isa: Wide, match: Match) -> bool:
     """In Thumb, a shift is shorter."""
     mask = match[isa.imm].number
     can_shift = mask > 0 and (is_power_of_two(mask) or is_power_of_two(mask + 1))
-    return not (isa.thumb and can_shift and match.function.prefers_size)
+    return not (isa.thumb and can_shift and (match.function.prefers_size or runs_seldom(match)))
 
 
 def _updates(p: Patterns, isa: Wide) -> None:

@@ -79,7 +79,9 @@ def _is_in_reach(match: Match) -> bool:
 def _is_absolute(match: Match) -> bool:
     """Then accesses to one variable can share the high part of its address."""
     target = match.function.target
-    return match.function.prefers_size and not target.pic and target.options.code_model != "medium"
+    return (
+        (match.function.prefers_size or runs_seldom(match)) and not target.pic and target.options.code_model != "medium"
+    )
 
 
 def _leaves(p: Patterns, direct: Hole) -> None:
