@@ -253,13 +253,14 @@ def test_a_landing_pad_does_not_see_what_follows_the_call():
         check_allocation(function, snapshot)
 
 
-def test_an_instruction_without_an_origin_is_found():
-    [function] = functions_before("layout", LOOP, RISCV)
+@pytest.mark.parametrize("name", [name for name, machine in MACHINES.items() if machine.main])
+def test_an_instruction_without_an_origin_is_found(name):
+    [function] = functions_before("layout", LOOP, options_for(MACHINES[name]))
     code = [instr for block in function.blocks for instr in block.instrs]
     assert any(instr.origin is None for instr in code)  # the prologue
     check_origins(function)
-    next(instr for instr in code if instr.op.name == "mul").origin = None
-    with pytest.raises(CheckFailed, match=r"MUL.*it has no origin"):
+    next(instr for instr in code if instr.origin and instr.origin.opcode == "mul").origin = None
+    with pytest.raises(CheckFailed, match="it has no origin"):
         check_origins(function)
 
 

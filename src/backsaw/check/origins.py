@@ -48,7 +48,11 @@ def _covers(ranges: list[Range], instr: Instr, index: int) -> bool:
 
 def _has_foreign_pass(function: Function) -> bool:
     """A plug-in's pass need not give origins, and the lack then spreads to whatever is made from its code."""
-    return any([not (each.run.__module__ or "backsaw.").startswith("backsaw.") for each in function.target.additions])
+    for addition in function.target.additions:
+        home = getattr(addition.run, "func", addition.run).__module__  # a compiled method has none
+        if home is not None and not home.startswith("backsaw."):
+            return True
+    return False
 
 
 def _fail(function: Function, block: Block, instr: Instr, fault: str) -> NoReturn:
