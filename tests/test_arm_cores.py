@@ -2,6 +2,7 @@
 
 import io
 import re
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -130,3 +131,27 @@ def test_old_cores(build, case):
     objects, program = [build.compile(source), build.compile_with_gcc(RUNTIME / "check.c")], build.folder / "program"
     build.step("link", [*build.gcc(), "--specs=rdimon.specs", *objects, "-lm", "-o", program])
     build.run(program)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "cpu", "features"),
+    [
+        ("thumbv4t", "", ""),
+        ("thumbv7em", "cortex-m4", ""),
+        ("thumbv8m.base", "", ""),
+        ("thumbv8m.main", "cortex-m33", ""),
+        ("thumbv8.1m.main", "cortex-m55", "+mve.fp"),
+        ("armv7r", "cortex-r5", "+hwdiv-arm"),
+        ("armv7a", "", "+neon,+vfp4"),
+    ],
+)
+def test_attributes_are_those_that_the_assembler_derives(tmp_path, architecture, cpu, features):
+    def attributes(name):
+        lines = subprocess.check_output(["arm-none-eabi-readelf", "-A", tmp_path / name], text=True).splitlines()
+        return [line for line in lines if "CPU_name" not in line]
+
+    options = {"triple": f"{architecture}-none-eabi", "cpu": cpu, "features": features}
+    (tmp_path / "ours.o").write_bytes(backsaw.compile("", filetype="obj", **options))
+    text = backsaw.compile("", **options)
+    subprocess.run(["arm-none-eabi-as", "-o", tmp_path / "theirs.o"], input=text, text=True, check=True)
+    assert attributes("ours.o") == attributes("theirs.o")

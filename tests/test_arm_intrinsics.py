@@ -10,6 +10,7 @@ import backsaw
 from backsaw.cli.llc import parse_arguments
 from backsaw.driver.compilation import Compilation
 from backsaw.ir.parser import parse_module
+from backsaw.mir.ops import Op
 from backsaw.targets.arm import execute_only, system, trustzone
 from backsaw.targets.arm.intrinsics import dsp, forms, special_registers
 from backsaw.targets.arm.intrinsics import system as system_intrinsics
@@ -24,7 +25,7 @@ CORES = {
     "thumbv7a": "-mcpu=cortex-a15",
     "armv8a": "-mcpu=cortex-a53",
     "thumbv8a": "-mcpu=cortex-a53",
-    "thumbv8m.main": "-mcpu=cortex-m33 -mattr=+8msecext",
+    "thumbv8.1m.main": "-mcpu=cortex-m55 -mattr=+mve.fp,+8msecext",
     "thumbv8m.base": "",
     "thumbv6m": "",
     "armv4t": "",
@@ -42,8 +43,7 @@ def further_instructions(target):
         execute_only._taking_symbols(isa)
     if core.has_neon:
         return [system.stack_doubles(run, pops) for run in (range(1), range(7), range(16, 32)) for pops in (0, 1)]
-    is_mainline = core.is_v8_m and core.has_thumb2
-    return [op for name, op in vars(trustzone).items() if is_mainline and name.isupper() and hasattr(op, "syntax")]
+    return [op for op in vars(trustzone).values() if isinstance(op, Op) and "mve" in target.features]
 
 
 def test_encodings_match_the_assembler(tmp_path, monkeypatch, sweep):

@@ -11,7 +11,7 @@ _ARCHITECTURES |= {"armv8-m.base": 16, "armv8-m.main": 17, "armv8.1-m.main": 21}
 _V8_A, _V9_A = 14, 22
 _CPU_TAG, _PROFILE_TAG, _A32_TAG, _THUMB_TAG, _FPU_TAG, _NEON_TAG, _WCHAR_TAG = 6, 7, 8, 9, 10, 12, 18
 _DENORMAL_TAG, _NUMBER_MODEL_TAG, _NEEDS_ALIGN_TAG, _KEEPS_ALIGN_TAG, _ENUM_TAG = 20, 23, 24, 25, 26
-_PRECISION_TAG, _VFP_ARGUMENTS_TAG, _UNALIGNED_TAG, _DIVIDE_TAG, _DSP_TAG = 27, 28, 34, 44, 46
+_PRECISION_TAG, _VFP_ARGUMENTS_TAG, _UNALIGNED_TAG, _DIVIDE_TAG, _DSP_TAG, _MVE_TAG = 27, 28, 34, 44, 46, 48
 # For the architectures that start so, the assembler's name for each optional feature.
 _EXTENSIONS = {
     "armv6k": {"trustzone": "sec"},
@@ -69,7 +69,8 @@ def _core_attributes(core: Core, features: frozenset[str]) -> dict[int, int]:
         _A32_TAG: int(not core.is_microcontroller),
         _THUMB_TAG: 3 if core.is_v8_m else 1 + core.has_thumb2,
         _FPU_TAG: unit - (core.vfp >= 3 and "d32" in features),
-        _NEON_TAG: int(core.has_neon),
+        _NEON_TAG: 0 if not core.has_neon else 3 if unit == 8 else 1 + (core.vfp == 4),
+        _MVE_TAG: ("mve" in features) + ("mve.fp" in features) if core.vfp else 0,
         _PRECISION_TAG: int(core.vfp > 0 and not core.has_doubles),
         _DIVIDE_TAG: 2 * (core.divides and architecture in ("armv7-a", "armv7-r")),
         _DSP_TAG: int(core.is_v8_m and core.has_dsp),

@@ -36,6 +36,7 @@ VLLDM = Op("vlldm {rn}", [], [F.register("rn", 16)], 0xEC300A00, LOADS | EFFECTS
 READ_MODE = Op("mrs {rd}, control", [F.register("rd", 8)], [], 0xF3EF8014, EFFECTS)
 WRITE_FLAGS = Op("msr apsr_nzcvq, {rn}", [], [F.register("rn", 16)], 0xF3808800, EFFECTS)
 WRITE_ALL_FLAGS = Op("msr apsr_nzcvqg, {rn}", [], WRITE_FLAGS.args, 0xF3808C00, EFFECTS)
+WRITE_PREDICATE = Op("vmsr p0, {rt}", [], WRITE_CONTROL.args, 0xEEED0A10, EFFECTS)
 TOUCH_FLOATS = Op(".inst.w 0xeeb00a40", bits=0xEEB00A40, flags=EFFECTS)  # vmov.f32 s0, s0, with or without an FPU
 SECURE_FLOATS_ACTIVE = 8  # in CONTROL
 LAZY_FRAME = 136  # bytes that `vlstm` may write
@@ -143,6 +144,8 @@ def _clear_floats(e: Emitter, status: Register, filler: Register, doubles: list[
         for single in S[2 * double.number :][:2]:
             if not single.mask & kept:
                 e.emit(frames.vfp.to_single, single, filler)
+    if "mve" in e.function.target.features:  # which other secure code may have used
+        e.emit(WRITE_PREDICATE, filler)
     for flags in FLOAT_FLAGS:
         e.emit(frames.isa.alu("bic", "imm"), status, status, flags)
     e.emit(WRITE_CONTROL, status)
