@@ -117,6 +117,20 @@ def _zero_registers(function: Function) -> None:
         zero_registers(function)
 
 
+def _hide_rules(function: Function) -> None:
+    if function.bindings is not None and not function.target.assembly.uses_cfi:
+        from backsaw.frame.hidden_rules import hide_rules
+
+        hide_rules(function, function.bindings)
+
+
+def _show_rules(function: Function) -> None:
+    if function.bindings is not None and not function.target.assembly.uses_cfi:
+        from backsaw.frame.hidden_rules import show_rules
+
+        show_rules(function)
+
+
 def _shorten(function: Function) -> None:
     if function.unit.is_encoded or not function.target.assembly.assembler_shortens:
         function.target.assembly.shorten(function)
@@ -158,6 +172,7 @@ PASSES: Final = [
     Pass("shrink-wrap", shrink_wrap, ALLOCATED, optimizes=True, minor=True),
     Pass("frame", build_frame, ALLOCATED),
     Pass("zero-registers", _zero_registers, ALLOCATED, minor=True),
+    Pass("hide-rules", _hide_rules, ALLOCATED, minor=True),
     Pass("order", order_for_speed, ALLOCATED, optimizes=True, minor=True),
     Pass("duplicate-tails", duplicate_tails, ALLOCATED, optimizes=True, minor=True),
     Pass("frame-rules", restate_frame_rules, ALLOCATED, minor=True),
@@ -167,6 +182,7 @@ PASSES: Final = [
     Pass("outline", _outline, LAID_OUT, optimizes=True, minor=True),
     Pass("relax", relax_branches, LAID_OUT),
     Pass("call-sites", mark_call_sites, LAID_OUT, minor=True),
+    Pass("show-rules", _show_rules, LAID_OUT, minor=True),
 ]
 
 

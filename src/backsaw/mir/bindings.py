@@ -19,6 +19,7 @@ from typing import Final, final
 from backsaw.ir.code import Instruction
 from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Block, Instr, Register, Slot, StackAddress, Value
+from backsaw.mir.directives import Directive
 from backsaw.mir.locations import Holding, Locations
 from backsaw.mir.ops import CALLS, Op
 from backsaw.mir.terms import UNKNOWN, Resolver, Term, leaf
@@ -67,6 +68,19 @@ class Renewal:
         self.values = values
 
 
+@final
+class FrameState:
+    """The call frame rules in force: how to find the frame, and by its number where each saved register is."""
+
+    def __init__(self, register: int, offset: int, saved: dict[int, Directive]) -> None:
+        self.register = register
+        self.offset = offset
+        self.saved = saved
+
+    def equals(self, other: FrameState) -> bool:
+        return self is other or (self.register, self.offset, self.saved) == (other.register, other.offset, other.saved)
+
+
 NO_EVENTS: Final[list[Event]] = []
 NO_POINTS: Final[list[Point]] = []
 
@@ -85,6 +99,7 @@ class Point:
         self.is_copied = False
         self.parts = NO_POINTS
         self.renewal: Renewal | None = None
+        self.frame: FrameState | None = None  # see frame.hidden_rules
         self.state = 0  # see emit.dwarf.states
 
 
@@ -144,9 +159,8 @@ class Bindings:
         """Only what holds at both is true of `kept`, which keeps its line."""
         own, more = self.point_of(kept), self.point_of(other)
         if own is not None and own is not more:
-            point = self._own_point(kept, own)
+            point = self.own_point(kept)
             point.parts = (own.parts or [own]) + ([Point(-1, None, None)] if more is None else more.parts or [more])
-            point.renewal = own.renewal
 
     def renew(self, copies: list[Instr], locations: Locations, original: Block) -> None:
         """The copies of a block's code have joined another block."""
@@ -154,14 +168,15 @@ class Bindings:
         renewal = Renewal(locations.entries.get(original, []), values)
         for copy in copies:
             if copy.origin is not None:
-                self._own_point(copy, self.point_of(copy)).renewal = renewal
+                self.own_point(copy).renewal = renewal
 
-    def _own_point(self, instr: Instr, like: Point | None) -> Point:
+    def own_point(self, instr: Instr) -> Point:
+        """One like the instruction's, which no other has."""
         assert instr.origin is not None
-        point = Point(-1, None, None)
+        point, like = Point(-1, None, None), self.point_of(instr)
         if like is not None:
             point.location, point.site, point.stretch = like.location, like.site, like.stretch
-            point.parts = like.parts or [like]
+            point.parts, point.renewal, point.frame = like.parts or [like], like.renewal, like.frame
         instr.origin = instr.origin.twin()
         self.points[instr.origin] = point
         return point

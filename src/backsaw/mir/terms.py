@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from backsaw.ir.types import INTEGER
+from backsaw.ir.types import I64, INTEGER
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, STACK, VIRTUAL, Instr, Value
 from backsaw.mir.ops import ALL_BITS, Op
@@ -48,6 +48,11 @@ def leaf(value: Value) -> Term:
     return Term(value.type.bits, value, None, NO_TERMS)
 
 
+def constant(number: int) -> Term:
+    """It takes the width of what it meets."""
+    return Term(0, Value(CONSTANT, I64, (number + (1 << 63)) % (1 << 64) - (1 << 63)), None, NO_TERMS)
+
+
 def operation(op: Op, bits: int, args: list[Term]) -> Term:
     return Term(bits, None, op, args)
 
@@ -59,6 +64,7 @@ class Resolver:
     def __init__(self) -> None:
         self.lost: set[Value] = set()
         self.extended: dict[Value, tuple[Value, int]] = {}  # a load's result: what it now stands for, and its own bits
+        self.equals: dict[Value, Term] = {}  # better ways to work a value out than its definition
         self.known: dict[Value, Term] = {}
 
     def follow(self, value: Value) -> Term:
@@ -74,10 +80,12 @@ class Resolver:
             term.most_bits = extension[1]
         return term
 
-    def resolve(self, term: Term) -> Term:
+    def resolve(self, term: Term, depth: int = DEEPEST) -> Term:
         if term.value is not None:
-            return self._resolve_value(term.value, DEEPEST)
-        return term if term.op is None else operation(term.op, term.bits, [self.resolve(arg) for arg in term.args])
+            return self._resolve_value(term.value, depth) if term.bits else term
+        if term.op is None:
+            return term
+        return operation(term.op, term.bits, [self.resolve(arg, depth) for arg in term.args])
 
     def _resolve_value(self, value: Value, depth: int) -> Term:
         term = self.known.get(value)
@@ -87,6 +95,9 @@ class Resolver:
         made = None if term.value is None else term.value.definition
         if made is not None:
             self._take_definition(term, made, depth)
+        equal = None if term.value is None or depth <= 0 else self.equals.get(term.value)
+        if equal is not None:
+            term.op, term.args = equal.op, [self.resolve(arg, depth - 1) for arg in equal.args]
         if depth > DEEPEST - 2:
             self.known[value] = term
         return term

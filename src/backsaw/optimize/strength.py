@@ -118,6 +118,10 @@ class Reducer:
             self._hand_over(test)
         self.induction.preheader.instrs.append(leaving)
         self._rewrite_uses()
+        if self.function.bindings is not None:
+            from backsaw.optimize.counter_terms import describe_by_counters
+
+            describe_by_counters(self.induction, self.function.bindings.resolver)
 
     def _find_uses(self) -> None:
         forms = self.induction.forms

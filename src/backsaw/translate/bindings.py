@@ -53,6 +53,7 @@ class _Binder:
         self.variables: dict[tuple[int, int], Variable] = {}
         self.stores: dict[int, list[Point]] = {}  # by their assignment, so far
         self.assigns: dict[int, list[tuple[Record, Point]]] = {}
+        self.previous: Instruction | None = None
         self.markers: list[Instruction] = []
         self.sharers: dict[int, list[Event]] = {}  # by the result of each alloca that shares a slot: what lies there
 
@@ -64,6 +65,7 @@ class _Binder:
         for instruction, point in bindings.points.items():
             for record in self.records.get(instruction, []):
                 self._bind(record, point)
+            self.previous = instruction
             assignment = self.assignments.get(instruction, -1)
             if assignment >= 0:
                 self.stores.setdefault(assignment, []).append(point)
@@ -76,6 +78,7 @@ class _Binder:
             self._bind_life(marker)
 
     def _bind(self, record: Record, point: Point) -> None:
+        count = len(self.variables)
         bindings, variable = self.bindings, self._variable(record)
         if record.kind == LABEL:
             assert point.stretch is not None
@@ -93,9 +96,19 @@ class _Binder:
             bindings.declare(event)
         else:
             bindings.add(point, event, False)
+            if len(self.variables) > count and not event.is_address:
+                self._bind_early(record, event, point)
         homes = record.address if record.kind == ASSIGN else record.operands
         if event.is_address and homes and homes[0].kind == ir.LOCAL and homes[0].number in self.sharers:
             self.sharers[homes[0].number].append(event)
+
+    def _bind_early(self, record: Record, event: Event, point: Point) -> None:
+        """A variable's first value shows while it is being made, as that may be the last code of its scope."""
+        maker = self.previous
+        if maker is not None and maker.opcode != "phi" and maker.result in record.operands:
+            earlier = self.bindings.points[maker]
+            if earlier.stretch is point.stretch:
+                earlier.before = earlier.before + [event]
 
     def _variable(self, record: Record) -> Variable:
         key = (record.variable, self.t.unit.metadata().node(record.location).number_of("inlinedAt"))

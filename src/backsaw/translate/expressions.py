@@ -10,12 +10,10 @@ from __future__ import annotations
 from typing import Final
 
 from backsaw.ir.lexer import is_number
-from backsaw.ir.types import I64
 from backsaw.mir import generic as G
 from backsaw.mir.bindings import Event, Variable
-from backsaw.mir.code import CONSTANT, StackAddress, Value
-from backsaw.mir.function import signed
-from backsaw.mir.terms import UNKNOWN, Term, leaf, operation
+from backsaw.mir.code import CONSTANT, StackAddress
+from backsaw.mir.terms import UNKNOWN, Term, constant, leaf, operation
 
 LONGEST: Final = 160  # words of an expression
 MOST_BITS: Final = 1 << 48
@@ -54,11 +52,6 @@ def event_for(variable: Variable, words: list[str], operands: list[Term], is_add
     if operands and len(words) <= LONGEST:
         event.term = _evaluate(words, operands, word) if words else operands[0]
     return event
-
-
-def constant(number: int) -> Term:
-    """It takes the width of what it meets."""
-    return Term(0, Value(CONSTANT, I64, signed(number, 64)), None, [])
 
 
 def _number(words: list[str], at: int) -> int:

@@ -103,7 +103,7 @@ class Holdings:
                 if register.mask & written:
                     lost |= self._of_place[register]
             self._overwritten[written] = lost
-        if self._in_slots and (is_leaving or instr.op.flags & STORES):
+        if self._in_slots and (is_leaving or instr.op.flags & (STORES | CALLS)):
             step = self.locations.steps.get(instr)
             if step is None or is_leaving:
                 return lost | self._in_slots

@@ -66,6 +66,7 @@ class States:
         self.variables: list[Tracked] = []
         self.owners: list[Tracked] = []  # of each bit
         self._changes: dict[Event, _Change] = {}
+        self._unchanging: list[Event] = []  # of parameters that are never assigned, which hold in all their scope
         self._fragile = 0
         known: dict[Variable, Tracked | None] = {}
         for event in bindings.events:
@@ -100,6 +101,12 @@ class States:
             tracked.fixed = first.formula.parts[0]
         elif known:
             self._give_bits(tracked, spans, cells)
+            if tracked.node.count("arg") and all([self._is_like(event, tracked.events[0]) for event in tracked.events]):
+                self._unchanging.append(tracked.events[0])
+
+    def _is_like(self, event: Event, first: Event) -> bool:
+        own, other = self._changes[event], self._changes[first]
+        return (own.shift, own.set) == (other.shift, other.set) and not event.is_fragile and not event.is_address
 
     def _cells(self, tracked: Tracked, event: Event, end: int, known: dict[tuple[object, ...], Formula]) -> list[Cell]:
         size = event.term.bits if end == UNKNOWN_SIZE else end - event.offset
@@ -147,7 +154,7 @@ class States:
         return state
 
     def _solve(self) -> None:
-        declared = self._apply(0, self.bindings.declared)
+        declared = self._apply(0, self.bindings.declared + self._unchanging)
         entering: dict[Stretch, int] = {}
         has_changed = True
         while has_changed:

@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from backsaw.frame.hidden_rules import with_rules
 from backsaw.ir.module import FUNCTION, Global
 from backsaw.late.outlining.repeats import Choice, choose_repeats
 from backsaw.late.outlining.rules import CALLING, LEAVING, Outlining, Way
@@ -120,7 +121,7 @@ def _make_routine(text: Text, choice: Choice, name: str, number: int, section: s
             e.directive(rule)
     elif way.link is not None and way.link is not text.rules.return_register:
         e.directive(Directive(FRAME_RULE, "return_column", [way.link.dwarf]))
-    for instr in first.block.instrs[first.start : last.end]:
+    for instr in with_rules(first.function, first.block.instrs[first.start : last.end], None)[0]:
         if not is_frame_rule(instr):
             e.append(instr.clone())
         elif way.ending == LEAVING and isinstance(instr.detail, Directive) and instr.detail.name != "remember_state":

@@ -83,7 +83,7 @@ class Activation:
         return made
 
     def _term(self, term: Term) -> Term:
-        if term.value is None:
+        if term.value is None or term.value.kind == CONSTANT:
             return term if term.op is None else operation(term.op, term.bits, [self._term(arg) for arg in term.args])
         value = self.callee.resolver.follow(term.value).value
         if isinstance(value, StackAddress):
