@@ -10,7 +10,7 @@ from typing import Final, final
 
 from backsaw.ir.types import I64, INTEGER
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, STACK, VIRTUAL, Instr, Value
+from backsaw.mir.code import CONSTANT, PHYSICAL, STACK, UNDEFINED, Instr, Value
 from backsaw.mir.ops import ALL_BITS, Op
 
 DEEPEST: Final = 4  # operations from a variable to the values that it is worked out from
@@ -72,7 +72,7 @@ class Resolver:
         first, previous = value, value
         while value.replacement is not None and value not in self.lost:
             previous, value = value, value.replacement
-        if value in self.lost or (value.kind != VIRTUAL and value.kind != CONSTANT and value.kind != STACK):
+        if value in self.lost or value.kind == UNDEFINED or value.kind == PHYSICAL:
             return UNKNOWN
         term = Term(first.type.bits, value, None, NO_TERMS)
         extension = self.extended.get(value)

@@ -14,7 +14,7 @@ from typing import final
 from backsaw.ir import values as ir
 from backsaw.ir.code import Instruction
 from backsaw.ir.records import ASSIGN, DECLARE, LABEL, Record, Records
-from backsaw.ir.types import I1, VECTOR
+from backsaw.ir.types import I1, I8, VECTOR
 from backsaw.mir import generic as G
 from backsaw.mir.bindings import Bindings, Event, Point, Stretch, Variable
 from backsaw.mir.code import CONSTANT, Value
@@ -132,6 +132,11 @@ class _Binder:
         if operand.kind == ir.LOCAL:
             value = self.t.scalars[operand.number]
             return UNKNOWN if value is None else operation(G.TRUNC, 1, [leaf(value)]) if type is I1 else leaf(value)
+        if operand.kind == ir.GLOBAL:
+            return leaf(self.t.unit.symbol(operand.name))
+        if operand.name == "getelementptr" and operand.source_type is I8 and len(operand.elements) == 2:
+            terms = [self._term(element) for element in operand.elements]
+            return operation(G.ADD, terms[0].bits, terms) if terms[0].bits == terms[1].bits > 0 else UNKNOWN
         if operand.kind == ir.EXPRESSION and operand.name == "inttoptr":
             operand = operand.elements[0]
         type = self.t.type_of(type)

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from backsaw.emit.dwarf.entries import counted, unsigned
+from backsaw.emit.dwarf.entries import Link, counted, literal, unsigned
 from backsaw.emit.output import sleb128
+from backsaw.ir.module import VARIABLE
 from backsaw.ir.types import FLOAT, INTEGER
 from backsaw.mir import generic as G
 from backsaw.mir.bindings import Bindings, Event
-from backsaw.mir.code import CONSTANT, INCOMING_AREA, VIRTUAL, Register, Slot, StackAddress, Value
+from backsaw.mir.code import CONSTANT, INCOMING_AREA, VIRTUAL, Register, Slot, StackAddress, Symbol, Value
 from backsaw.mir.function import Function, signed
 from backsaw.mir.locations import Place
 from backsaw.mir.ops import Op
@@ -41,6 +42,14 @@ def piece(bits: int) -> bytes:
 
 def _number(number: int) -> bytes:
     return unsigned(0x30 + number) if 0 <= number < 32 else b"\x11" + sleb128(number)
+
+
+def linked(code: bytes, symbols: list[Symbol], word: int) -> list[Link]:
+    """An expression, ready to be written."""
+    if code[0] != 0x03:
+        return [literal(code)]
+    symbol = symbols[int.from_bytes(code[1 : 1 + word], "little")]
+    return [(b"\x03", symbol.name, symbol.number, word, "", ""), literal(code[1 + word :])]
 
 
 def based_on(register: Register, offset: int) -> bytes:
@@ -82,6 +91,9 @@ class Formulas:
         self.parts: list[bytes] = []
         self.holes: list[Value] = []
         self.steps = 0
+        self.may_name = False  # a symbol, at the start of the formula
+        self.symbols: list[Symbol] = []  # an expression that starts with DW_OP_addr has an index here for its operand
+        self._numbers: dict[tuple[str, int], int] = {}
 
     def in_frame(self, slot: Slot, offset: int) -> bytes:
         """Pushes an address. The frame base is the stack pointer at entry, or in a realigned frame, its bottom."""
@@ -98,7 +110,8 @@ class Formulas:
         if not event.is_address:
             self._add_value(found, term, event.offset, size, is_float and not event.offset)
         elif event.offset % 8 == 0:
-            value, self.parts, self.holes, self.steps = term.value, [b""], [], 0
+            value = term.value
+            self._begin(event.offset == 0 and event.size == 0)
             if isinstance(value, StackAddress):  # so that all parts of a variable in one slot have the same formula
                 if self._push_address(value, -event.offset // 8):
                     found.append(Formula(0, 0, self.parts, self.holes, True))
@@ -130,7 +143,7 @@ class Formulas:
                     at = size - end if self.big_endian and op is G.MERGE else start
                     self._add_value(found, part, offset + at, end - start, False)
         elif size <= self.word:
-            self.parts, self.holes, self.steps = [b""], [], 0
+            self._begin(offset == 0)
             if self._push(term, size) if size <= bits else self._push_extended(term, False):
                 self._emit(_STACK_VALUE)
                 found.append(Formula(offset, size, self.parts, self.holes, False))
@@ -142,6 +155,21 @@ class Formulas:
             return None
         listed = locations.original(value.resolved())
         return listed if listed in self.held else None
+
+    def _begin(self, starts_variable: bool) -> None:
+        self.parts, self.holes, self.steps, self.may_name = [b""], [], 0, starts_variable
+
+    def _push_symbol(self, symbol: Symbol) -> bool:
+        """Only a variable that this module defines is sure to be there."""
+        source = symbol.source
+        if source is None or source.kind != VARIABLE or not source.defined or source.thread_local or symbol.modifier:
+            return False
+        if source.linkage == "available_externally" or not self.may_name or self.parts != [b""]:
+            return False
+        index = self._numbers.setdefault((symbol.name, symbol.number), len(self.symbols))
+        if index == len(self.symbols):
+            self.symbols.append(symbol)
+        return self._emit(b"\x03" + index.to_bytes(self.word // 8, "little"))
 
     def _emit(self, code: bytes) -> bool:
         self.parts[-1] += code
@@ -160,6 +188,8 @@ class Formulas:
             return False
         if isinstance(value, StackAddress):
             return self._push_address(value, 0)
+        if isinstance(value, Symbol):
+            return self._push_symbol(value)
         if value is not None and value.kind == CONSTANT:
             return self._emit(_number(signed(value.number, self.word)))
         holder = self._holder(term, need)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import final
 
 from backsaw.emit.dwarf import codes
-from backsaw.emit.dwarf.entries import Entry, Flat
-from backsaw.emit.dwarf.formulas import based_on
+from backsaw.emit.dwarf.entries import Entry, Flat, literal, unsigned
+from backsaw.emit.dwarf.formulas import based_on, linked
 from backsaw.emit.dwarf.listing import Listing
 from backsaw.emit.dwarf.lists import Lists, Marks
 from backsaw.emit.dwarf.scopes import Scope, Scopes
@@ -15,6 +15,7 @@ from backsaw.emit.dwarf.states import Tracked
 from backsaw.emit.dwarf.variables import locate_variables
 from backsaw.emit.output import Output
 from backsaw.mir.bindings import Bindings, Point, Stretch
+from backsaw.mir.code import Symbol
 from backsaw.mir.exceptions import begin_name, end_name
 from backsaw.mir.function import Function
 
@@ -32,8 +33,9 @@ class Describer:
         self.listing = Listing(function, bindings, sources.metadata)
         self.scopes = Scopes(sources, subprogram, self.listing)
         self.variables: list[Tracked] = []
+        self.symbols: list[Symbol] = []
         if bindings.events:
-            self.variables = locate_variables(function, bindings, sources, self.listing, self.scopes)
+            self.variables, self.symbols = locate_variables(function, bindings, sources, self.listing, self.scopes)
         self.labels = self._find_labels(bindings)
         self.marks = Marks(out, begin_name(function), len(self.listing.instrs))
         self._want_marks()
@@ -105,11 +107,13 @@ class Describer:
                 entry.parent, scope.entry = scope.entry, len(entries)
                 entries.append(entry)
         places = Lists(self.marks, self.sources.version, True, is_rigid)
+        places.symbols = self.symbols
         for tracked in sorted(self.variables, key=_place_in_source):
             entry = Entry(codes.FORMAL_PARAMETER if tracked.node.count("arg") else codes.VARIABLE, tracked.node.number)
             entry.parent = tracked.scope.entry
             if tracked.fixed:
-                entry.expression(codes.LOCATION, tracked.fixed)
+                links = linked(tracked.fixed, self.symbols, places.word)
+                entry.link(codes.LOCATION, codes.EXPRLOC, [literal(unsigned(len(tracked.fixed))), *links])
             elif tracked.ranges:
                 places.add(entry, codes.LOCATION, tracked.ranges)
             entries.append(entry)

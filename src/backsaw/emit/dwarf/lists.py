@@ -11,7 +11,8 @@ from typing import Final, final
 
 from backsaw.emit.buffer import pack
 from backsaw.emit.dwarf import codes
-from backsaw.emit.dwarf.entries import Entry, counted, literal, unsigned
+from backsaw.emit.dwarf.entries import Entry, literal, unsigned
+from backsaw.emit.dwarf.formulas import linked
 from backsaw.emit.output import Output, Section
 from backsaw.mir.code import Symbol
 
@@ -60,6 +61,7 @@ class Lists:
         self.is_spelled = is_rigid and marks.out.is_text and version >= 5
         self.word = marks.out.target.word.bits // 8
         self.name = f"{marks.begin}_{'places' if has_locations else 'ranges'}"
+        self.symbols: list[Symbol] = []  # those that the expressions name
         self.count = 0
         self.size = 0  # so far, unless they are spelled
         self.chunks: list[bytes] = []
@@ -117,7 +119,11 @@ class Lists:
         else:
             self._put(pack(low, self.word, big_endian) + pack(high, self.word, big_endian))
         if self.has_locations:
-            self._put(counted(code) if is_new else pack(len(code), 2, big_endian) + code)
+            self._put(unsigned(len(code)) if is_new else pack(len(code), 2, big_endian))
+            for link in linked(code, self.symbols, self.word):
+                self._put(link[0])
+                if link[1]:
+                    self._put_address(link[1], link[2])
 
     def _put(self, data: bytes) -> None:
         self.chunks.append(data)

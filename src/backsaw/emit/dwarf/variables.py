@@ -16,7 +16,7 @@ from backsaw.emit.dwarf.scopes import Scopes
 from backsaw.emit.dwarf.sources import Sources
 from backsaw.emit.dwarf.states import UNKNOWN_SIZE, States, Tracked, state_at
 from backsaw.mir.bindings import Bindings, Point
-from backsaw.mir.code import Value
+from backsaw.mir.code import Symbol, Value
 from backsaw.mir.function import Function
 from backsaw.mir.locations import Place
 from backsaw.mir.physical import without
@@ -24,13 +24,14 @@ from backsaw.mir.physical import without
 
 def locate_variables(
     function: Function, bindings: Bindings, sources: Sources, listing: Listing, scopes: Scopes
-) -> list[Tracked]:
+) -> tuple[list[Tracked], list[Symbol]]:
+    """Also gives the symbols that their expressions name."""
     holdings = Holdings(function, listing, bindings.arguments)
     formulas = Formulas(function, bindings, set(holdings.places), function.target.assembly.widens_singles)
     states = States(bindings, sources, scopes, formulas)
     if states.owners:
         _Walk(states, holdings, formulas).run(listing, scopes)
-    return states.variables
+    return states.variables, formulas.symbols
 
 
 @final
@@ -95,6 +96,8 @@ class _Walk:
                 start, bits = cell.start, bits ^ 1 << top
             code = self._filled(formula, held)
             if not code or (start % 8 != 0 if formula.is_address else end - start != formula.size):
+                continue
+            if start > 0 and code[0] == 0x03:  # a symbol can only come first
                 continue
             if start > formula.offset:
                 code += b"\x23" + unsigned((start - formula.offset) // 8)

@@ -6,7 +6,7 @@ from typing import final
 
 from backsaw.ir.code import Instruction
 from backsaw.mir.bindings import Bindings, Event, Point, Site, Stretch, Variable
-from backsaw.mir.code import CONSTANT, Instr, Slot, StackAddress, Value
+from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Slot, StackAddress, Value
 from backsaw.mir.function import Function
 from backsaw.mir.terms import UNKNOWN, Term, leaf, operation
 
@@ -89,6 +89,6 @@ class Activation:
         if isinstance(value, StackAddress):
             slot = self.slots.get(self.callee.hosts.get(value.slot, value.slot))
             return UNKNOWN if slot is None else leaf(StackAddress(slot, value.type, value.number))
-        if value is not None and value.kind != CONSTANT:
+        if value is not None and value.kind == VIRTUAL:
             value = self.values[value.number]
         return UNKNOWN if value is None else leaf(value)
