@@ -9,7 +9,8 @@ A pass must tell the table if it
     lets one instruction serve two places        `share`
     runs one where its place is not reached      `displace`; between "loops" and allocation this is noticed
     takes a variable out of memory               `assign`
-    changes what a value means, or copies it     `lose`
+    changes what a value means                   `lose`
+    copies code before selection                 `copy` and `events_of`
 """
 
 from __future__ import annotations
@@ -54,6 +55,9 @@ class Event:
         self.term = term
         self.is_address = is_address
         self.is_fragile = False  # it holds only until something may write the variable's memory
+
+    def take(self, value: Value | None) -> None:
+        self.term = UNKNOWN if value is None else leaf(value)
 
     def ended(self) -> Event:
         return Event(self.variable, self.offset, self.size, UNKNOWN, False)
@@ -191,10 +195,27 @@ class Bindings:
         self.resolver.lost.update(instr.defs)
 
     def copy(self, instr: Instr) -> None:
-        self.lose(instr)
         point = self.point_of(instr)
-        if point is not None:
+        if point is not None and instr.op is not G.PHI:
             point.is_copied = True
+
+    def events_of(self, copied: set[Value], blocks: list[Block]) -> dict[Value, list[tuple[Event, Block]]]:
+        """The values are lost. Gives their events whose code has one block, for the caller to mend."""
+        homes: dict[Stretch, Block | None] = {}
+        for block in blocks:
+            for instr in block.instrs:
+                point = None if instr.op is G.PHI or instr.op is G.COPY else self.point_of(instr)
+                if point is not None and point.stretch is not None:
+                    is_only = homes.get(point.stretch, block) is block and not point.is_copied
+                    homes[point.stretch] = block if is_only else None
+        found: dict[Value, list[tuple[Event, Block]]] = {}
+        for stretch, home in homes.items():
+            for event in [event for point in stretch.points for event in point.before + point.after]:
+                value = None if event.term.value is None else self.resolver.follow(event.term.value).value
+                if home is not None and value is not None and value in copied:
+                    found.setdefault(value, []).append((event, home))
+        self.resolver.lost.update(copied)
+        return found
 
     def assign(self, access: Instr, address: Value, size: int, value: Value | None, is_read: bool) -> None:
         """An access is dropped with all others of its slot. It wrote or read this value, or one that is not known."""
@@ -245,11 +266,13 @@ class Bindings:
                 self.arguments.append((source, instr.result))
 
     def note_blocks(self, blocks: list[Block]) -> None:
-        """Before any code moves."""
+        """Before any code moves. What a phi leads to is on the edges, and belongs to no line."""
         for block in blocks:
             for instr in block.instrs:
                 origin = instr.origin
-                if origin is not None and self._blocks.setdefault(origin, block) is not block:
+                if instr.op is G.PHI:
+                    self.displace(instr)
+                elif origin is not None and self._blocks.setdefault(origin, block) is not block:
                     self._blocks[origin] = None
 
     def resolve_terms(self) -> None:

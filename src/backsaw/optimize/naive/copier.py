@@ -126,9 +126,12 @@ class Copier:
                         if reader is not arg.definition.block:
                             instr.args[index] = variable.on_entry(function, reader)
         solver = Solver(function, self.rule)
+        shown = {} if function.bindings is None else function.bindings.events_of(set(self.copies), function.blocks)
         for variable in variables:
             if variable is not None:
-                solver.solve(variable)
+                events = shown.get(variable.model, []) if variable.model is not None else []
+                for index, found in enumerate(solver.solve(variable, [block for _, block in events])):
+                    events[index][0].take(found)
         for instr in self.entering:
             assert instr.block is not None
             if self._is_reached(instr.block):

@@ -7,7 +7,7 @@ are intervals, so a binary search finds that one, and a variable costs nothing i
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from backsaw.ir.code import Instruction
 from backsaw.ir.types import Type
@@ -15,6 +15,8 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Block, Instr, Value
 from backsaw.mir.function import Function
 from backsaw.mir.origins import derived_from
+
+_NO_ANSWERS: Final[list[Value | None]] = []
 
 
 @final
@@ -82,10 +84,10 @@ class Solver:
         self.starts: list[int] = []  # of the intervals of the tree in which one of `owners` is nearest
         self.owners: list[Block | None] = []
 
-    def solve(self, variable: Variable) -> None:
-        """Gives each read its replacement."""
+    def solve(self, variable: Variable, asked: list[Block] | None = None) -> list[Value | None]:
+        """Gives each read its replacement. May tell what it holds on entry to other blocks, where that needs no phi."""
         if not variable.reads or self._solve_single(variable):
-            return
+            return _NO_ANSWERS
         sites = self._find_sites(variable)
         self._divide_tree(sites)
         for index, block in enumerate(variable.readers):
@@ -95,9 +97,11 @@ class Solver:
             assert phi.block is not None
             for source in phi.block.predecessors:
                 phi.args.append(self._on_exit(variable, source))
+        answers = [self._known_on_entry(block) for block in asked] if asked else _NO_ANSWERS
         for block in sites:
             self.assigned[block.index] = self.phis[block.index] = None
             self.is_join[block.index] = False
+        return answers
 
     def _solve_single(self, variable: Variable) -> bool:
         if len(variable.writers) != 1:
@@ -141,7 +145,13 @@ class Solver:
         above = block.dominator
         return self.function.undefined(variable.type) if above is None else self._on_exit(variable, above)
 
-    def _on_exit(self, variable: Variable, block: Block) -> Value:
+    def _known_on_entry(self, block: Block) -> Value | None:
+        if self.is_join[block.index]:
+            return self.phis[block.index]
+        owner = None if block.dominator is None else self._owner(block.dominator)
+        return None if owner is None else self.assigned[owner.index] or self.phis[owner.index]
+
+    def _owner(self, block: Block) -> Block | None:
         low, high = 0, len(self.starts)
         while high - low > 1:
             middle = (low + high) >> 1
@@ -149,7 +159,10 @@ class Solver:
                 low = middle
             else:
                 high = middle
-        owner = self.owners[low]
+        return self.owners[low]
+
+    def _on_exit(self, variable: Variable, block: Block) -> Value:
+        owner = self._owner(block)
         if owner is None:
             return self.function.undefined(variable.type)
         return self.assigned[owner.index] or self.phis[owner.index] or self._new_phi(variable, owner)
