@@ -114,6 +114,9 @@ class Summary:
         """Whether its initialiser may hold an address."""
         return self._module.text.find("@", variable.start + 1, variable.end) >= 0
 
+    def has_intrinsics_of(self, target: str) -> bool:
+        return self._has(rf"@llvm\.{target}\.")
+
     def any_unwinds(self) -> bool:
         """Whether some function that the module defines needs unwind tables."""
         if self._unwinds is None:

@@ -14,7 +14,7 @@ from backsaw.select.matcher import Match
 from backsaw.select.patterns import Patterns, constant, other_constant, w, x, y, z
 from backsaw.targets.arm.fields import register
 from backsaw.targets.arm.instructions import Wide
-from backsaw.targets.arm.isa import Saturation
+from backsaw.targets.arm.isa import may_set_q
 
 
 class Bounded(dict[Value, tuple[Op, Value, int]]):
@@ -28,7 +28,7 @@ def add_rules(rules: Rules, isa: Wide) -> None:
 
 def _clamp(isa: Wide, b: Legalizer, instr: Instr) -> Value | list[Value]:
     value, bound = instr.args
-    if bound.kind != CONSTANT or b.function.record(Saturation).is_watched:
+    if bound.kind != CONSTANT or not may_set_q(b.function):
         return b.default(instr)
     known = b.function.record(Bounded)
     first, source, other = known.get(value, (instr.op, value, 0))

@@ -12,6 +12,7 @@ from backsaw.late.shorten import Shortening
 from backsaw.mir.code import Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.encoding import TableForm
+from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, CHEAP, EFFECTS, LOADS, STOPS, STORES, Field, Op
 from backsaw.mir.relocations import INTERNAL, RELATIVE, Relocation
 from backsaw.select.addresses import Addressing
@@ -42,6 +43,11 @@ class Saturation:
     """A function that sets the Q flag on purpose, or reads it, gets no other instruction that may set it."""
 
     is_watched = False
+
+
+def may_set_q(function: Function) -> bool:
+    may_have_inlined = function.is_naive and function.level == 3 and function.unit.summary.has_intrinsics_of("arm")
+    return not may_have_inlined and not function.record(Saturation).is_watched
 
 
 class Isa(ABC):

@@ -31,7 +31,7 @@ from backsaw.targets.arm import conditions, pseudos
 from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS
 from backsaw.targets.arm.fields import chunks
 from backsaw.targets.arm.instructions import Wide, bit_field
-from backsaw.targets.arm.isa import Isa, Saturation
+from backsaw.targets.arm.isa import Isa, may_set_q
 
 low_mask = constant.where(lambda value: value.number > 0 and is_power_of_two(value.number + 1))
 EXTENSIONS = [("uxtb", G.AND, 0xFF), ("uxth", G.AND, 0xFFFF), ("sxtb", G.SEXT_INREG, 8), ("sxth", G.SEXT_INREG, 16)]
@@ -149,7 +149,7 @@ def _multiplies(p: Patterns, isa: Wide) -> None:
         p.select(G.MUL(G.SEXT_INREG(x, 16), y.where(within(signed=16))), isa.smulbb(x, y))
         halves = G.MUL(G.SEXT_INREG(x, 16), G.SEXT_INREG(y, 16))
         p.select(halves, isa.smulbb(x, y))
-        p.select(G.ADD(z, halves), isa.smlabb(x, y, z), lambda m: not m.function.record(Saturation).is_watched)
+        p.select(G.ADD(z, halves), isa.smlabb(x, y, z), lambda match: may_set_q(match.function))
 
 
 def _near_power(sign: int, excess: int) -> tuple[Field, Computed]:
