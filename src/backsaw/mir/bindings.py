@@ -7,6 +7,7 @@ counts only where every path has computed it, which makes it that of the same ro
 A pass must tell the table if it
 
     lets one instruction serve two places        `share`
+    makes one store of several                   `join_stores`
     runs one where its place is not reached      `displace`; between "loops" and allocation this is noticed
     takes a variable out of memory               `assign`
     changes what a value means                   `lose`
@@ -86,6 +87,7 @@ class FrameState:
 
 
 NO_EVENTS: Final[list[Event]] = []
+NO_STORES: Final[list[tuple[Slot, int]]] = []
 NO_POINTS: Final[list[Point]] = []
 
 
@@ -101,6 +103,8 @@ class Point:
         self.after = NO_EVENTS
         self.writes_memory = False  # in a way that no event tells of
         self.is_copied = False
+        self.turn = -1  # in the order of the code, before any moves
+        self.stores = NO_STORES  # each local that it writes, with the turn at which that is due
         self.parts = NO_POINTS
         self.renewal: Renewal | None = None
         self.frame: FrameState | None = None  # see frame.hidden_rules
@@ -166,6 +170,12 @@ class Bindings:
             point = self.own_point(kept)
             point.parts = (own.parts or [own]) + ([Point(-1, None, None)] if more is None else more.parts or [more])
 
+    def join_stores(self, joined: Instr, others: list[Instr]) -> None:
+        points = [self.point_of(other) for other in others]
+        stores = [store for point in points if point is not None for store in point.stores]
+        if stores and joined.origin is not None:
+            self.own_point(joined).stores = stores
+
     def renew(self, copies: list[Instr], locations: Locations, original: Block) -> None:
         """The copies of a block's code have joined another block."""
         values = [each.value for each in locations.ranges(original)]
@@ -180,6 +190,7 @@ class Bindings:
         point, like = Point(-1, None, None), self.point_of(instr)
         if like is not None:
             point.location, point.site, point.stretch = like.location, like.site, like.stretch
+            point.turn, point.stores = like.turn, like.stores
             point.parts, point.renewal, point.frame = like.parts or [like], like.renewal, like.frame
         instr.origin = instr.origin.twin()
         self.points[instr.origin] = point
@@ -267,13 +278,23 @@ class Bindings:
 
     def note_blocks(self, blocks: list[Block]) -> None:
         """Before any code moves. What a phi leads to is on the edges, and belongs to no line."""
+        turn = 0
         for block in blocks:
             for instr in block.instrs:
-                origin = instr.origin
+                origin, point = instr.origin, self.point_of(instr)
                 if instr.op is G.PHI:
                     self.displace(instr)
-                elif origin is not None and self._blocks.setdefault(origin, block) is not block:
-                    self._blocks[origin] = None
+                elif origin is not None and point is not None:
+                    if self._blocks.setdefault(origin, block) is not block:
+                        self._blocks[origin] = None
+                    if point.is_copied:
+                        point = self.own_point(instr)
+                        self._blocks[instr.origin or origin] = block
+                    turn += 1
+                    point.turn = turn
+                    address = instr.args[1] if instr.op is G.STORE else None
+                    if isinstance(address, StackAddress):
+                        point.stores = [(address.slot, turn)]
 
     def resolve_terms(self) -> None:
         """Just before selection."""

@@ -40,6 +40,11 @@ def piece(bits: int) -> bytes:
     return b"\x9d" + unsigned(bits) + b"\0" if bits % 8 else b"\x93" + unsigned(bits // 8)
 
 
+def is_piece(code: bytes) -> bool:
+    """Whether it is part of a register, and so says its size already."""
+    return code[0] == 0x90 and len(code) > 3
+
+
 def _number(number: int) -> bytes:
     return unsigned(0x30 + number) if 0 <= number < 32 else b"\x11" + sleb128(number)
 
@@ -71,6 +76,7 @@ class Formula:
         self.parts = parts
         self.holes = holes
         self.is_address = is_address
+        self.slot: Slot | None = None  # if the address is that of a local
         self.is_single = False  # a float that its register holds as a double
         self.holdings = 0  # those that it may use; see emit.dwarf.holdings
         self.known: dict[int, bytes] = {}  # its expression, by those that hold
@@ -86,6 +92,7 @@ class Formulas:
         self.bindings = bindings
         self.held = held  # the values that some place holds at some time
         self.widens_singles = widens_singles
+        self.halves: dict[Register, tuple[Register, int]] = dict(function.target.assembly.register_halves)
         self.word = function.word.bits
         self.big_endian = function.target.big_endian
         self.parts: list[bytes] = []
@@ -115,6 +122,7 @@ class Formulas:
             if isinstance(value, StackAddress):  # so that all parts of a variable in one slot have the same formula
                 if self._push_address(value, -event.offset // 8):
                     found.append(Formula(0, 0, self.parts, self.holes, True))
+                    found[0].slot = self.bindings.hosts.get(value.slot, value.slot)
             elif self._push(term, self.word):
                 found.append(Formula(event.offset, 0, self.parts, self.holes, True))
         return found
@@ -245,6 +253,9 @@ class Formulas:
         """The expression, given a place for each hole; empty if it cannot be read from there."""
         if not formula.parts:
             place = places[0]
+            if isinstance(place, Register) and place in self.halves:
+                whole, offset = self.halves[place]
+                return b"\x90" + unsigned(whole.dwarf) + b"\x9d" + unsigned(formula.size) + unsigned(offset)
             if isinstance(place, Register):
                 return bytes([0x50 + place.dwarf]) if place.dwarf < 32 else b"\x90" + unsigned(place.dwarf)
             unused = place.size - formula.size // 8

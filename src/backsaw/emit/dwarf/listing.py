@@ -60,21 +60,28 @@ class Listing:
     def _has_line(self, point: Point | None) -> bool:
         return point is not None and point.location >= 0 and self.metadata.node(point.location).count("line") > 0
 
+    def _earlier_line(self, point: Point | None) -> Point | None:
+        """For a block whose code has no line: the last one that its block of the IR has."""
+        for other in [] if point is None or point.stretch is None or point.parts else point.stretch.points[::-1]:
+            if self._has_line(other):
+                return other
+        return None
+
     def _fill(self, run: Run, line: Point | None, point: Point | None) -> Point | None:
+        """`line` is that of the code before, and the one that it ends with is given back."""
         points = self.points
-        first = run.start
-        while first < run.end and not self._has_line(points[first]):
-            first += 1
-        if point is None and first < run.end:
-            line = point = points[first]
+        if point is None and run.start < run.end:
+            first = run.start
+            while first < run.end and not self._has_line(points[first]):
+                first += 1
+            point = points[first] if first < run.end else self._earlier_line(points[run.end - 1])
+            line = point or line
         for index in range(run.start, run.end):
             own = points[index]
-            is_led = index < first < run.end and not self.instrs[index].op.flags & CALLS
-            if own is not None and not is_led:
+            if own is not None and (own is line or self._has_line(own)):
+                line = point = own
+            elif own is not None and self.instrs[index].op.flags & CALLS:  # a caller's frame must show what is true
                 point = own
-                if own is not line and index >= first:
-                    is_same = line is not None and own.location == line.location
-                    line = own if is_same or self._has_line(own) else line
             points[index] = point
             self.lines.append(line)
         return line

@@ -14,6 +14,7 @@ from backsaw.emit.dwarf.scopes import Scope, Scopes
 from backsaw.emit.dwarf.sources import Sources, underlying_type
 from backsaw.ir.metadata import Node
 from backsaw.mir.bindings import Bindings, Event, Point, Stretch, Variable
+from backsaw.mir.code import Slot
 from backsaw.mir.physical import without
 
 UNKNOWN_SIZE: Final = 1 << 50  # bits
@@ -42,6 +43,7 @@ class Tracked:
         self.events: list[Event] = []
         self.cells: list[Cell] = []  # by their bits, which are consecutive from `first`
         self.first = 0
+        self.slots: list[Slot] = []  # that it may lie in
         self.fixed = b""  # its expression, if that is the same throughout its scope
         self.ranges: list[tuple[int, int, bytes]] = []
         self.current = b""  # and the position `since` which it has been
@@ -110,11 +112,17 @@ class States:
 
     def _cells(self, tracked: Tracked, event: Event, end: int, known: dict[tuple[object, ...], Formula]) -> list[Cell]:
         size = event.term.bits if end == UNKNOWN_SIZE else end - event.offset
-        is_cut = event.size > size and self.formulas.big_endian and not event.is_address
+        is_cut = (
+            max(event.size, event.term.bits if event.size else 0) > size
+            and self.formulas.big_endian
+            and not event.is_address
+        )  # it could be either end
         cells: list[Cell] = []
         if event.offset < end and not is_cut and (size or event.is_address):
             for found in self.formulas.of(event, size, tracked.is_float):
                 formula = known.setdefault(found.key(), found)
+                if formula.slot is not None and formula.slot not in tracked.slots:
+                    tracked.slots.append(formula.slot)
                 if formula.is_address:
                     cells.append(Cell(event.offset, end, formula))
                 else:

@@ -9,8 +9,9 @@ from bisect import bisect_left
 from typing import final
 
 from backsaw.emit.dwarf.entries import unsigned
-from backsaw.emit.dwarf.formulas import Formula, Formulas, piece
+from backsaw.emit.dwarf.formulas import Formula, Formulas, is_piece, piece
 from backsaw.emit.dwarf.holdings import Holdings
+from backsaw.emit.dwarf.late_stores import hide_unsettled
 from backsaw.emit.dwarf.listing import Listing
 from backsaw.emit.dwarf.scopes import Scopes
 from backsaw.emit.dwarf.sources import Sources
@@ -31,6 +32,8 @@ def locate_variables(
     states = States(bindings, sources, scopes, formulas)
     if states.owners:
         _Walk(states, holdings, formulas).run(listing, scopes)
+    if function.level:
+        hide_unsettled(states.variables, bindings, listing)
     return states.variables, formulas.symbols
 
 
@@ -105,7 +108,7 @@ class _Walk:
                 return code
             if end < UNKNOWN_SIZE:
                 gap = reached - end if reached >= 0 else tracked.size - end if tracked.size < UNKNOWN_SIZE else 0
-                pieces.append(code + piece(end - start) + (piece(gap) if gap else b""))
+                pieces.append(code + (b"" if is_piece(code) else piece(end - start)) + (piece(gap) if gap else b""))
                 reached = start
         if reached > 0:
             pieces.append(piece(reached))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from backsaw.machine.hooks.inline_assembly import InlineAssembly
     from backsaw.machine.sizes import RegisterCosts
     from backsaw.machine.target import Target
-    from backsaw.mir.code import Block
+    from backsaw.mir.code import Block, Register
     from backsaw.mir.emitter import Emitter
     from backsaw.mir.encoding import TableForm
     from backsaw.mir.function import Function
@@ -37,6 +37,7 @@ class Assembly:
     code_flags = 0  # the processor's own, for each executable section
     widens_singles = False  # a register, and so a spill slot, holds a float in the format of a double
     hides_doubles = False  # a debugger cannot tell how the registers hold a double
+    register_halves: Mapping[Register, tuple[Register, int]] = {}  # saved as the bits of another from some bit on
     type_sigil = "@"  # as in @function
     uses_cfi = True  # if not, CFI serves debuggers only, and `end_function` calls emit.exceptions.write_table
     pointer_encoding = 0x1B  # of addresses in call frame information: DW_EH_PE_pcrel | DW_EH_PE_sdata4

@@ -16,7 +16,7 @@ from backsaw.targets.arm.abi import ENTRY
 from backsaw.targets.arm.attributes import describe_file, select_core
 from backsaw.targets.arm.fields import LOW
 from backsaw.targets.arm.isa import Isa
-from backsaw.targets.arm.registers import LR, R
+from backsaw.targets.arm.registers import LR, D, R, S
 from backsaw.targets.arm.unwind import write_unwinding
 from backsaw.targets.platforms import is_bare_metal
 
@@ -34,6 +34,7 @@ def _is_indexed(function: Function) -> bool:
 class ArmAssembly(Assembly):
     type_sigil = "%"
     uses_cfi = False
+    register_halves = MappingProxyType({one: (D[one.number // 2], one.number % 2 * 32) for one in S})
 
     def __init__(self, isa: Isa) -> None:
         self.isa = isa
