@@ -16,7 +16,7 @@ from tests.harness.machines import MACHINES
 MAIN = [machine for machine in MACHINES.values() if machine.main]
 PAIRS = 26  # of programs with --sweep, spread over the main machines
 NAIVE = "-Xclang -disable-llvm-passes"
-FAITHFUL = "function(declare-to-assign),always-inline,function(sroa,instsimplify,early-cse,dse,adce),globaldce"
+FAITHFUL = "function(declare-to-assign),always-inline,function(sroa,instsimplify,early-cse,adce),globaldce"
 
 
 def seeds(*usual):
@@ -44,7 +44,8 @@ class Subject:
         build = self.build
         partner = build.compile_with_gcc(build.write("partner.c", PARTNER))
         linked = build.link(build.compile(self.ir), partner, flags="-static")
-        transcript = debug(build, linked, f"source {ROOT / 'tests/harness/gdb_watch.py'}", f"python {command}")
+        commands = [f"source {ROOT / 'tests/harness/gdb_watch.py'}", f"python {command}"]
+        transcript = debug(build, linked, *commands, natively=True)
         return [json.loads(line[5:]) for line in transcript.splitlines() if line.startswith("stop [")]
 
     def values_at_calls(self):
@@ -57,6 +58,7 @@ class Subject:
                 assert frames[-1][0] == "main"
                 for name, _, shown in frames:
                     at, true = latest[name]
+                    true = true | {each: "readable" for each, value in shown.items() if value == "unreadable"}
                     values |= {(len(stops), at, each): (shown.get(each), true[each]) for each in true}
         assert not stops
         return values
@@ -85,7 +87,9 @@ def test_after_all_of_llvms_passes_none_is_wrong_that_llc_has_right(build, case,
         subject.build.compiler, subject.build.filetype = ["llc-22"], "obj"
         theirs = subject.values_at_calls()
         assert not right(theirs) & set(wrong(values))
-        record_property("false records", {key: (*pair, theirs[key][0]) for key, pair in wrong(values).items()})
+        record_property(
+            "false records", {key: (*pair, theirs.get(key, [None])[0]) for key, pair in wrong(values).items()}
+        )
     assert len(right(values)) > 0.25 * len(values)
 
 

@@ -19,6 +19,13 @@ def leaves(name, value):
         yield name, float(value) if type.code == gdb.TYPE_CODE_FLT else int(value)
 
 
+def read(symbol, frame):
+    try:
+        return dict(leaves(symbol.name, symbol.value(frame)))
+    except gdb.MemoryError:
+        return {symbol.name: "unreadable"}
+
+
 def frames():
     frame = gdb.newest_frame()
     while frame is not None:
@@ -27,7 +34,7 @@ def frames():
             while True:
                 for symbol in block:
                     if symbol.is_variable or symbol.is_argument:
-                        values = dict(leaves(symbol.name, symbol.value(frame))) | values
+                        values = read(symbol, frame) | values
                 if block.function is not None:
                     break
                 block = block.superblock

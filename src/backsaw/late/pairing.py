@@ -12,13 +12,16 @@ Spoils: nothing.
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
 
 from backsaw.late.flags import writes
 from backsaw.mir.code import CONSTANT, Access, Instr, Value, immediate
 from backsaw.mir.dependence import Crossed
 from backsaw.mir.function import Function
 from backsaw.mir.ops import IMPURE, LOADS, STORES, Op
+
+if TYPE_CHECKING:
+    from backsaw.mir.bindings import Bindings
 
 FARTHEST: Final = 4  # other instructions that an access may pass
 
@@ -64,7 +67,7 @@ class Pairing:
             return False
         return access.align >= self.least_align and instr.args[-1].kind == CONSTANT
 
-    def gather(self, instrs: list[Instr], start: int, crossed: Crossed) -> None:
+    def gather(self, instrs: list[Instr], start: int, crossed: Crossed, bindings: Bindings | None) -> None:
         first = instrs[start]
         if not self._is_plain(first):
             return
@@ -77,6 +80,8 @@ class Pairing:
             longer = self._extended(run, instr) if instr.op is first.op and instr.args[-2] is base else None
             joined = self._join(longer) if longer is not None and crossed.lets_pass(instr) else None
             if longer is not None and joined is not None:
+                if bindings is not None:
+                    bindings.join_stores(joined, longer)
                 run, instrs[start] = longer, joined
                 del instrs[at]
             elif instr.op.generic or instr.op.flags & IMPURE & ~(LOADS | STORES) or writes(instr, base):
@@ -141,18 +146,18 @@ class Pairings:
         for block in function.blocks:
             instrs = block.instrs
             if len(instrs) > 1:
-                self._sweep(instrs, LOADS, crossed)
+                self._sweep(instrs, LOADS, crossed, None)
                 instrs.reverse()
-                self._sweep(instrs, STORES, crossed)
+                self._sweep(instrs, STORES, crossed, function.bindings)
                 instrs.reverse()
 
-    def _sweep(self, instrs: list[Instr], direction: int, crossed: Crossed) -> None:
+    def _sweep(self, instrs: list[Instr], direction: int, crossed: Crossed, bindings: Bindings | None) -> None:
         at = 0
         while at < len(instrs) - 1:
             op = instrs[at].op
             pairing = self.by_op.get(op) if op.flags & direction else None
             if pairing is not None:
-                pairing.gather(instrs, at, crossed)
+                pairing.gather(instrs, at, crossed, bindings)
             at += 1
 
 

@@ -34,7 +34,8 @@ def _add_windows(windows: list[tuple[int, int]], listing: Listing, run: Run, ind
         shown = listing.points[other]
         if shown is not None and shown.turn > turn:
             is_in_call = index in listing.slots and listing.instrs[index - 1].op.flags & CALLS != 0
-            windows.append((2 * other, 2 * index - 1 if is_in_call else 2 * index + 2))
+            first = other - 1 if other and listing.points[other - 1] is shown else other  # the slot of a branch to here
+            windows.append((2 * first, 2 * index - 1 if is_in_call else 2 * index + 2))
             break
     for other in range(min(run.end - 1, index + FARTHEST), index, -1):
         shown = listing.points[other]

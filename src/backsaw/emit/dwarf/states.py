@@ -112,11 +112,8 @@ class States:
 
     def _cells(self, tracked: Tracked, event: Event, end: int, known: dict[tuple[object, ...], Formula]) -> list[Cell]:
         size = event.term.bits if end == UNKNOWN_SIZE else end - event.offset
-        is_cut = (
-            max(event.size, event.term.bits if event.size else 0) > size
-            and self.formulas.big_endian
-            and not event.is_address
-        )  # it could be either end
+        is_wider = event.size > 0 and max(event.size, event.term.bits) > size and not event.is_address
+        is_cut = is_wider and self.formulas.big_endian  # the variable could be at either end of it
         cells: list[Cell] = []
         if event.offset < end and not is_cut and (size or event.is_address):
             for found in self.formulas.of(event, size, tracked.is_float):

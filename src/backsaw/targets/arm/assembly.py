@@ -31,14 +31,17 @@ def _is_indexed(function: Function) -> bool:
     return function.unit.summary.any_unwinds() or not is_bare_metal(function.target.options.triple)
 
 
+_HALVES = {one: (D[one.number // 2], one.number % 2 * 32) for one in S}
+
+
 class ArmAssembly(Assembly):
     type_sigil = "%"
     uses_cfi = False
-    register_halves = MappingProxyType({one: (D[one.number // 2], one.number % 2 * 32) for one in S})
 
     def __init__(self, isa: Isa) -> None:
         self.isa = isa
         self.core = isa.core
+        self.register_halves = _HALVES
         self.jump = isa.jump
         self.table_forms = isa.table_forms
         self.branch_bias = isa.pc_offset
