@@ -23,7 +23,8 @@ def functions_of(path):
 def link_relaxed(build, linker, source, flags):
     obj = build.compile(source, flags)
     (build.folder / "ld.lld").symlink_to("/usr/bin/ld.lld-22")
-    program = build.link(obj, flags=f"-static -B{build.folder} -fuse-ld={linker}", cxx=source.suffix == ".cpp")
+    options = f"-static -B{build.folder} -fuse-ld={linker} -Wl,--discard-locals"
+    program = build.link(obj, flags=options, cxx=source.suffix == ".cpp")
     before, after = functions_of(obj), functions_of(program)
     assert after["main"]["st_size"] < before["main"]["st_size"]
     return program, {name: after[name] for name in before}
