@@ -18,6 +18,7 @@ _INLINE_ASSEMBLY: Final = r'asm(?<=\sasm)\s[\sa-z]*"[^"]+"\s*,\s*"'  # with a te
 _NOT_A_CALL: Final = r'@(?=("[^"\n]*"|[-\w.$]++)(?!\())'
 _NAME: Final = r'@("[^"\n]*"|[-\w.$]+)'
 _ASSEMBLY_TEXT: Final = r'asm(?<=\sasm)\s[\sa-z]*"([^"]+)"'
+_DEBUGGING: Final = r"\s*(?:#dbg_|(?:tail )?call void @llvm\.dbg\.|![0-9]+ = (?:distinct )?!DI)"  # starts a line
 _OPTIMISED: Final = "local_unnamed_addr"  # LLVM's optimiser adds it to most globals, and front ends do not
 _LOOKS_AT_CALLER: Final = r"@llvm\.(?:return|frame)address[.\w]*\(i32 [1-9]"
 _MUST_TAIL: Final = "musttail"
@@ -43,6 +44,23 @@ class Summary:
         if found is None:
             found = self._found[pattern] = re.search(pattern, self._module.text) is not None
         return found
+
+    def _names(self, pattern: str, start: int, end: int) -> list[str]:
+        """Debug information does not count, since -g must not change code."""
+        text, finder = self._module.text, re.compile(pattern)
+        if "llvm.dbg.cu" not in self._module.named_nodes:
+            return finder.findall(text, start, end)
+        names: list[str] = []
+        debugging = re.compile(_DEBUGGING)
+        line_end, counts = -1, True
+        for found in finder.finditer(text, start, end):
+            at: int = found.start()
+            if at > line_end:
+                counts = debugging.match(text, text.rfind("\n", 0, at) + 1) is None
+                line_end = text.find("\n", at) % (len(text) + 1)
+            if counts:
+                names.append(found[1])
+        return names
 
     def has_assembly(self) -> bool:
         return any([line.strip() != "" for line in self._module.assembly]) or self._has(_INLINE_ASSEMBLY)
@@ -70,7 +88,7 @@ class Summary:
     def is_address_taken(self, function: Global) -> bool:
         """Whether it is named anywhere but as a direct callee."""
         if self._referenced is None:
-            spellings: set[str] = set(re.findall(_NOT_A_CALL, self._module.text))
+            spellings: set[str] = set(self._names(_NOT_A_CALL, 0, len(self._module.text)))
             self._referenced = {name_of("@" + spelling) for spelling in spellings}
         return function.name in self._referenced
 
@@ -84,13 +102,13 @@ class Summary:
         """With its definition."""
         if self._mentions is None:
             self._mentions = {}
-            for spelling in re.findall(_NAME, self._module.text):
+            for spelling in self._names(_NAME, 0, len(self._module.text)):
                 name = name_of("@" + spelling)
                 self._mentions[name] = self._mentions.get(name, 0) + 1
         return self._mentions.get(source.name, 0)
 
     def mentioned_by(self, function: Global) -> list[Global]:
-        spellings: list[str] = re.findall(_NAME, self._module.text[function.start : function.end])
+        spellings = self._names(_NAME, function.start, function.end)
         found = [self._module.globals.get(name_of("@" + spelling)) for spelling in dict.fromkeys(spellings)]
         return [each for each in found if each is not None]
 

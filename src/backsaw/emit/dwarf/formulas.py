@@ -235,13 +235,17 @@ class Formulas:
 
     def _push_both(self, term: Term, bits: int, is_signed: bool, after: bytes) -> bool:
         for arg in term.args:
-            if not self._push(arg, arg.bits or bits) or not self._extend(arg.bits or bits, is_signed):
+            if not self._push_extended(arg, is_signed, bits):
                 return False
             self._emit(after)
         return True
 
-    def _push_extended(self, term: Term, is_signed: bool) -> bool:
-        return self._push(term, term.bits or self.word) and self._extend(term.bits or self.word, is_signed)
+    def _push_extended(self, term: Term, is_signed: bool, usual: int = 0) -> bool:
+        """`usual` is the width of a constant that has none."""
+        value, bits = term.value, term.bits or usual or self.word
+        if value is not None and value.kind == CONSTANT and bits < self.word:
+            return self._emit(_number(signed(value.number, bits) if is_signed else value.number & ((1 << bits) - 1)))
+        return self._push(term, bits) and self._extend(bits, is_signed)
 
     def _extend(self, bits: int, is_signed: bool) -> bool:
         if bits >= self.word:
