@@ -88,6 +88,7 @@ def _select(function: Function) -> None:
         function.bindings.resolve_terms()
         if function.locations is None and function.bindings.needs_locations():
             function.locations = Locations()
+            function.locations.waits_for_copies = function.level > 0 and not function.target.options.verify
     select_instructions(function)
 
 

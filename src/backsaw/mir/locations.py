@@ -57,6 +57,7 @@ class Locations:
         self.entries: dict[Block, list[Holding]] = {}
         self.steps: dict[Instr, Step] = {}
         self.heirs: dict[Instr, Instr] = {}  # what now does the work of an instruction that was dropped
+        self.waits_for_copies = False  # nobody looks before "copies", which would trace the values again
         self.restored = 0  # the units that an epilogue may overwrite
         self.delayed: set[Op] = set()  # those that take effect only after the next instruction
 

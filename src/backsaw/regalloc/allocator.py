@@ -59,7 +59,7 @@ def allocate_registers(function: Function) -> None:
         compact(live, allocator.occupancy, allocator.costs)
     rewrite(live, allocator.occupancy, allocator.graph)
     allocator.release()
-    if locations is not None:
+    if locations is not None and not locations.waits_for_copies:
         trace_values(function, locations)
 
 
