@@ -31,6 +31,7 @@ ROWS = [
     ),
     Row(FLAG, WARNED, "-masm=intel -malign-branch -malign-branch-boundary -mbranches-within-32B-boundaries"),
     Row(FLAG, WARNED, "-fforce-dwarf-frame -gdwarf-aranges -gsplit-dwarf -gz"),
+    Row(FLAG, WARNED, "-fdebug-macro -fdebug-types-section -gembed-source -ggnu-pubnames -gpubnames"),
     Row(FLAG, WARNED, "-fsave-optimization-record -ftime-trace -save-temps --save-temps", note="its file is not kept"),
     Row(FLAG, WARNED, "-rtlib --rtlib -unwindlib --unwindlib --ld-path", note="the linker's driver chooses"),
     Row(FLAG, WARNED, "-mllvm", note="LLVM's code generator does not run"),

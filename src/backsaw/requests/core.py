@@ -162,6 +162,7 @@ _MODULE_FLAGS: Final = [
         sign-return-address-all=0 sign-return-address-with-bkey=0""",
         note="they are off",
     ),
+    Row(MODULE_FLAG, WARNED, "Dwarf_Version=2 Dwarf_Version=3", "-gdwarf-2, -gdwarf-3", "it is version 4"),
     Row(MODULE_FLAG, WARNED, "DWARF64", "-gdwarf64"),
     Row(MODULE_FLAG, WARNED, "CodeView CodeViewGHash", "-gcodeview"),
     Row(MODULE_FLAG, REFUSED, "Code_Model", "-mcmodel", "only the small and the medium model are, and on AArch64 tiny"),
