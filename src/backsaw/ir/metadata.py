@@ -6,7 +6,7 @@ import re
 import sys
 from bisect import bisect_left
 from operator import itemgetter
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.code import NO_NUMBERS
 from backsaw.ir.lexer import END, is_number, number_after_sigil, tokenize, unescape
@@ -18,6 +18,9 @@ from backsaw.ir.requests import MODULE_FLAG, spelled
 from backsaw.ir.spans import entity_end
 from backsaw.ir.types import INTEGER
 from backsaw.ir.values import GLOBAL
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64  # compiled, a plain machine word
 
 _NODE_LINE: Final = re.compile(r"\n!([0-9]{1,20}) =")
 _PADDING: Final = [END, END, END, END]
@@ -294,6 +297,48 @@ def _without_marks(token: str) -> str:
 
 
 @final
+class Location:
+    """A `!DILocation`, with its nodes by number. There are too many to read as other nodes are."""
+
+    def __init__(self) -> None:
+        self.line = 0
+        self.column = 0
+        self.scope = -1
+        self.inlined_at = -1
+
+    def read(self, text: str, start: i64, end: i64) -> None:
+        """The last two letters of a field's name tell which it is."""
+        at = start
+        while at < end:
+            at += 1
+            if ord(text[at - 1]) != ord(":") or at < start + 3:
+                continue
+            key: i64 = ord(text[at - 3]) << 8 | ord(text[at - 2])
+            while at < end and ord(text[at]) <= ord(" "):
+                at += 1
+            is_node = at < end and ord(text[at]) == ord("!")
+            if is_node:
+                at += 1
+            first = at
+            number: i64 = 0
+            while at < end and ord("0") <= ord(text[at]) <= ord("9") and number <= 0xFFFFFFFF:
+                number = number * 10 + ord(text[at]) - ord("0")
+                at += 1
+            if at > first and number <= 0xFFFFFFFF:
+                self._set(key, is_node, number)
+
+    def _set(self, key: i64, is_node: bool, number: i64) -> None:
+        if key == ord("n") << 8 | ord("e") and not is_node:
+            self.line = number
+        elif key == ord("m") << 8 | ord("n") and not is_node:
+            self.column = number
+        elif key == ord("p") << 8 | ord("e") and is_node:
+            self.scope = number
+        elif key == ord("A") << 8 | ord("t") and is_node:
+            self.inlined_at = number
+
+
+@final
 class Metadata:
     """A module's nodes with named fields. Each is read when it is first needed, and is then one object."""
 
@@ -303,6 +348,7 @@ class Metadata:
         self.described: list[int] = []  # the nodes of debug information but for locations, in the order of the text
         self._spans: dict[int, int] = {}  # the start of each node's contents, shifted, and their length
         self._nodes: dict[int, Node] = {}
+        self._locations: dict[int, Location] = {}
         for first, start, end in sorted(module.tables.node_runs, key=itemgetter(1)):
             self._index_run(first, start, end)
 
@@ -333,13 +379,22 @@ class Metadata:
             node = self._nodes[number] = Node(self, number if span else -1, tokens)
         return node
 
+    def location(self, number: int) -> Location:
+        location = self._locations.get(number)
+        if location is None:
+            location = self._locations[number] = Location()
+            span = self._spans.get(number, 0)
+            location.read(self.text, span >> _LENGTH_BITS, (span >> _LENGTH_BITS) + (span & _LONGEST))
+        return location
+
     def all_of(self, kind: str) -> list[Node]:
         """Found without reading the others."""
         text, keyword = self.text, f"!{kind}"
         found: list[Node] = []
         for number in self.described:
             mark = text.find("!", self._spans[number] >> _LENGTH_BITS)
-            if text[mark : mark + len(keyword)] == keyword and self.node(number).kind == kind:
+            is_likely = ord(text[mark + 3]) == ord(keyword[3]) and text[mark : mark + len(keyword)] == keyword
+            if is_likely and self.node(number).kind == kind:
                 found.append(self.node(number))
         return found
 

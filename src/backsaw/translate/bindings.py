@@ -111,7 +111,7 @@ class _Binder:
                 earlier.before = earlier.before + [event]
 
     def _variable(self, record: Record) -> Variable:
-        key = (record.variable, self.t.unit.metadata().node(record.location).number_of("inlinedAt"))
+        key = (record.variable, self.t.unit.metadata().location(record.location).inlined_at)
         variable = self.variables.get(key)
         if variable is None:
             variable = self.variables[key] = Variable(record.variable, record.location, None)

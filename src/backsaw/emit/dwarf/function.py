@@ -87,10 +87,10 @@ class Describer:
         if point is None or point is self.point:
             return
         self.point = point
-        location, frame = self.sources.metadata.node(point.location), self.scopes.of_instr[index].frame
-        line, file = location.count("line"), self.sources.file_of(location.node("scope"))
+        location, frame = self.sources.metadata.location(point.location), self.scopes.of_instr[index].frame
+        line, file = location.line, self.sources.scope(location.scope).file
         if line != self.line or file != self.file or frame is not self.frame:
-            self.out.locate(file, line, location.count("column") & 0xFFFF, self.frame is None)
+            self.out.locate(file, line, location.column & 0xFFFF, self.frame is None)
             self.file, self.line, self.frame = file, line, frame
 
     def end_code(self) -> None:
@@ -109,9 +109,13 @@ class Describer:
         places = Lists(self.marks, self.sources.version, True, is_rigid)
         places.symbols = self.symbols
         for tracked in sorted(self.variables, key=_place_in_source):
-            entry = Entry(codes.FORMAL_PARAMETER if tracked.node.count("arg") else codes.VARIABLE, tracked.node.number)
+            entry = Entry(
+                codes.FORMAL_PARAMETER if tracked.local.is_parameter else codes.VARIABLE, tracked.local.number
+            )
             entry.parent = tracked.scope.entry
-            if tracked.fixed:
+            if tracked.fixed and not self.symbols:
+                entry.expression(codes.LOCATION, tracked.fixed)
+            elif tracked.fixed:
                 links = linked(tracked.fixed, self.symbols, places.word)
                 entry.link(codes.LOCATION, codes.EXPRLOC, [literal(unsigned(len(tracked.fixed))), *links])
             elif tracked.ranges:
@@ -131,16 +135,18 @@ class Describer:
         entry.expression(codes.FRAME_BASE, based_on(bottom, 0) if frame.is_realigned else b"\x9c")
         begin = begin_name(function)
         entry.link(codes.LOW_PC, codes.ADDRESS, [(b"", begin, 0, function.word.bits // 8, "", "")])
-        entry.link(codes.HIGH_PC, codes.DATA4, [(b"", end_name(function), 0, 4, begin, "")])
+        size = self.marks.offsets[-1]
+        length = literal(unsigned(size)) if self.marks.first >= 0 else (b"", end_name(function), 0, 4, begin, "")
+        entry.link(codes.HIGH_PC, codes.UDATA if self.marks.first >= 0 else codes.DATA4, [length])
         return entry
 
     def _scope_entry(self, scope: Scope, ranges: Lists) -> Entry:
         call = scope.call
         entry = Entry(codes.LEXICAL_BLOCK if call is None else codes.INLINED_SUBROUTINE, scope.node.number)
         if call is not None:
-            entry.number(codes.CALL_FILE, self.sources.file_of(call.node("scope")))
-            entry.number(codes.CALL_LINE, call.count("line"))
-            entry.number(codes.CALL_COLUMN, call.count("column"))
+            entry.number(codes.CALL_FILE, self.sources.scope(call.scope).file)
+            entry.number(codes.CALL_LINE, call.line)
+            entry.number(codes.CALL_COLUMN, call.column)
         ranges.add_code(entry, scope.bounds)
         return entry
 
@@ -149,4 +155,4 @@ class Describer:
 
 
 def _place_in_source(tracked: Tracked) -> int:
-    return tracked.node.count("line")
+    return tracked.local.line

@@ -26,6 +26,7 @@ from backsaw.mir.syntax import quote_string
 from backsaw.mir.unit import Unit
 
 NODES_IN_A_TASK: Final = 2000
+_PLAIN_MARSHAL: Final = 2  # the last version that does not look for shared objects, which takes longer
 _DEBUG_INFO: Final = Section(".debug_info", "")
 _DEBUG_ABBREV: Final = Section(".debug_abbrev", "")
 
@@ -68,7 +69,7 @@ class DebugInfo:
 
     def take(self) -> bytes:
         """What `end_file` needs of the task that has just run."""
-        taken = marshal.dumps((self.declared, self.functions, self.inlined, self.bounds))
+        taken = marshal.dumps((self.declared, self.functions, self.inlined, self.bounds), _PLAIN_MARSHAL)
         self.declared, self.functions, self.inlined, self.bounds = [], [], [], []
         return taken
 

@@ -58,7 +58,7 @@ class Listing:
             line = self._fill(run, line, bindings.entry if run.start == 0 else None)
 
     def _has_line(self, point: Point | None) -> bool:
-        return point is not None and point.location >= 0 and self.metadata.node(point.location).count("line") > 0
+        return point is not None and point.location >= 0 and self.metadata.location(point.location).line > 0
 
     def _earlier_line(self, point: Point | None) -> Point | None:
         """For a block whose code has no line: the last one that its block of the IR has."""

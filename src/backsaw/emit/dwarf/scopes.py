@@ -6,7 +6,7 @@ from typing import final
 
 from backsaw.emit.dwarf.listing import Listing
 from backsaw.emit.dwarf.sources import LONGEST_CHAIN, Sources
-from backsaw.ir.metadata import Node
+from backsaw.ir.metadata import Location, Node
 from backsaw.mir.bindings import Site, Variable
 
 Key = tuple[int, int, Site | None]  # the scope's node, where the front end inlined it, and where Backsaw did
@@ -14,7 +14,7 @@ Key = tuple[int, int, Site | None]  # the scope's node, where the front end inli
 
 @final
 class Scope:
-    def __init__(self, node: Node, parent: Scope | None, call: Node | None) -> None:
+    def __init__(self, node: Node, parent: Scope | None, call: Location | None) -> None:
         self.node = node
         self.parent = parent
         self.call = call  # the location of an inlined frame's
@@ -42,28 +42,27 @@ class Scopes:
         for index, point in enumerate(listing.lines):
             if point is not None and (point.location != location or point.site is not site):
                 location, site = point.location, point.site
-                scope = self._scope(self._key(sources.metadata.node(location), site))
+                scope = self._scope(self._key(sources.metadata.location(location), site))
                 _move(current, scope, 2 * index)
                 current = scope
             self.of_instr.append(current)
         _move(current, self.root, 2 * len(listing.lines))
         self.root.bounds.append(2 * len(listing.lines))
 
-    def _key(self, location: Node, site: Site | None) -> Key:
-        return self.sources.scope_of(location).number, location.number_of("inlinedAt"), site
+    def _key(self, location: Location, site: Site | None) -> Key:
+        return self.sources.scope(location.scope).node.number, location.inlined_at, site
 
     def of_variable(self, variable: Variable) -> Scope | None:
         """None if the scope has no code."""
-        metadata = self.sources.metadata
-        scope = self.sources.scope_of(metadata.node(variable.node))
-        inlined_at = metadata.node(variable.location).number_of("inlinedAt")
-        if scope is self.root.node and inlined_at < 0 and variable.site is None:
+        scope = self.sources.local(variable.node).scope
+        inlined_at = self.sources.metadata.location(variable.location).inlined_at
+        if scope == self.root.node.number and inlined_at < 0 and variable.site is None:
             return self.root
-        return self.known.get((scope.number, inlined_at, variable.site))
+        return self.known.get((scope, inlined_at, variable.site))
 
     def _scope(self, key: Key) -> Scope:
         metadata = self.sources.metadata
-        missing: list[tuple[Key, Node | None]] = []
+        missing: list[tuple[Key, Location | None]] = []
         scope = self.known.get(key)
         while scope is None:
             number, inlined_at, site = key
@@ -74,11 +73,11 @@ class Scopes:
                 missing.append((key, None))
                 key = (self.sources.scope_of(node).number, inlined_at, site)
             elif inlined_at >= 0:
-                missing.append((key, metadata.node(inlined_at)))
-                key = self._key(metadata.node(inlined_at), site)
+                missing.append((key, metadata.location(inlined_at)))
+                key = self._key(metadata.location(inlined_at), site)
             elif site is not None:
-                missing.append((key, metadata.node(site.call.location)))
-                key = self._key(metadata.node(site.call.location), site.call.site)
+                missing.append((key, metadata.location(site.call.location)))
+                key = self._key(metadata.location(site.call.location), site.call.site)
             else:
                 self.known[key] = self.root
             scope = self.known.get(key)

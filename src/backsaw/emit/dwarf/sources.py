@@ -24,6 +24,30 @@ def _text(node: Node, name: str) -> str:
 
 
 @final
+class Declared:
+    """A scope, past the blocks that only change the file, with the file that they change to."""
+
+    def __init__(self, node: Node, file: int) -> None:
+        self.node = node
+        self.file = file
+
+
+@final
+class Local:
+    """What each instance of a variable or a label needs of its node."""
+
+    def __init__(self, node: Node, scope: int) -> None:
+        self.number = node.number
+        self.scope = scope
+        self.is_variable = node.kind == "DILocalVariable"
+        self.is_parameter = node.count("arg") > 0
+        self.line = node.count("line")
+        type = underlying_type(node)
+        self.size = type.size("size")  # in bits; 0 if it is not known
+        self.is_float = type.token("encoding") == "DW_ATE_float"
+
+
+@final
 class Sources:
     """Several units are described as one, which takes its name and language from the first."""
 
@@ -47,20 +71,36 @@ class Sources:
             path = name if directory == self.directory else posixpath.join(directory, name)
             self.file_numbers[file.number] = known.setdefault(path, len(known) + self.first_file)
         self.paths = list(known)
+        self._scopes: dict[int, Declared] = {}
+        self._locals: dict[int, Local] = {}
         self._declaring: set[int] = set()
         self._surveyed: set[int] = set()
 
     def file_of(self, node: Node) -> int:
         return self.file_numbers.get(node.number_of("file"), self.first_file)
 
-    def scope_of(self, node: Node) -> Node:
-        """Past the blocks that only change the file."""
-        scope = node.node("scope")
-        for _ in range(LONGEST_CHAIN):
-            if scope.kind != "DILexicalBlockFile":
-                break
-            scope = scope.node("scope")
+    def scope(self, number: int) -> Declared:
+        """Of any node that a location or a variable names as its scope."""
+        scope = self._scopes.get(number)
+        if scope is None:
+            node = self.metadata.node(number)
+            file = self.file_of(node)
+            for _ in range(LONGEST_CHAIN):
+                if node.kind != "DILexicalBlockFile":
+                    break
+                node = node.node("scope")
+            scope = self._scopes[number] = Declared(node, file)
         return scope
+
+    def scope_of(self, node: Node) -> Node:
+        return self.scope(node.number_of("scope")).node
+
+    def local(self, number: int) -> Local:
+        local = self._locals.get(number)
+        if local is None:
+            node = self.metadata.node(number)
+            local = self._locals[number] = Local(node, self.scope_of(node).number)
+        return local
 
     def declares(self, subprogram: Node, block: Node) -> bool:
         """Whether the function lists a variable of the block. Even one without a value hides others of its name."""

@@ -11,8 +11,7 @@ from typing import Final, final
 
 from backsaw.emit.dwarf.formulas import Formula, Formulas
 from backsaw.emit.dwarf.scopes import Scope, Scopes
-from backsaw.emit.dwarf.sources import Sources, underlying_type
-from backsaw.ir.metadata import Node
+from backsaw.emit.dwarf.sources import Local, Sources
 from backsaw.mir.bindings import Bindings, Event, Point, Stretch, Variable
 from backsaw.mir.code import Slot
 from backsaw.mir.physical import without
@@ -34,12 +33,10 @@ class Cell:
 class Tracked:
     """A variable whose scope has code."""
 
-    def __init__(self, node: Node, scope: Scope) -> None:
-        self.node = node
+    def __init__(self, local: Local, scope: Scope) -> None:
+        self.local = local
         self.scope = scope
-        type = underlying_type(node)
-        self.size = type.size("size") or UNKNOWN_SIZE
-        self.is_float = type.token("encoding") == "DW_ATE_float"
+        self.size = local.size or UNKNOWN_SIZE
         self.events: list[Event] = []
         self.cells: list[Cell] = []  # by their bits, which are consecutive from `first`
         self.first = 0
@@ -74,10 +71,10 @@ class States:
         for event in bindings.events:
             variable = event.variable
             if variable not in known:
-                node, scope = sources.metadata.node(variable.node), scopes.of_variable(variable)
+                local, scope = sources.local(variable.node), scopes.of_variable(variable)
                 known[variable] = None
-                if scope is not None and node.kind == "DILocalVariable":
-                    self.variables.append(Tracked(node, scope))
+                if scope is not None and local.is_variable:
+                    self.variables.append(Tracked(local, scope))
                     known[variable] = self.variables[-1]
             tracked = known[variable]
             if tracked is not None:
@@ -102,8 +99,13 @@ class States:
         if first is not None and is_whole and first.formula.is_address and not first.formula.holes:
             tracked.fixed = first.formula.parts[0]
         elif known:
-            self._give_bits(tracked, spans, cells)
-            if tracked.node.count("arg") and all([self._is_like(event, tracked.events[0]) for event in tracked.events]):
+            if _is_undivided(tracked, spans, cells):
+                self._give_whole_bits(tracked, cells)
+            else:
+                self._give_bits(tracked, spans, cells)
+            if tracked.local.is_parameter and all(
+                [self._is_like(event, tracked.events[0]) for event in tracked.events]
+            ):
                 self._unchanging.append(tracked.events[0])
 
     def _is_like(self, event: Event, first: Event) -> bool:
@@ -116,8 +118,8 @@ class States:
         is_cut = is_wider and self.formulas.big_endian  # the variable could be at either end of it
         cells: list[Cell] = []
         if event.offset < end and not is_cut and (size or event.is_address):
-            for found in self.formulas.of(event, size, tracked.is_float):
-                formula = known.setdefault(found.key(), found)
+            for found in self.formulas.of(event, size, tracked.local.is_float):
+                formula = known.setdefault(found.key() if len(tracked.events) > 1 else (len(known),), found)
                 if formula.slot is not None and formula.slot not in tracked.slots:
                     tracked.slots.append(formula.slot)
                 if formula.is_address:
@@ -125,6 +127,21 @@ class States:
                 else:
                     cells.append(Cell(formula.offset, formula.offset + formula.size, formula))
         return cells
+
+    def _give_whole_bits(self, tracked: Tracked, cells: list[list[Cell]]) -> None:
+        """The usual case, in short."""
+        tracked.first = len(self.owners)
+        bits: dict[Formula, int] = {}
+        for some in cells:
+            if some and some[0].formula not in bits:
+                bits[some[0].formula] = 1 << len(tracked.cells)
+                tracked.cells.append(some[0])
+                self.owners.append(tracked)
+        for at, event in enumerate(tracked.events):
+            own = bits[cells[at][0].formula] if cells[at] else 0
+            self._changes[event] = _Change(tracked.first, (1 << len(bits)) - 1, own)
+            if event.is_fragile:
+                self._fragile |= own << tracked.first
 
     def _give_bits(self, tracked: Tracked, spans: list[tuple[int, int]], cells: list[list[Cell]]) -> None:
         cuts = {bound for span in spans for bound in span}
@@ -182,6 +199,14 @@ class States:
             if point.after:
                 state = self._apply(state, point.after)
         stretch.leaving = state
+
+
+def _is_undivided(tracked: Tracked, spans: list[tuple[int, int]], cells: list[list[Cell]]) -> bool:
+    for at, some in enumerate(cells):
+        start, end = (some[0].start, some[0].end) if some else spans[at]
+        if start or end != tracked.size:
+            return False
+    return True
 
 
 def state_at(point: Point | None) -> int:
