@@ -2,7 +2,6 @@
 
 import random
 import re
-from pathlib import Path
 
 import pytest
 
@@ -14,6 +13,7 @@ from backsaw.mir.template import write_instruction
 from backsaw.targets.aarch64.neon import instructions as N
 from backsaw.targets.aarch64.neon.unit import unit
 from backsaw.targets.aarch64.registers import Q, X
+from tests.harness.headers import differing, header
 from tests.harness.peer import on
 
 TRIPLE = "aarch64-linux-gnu"
@@ -57,64 +57,20 @@ def test_encodings_are_the_assemblers(build):
 
 # arm_neon.h
 
-DRIVER = """
-#include "check.h"
-typedef void Case(const void *, void *);
-extern Case *const ours[], *const theirs[];
-extern const char *const names[];
-static _Alignas(16) unsigned char in[4][3][256], out[2][256];
-int main(void) {
-  uint32_t state = 1;
-  for (int round = 0; round < 12; round++) {
-    for (int at = 0; at < 4 * 256; at++) {
-      state = state * 1664525 + 1013904223;
-      int small = (state >> 20) % 40 - 12;
-      unsigned char(*row)[256] = in[at / 256];
-      row[0][at % 256] = round % 3 ? state >> 24 : small;
-      ((float *)row[1])[at % 64] = ((double *)row[2])[at % 32] = small / 4.0 + 0.125 * (round % 2);
-    }
-    for (int i = 0; names[i]; i++) {
-      memset(out, 0, sizeof out);
-      ours[i](in, out[0]), theirs[i](in, out[1]);
-      if (memcmp(out[0], out[1], 256)) print(1, names[i]), print(1, "\\n");
-    }
-  }
-}
-"""
-
-
-def header(build, compiler):
-    folder = build.step("find the header", [*compiler, "-print-file-name=include"]).strip()
-    return Path(folder, "arm_neon.h").read_text()
-
 
 def prototypes(build):
     """Those of ARMv8.0 that both compilers have. GCC's header gives the types."""
-    basic = re.sub(
-        r'(?s)#pragma GCC target \("\+nothing\+(rdma|crypto)"\).*?pop_options', "", header(build, build.gcc())
-    )
-    known = set(re.findall(r"\bv\w+(?=\()", header(build, ["clang-22"])))
-    found = re.findall(
-        r"inline (\w+)\s+__attribute__ *\(\(.*\)\)\s+(v\w+) *\(([^)]*)\)", basic.partition("armv8.2-a")[0]
-    )
+    theirs = header(build, build.gcc(), "arm_neon.h").partition("armv8.2-a")[0]
+    basic = re.sub(r'(?s)#pragma GCC target \("\+nothing\+(rdma|crypto)"\).*?pop_options', "", theirs)
+    known = set(re.findall(r"\bv\w+(?=\()", header(build, ["clang-22"], "arm_neon.h")))
+    found = re.findall(r"inline (\w+)\s+__attribute__ *\(\(.*\)\)\s+(v\w+) *\(([^)]*)\)", basic)
     return [one for one in found if one[1] in known and not re.search(r"float16|poly128|vreinterpret", " ".join(one))]
 
 
-def calling(result, name, parameters):
-    args = []
-    for number, parameter in enumerate(parameters.split(",")):
-        type = re.sub(r"\w+\s*$", "", parameter).strip()
-        kind = 1 if "float32" in type else 2 if "float64" in type else 0
-        source = f"(in + {768 * number + 256 * kind})"
-        if type in ("const int", "__const int", "int const", "int"):
-            args.append("3" if "_n_" in name else "0" if "64x1" in result + parameters else "1")
-        elif "*" in type:
-            args.append(f"({type}){source if 'const' in type else 'out'}")
-        else:
-            args.append(f"*({type} *){source}")
-    call = f"{name}({', '.join(args)})"
-    kept = "" if result == "void" else f"*({result} *)out = "
-    return f"static void t_{name}(const void *in, void *out) {{ {kept}{call}; }}"
+def immediate_for(result, name, parameters, type, position):
+    if type in ("const int", "__const int", "int const", "int"):
+        return "3" if "_n_" in name else "0" if "64x1" in result + parameters else "1"
+    return None
 
 
 def shares(machine, sweep):
@@ -124,15 +80,7 @@ def shares(machine, sweep):
 @pytest.mark.cases(choose=shares)
 def test_intrinsics_give_what_they_give_with_gcc(build, case):
     chosen = prototypes(build)[case::16]
-    assert len(chosen) > 150
-    names = [name for _, name, _ in chosen]
-    text = "#include <arm_neon.h>\n" + "\n".join(calling(*one) for one in chosen)
-    text += f"\nvoid (*const TABLE[])(const void *, void *) = {{{', '.join('t_' + name for name in names)}}};\n"
-    listed = 'const char *const names[] = {"' + '", "'.join(names) + '", 0};'
-    ours = build.compile(build.write("ours.c", text), "-DTABLE=ours -ffreestanding -O1")
-    theirs = build.compile_with_gcc(build.write("theirs.c", text + listed), "-O1 -DTABLE=theirs")
-    program = build.link(ours, theirs, build.compile_with_gcc(build.write("driver.c", DRIVER)))
-    assert sorted(set(build.run(program).split())) == []
+    assert len(chosen) > 150 and differing(build, "arm_neon.h", chosen, immediate_for) == []
 
 
 def compiled(body, result="void", parameters="ptr %p", attributes="", **options):

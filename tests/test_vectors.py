@@ -10,7 +10,8 @@ from tests.generators.values import Type
 from tests.generators.vectors import IDIOMS, WIDTHS
 from tests.harness.table import Table
 
-UNITS = ("aarch64",)
+UNITS = ("aarch64", "x86_64")
+USUAL = ["aarch64", "aarch64", "x86_64", "x86_64-v3"]  # a seed for each, without --sweep
 
 
 def random_vector(rng):
@@ -19,15 +20,21 @@ def random_vector(rng):
     return Type(bits, rng.choice([whole_registers] * 4 + [rng.randint(1, 9), rng.randint(1, 20), rng.randint(1, 70)]))
 
 
+def random_table(seed, machine):
+    rng, table = random.Random(seed), Table()
+    for number, (name, operation) in enumerate((OPERATIONS | IDIOMS).items()):
+        function, type = Function(rng, machine, f"helper{number}"), random_vector(rng)
+        function.observe(operation(function, type))
+        function.add_to(table, f"{name} from {type}")
+    return table
+
+
 def seeds(machine, sweep):
-    return range((60 if sweep else 2 if machine.main else 0) * machine.triple.startswith(UNITS))
+    if sweep:
+        return range(60 * machine.triple.startswith(UNITS))
+    return [at for at, name in enumerate(USUAL) if name == machine.name]
 
 
 @pytest.mark.cases(choose=seeds)
 def test_random_vectors(build, case):
-    rng, table = random.Random(case), Table()
-    for number, (name, operation) in enumerate((OPERATIONS | IDIOMS).items()):
-        function, type = Function(rng, build.machine, f"helper{number}"), random_vector(rng)
-        function.observe(operation(function, type))
-        function.add_to(table, f"{name} from {type}")
-    table.check(build)
+    random_table(case, build.machine).check(build)

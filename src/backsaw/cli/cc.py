@@ -39,8 +39,9 @@ from backsaw.targets.platforms import Platform, host_platform, is_bare_metal, pl
 if TYPE_CHECKING:
     from backsaw.ir.module import Module
 
-# Backsaw splits vectors into scalars, so making them is no gain.
-_DEFAULTS = ["-fno-vectorize", "-fno-slp-vectorize"]
+# Without a vector unit, Backsaw splits vectors into scalars, so making them is no gain.
+_SCALAR = ["-fno-vectorize", "-fno-slp-vectorize"]
+_WITH_VECTORS = ("aarch64", "arm64", "x86_64", "amd64")
 _SURELY_KNOWN = re.compile(r"-(O[0-3sz]?|g[0-3]?|[IDUW].*|pthread|f(PIC|PIE|pic|pie)|std=.*|v|w)|[^-].*")
 
 
@@ -132,7 +133,8 @@ class Build:
 
     def _front_end(self, sources: list[Source]) -> list[str]:
         toolchain, cxx = self.toolchain, self._is_cxx(sources)
-        defaults = _DEFAULTS + ["-fPIE"] * toolchain.is_pic_by_default
+        defaults = _SCALAR * (not toolchain.platform.triple.startswith(_WITH_VECTORS))
+        defaults += ["-fPIE"] * toolchain.is_pic_by_default
         defaults += toolchain.library_flags_for(cxx) if sources else []
         defaults = [*defaults, "-Wno-unused-command-line-argument"] if toolchain.uses_zig_cc else quietly(defaults)
         if "-pg" in self.command.front_end and "gnueabi" in toolchain.platform.triple:
@@ -195,7 +197,7 @@ class Build:
             return []
         source, ir, obj = Path(__file__).with_name("atomic.c"), self.folder / "atomic.ll", self.folder / "atomic.o"
         front_end = self.toolchain.for_runtime().front_end(False)
-        run_tool([*front_end, *_DEFAULTS, "-w", "-O2", "-fPIC", "-S", "-emit-llvm", str(source), "-o", str(ir)])
+        run_tool([*front_end, *_SCALAR, "-w", "-O2", "-fPIC", "-S", "-emit-llvm", str(source), "-o", str(ir)])
         self.generate(_read(ir, str(ir)), Options(filetype="obj"), str(obj))
         return [str(obj)]
 

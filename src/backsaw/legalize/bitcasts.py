@@ -68,7 +68,7 @@ def _bitcast(b: Legalizer, instr: Instr) -> Value:
         return b.bitcast(pack(b, _in_memory_order(b, b.lanes(value))), type)
     if has_lanes(type):
         result = b.from_lanes(_in_memory_order(b, unpack(b, b.as_integer(value), lane_type(type))), type)
-        if type.kind == VECTOR and b.is_legal(source):
+        if type.kind == VECTOR:
             b.wholes[result] = value
         return result
     if source.kind != INTEGER and type.kind != INTEGER:

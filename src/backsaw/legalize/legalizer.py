@@ -56,7 +56,7 @@ class Legalizer(Builder):
         self.result_address: Value | None = None  # the function's sret or hidden pointer
         self.argument_area: Value | None = None  # where a variadic function has stored registers, if apart
         self.argument_addresses: dict[tuple[int, int], Value] = {}  # of what came indirectly, by parameter and leaf
-        self.wholes: dict[Value, Value] = {}  # of a vector: a legal value with its bytes, if it came in one
+        self.wholes: dict[Value, Value] = {}  # of a vector: the scalar with its bytes, if it was made from one
         self._split_phis: list[Instr] = []
         self._depth = 0  # of actions within actions
         self._deep_steps: list[str] = []  # those that only rules in a loop reach

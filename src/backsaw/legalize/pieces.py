@@ -73,6 +73,11 @@ def _by_lane(type: Type, pieces: list[Piece]) -> list[list[Piece]] | None:
     return groups if all([bool(group) and min([p.shift for p in group]) % width == 0 for group in groups]) else None
 
 
+def _is_in_order(b: Legalizer, type: Type) -> bool:
+    """Whether its first lane is the lowest of the integer that it is in memory."""
+    return type.count > 0 and not b.target.big_endian
+
+
 def _is_image(b: Legalizer, pieces: list[Piece], type: Type) -> bool:
     """Whether one piece holds a vector just as memory would."""
     if type.count < 2 or len(pieces) != 1 or pieces[0].shift or pieces[0].type.bits != type.bits:
@@ -91,7 +96,7 @@ def cut(b: Legalizer, value: Value, pieces: list[Piece], carried: dict[Piece, Va
     if not has_lanes(value.type) or pieces[0].extension == "memory":
         whole = b.as_integer(value)
     elif (groups := _by_lane(value.type, pieces)) is None:
-        whole = pack(b, b.lanes(value))
+        whole = b.as_integer(value) if _is_in_order(b, value.type) else pack(b, b.lanes(value))
     else:
         for index, lane in enumerate(b.lanes(value)):
             cut(b, lane, groups[index], carried, index * lane.type.bits)
@@ -126,7 +131,8 @@ def join(b: Legalizer, type: Type, pieces: list[Piece], carried: dict[Piece, Val
     lane = lane_type(type)
     groups = _by_lane(type, pieces)
     if groups is None:
-        return b.from_lanes(unpack(b, _join_bits(b, integer(type.bits), pieces, carried, 0), lane), type)
+        whole = _join_bits(b, integer(type.bits), pieces, carried, 0)
+        return b.bitcast(whole, type) if _is_in_order(b, type) else b.from_lanes(unpack(b, whole, lane), type)
     return b.from_lanes([join(b, lane, group, carried, index * lane.bits) for index, group in enumerate(groups)], type)
 
 

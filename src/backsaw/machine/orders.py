@@ -30,6 +30,7 @@ class Order:
         self.shift = (units & -units).bit_length() - 1
         self.choices = [Choice(register, register.mask >> self.shift) for register in registers]
         self.choice_of: dict[Register, Choice] = {choice.register: choice for choice in self.choices}
+        self.by_units: dict[int, Choice] = {choice.register.mask: choice for choice in self.choices}
         self.all = 0
         self.encodings = 0
         for choice in self.choices:

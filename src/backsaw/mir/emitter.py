@@ -16,6 +16,7 @@ from backsaw.mir.code import (
     Detail,
     Instr,
     Label,
+    Register,
     Symbol,
     Value,
     immediate,
@@ -75,7 +76,7 @@ class Emitter:
         self.follow(instr)
         if op.expand is not None:
             op.expand(self, instr)
-        elif instr.args[0].kind == PHYSICAL and instr.args[0] is not instr.result:
+        elif instr.args[0].kind == PHYSICAL and not _is_same_register(instr.args[0], instr.result):
             target = self.function.target
             if instr.args[0] is target.zero_register and target.zeroing is not None:
                 self.emit(target.zeroing, instr.result, 0)
@@ -102,3 +103,10 @@ class Emitter:
         self.blocks.append(block)
         self.block = block
         return block
+
+
+def _is_same_register(first: Value, second: Value) -> bool:
+    """It may have a name in each of two banks."""
+    return first is second or (
+        isinstance(first, Register) and isinstance(second, Register) and first.mask == second.mask != 0
+    )

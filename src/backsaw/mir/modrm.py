@@ -5,7 +5,7 @@ A `Form` is read from a line like the manual's, and finds each operand by the na
     66 W 0F 6E          prefixes, W for REX.W, and the opcode
     V 66 0F 38 F7       the same behind a VEX prefix, with L for 256 bits
     81 /5               with a number for ModRM.reg
-    id                  the bytes of the field `imm`: ib, iw, id or iq
+    id                  the bytes of the field `imm`: ib, iw, id or iq; a register goes in the upper half of ib
     byte=83             another opcode, if the immediate fits a signed byte
     one=D1              if it is 1, and so left out
     first=2D            if `rm` is register 0, which needs no ModRM
@@ -216,7 +216,7 @@ def _add_address(code: list[int], form: Form, instr: Instr, middle: int) -> None
 
 
 def _add_number(code: list[int], value: Value, size: int) -> None:
-    number = value.number if value.kind == CONSTANT else 0
+    number = value.number if value.kind == CONSTANT else value.number << 4 if value.kind == PHYSICAL else 0
     for _ in range(size):
         code.append(number & 0xFF)
         number >>= 8

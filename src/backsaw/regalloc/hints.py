@@ -69,6 +69,8 @@ class Ballot:
         if not isinstance(register, Register):
             return
         choice, leader = self.order.choice_of.get(register), self.leader
+        if choice is None and register.type is not self.live.function.word:  # it may be ours under another name
+            choice = self.order.by_units.get(register.mask)
         if choice is None or not choice.fits(self.allowed, self.busy):
             return
         if leader is None or leader is choice:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from backsaw.machine.target import Target
@@ -12,13 +12,30 @@ if TYPE_CHECKING:
     from backsaw.vectors.unit import Unit
 
 
-def add_unit(target: Target, unit: Callable[[], Unit]) -> None:
-    """Adds the pass "vectors". `unit` is called for each function that has a vector, so it should keep its answer."""
+class _Used:
+    unit: Unit | None = None
+
+
+def add_unit(target: Target, module: str) -> None:
+    """Adds the pass "vectors". That module's `unit_for(function)` gives the `Unit`, and should make each only once."""
 
     def run(function: Function) -> None:
-        if function.has_vectors() and "noimplicitfloat" not in function.source.attributes:
-            from backsaw.vectors.driver import use_unit
+        if function.has_vectors():
+            from backsaw.vectors.driver import may_use_unit, use_unit
 
-            use_unit(function, unit())
+            if may_use_unit(function):
+                unit = function.record(_Used).unit = import_module(module).unit_for(function)
+                use_unit(function, unit)
 
     target.add_pass("protect", run, "vectors", keeps_uses=True)
+
+
+def add_unit_pass(target: Target, after: str, name: str) -> None:
+    """Adds a pass that only the functions that used the unit go through: its `passes[name]`, if it has that."""
+
+    def run(function: Function) -> None:
+        unit = function.record(_Used).unit
+        if unit is not None and name in unit.passes:
+            unit.passes[name](function)
+
+    target.add_pass(after, run, name, keeps_uses=True)

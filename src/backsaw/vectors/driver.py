@@ -16,12 +16,15 @@ from __future__ import annotations
 from backsaw.mir import generic as G
 from backsaw.mir.calls import Call
 from backsaw.mir.code import Block, Instr, Value
+from backsaw.mir.dependence import changes_memory
 from backsaw.mir.function import Function
 from backsaw.mir.uses import count_uses, resolve_args
 from backsaw.vectors import lanewise, movement
+from backsaw.vectors import operations as V
 from backsaw.vectors.forms import Forms
 from backsaw.vectors.held import Held, Place
 from backsaw.vectors.lowerings import LOWERINGS
+from backsaw.vectors.ordering import relieve_pressure
 from backsaw.vectors.registers import Lacking, Registers
 from backsaw.vectors.selection import select_vectors
 from backsaw.vectors.unit import Unit
@@ -30,11 +33,20 @@ _REWRITES = lanewise.REWRITES | movement.REWRITES
 _CROSSINGS = (G.ARGUMENTS, G.CALL, G.RETURN)  # their vectors follow the ABI
 
 
+def may_use_unit(function: Function) -> bool:
+    """One that allows no implicit use of it may still call its intrinsics."""
+    if "noimplicitfloat" not in function.source.attributes:
+        return True
+    return any(instr.op is V.EACH for block in function.blocks for instr in block.instrs)
+
+
 def use_unit(function: Function, unit: Unit) -> None:
     count_uses(function)
     r = Registers(function, unit, LOWERINGS)
     _Driver(r).run()
     select_vectors(r)
+    if function.level:
+        relieve_pressure(r)
     function.has_use_counts = False
 
 
@@ -45,6 +57,7 @@ class _Driver:
         self.phis: dict[Block, list[Instr]] = {block: [] for block in self.input}
         self.places = {block: [Place(block, instrs[0].origin)] for block, instrs in self.input.items()}
         self.f = Forms(r, self.places[r.function.blocks[0]][0])
+        self.stretch = 0
         self.unfed: list[tuple[Instr, list[Value]]] = []
 
     def run(self) -> None:
@@ -53,6 +66,7 @@ class _Driver:
             self.places[block].append(Place(block, None))
             for instr in instrs:
                 self._take(block, instr)
+                self.stretch += changes_memory(instr, self.r.function.target) or instr is instrs[-1]
         for phi, parts in self.unfed:
             self._feed(phi, parts)
         for block, places in self.places.items():
@@ -68,8 +82,10 @@ class _Driver:
             self._phi(block, instr)
         elif not any(value.type.count for value in instr.defs + instr.args):
             places[-1].instrs.append(instr)
+            if instr.op is G.LOAD and instr.memory.is_plain:
+                self.f.stretches[instr] = self.stretch
         else:
-            places.append(Place(block, instr.origin))
+            places.append(Place(block, instr.origin, self.stretch))
             self._open(places[-1])
             resolve_args(instr)
             try:

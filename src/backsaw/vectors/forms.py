@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 
-from backsaw.ir.types import FLOAT, I1, INTEGER, Type, integer
+from backsaw.ir.types import FLOAT, I1, INTEGER, Type, integer, vector
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, UNDEFINED, Value
+from backsaw.mir.code import CONSTANT, UNDEFINED, Instr, Value, immediate
+from backsaw.mir.ops import Op
 from backsaw.vectors import memory
 from backsaw.vectors import operations as V
-from backsaw.vectors.held import Held, Lane, Place, Range, are_constants, fits, full_range, union
-from backsaw.vectors.permutes import Pick, permute
+from backsaw.vectors.held import Held, Lane, Place, Range, are_constants, fits, fits_signed, full_range, union
+from backsaw.vectors.permutes import permute
 from backsaw.vectors.registers import Lacking, Registers
+from backsaw.vectors.unit import Pick
+
+MOST_LANES = 256  # each insertion or shuffle takes a step for every lane
+WIDEST_ARGUMENT = 128  # bits that an ABI passes in one piece
 
 
 class Forms:
@@ -19,6 +25,7 @@ class Forms:
         self.r, self.b, self.unit = r, r.b, r.unit
         self.place = place  # of the instruction at hand
         self.held: dict[Value, Held] = {}
+        self.stretches: dict[Instr, int] = {}  # of each plain load of a scalar; see `Place`
         self.extracted: dict[Value, tuple[Held, int]] = {}  # scalars that are lanes of a vector in registers
 
     # Types
@@ -26,11 +33,11 @@ class Forms:
     def holds(self, type: Type) -> bool:
         element = type.element
         fits_lane = element.bits <= self.unit.widths[-1] if element.kind == INTEGER else element in self.unit.lanes
-        return type.count > 0 and fits_lane
+        return 0 < type.count <= MOST_LANES and fits_lane
 
     def is_plain(self, type: Type) -> bool:
         """Whether its lanes lie in registers as they do in memory."""
-        return type.count > 0 and type.element in self.unit.lanes
+        return 0 < type.count <= MOST_LANES and type.element in self.unit.lanes
 
     def native(self, type: Type) -> int:
         """The width of the lanes that can hold any value of the type. A mask's is a guess at its user's."""
@@ -110,23 +117,40 @@ class Forms:
             extension = G.SEXT if held.low < 0 else G.ZEXT
             return r.widen(extension, self.at(held, width // 2), integer(width), held.count)
         if width < held.width:
-            return r.narrow(self.at(held, 2 * width), integer(width))
+            fitting = [V.NARROW_SIGNED] * fits_signed(held.range, width)
+            fitting += [V.NARROW_UNSIGNED] * (held.low >= 0 and fits(held.range, width))
+            return r.narrow(self.at(held, 2 * width), integer(width), fitting)
         if held.load is not None:
             return memory.load(r, held.type, held.load.args[0], held.load.memory)
         assert held.scalars is not None
-        if held.whole is not None and self.travels_whole(held.type):
-            return [r.view(self.b.bitcast(held.whole, self.unit.carriers[held.type.bits]), r.type(held.element))]
+        if held.whole is not None and (carriers := self._carriers(held.type)):
+            parts = self.b.bitcast(held.whole, carriers)
+            return [
+                r.view(self._scalar_lane(parts, at) if carriers.count else parts, r.type(held.element))
+                for at in range(carriers.count or 1)
+            ]
         return self.assemble(held, [self._scalar_lane(held.scalars, at) for at in range(held.count)], width)
 
-    def assemble(self, held: Held, lanes: list[Lane], width: int) -> list[Value]:
+    def assemble(self, held: Held, lanes: list[Lane], width: int, extension: Op = G.SEXT) -> list[Value]:
+        """`extension` is for scalars that are narrower than the lanes."""
         type = self.r.type(held.lane_type(width))
+        place = self.place if self.b.block.instrs is self.place.instrs else held.place  # where the builder is
+
+        def for_lane(scalar: Value) -> Value:
+            scalar = self._loaded_here(scalar, place)
+            return self.b.resize(
+                extension if scalar.type.bits < width else G.ANYEXT, scalar, self.r.scalar_for(type.element)
+            )
+
         groups = [tuple(lanes[start : start + type.count]) for start in range(0, len(lanes), type.count)]
-        built = {group: self._assemble(type, group) for group in dict.fromkeys(groups)}
+        built = {group: self._assemble(type, group, for_lane) for group in dict.fromkeys(groups)}
         return [built[group] for group in groups]
 
-    def _assemble(self, type: Type, lanes: tuple[Lane, ...]) -> Value:
+    def _assemble(self, type: Type, lanes: tuple[Lane, ...], for_lane: Callable[[Value], Value]) -> Value:
         r, width = self.r, type.element.bits
-        numbers = [lane.number if isinstance(lane, Value) and lane.kind == CONSTANT else None for lane in lanes]
+        numbers = [
+            for_lane(lane).number if isinstance(lane, Value) and lane.kind == CONSTANT else None for lane in lanes
+        ]
         constants = r.constants(type, numbers) if any(number is not None for number in numbers) else None
         scalars = {at: lane for at, lane in enumerate(lanes) if isinstance(lane, Value) and lane.kind != CONSTANT}
         picks: list[Pick] = [None] * len(lanes)
@@ -135,24 +159,34 @@ class Forms:
                 picks[at] = self.at(lane[0], width)[lane[1] // type.count], lane[1] % type.count
             elif constants is not None and numbers[at] is not None:
                 picks[at] = constants, at
-        if type.element in self.unit.carriers.values() and type.element.kind == FLOAT:  # they are in registers already
-            views = {scalar: r.view(scalar, type) for scalar in dict.fromkeys(scalars.values())}
+        counts = Counter(scalars.values())
+        if self.unit.is_view(type.element) or (len(counts) > 1 and not self.can_insert(width)):
+            firsts = {scalar: r.in_first_lane(type, for_lane(scalar)) for scalar in counts}
             return permute(
-                r, type, [(views[scalars[at]], 0) if at in scalars else pick for at, pick in enumerate(picks)]
+                r, type, [(firsts[scalars[at]], 0) if at in scalars else pick for at, pick in enumerate(picks)]
             )
+        result = permute(r, type, picks)
         if scalars and not any(picks):
-            commonest = Counter(scalars.values()).most_common(1)[0][0]
-            result = r.apply(V.SPLAT, type, [self._for_lane(commonest, type.element)])
-            scalars = {at: scalar for at, scalar in scalars.items() if scalar is not commonest}
-        else:
-            result = permute(r, type, picks)
+            commonest, count = counts.most_common(1)[0]
+            if count > 1 or 0 not in scalars:
+                result = r.apply(V.SPLAT, type, [for_lane(commonest)])
+                scalars = {at: scalar for at, scalar in scalars.items() if scalar is not commonest}
         for at, scalar in scalars.items():
-            result = r.insert(result, self._for_lane(scalar, type.element), at)
+            result = r.insert(result, for_lane(scalar), at)
         return result
 
-    def _for_lane(self, scalar: Value, lane: Type) -> Value:
-        extension = G.SEXT if scalar.type.bits < lane.bits else G.ANYEXT
-        return self.b.resize(extension, scalar, self.r.scalar_for(lane))
+    def can_insert(self, width: int) -> bool:
+        """Whether one instruction puts an integer in any lane."""
+        type = self.r.integers(width)
+        args = [self.r.constant(type, 0), self.b.constant(self.r.scalar_for(type.element), 0), immediate(1)]
+        return self.r.attempt(V.INSERT, type, args) is not None
+
+    def _loaded_here(self, scalar: Value, place: Place) -> Value:
+        """A lane that is loaded just before it is inserted holds no register meanwhile."""
+        load = scalar.definition
+        if load is None or scalar.uses != 1 or self.stretches.pop(load, None) != place.stretch:
+            return scalar
+        return self.b.load(scalar.type, load.args[0].resolved(), load.memory)
 
     # Scalars
 
@@ -189,14 +223,21 @@ class Forms:
                     held.scalars = self.b.build(G.BUILD_VECTOR, held.type, lanes)
         return held.scalars
 
-    def travels_whole(self, type: Type) -> bool:
-        return self.is_plain(type) and type.bits in self.unit.carriers
+    def _carriers(self, type: Type) -> Type | None:
+        """A carrier, or a vector of the widest, with just these bytes."""
+        if not self.is_plain(type):
+            return None
+        if type.bits > self.unit.bits and type.bits % self.unit.bits == 0:
+            return vector(type.bits // self.unit.bits, self.unit.carrier) if self.unit.bits <= WIDEST_ARGUMENT else None
+        return self.unit.carriers.get(type.bits) if type.bits <= WIDEST_ARGUMENT else None
 
     def whole(self, held: Held) -> Value:
-        if not self.travels_whole(held.type):
+        if (carriers := self._carriers(held.type)) is None:
             return self.scalars(held)
         if held.whole is None:
-            register = self.native_form(held)[0]
+            registers = self.native_form(held)
             with held.place.visited(self.b):
-                held.whole = self.b.bitcast(self.r.view(register, self.unit.carriers[held.type.bits]), held.type)
+                parts = [self.r.view(register, carriers.element) for register in registers]
+                joined = self.b.build(G.BUILD_VECTOR, carriers, parts) if carriers.count else parts[0]
+                held.whole = self.b.bitcast(joined, held.type)
         return held.whole

@@ -24,9 +24,10 @@ Range = tuple[int, int]  # the least and the greatest lane, read as signed
 class Place:
     """What stands for one instruction. Code may be added at its end at any time."""
 
-    def __init__(self, block: Block, origin: Instruction | None) -> None:
+    def __init__(self, block: Block, origin: Instruction | None, stretch: int = -1) -> None:
         self.block = block
         self.origin = origin
+        self.stretch = stretch  # places with the same number are in one block, and see the same memory
         self.instrs: list[Instr] = []
 
     def enter(self, b: Builder) -> None:

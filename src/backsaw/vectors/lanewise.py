@@ -13,6 +13,7 @@ from backsaw.ir.types import F32, F64, FLOAT, Type, integer, vector
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr, Value
 from backsaw.mir.ops import TRAPS, Op
+from backsaw.vectors import memory
 from backsaw.vectors import operations as V
 from backsaw.vectors.forms import Forms
 from backsaw.vectors.held import Held, Range, fits_signed, full_range, union
@@ -164,6 +165,15 @@ def _three_way(f: Forms, instr: Instr) -> Held:
     return f.from_registers(instr.result.type, [f.r.do(G.SUB, *pair) for pair in pairs], (-1, 1))
 
 
+def _instruction(f: Forms, instr: Instr) -> Held:
+    op, type = f.unit.instruction(str(instr.detail)), instr.result.type
+    count = -(-type.bits // f.unit.bits)
+    sources = [f.native_form(f.of(arg)) if arg.type.count else [arg] * count for arg in instr.args]
+    return f.from_registers(
+        type, [f.r.emit(op, f.r.type(type.element), list(args)) for args in zip(*sources, strict=True)]
+    )
+
+
 # Conversions
 
 
@@ -191,12 +201,24 @@ def truncated(f: Forms, x: Held, type: Type) -> Held:
         if made.is_mask or made.width <= f.native(type):
             return made
         return f.from_registers(type, f.at(x, f.native(type)), x.range)
+    if x.width >= 4 * f.native(type) and type.element.bits > 1 and f.r.has(V.NARROW_UNSIGNED):
+        ones = (1 << f.native(type)) - 1  # one mask serves every level
+        x = f.from_registers(x.type, [f.r.do(G.AND, one, ones) for one in f.at(x)], (0, ones))
     return _wrapped(f, type, f.at(x, x.width if type.element.bits == 1 else f.native(type)))
 
 
 def _resize(f: Forms, instr: Instr) -> Held:
-    change = truncated if instr.op is G.TRUNC else zero_extended if instr.op is G.ZEXT else _retyped
-    return change(f, f.of(instr.args[0]), instr.result.type)
+    op, x, type = instr.op, f.of(instr.args[0]), instr.result.type
+    if op is G.TRUNC:
+        return truncated(f, x, type)
+    extension, range = (op, (0, (1 << x.element.bits) - 1)) if op is G.ZEXT else (G.SEXT, x.range)
+    if instr.args[0].uses == 1 and f.is_plain(x.type) and f.is_plain(type):
+        if x.load is not None and f.unit.extends_loads:
+            return f.from_registers(type, memory.load_extended(f.r, x, extension, type.element), range)
+        scalars = [lane for lane in x.lanes or [] if isinstance(lane, Value)]
+        if len(scalars) == x.count and not x.is_light and not f.can_insert(x.width) and f.can_insert(2 * x.width):
+            return f.from_registers(type, f.assemble(x, list(scalars), 2 * x.width, extension), range)
+    return zero_extended(f, x, type) if op is G.ZEXT else _retyped(f, x, type)
 
 
 def _resize_float(f: Forms, instr: Instr) -> Held:
@@ -225,7 +247,10 @@ def _to_integer(f: Forms, instr: Instr) -> Held:
     if bits > width:
         registers, width = r.widen(G.FPEXT, registers, F64, x.count), 64
     op = G.FPTOSI if op is G.FPTOUI and bits < width else op
-    registers = [r.apply(op, r.integers(width), [one]) for one in registers]
+    if op is G.FPTOSI and width == 64 and bits + (instr.op is G.FPTOUI) <= 32 and r.has(V.FPTOSI_NARROW):
+        registers, width = [r.apply(V.FPTOSI_NARROW, r.integers(32), pair) for pair in r.pairs(registers)], 32
+    else:
+        registers = [r.apply(op, r.integers(width), [one]) for one in registers]
     if bits < width and op is G.FPTOSI_SAT:
         low, high = full_range(bits)
         registers = [r.do(G.SMIN, r.do(G.SMAX, one, low), high) for one in registers]
@@ -241,6 +266,7 @@ _PLAIN += [G.USHLSAT, G.SSHLSAT, G.FADD, G.FSUB, G.FMUL, G.FDIV, G.FNEG, G.FABS,
 _PLAIN += [G.FMULADD, G.FMINNUM, G.FMAXNUM, G.FMINIMUM, G.FMAXIMUM, G.FMINIMUMNUM, G.FMAXIMUMNUM, G.FMATH]
 _GROUPS: list[tuple[Rewrite, list[Op]]] = [
     (_plain, _PLAIN),
+    (_instruction, [V.EACH]),
     (_modular, [G.ADD, G.SUB, G.MUL, G.AND, G.OR, G.XOR]),
     (_shift, [G.SHL, G.LSHR, G.ASHR]),
     (_extreme, [G.SMIN, G.SMAX, G.UMIN, G.UMAX]),

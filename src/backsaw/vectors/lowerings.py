@@ -7,7 +7,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, UNDEFINED, Value
 from backsaw.mir.ops import Op
 from backsaw.vectors import operations as V
-from backsaw.vectors.permutes import Pick, permute
+from backsaw.vectors.permutes import by_blending, permute
 from backsaw.vectors.registers import Lacking, Lowering, Registers
 
 SIGNED = {G.ULT: G.SLT, G.ULE: G.SLE, G.UGT: G.SGT, G.UGE: G.SGE}
@@ -84,7 +84,7 @@ def _on_sign(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
     bits = [r.view(arg, r.integers(_width(type))) for arg in args]
     magnitude = r.constant(bits[0].type, (1 << _width(type) - 1) - 1)
     if op is G.FCOPYSIGN:
-        return r.view(r.select(magnitude, *bits), type)
+        return r.view(r.do(G.OR, r.do(G.AND, bits[0], magnitude), r.do(G.AND, bits[1], ~magnitude.number)), type)
     return r.view(r.do(G.AND, bits[0], magnitude) if op is G.FABS else r.do(G.XOR, bits[0], ~magnitude.number), type)
 
 
@@ -92,7 +92,8 @@ def _unfused(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
     return r.do(G.FADD, r.do(G.FMUL, args[0], args[1]), args[2])
 
 
-def _high_product(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+def _product(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    """Either half of it, by way of lanes twice as wide."""
     width = _width(type)
     if 2 * width not in r.unit.widths:
         raise Lacking
@@ -104,7 +105,7 @@ def _high_product(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
         return r.widen(extension, [value], wide.element, type.count)
 
     products = [r.do(G.MUL, x, y) for x, y in zip(*map(extended, args), strict=True)]
-    return r.narrow([r.do(G.LSHR, product, width) for product in products], type.element)[0]
+    return r.narrow([r.do(G.LSHR, product, width * (op is not G.MUL)) for product in products], type.element)[0]
 
 
 def _divide(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
@@ -132,25 +133,51 @@ def _divide(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
     return r.do(G.LSHR, r.do(G.ADD, r.do(G.LSHR, r.do(G.SUB, x, product), 1), product), length - 1)
 
 
-def _splat(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
-    first = r.insert(r.undefined(type), args[0], 0)
-    return permute(r, type, [(first, 0)] * type.count)
+def _insert(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    old, scalar, index = args
+    is_view = r.unit.is_view(type.element)
+    new, lane = (r.view(scalar, type), 0) if is_view else (r.apply(V.SPLAT, type, [scalar]), index.number)
+    if old.kind == UNDEFINED:
+        return permute(r, type, [None] * index.number + [(new, lane)])
+    return by_blending(
+        r, type, [(new, lane) if at == index.number else (old, at) for at in range(type.count)], [new, old]
+    )
 
 
-def _extend(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
-    """Interleaves the lanes with zeros, or with their signs."""
-    x = args[0]
-    filler = r.do(G.SLT, x, 0) if op in V.HALVES[G.SEXT] else r.constant(x.type, 0)
-    pair = [filler, x] if r.function.target.big_endian else [x, filler]
-    start = type.count if op in (V.ZEXT_HIGH, V.SEXT_HIGH) else 0
-    return r.view(permute(r, x.type, [(source, start + at) for at in range(type.count) for source in pair]), type)
+def _extract(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    """From the lane of twice the width that holds it."""
+    width, (pair, part) = _width(args[0].type), divmod(args[1].number, 2)
+    wider = r.extract(r.view(args[0], r.integers(2 * width)), pair)
+    return r.b.lshr(wider, width) if part != r.function.target.big_endian else r.b.and_(wider, (1 << width) - 1)
 
 
-def _narrow(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
-    sources = [r.view(arg, type) for arg in args if arg.kind != UNDEFINED or arg is args[0]]
-    lows = range(r.function.target.big_endian, type.count, 2)
-    picks: list[Pick] = [(source, at) for source in sources for at in lows]
-    return permute(r, type, picks)
+def _shift(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    """By a constant: in wider lanes, less what came from the neighbours."""
+    (x, amount), width = args, _width(type)
+    if amount.kind != CONSTANT or not 0 < amount.number < width or (op is not G.ASHR and width > 8):
+        raise Lacking
+    if op is G.ASHR:
+        if amount.number == width - 1:
+            return r.do(G.SLT, x, 0)
+        sign = 1 << width - 1 - amount.number
+        return r.do(G.SUB, r.do(G.XOR, r.do(G.LSHR, x, amount), sign), sign)
+    shifted = r.view(r.do(op, r.view(x, r.integers(16)), amount.number), type)
+    return r.do(G.AND, shifted, 0xFF << amount.number if op is G.SHL else 0xFF >> amount.number)
+
+
+def _saturate(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    x, y = args
+    if op is G.UADDSAT:
+        return r.do(G.ADD, r.do(G.UMIN, x, r.invert(y)), y)
+    return r.do(G.SUB, r.do(G.UMAX, x, y), y)
+
+
+def _unsigned_to_float(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    """Each half converts exactly, so only their sum rounds."""
+    if _width(type) != 32:
+        raise Lacking
+    high, low = (r.apply(G.SITOFP, type, [half]) for half in (r.do(G.LSHR, args[0], 16), r.do(G.AND, args[0], 0xFFFF)))
+    return r.do(G.FADD, r.do(G.FMUL, high, 0x47800000), low)
 
 
 _GROUPS: list[tuple[Lowering, list[Op]]] = [
@@ -163,10 +190,12 @@ _GROUPS: list[tuple[Lowering, list[Op]]] = [
     (_trailing_zeros, [G.CTTZ]),
     (_on_sign, [G.FNEG, G.FABS, G.FCOPYSIGN]),
     (_unfused, [G.FMULADD]),
-    (_high_product, [G.UMULH, G.SMULH]),
+    (_product, [G.MUL, G.UMULH, G.SMULH]),
     (_divide, [G.UDIV, G.SDIV, G.UREM, G.SREM]),
-    (_splat, [V.SPLAT]),
-    (_extend, [*V.HALVES[G.ZEXT], *V.HALVES[G.SEXT]]),
-    (_narrow, [V.NARROW]),
+    (_insert, [V.INSERT]),
+    (_extract, [V.EXTRACT]),
+    (_shift, [G.SHL, G.LSHR, G.ASHR]),
+    (_saturate, [G.UADDSAT, G.USUBSAT]),
+    (_unsigned_to_float, [G.UITOFP]),
 ]
 LOWERINGS = {op: lowering for lowering, ops in _GROUPS for op in ops}

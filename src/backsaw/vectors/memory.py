@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from backsaw.ir.types import Type, integer
+from backsaw.ir.types import Type, integer, vector
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Value
+from backsaw.mir.ops import Op
 from backsaw.vectors.held import Held, Lane
 from backsaw.vectors.permutes import permute
 from backsaw.vectors.registers import Registers
@@ -17,7 +18,7 @@ def _pieces(r: Registers, size: int) -> Iterator[tuple[int, int]]:
     at = 0
     while at < size:
         length = 1 << (size - at).bit_length() - 1
-        if at or 8 * length not in r.unit.carriers:
+        if at or not r.unit.mover_of(length):
             length = min(length, r.unit.widths[-1] // 8, r.b.word.bits // 8)
         yield at, length
         at += length
@@ -36,8 +37,8 @@ def load(r: Registers, type: Type, address: Value, access: Access) -> list[Value
         return [*registers, permute(r, register, [(last, register.count - count + at) for at in range(count)])]
     partial = r.undefined(register)
     for at, length in _pieces(r, rest):
-        if not at and 8 * length in r.unit.carriers:
-            partial = piece(r.unit.carriers[8 * length], start)
+        if not at and (carrier := r.unit.mover_of(length)):
+            partial = b.build(G.LOAD, carrier, [b.add(address, start)], access.part(start, length))
         else:
             lane = integer(8 * length)
             scalar = b.anyext(piece(lane, start + at), r.scalar_for(lane))
@@ -45,13 +46,31 @@ def load(r: Registers, type: Type, address: Value, access: Access) -> list[Value
     return [*registers, r.view(partial, register)] if rest else registers
 
 
+def load_extended(r: Registers, held: Held, extension: Op, lane: Type) -> list[Value]:
+    """Each register from its own part of memory."""
+    assert held.load is not None
+    step, size, registers = r.type(lane).count, held.element.bits // 8, []
+    with held.place.visited(r.b):
+        for start in range(0, held.count, step):
+            count = min(step, held.count - start)
+            address, access = (
+                r.b.add(held.load.args[0], start * size),
+                held.load.memory.part(start * size, count * size),
+            )
+            part = load(r, vector(count, held.element), address, access)
+            while (width := part[0].type.element.bits) < lane.bits:
+                part = r.widen(extension, part, integer(2 * width), count)
+            registers += part
+    return registers
+
+
 def store(r: Registers, registers: list[Value], address: Value, access: Access) -> None:
     b, step = r.b, r.unit.bits // 8
     for index, register in enumerate(registers):
         start = index * step
         for at, length in _pieces(r, min(access.size - start, step)):
-            if not at and 8 * length in r.unit.carriers:
-                value = r.view(register, r.unit.carriers[8 * length])
+            if not at and (carrier := r.unit.mover_of(length)):
+                value = r.view(register, carrier)
             else:
                 lane = integer(8 * length)
                 value = b.convert(G.TRUNC, r.extract(r.view(register, r.type(lane)), at // length), lane)

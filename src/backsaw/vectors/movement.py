@@ -6,11 +6,11 @@ from itertools import pairwise
 
 from backsaw.ir.types import FLOAT, INTEGER, integer
 from backsaw.mir import generic as G
-from backsaw.mir.code import CONSTANT, VIRTUAL, Access, Instr, Value
+from backsaw.mir.code import CONSTANT, UNDEFINED, VIRTUAL, Access, Instr, Value
 from backsaw.mir.ops import Op
 from backsaw.mir.shuffles import ANY_LANE, picks_of
 from backsaw.vectors import memory, reductions
-from backsaw.vectors.forms import Forms
+from backsaw.vectors.forms import WIDEST_ARGUMENT, Forms
 from backsaw.vectors.held import Held, Lane, are_constants
 from backsaw.vectors.lanewise import Rewrite
 from backsaw.vectors.registers import Lacking
@@ -84,7 +84,7 @@ def _insert(f: Forms, instr: Instr) -> Held:
 
 def _bitcast(f: Forms, instr: Instr) -> Held | Value:
     r, b, source, type = f.r, f.b, instr.args[0], instr.result.type
-    carrier = f.unit.carriers.get(type.bits)
+    carrier = f.unit.carriers.get(type.bits) if type.bits <= WIDEST_ARGUMENT else None
     if not source.type.count:
         if not f.is_plain(type) or source.kind != VIRTUAL:
             raise Lacking
@@ -144,6 +144,24 @@ def _store(f: Forms, instr: Instr) -> None:
     memory.store(r, f.native_form(held), address, access)
 
 
+def _masked(f: Forms, instr: Instr) -> Held | None:
+    """Of consecutive lanes. The mask is cleared in the padding."""
+    r, loads = f.r, instr.op is G.GATHER
+    address, mask, data = instr.args if loads else [*instr.args[1:], instr.args[0]]
+    type, width = data.type, data.type.element.bits
+    if address.type.count or not f.is_plain(type) or width not in f.unit.masked_widths:
+        raise Lacking
+    masks, step, results = f.at(f.of(mask), width).copy(), f.unit.bits // width, []
+    if used := type.count % step:
+        masks[-1] = r.do(G.AND, masks[-1], r.constants(masks[-1].type, [-(at < used) for at in range(step)]))
+    for index, (enabled, part) in enumerate(zip(masks, f.native_form(f.of(data)), strict=True)):
+        at, access = f.b.add(address, index * f.unit.bits // 8), Access(f.unit.bits // 8, instr.memory.align)
+        if loaded := f.unit.access_masked(r, enabled, None if loads else part, at, access):
+            loaded = r.view(loaded, part.type)
+            results.append(loaded if part.kind == UNDEFINED or part.equals(0) else r.select(enabled, loaded, part))
+    return f.from_registers(type, results) if loads else None
+
+
 def _freeze(f: Forms, instr: Instr) -> Held:
     r, type = f.r, instr.result.type
     if not f.is_plain(type):
@@ -161,6 +179,8 @@ REWRITES: dict[Op, Rewrite] = {
     G.BITCAST: _bitcast,
     G.LOAD: _load,
     G.STORE: _store,
+    G.GATHER: _masked,
+    G.SCATTER: _masked,
     G.FREEZE: _freeze,
     G.REDUCE: reductions.reduce,
 }

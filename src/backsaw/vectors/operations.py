@@ -31,6 +31,14 @@ HALVES = {G.ZEXT: (ZEXT_LOW, ZEXT_HIGH), G.SEXT: (SEXT_LOW, SEXT_HIGH), G.FPEXT:
 # The lanes of two registers, at half the width. The second may be undefined.
 NARROW, FPNARROW = _op("narrow"), _op("fpnarrow")
 
+# A unit need not have these. Each is used where it is legal, as it saves work.
+NARROW_SIGNED, NARROW_UNSIGNED = _op("narrow.signed"), _op("narrow.unsigned")  # of lanes that are known to fit
+FPTOSI_NARROW = _op("fptosi.narrow")  # two registers of doubles, to i32
+SIGNS = _op("signs")  # a scalar with the sign of each lane, the first in its lowest bit
+
+# On vectors of the IR, for an intrinsic: the instruction that `detail` names, on one register of each after another.
+EACH = _op("each")
+
 # By libm's name.
 ROUNDINGS = {name: _op(name) for name in ("floor", "ceil", "trunc", "round", "roundeven", "rint", "nearbyint")}
 

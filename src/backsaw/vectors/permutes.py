@@ -1,8 +1,9 @@
-"""Makes one register from lanes of any others, by the cheapest of three means.
+"""Makes one register from lanes of any others, by the first of these means that serves.
 
     one of the unit's fixed permutations, on the sources in either order or on one of them twice
+    the unit's own recipe, for which `by_blending` and `by_halves` are here
     a source or such a permutation, with the few remaining lanes inserted
-    a lookup in each source, by a table of bytes
+    a lookup in each source, by a table of bytes, if that takes fewer instructions
 
 Shuffles are compared byte by byte, so one that moves pairs of lanes finds the instruction for lanes twice as wide.
 """
@@ -17,9 +18,8 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, UNDEFINED, Value, immediate
 from backsaw.vectors import operations as V
 from backsaw.vectors.registers import Registers
-from backsaw.vectors.unit import Permutation, Unit
+from backsaw.vectors.unit import NO_LANE, Permutation, Pick, Unit
 
-Pick = tuple[Value, int] | None  # a register and one of its lanes, or anything
 MOST_REMEMBERED = 4096
 
 
@@ -72,21 +72,20 @@ def _permute(r: Registers, type: Type, lanes: list[Pick]) -> Value:
             return upper
         if len(set(wanted.values())) == 1 and (splat := _splat(r, type, *set(wanted.values()))):
             return splat
+    if len(sources) < 3 and (fixed := _fixed(r, type, lanes, sources)):
+        return fixed
+    if own := r.unit.shuffle(r, type, lanes, sources):
+        return own
     # The cost of each way is its number of instructions. A table's own load counts for one in all.
-    rest = {at: pick for at, pick in wanted.items() if pick != (base, at)}
-    fixed: tuple[Permutation, int, int] | None = None
+    rest, fixed = {at: pick for at, pick in wanted.items() if pick != (base, at)}, None
     for pair in (sources[:2], sources[:1]):
         others = {at: pick for at, pick in wanted.items() if pick[0] not in pair}
-        if len(others) < len(rest) and (fixed := _find(r.unit, _bytes(type, lanes, pair))) is not None:
-            rest = others
+        if len(others) < len(rest) and (fixed := _fixed(r, type, lanes, pair)):
+            base, rest = fixed, others
             break
     if len(rest) + bool(fixed) > len(sources) + 1 and (found := _look_up(r, type, lanes, sources)):
         return found
-    if fixed is not None:
-        way, first, second = fixed
-        args = [sources[first]] if way.is_unary else [sources[first], sources[second]]
-        base = r.emit(way.op, type, args + [immediate(number) for number in way.immediates])
-    elif not kept:
+    if not fixed and not kept:
         commonest = Counter(rest.values()).most_common(1)[0][0]
         if splat := _splat(r, type, commonest):
             base, rest = splat, {at: pick for at, pick in rest.items() if pick != commonest}
@@ -95,7 +94,7 @@ def _permute(r: Registers, type: Type, lanes: list[Pick]) -> Value:
     return base
 
 
-def _bytes(type: Type, lanes: list[Pick], sources: list[Value]) -> tuple[int, ...]:
+def bytes_of(type: Type, lanes: list[Pick], sources: list[Value]) -> tuple[int, ...]:
     """Counted through the sources; -1 for any byte that comes from none of them."""
     size = type.element.bits // 8
     return tuple(
@@ -105,34 +104,68 @@ def _bytes(type: Type, lanes: list[Pick], sources: list[Value]) -> tuple[int, ..
     )
 
 
-def _find(unit: Unit, wanted: tuple[int, ...]) -> tuple[Permutation, int, int] | None:
-    """A permutation, and which source goes in each of its places."""
-    known = unit.known_permutations
+def _fixed(r: Registers, type: Type, lanes: list[Pick], sources: list[Value]) -> Value | None:
+    """One instruction for the lanes that come from one or two sources."""
+    size, known = r.unit.bits // 8, r.unit.known_permutations
+    uniform = [source.equals(0) or source.equals(-1) for source in sources]
+    wanted = tuple(
+        -2 - byte // size if byte >= 0 and uniform[byte // size] else byte for byte in bytes_of(type, lanes, sources)
+    )
     if wanted not in known:
         if len(known) >= MOST_REMEMBERED:
             known.clear()
-        size = unit.bits // 8
-        given = [(at, *divmod(byte, size)) for at, byte in enumerate(wanted) if byte >= 0]
-        orders = [(0, 1), (1, 0)] if max(wanted) >= size else [(0, 0)]
-        known[wanted] = next(
-            (
-                (way, *order)
-                for way in unit.permutations
-                for order in orders
-                if all(
-                    way.bytes[at] % size == byte and order[way.bytes[at] // size] == which for at, which, byte in given
-                )
-            ),
-            None,
-        )
-    return known.get(wanted)
+        known[wanted] = _find(r.unit, wanted)
+    if (found := known.get(wanted)) is None:
+        return None
+    way, first, second = found
+    args = [sources[first]] if way.is_unary else [sources[first], sources[second]]
+    return r.emit(way.op, type, args + [immediate(number) for number in way.immediates])
+
+
+def _find(unit: Unit, wanted: tuple[int, ...]) -> tuple[Permutation, int, int] | None:
+    """A permutation, and which source goes in each of its places. -2 and -3 want any byte of the one or the other."""
+    size = unit.bits // 8
+    given = [
+        (at, *divmod(byte, size)) if byte >= 0 else (at, -2 - byte, -1) for at, byte in enumerate(wanted) if byte != -1
+    ]
+    orders = [(0, 1), (1, 0)] if any(which for _, which, _ in given) else [(0, 0)]
+    for way in unit.permutations_for(wanted):
+        for order in orders:
+            if all(
+                way.bytes[at] != NO_LANE
+                and order[way.bytes[at] // size] == which
+                and byte in (-1, way.bytes[at] % size)
+                for at, which, byte in given
+            ):
+                return way, *order
+    return None
+
+
+def by_blending(r: Registers, type: Type, lanes: list[Pick], sources: list[Value]) -> Value:
+    """Permutes each of two sources alone, and then chooses lane by lane."""
+    parts = [permute(r, type, [pick if pick and pick[0] is source else None for pick in lanes]) for source in sources]
+    placed: list[Pick] = [pick and (parts[pick[0] is sources[1]], at) for at, pick in enumerate(lanes)]
+    if parts[0] is parts[1]:
+        return parts[0]
+    mask = [None if pick is None else -(pick[0] is sources[0]) for pick in lanes]
+    return _fixed(r, type, placed, parts) or r.select(r.constants(r.integers(type.element.bits), mask), *parts)
+
+
+def by_halves(r: Registers, type: Type, lanes: list[Pick]) -> Value:
+    """Makes each half of the wanted lanes at the start of a register, and joins the two.
+
+    The unit must have a permutation for each such join, and for bringing any one lane to the start.
+    """
+    half = 1 << max(at for at, pick in enumerate(lanes) if pick).bit_length() - 1
+    parts = [permute(r, type, lanes[start : start + half]) for start in (0, half)]
+    return permute(r, type, [(part, at) for part in parts for at in range(half)])
 
 
 def _look_up(r: Registers, type: Type, lanes: list[Pick], sources: list[Value]) -> Value | None:
     bytes = r.type(integer(8))
     result: Value | None = None
     for source in sources:
-        args = [r.view(source, bytes), r.constants(bytes, _bytes(type, lanes, [source]))]
+        args = [r.view(source, bytes), r.constants(bytes, bytes_of(type, lanes, [source]))]
         more = result and r.attempt(V.LOOKUP_MORE, bytes, [*args, result])
         part = more or r.attempt(V.LOOKUP, bytes, args)
         if part is None:

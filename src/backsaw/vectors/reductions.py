@@ -27,6 +27,13 @@ def reduce(f: Forms, instr: Instr) -> Value:
     is_ordered = op in (G.FADD, G.FMUL) and not (instr.origin is not None and instr.origin.flags & REASSOCIATE)
     if is_ordered:
         raise Lacking
+    if x.is_mask and op in (G.OR, G.AND) and f.r.has(V.SIGNS) and x.count <= f.b.word.bits:
+        bits = _signs(f, x)
+        ones = (1 << x.count) - 1
+        holds = (
+            f.b.binary(G.NE, f.b.and_(bits, ones), 0) if op is G.OR else f.b.binary(G.EQ, f.b.and_(bits, ones), ones)
+        )
+        return f.b.convert(G.TRUNC, holds, x.element)
     width = f.native(x.type) if op in _GROWING and not x.is_mask else x.width
     if x.is_mask:
         op = _ON_MASKS.get(op, op)
@@ -64,12 +71,24 @@ def _combine(r: Registers, op: Op, registers: list[Value], count: int) -> Value:
     return r.extract(result, 0)
 
 
+def _signs(f: Forms, mask: Held) -> Value:
+    """A word whose bits above the mask's hold anything."""
+    b, total = f.b, f.b.constant(f.b.word, 0)
+    registers = f.at(mask, 8 if mask.width == 16 or len(f.at(mask)) > 2 else mask.width)
+    for index, register in enumerate(registers):
+        part = b.zext(f.r.apply(V.SIGNS, f.r.scalar, [register]), b.word)
+        total = b.or_(total, b.shl(part, index * register.type.count))
+    return total
+
+
 def mask_bits(f: Forms, mask: Held, type: Type) -> Value:
     """Each lane keeps only its own bit, and the lanes are summed."""
     r, b = f.r, f.b
     widths = [width for width in f.unit.widths if width >= min(mask.count, f.unit.bits // width)]
     if mask.count > b.word.bits or not widths:
         raise Lacking
+    if r.has(V.SIGNS):
+        return b.zext(_signs(f, mask), type)
     width = max(widths[0], mask.width)
     registers = f.at(mask, width)
     step = registers[0].type.count

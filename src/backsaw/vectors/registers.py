@@ -8,7 +8,8 @@ from backsaw.ir.types import FLOAT, I32, Type, integer
 from backsaw.mir import facts
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.code import CONSTANT, UNDEFINED, VIRTUAL, Instr, Value, immediate
+from backsaw.mir.code import CONSTANT, UNDEFINED, VIRTUAL, Access, Instr, Value, immediate
+from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.function import Function, signed
 from backsaw.mir.ops import COMPARES, Op
 from backsaw.select.matcher import Match
@@ -86,9 +87,17 @@ class Registers:
 
     # Instructions
 
-    def emit(self, op: Op, type: Type, args: list[Value]) -> Value:
+    def emit(self, op: Op, type: Type, args: list[Value], access: Access | None = None) -> Value:
         """One of the unit's instructions, or an operation that is known to be legal."""
-        return self._add(self._make(op, type, args))
+        instr = self._make(op, type, args)
+        instr.access = access
+        return self._add(instr)
+
+    def effect(self, op: Op, args: list[Value], access: Access) -> None:
+        instr = self.b.make(op, [], args)
+        instr.access = access
+        self.b.append(instr)
+        self.pending.add(instr)
 
     def _make(self, op: Op, type: Type, args: list[Value]) -> Instr:
         instr = self.b.make(op, [self.fresh(type)], args)
@@ -107,6 +116,10 @@ class Registers:
         instr = self._make(op, type, args)
         return self._add(instr) if self.match.first(table_for(self.unit.patterns, op), instr, instr) else None
 
+    def has(self, op: Op) -> bool:
+        """For any type."""
+        return op in self.unit.patterns.by_op
+
     def apply(self, op: Op, type: Type, args: list[Value]) -> Value:
         result = self.attempt(op, type, args)
         if result is not None:
@@ -120,6 +133,8 @@ class Registers:
         args = [first, *(self.constant(first.type, one) if isinstance(one, int) else one for one in others)]
         if op in (G.SHL, G.LSHR, G.ASHR) and args[1].equals(0):
             return first
+        if op is G.MUL and args[1].kind == CONSTANT and is_power_of_two(args[1].number):
+            return self.do(G.SHL, first, args[1].number.bit_length() - 1)
         return self.apply(op, self.integers(first.type.element.bits) if op.flags & COMPARES else args[-1].type, args)
 
     def invert(self, value: Value) -> Value:
@@ -164,6 +179,11 @@ class Registers:
     def insert(self, value: Value, scalar: Value, index: int) -> Value:
         return self.apply(V.INSERT, value.type, [value, scalar, immediate(index)])
 
+    def in_first_lane(self, type: Type, scalar: Value) -> Value:
+        return (
+            self.view(scalar, type) if self.unit.is_view(type.element) else self.insert(self.undefined(type), scalar, 0)
+        )
+
     # Widening and narrowing trees, one level at a time
 
     def widen(self, extension: Op, registers: list[Value], lane: Type, count: int) -> list[Value]:
@@ -177,9 +197,18 @@ class Registers:
             wider.append(self.apply(op, type, [source]))
         return wider
 
-    def narrow(self, registers: list[Value], lane: Type) -> list[Value]:
-        op, padded = V.FPNARROW if lane.kind == FLOAT else V.NARROW, [*registers, self.undefined(registers[0].type)]
-        return [self.apply(op, self.type(lane), padded[at : at + 2]) for at in range(0, len(registers), 2)]
+    def narrow(self, registers: list[Value], lane: Type, preferred: Sequence[Op] = ()) -> list[Value]:
+        """By one of the `preferred` operations, if that is legal."""
+        type, usual = self.type(lane), V.FPNARROW if lane.kind == FLOAT else V.NARROW
+        return [
+            next(filter(None, (self.attempt(op, type, pair) for op in preferred)), None)
+            or self.apply(usual, type, pair)
+            for pair in self.pairs(registers)
+        ]
+
+    def pairs(self, registers: list[Value]) -> list[list[Value]]:
+        padded = [*registers, self.undefined(registers[0].type)]
+        return [padded[at : at + 2] for at in range(0, len(registers), 2)]
 
 
 def _through_views(value: Value) -> Value:

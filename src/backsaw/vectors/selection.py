@@ -6,7 +6,6 @@ A view needs no instruction where its user is one of the unit's, which take any 
 from __future__ import annotations
 
 from backsaw.errors import Unsupported
-from backsaw.ir.types import Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, UNDEFINED, VIRTUAL, Instr, Value, immediate
 from backsaw.mir.uses import count_uses, release_sources
@@ -26,7 +25,7 @@ def select_vectors(r: Registers) -> None:
                 made.append(instr)
                 continue
             block.instrs, r.b.origin = [], instr.origin
-            if instr.result.uses:
+            if not instr.defs or instr.result.uses:
                 _select(r, instr)
             release_sources(instr)
             made += reversed(block.instrs)
@@ -36,20 +35,19 @@ def select_vectors(r: Registers) -> None:
 
 
 def _select(r: Registers, instr: Instr) -> None:
-    result = instr.result
     if instr.op is V.VIEW or not instr.op.generic:
         _emit(r, instr.clone(), instr.args)
         return
+    result = instr.result
     matcher = r.match.first(table_for(r.unit.patterns, instr.op), instr, instr)
     if matcher is None or matcher.result is None:
         raise Unsupported(f"the vector unit has no tree of instructions for `{instr.op.name}` on {result.type}")
     outer, r.b.rule = r.b.rule, matcher.name
-    _build(r, matcher.result, result.type, result)
+    _build(r, matcher.result, result)
     r.b.rule = outer
 
 
-def _build(r: Registers, node: Node, type: Type, result: Value | None = None) -> Value:
-    """An inner instruction's result counts as a register of the root's type."""
+def _build(r: Registers, node: Node, result: Value | None = None) -> Value:
     if node.kind == HOLE:
         return r.match.bound[node.slot]
     if node.kind == LITERAL:
@@ -58,13 +56,15 @@ def _build(r: Registers, node: Node, type: Type, result: Value | None = None) ->
         assert node.compute is not None
         computed = node.compute(r.match)
         return immediate(computed) if isinstance(computed, int) else computed
-    args = [_build(r, child, type) for child in node.children]
-    is_scalar = node.op.defs[0].type not in r.unit.carriers.values()
-    result = result or r.fresh(node.op.defs[0].type if is_scalar else r.integers(r.unit.widths[0]))
-    return _emit(r, r.b.make(node.op, [result], args), args)
+    args = [_build(r, child) for child in node.children]
+    if result is None:
+        held = node.op.defs[0].type
+        result = r.fresh(r.integers(r.unit.widths[0]) if held in r.unit.carriers.values() else held)
+    _emit(r, r.b.make(node.op, [result], args), args)
+    return result
 
 
-def _emit(r: Registers, instr: Instr, args: list[Value]) -> Value:
+def _emit(r: Registers, instr: Instr, args: list[Value]) -> None:
     fields = instr.op.args
     instr.args = [
         _in_register(r, arg) if index >= len(fields) or fields[index].is_register else immediate(arg.number)
@@ -72,9 +72,9 @@ def _emit(r: Registers, instr: Instr, args: list[Value]) -> Value:
     ]
     for arg in instr.args:
         arg.uses += arg.kind == VIRTUAL
-    instr.result.definition = instr
+    for result in instr.defs:
+        result.definition = instr
     r.b.append(instr)
-    return instr.result
 
 
 def _in_register(r: Registers, value: Value) -> Value:
@@ -110,7 +110,9 @@ def _give_carriers(r: Registers) -> None:
     for block in reversed(r.function.blocks):
         for instr in reversed(block.instrs):
             tied = _tied_source(r, instr)
-            if tied is not None and instr.args[tied].uses == 1 and (carrier := r.carriers.get(instr.result)):
+            if tied is not None and r.unit.moves_tied_bytes(instr.op):
+                r.carriers[instr.result] = r.unit.carrier  # which its source then has too
+            elif tied is not None and instr.args[tied].uses == 1 and (carrier := r.carriers.get(instr.result)):
                 r.settle(instr.args[tied], carrier.bits)
     for value, carrier in r.carriers.items():
         value.type = carrier or r.unit.carrier

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from backsaw.ir.types import Type, integer, vector
+from backsaw.ir.types import FLOAT, Type, integer, vector
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import UNDEFINED, Access, Value
+from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
 from backsaw.select.patterns import Hole, Patterns
 
+if TYPE_CHECKING:
+    from backsaw.vectors.registers import Registers
+
+NO_LANE = -1  # among the picks of a permutation
+Pick = tuple[Value, int] | None  # a register and one of its lanes, or anything
 undefined = Hole("undefined", kind=UNDEFINED)
 
 
@@ -19,7 +26,7 @@ class Permutation:
     def __init__(self, op: Op, picks: Sequence[int], size: int, immediates: Sequence[int] = ()) -> None:
         """`picks` are lanes of `size` bytes."""
         self.op = op
-        self.bytes = [pick * size + at for pick in picks for at in range(size)]
+        self.bytes = [NO_LANE if pick == NO_LANE else pick * size + at for pick in picks for at in range(size)]
         self.immediates = list(immediates)
         self.is_unary = len(op.args) - len(immediates) == 1
 
@@ -38,9 +45,12 @@ class Unit:
         self.lanes = list(lanes)
         self.widths = sorted({lane.bits for lane in lanes if lane is integer(lane.bits)})
         self.patterns = Patterns()
-        self.permutations: list[Permutation] = []  # the best first
+        self.passes: dict[str, Callable[[Function], None]] = {}  # see `add_unit_pass`
         self.known_permutations: dict[tuple[int, ...], tuple[Permutation, int, int] | None] = {}  # permutes' cache
-        self.interleavings: Sequence[int] = ()  # the factors that the two methods below take
+        self.extends_loads = False  # widening lanes straight from memory beats computing in narrow ones
+        self.partial_sizes: Sequence[int] = ()  # bytes, fewer than it has, in which the target moves the widest carrier
+        self.masked_widths: Sequence[int] = ()  # of the lanes that `access_masked` takes
+        self.interleavings: Sequence[int] = ()  # the factors that `load_interleaved` and `store_interleaved` take
 
     def type(self, lane: Type) -> Type:
         """The register type with such lanes."""
@@ -50,13 +60,43 @@ class Unit:
         """The narrowest that keeps so many bits."""
         return next((type for size, type in self.carriers.items() if size >= bits), self.carrier)
 
+    def is_view(self, lane: Type) -> bool:
+        """Whether a scalar of that type is already the first lane of a register."""
+        return lane.kind == FLOAT and self.carriers.get(lane.bits) is lane
+
+    def mover_of(self, size: int) -> Type | None:
+        """The carrier in which a load or a store moves the first so many bytes of a register."""
+        return self.carrier if size in self.partial_sizes else self.carriers.get(8 * size)
+
     def owns(self, op: Op) -> bool:
         """Whether it is an instruction that takes any carrier in its vector fields."""
         return False
 
+    def moves_tied_bytes(self, op: Op) -> bool:
+        """Whether a byte of its result may depend on a later byte of the source that it overwrites."""
+        return False
+
+    def permutations_for(self, wanted: Sequence[int]) -> Iterable[Permutation]:
+        """Those worth trying, the best first. `wanted` counts bytes through two sources; a negative one is no hint."""
+        return ()
+
+    def shuffle(self, r: Registers, type: Type, lanes: list[Pick], sources: list[Value]) -> Value | None:
+        """For what no single permutation does. None leaves it to lookups and insertions."""
+        return None
+
+    def instruction(self, name: str) -> Op:
+        """For `V.EACH`."""
+        raise NotImplementedError
+
     def constant(self, b: Builder, value: Value) -> Value:
         """A constant of the widest carrier, by an instruction if that beats the target's way for scalars."""
         return value
+
+    def access_masked(
+        self, r: Registers, mask: Value, value: Value | None, address: Value, access: Access
+    ) -> Value | None:
+        """Stores the lanes that the mask has, or without a `value` loads them, and zeros. No other lane is touched."""
+        raise NotImplementedError
 
     def load_interleaved(
         self, b: Builder, types: list[Type], width: int, address: Value, access: Access

@@ -1,9 +1,5 @@
 """AArch64: little-endian A64 code for ELF and the AAPCS64, with or without floating point."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, I64
 from backsaw.late.pairing import Pairings
@@ -24,18 +20,9 @@ from backsaw.tune.clusters import Clusters
 from backsaw.tune.indexing import step_in_accesses
 from backsaw.vectors import add_unit
 
-if TYPE_CHECKING:
-    from backsaw.vectors.unit import Unit
-
 __all__ = ["CPUS", "ROWS", "build"]
 
 DATA_LAYOUT = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"
-
-
-def _neon() -> Unit:
-    from backsaw.targets.aarch64.neon.unit import unit
-
-    return unit()
 
 
 def build(options: Options) -> Target:
@@ -73,7 +60,7 @@ def build(options: Options) -> Target:
     target.intrinsics |= intrinsics.SYSTEM | (intrinsics.CHECKSUMS if "crc" in features else {})
     target.transfers |= memory.SIZES
     if "neon" in features:
-        add_unit(target, _neon)
+        add_unit(target, f"{__name__}.neon.unit")
         target.lowered_intrinsics = f"{__name__}.neon.intrinsics"
     clusters = Clusters({single.plain: single.size for single in memory.PAIRS})
     target.add_pass("sink", clusters.form, "cluster", keeps_uses=True)

@@ -21,6 +21,7 @@ from backsaw.targets.x86.frame import X86Frames
 from backsaw.targets.x86.protection import track_branches
 from backsaw.targets.x86.registers import RSP, SAVED, TEMPORARIES, XMM
 from backsaw.targets.x86.requests import ROWS
+from backsaw.vectors import add_unit, add_unit_pass
 
 __all__ = ["CPUS", "ROWS", "build"]
 
@@ -65,6 +66,12 @@ def build(options: Options) -> Target:
         from backsaw.targets.x86.extensions import extend
 
         extend(target)
+    if "avx2" in features:
+        from backsaw.targets.x86.wide import add_wide_registers
+
+        add_wide_registers(target)
+    add_unit(target, f"{__name__}.sse.unit")
+    add_unit_pass(target, "sink", "fold-vector-loads")
     target.add_pass("select", polish.zero_extensions().drop, "drop-extensions", keeps_uses=True)
     target.add_pass("sink", prescribe_registers, "prescribe")
     target.add_pass("copies", polish.sums_in_place().apply, "sums")
@@ -72,4 +79,7 @@ def build(options: Options) -> Target:
     target.add_pass("layout", partial(align_loops, 16), "align-loops")
     target.add_pass("expand", polish.flags().reuse, "reuse-flags")
     target.add_pass("expand", track_branches, "track-branches")
+    if "avx2" in features:
+        add_unit_pass(target, "copies", "clear-upper")
+        add_unit_pass(target, "expand", "vex")
     return target

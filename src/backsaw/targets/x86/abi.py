@@ -107,7 +107,7 @@ class X86Abi(Abi):
             return route
         b.function.frame.align = max(b.function.frame.align, align)  # each caller's, so the route cannot be shared
         for step in route.steps:
-            b.insert(step)
+            b.insert(b.make(step.op, step.defs, step.args))
         return b.make(route.op, [], route.operands)
 
     def _stack_alignment(self, signature: Signature, assignment: Assignment) -> int:

@@ -1,4 +1,4 @@
-"""SSE2: the instructions for floats and doubles, and their patterns. An fp128 or a vector only passes through."""
+"""SSE2: the instructions for floats and doubles, and their patterns. An fp128 only passes through."""
 
 from __future__ import annotations
 
@@ -113,7 +113,7 @@ IF_UNEQUAL = Op("june {label}", [], [F.far], 0, BRANCHES, expand=_branch_if_uneq
 opposites(IF_EQUAL, IF_UNEQUAL)
 
 
-def _pooled(load: Op, b: Builder, match: Match) -> Value:
+def pooled(load: Op, b: Builder, match: Match) -> Value:
     value = match[constant]
     if value.number == 0:
         return b.machine(CLEAR, type=value.type)
@@ -133,7 +133,7 @@ def declare(p: Patterns) -> None:
         (F64, DOUBLE.load, DOUBLE.store),
         (F128, WHOLE_LOAD, WHOLE_STORE),
     ]:
-        p.select(constant.of(type), partial(_pooled, load))
+        p.select(constant.of(type), partial(pooled, load))
         p.select(G.LOAD(memory).of(type), load(memory))
         p.select(G.STORE(y.of(type), memory), store(y, memory))
     p.select(G.STORE(constant.of(F32), memory), X.ACCESSES[4].store_immediate(constant, memory))

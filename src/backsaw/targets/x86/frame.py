@@ -16,7 +16,7 @@ from backsaw.targets.x86 import fields as F
 from backsaw.targets.x86 import floats
 from backsaw.targets.x86 import instructions as X
 from backsaw.targets.x86.instructions import Q
-from backsaw.targets.x86.registers import R11, RBP, RBX, RSP
+from backsaw.targets.x86.registers import R11, RBP, RBX, RSP, XMM
 
 HUGE, LARGEST = 1 << 28, 1 << 40  # bytes of locals
 LONGEST_STEP = 1 << 30
@@ -105,7 +105,7 @@ class X86Frames(SteppedFrames):
 
     def clear(self, e: Emitter, registers: list[Register]) -> None:
         for register in registers:
-            e.emit(X.CLEAR if register.type is I64 else floats.CLEAR, register)
+            e.emit(*((X.CLEAR, register) if register.type is I64 else (floats.CLEAR, XMM[register.number])))
 
     def far_access(self, e: Emitter, instr: Instr, index: int, base: Register, offset: int) -> None:
         if not e.function.frame.reserved & R11.mask:

@@ -1,6 +1,6 @@
 """The registers, their names at each width, and their roles in the psABI."""
 
-from backsaw.ir.types import F64, F80, I64, vector
+from backsaw.ir.types import F64, F80, FLOAT, I64, Type, vector
 from backsaw.mir.code import Register
 
 _OLD = ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"]
@@ -16,6 +16,8 @@ RETURN_COLUMN = 16
 R = [Register(name, I64, number, [number], _DWARF[number]) for number, name in enumerate(NAMES[64])]
 XMM = [Register(f"xmm{number}", F64, number, [16 + number], 17 + number) for number in range(16)]
 ST = [Register(f"st{number}", F80, number, [32 + number], 33 + number) for number in range(2)]  # only for results
+WIDE = Type(FLOAT, "ymm", 256)  # carries vectors; see wide.py
+YMM = [Register(f"ymm{number}", WIDE, number, [16 + number], 17 + number) for number in range(16)]
 HALF = vector(2, I64)
 UPPER = [Register(f"ymm{number}", HALF, number, [34 + number], 17 + number) for number in range(8)]  # see avx.py
 

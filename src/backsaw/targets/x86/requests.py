@@ -15,16 +15,17 @@ ROWS = [
     Row(MODULE_FLAG, HONOURED, "cf-protection-branch cf-protection-return", "-fcf-protection"),
     Row(MODULE_FLAG, HARMLESS, "SkipRaxSetup indirect_branch_cs_prefix", note="they adjust what is not on"),
     Row(MODULE_FLAG, REFUSED, "Code_Model=3 Code_Model", "-mcmodel", "only the small model is"),
-    Row(FEATURE, HONOURED, "+sse +sse2 +x87 +cmov +cx8 +cx16 +popcnt +lzcnt +bmi +bmi2 +sse4.1 +fma"),
+    Row(FEATURE, HONOURED, "+sse +sse2 +x87 +cmov +cx8 +cx16 +popcnt +lzcnt +bmi +bmi2 +fma"),
+    Row(FEATURE, HONOURED, "+sse3 +ssse3 +sse4.1 +sse4.2 +avx +avx2"),
     Row(
         FEATURE,
         HARMLESS,
-        """+64bit +64bit-mode +adx +aes +amx-* +avx* +ccmp +cf +cldemote +clflushopt +clwb +clzero +cmpccxadd +crc32
-        +egpr +enqcmd +evex512 +f16c +fma4 +fsgsbase +fxsr +gfni +hreset +inline-asm-use-gpr32 +invpcid +kl +lwp +mmx
-        +movbe +movdir64b +movdiri +movrs +mwaitx +ndd +nf +nopl +pclmul +pconfig +pku +ppx +prefetchi +prefetchwt1
-        +prfchw +ptwrite +push2pop2 +raoint +rdpid +rdpru +rdrnd +rdseed +rtm +sahf +serialize +sgx +sha +sha512 +shstk
-        +sm3 +sm4 +sse3 +sse4.2 +sse4a +ssse3 +tbm +tsxldtrk +uintr +usermsr +vaes +vpclmulqdq +waitpkg +wbnoinvd
-        +widekl +xop +xsave* +zu +3dnow*""",
+        """+64bit +64bit-mode +adx +aes +amx-* +avx10* +avx5* +avxi* +avxn* +avxv* +ccmp +cf +cldemote +clflushopt
+        +clwb +clzero +cmpccxadd +crc32 +egpr +enqcmd +evex512 +f16c +fma4 +fsgsbase +fxsr +gfni +hreset
+        +inline-asm-use-gpr32 +invpcid +kl +lwp +mmx +movbe +movdir64b +movdiri +movrs +mwaitx +ndd +nf +nopl
+        +pclmul +pconfig +pku +ppx +prefetchi +prefetchwt1 +prfchw +ptwrite +push2pop2 +raoint +rdpid +rdpru +rdrnd
+        +rdseed +rtm +sahf +serialize +sgx +sha +sha512 +shstk +sm3 +sm4 +sse4a +tbm +tsxldtrk +uintr +usermsr +vaes
+        +vpclmulqdq +waitpkg +wbnoinvd +widekl +xop +xsave* +zu +3dnow*""",
         "-march",
         "extensions that only inline assembly uses",
     ),

@@ -11,6 +11,7 @@ from backsaw.select.matcher import Match
 from backsaw.select.patterns import Computed, Hole, Patterns, constant, w, x, y, z
 from backsaw.targets.aarch64.floats import BINARY, ROUNDINGS, UNARY
 from backsaw.targets.aarch64.neon.instructions import LANES, LETTERS, ROWS, TBL, TBX, amount, by_lane, neon
+from backsaw.vectors import idioms
 from backsaw.vectors import operations as V
 from backsaw.vectors.unit import undefined
 
@@ -133,7 +134,7 @@ def _widening(p: Patterns, sign: str, width: int, is_high: bool) -> None:
     first, second = extend(x).even_if_shared(), extend(y).even_if_shared()
     least = -1 << width - 1 if sign == "s" else 0
     short = Field("short", low=least, high=least + (1 << width) - 1)
-    narrowed = Computed(lambda match: match.function.constant(_integers(width), match[short].number))
+    narrowed = idioms.narrowed(short, _integers(width))
 
     def select(source: Tree, name: str, *operands: object) -> None:
         p.select(source.of(wide), neon(sign + name, width, is_high)(*operands))
@@ -157,7 +158,7 @@ def _is_apart(value: Value) -> bool:
 
 def _narrowing(p: Patterns, width: int) -> None:
     type, right = _integers(width), amount(">", width)
-    most, most_unsigned = (1 << width - 1) - 1, (1 << width) - 1
+    most_unsigned = (1 << width) - 1
 
     def select(
         source: Callable[[Hole, Hole], Tree], name: str, *rest: object, when: Callable[[Match], bool] | None = None
@@ -168,11 +169,9 @@ def _narrowing(p: Patterns, width: int) -> None:
         p.select(V.NARROW(source(x, y), undefined).of(type), low, when)
         p.select(V.NARROW(source(x, y), source(z, w)).of(type), neon(name, width)(low, *[z, w][:count], *rest), when)
 
-    def saturate(inner: Callable[[Hole], object], stem: str, *rest: object) -> None:
-        for low, high, name in [(~most, most, f"sq{stem}n"), (0, most_unsigned, f"sq{stem}un")]:
-            select(lambda a, _: G.SMIN(G.SMAX(inner(a), low), high), name, *rest)  # noqa: B023
-            select(lambda a, _: G.SMAX(G.SMIN(inner(a), high), low), name, *rest)  # noqa: B023
-        select(lambda a, _: G.UMIN(G.SMAX(inner(a), 0), most_unsigned), f"sq{stem}un", *rest)
+    def saturate(clamp: Callable[[object], Tree], ending: str) -> None:
+        select(lambda a, _: clamp(a), f"sqxt{ending}")
+        select(lambda a, _: clamp(G.ASHR(a, right)), f"sqshr{ending}", right)
 
     def rounds(match: Match) -> bool:
         return match[constant].number == 1 << match[right].number >> 1
@@ -188,26 +187,17 @@ def _narrowing(p: Patterns, width: int) -> None:
     p.select(V.NARROW(x, undefined).of(type), neon("xtn", width, False)(x))
     shifted(G.LSHR)
     shifted(G.ASHR)
-    saturate(lambda a: a, "xt")
-    saturate(lambda a: G.ASHR(a, right), "shr", right)
+    for is_signed, ending in [(True, "n"), (False, "un")]:
+        for clamp in idioms.clamps(width, is_signed):
+            saturate(clamp, ending)
     select(lambda a, _: G.UMIN(a, most_unsigned), "uqxtn")
     select(lambda a, _: G.UMIN(G.LSHR(a, right), most_unsigned), "uqshrn", right)
 
 
 def _averages(p: Patterns, sign: str, width: int) -> None:
-    extension, shift = _SIGNS[sign]
-    sums: list[tuple[str, Callable[[Tree, Tree], Tree]]] = [
-        ("hadd", G.ADD),
-        ("rhadd", lambda a, b: G.ADD(G.ADD(a, 1), b)),
-        ("rhadd", lambda a, b: G.ADD(G.ADD(a, b), 1)),
-    ]
-    for name, total in sums:
-        for right in dict.fromkeys([shift, G.LSHR]):
-            low, high = (
-                right(total(half(x).even_if_shared(), half(y).even_if_shared()), 1) for half in V.HALVES[extension]
-            )
-            for second in (high, undefined):
-                p.select(V.NARROW(low, second).of(_integers(width)), neon(sign + name, width)(x, y))
+    for name, rounds in [("hadd", False), ("rhadd", True)]:
+        for halves in idioms.averages(_SIGNS[sign][0], rounds):
+            p.select(V.NARROW(*halves).of(_integers(width)), neon(sign + name, width)(x, y))
 
 
 def _single_lanes(p: Patterns, type: Type) -> None:
@@ -222,6 +212,7 @@ def _single_lanes(p: Patterns, type: Type) -> None:
         p.select(V.EXTRACT(x.of(type), index), lanes.to_integer(x, index))
         p.select(V.INSERT(x, y, index).of(type), lanes.insert(x, y, index))
         p.select(V.SPLAT(x).of(type), lanes.splat(x))
+        p.select(V.INSERT(undefined, y, index).of(type), lanes.splat(y))
 
 
 def _floats(p: Patterns, type: Type) -> None:
@@ -230,6 +221,8 @@ def _floats(p: Patterns, type: Type) -> None:
     p.select_each({generic: neon(name, width) for generic, name in names.items()}, type)
     _comparisons(p, type, _FLOAT_COMPARISONS)
     p.select(G.FABS(G.FSUB(x, y)).of(type), neon("fabd", width)(x, y))
+    sign = Computed(lambda match: match.function.constant(_integers(width), -1 << width - 1))
+    p.select(G.FCOPYSIGN(x, y).of(type), neon("bit")(x, y, sign))
     lane = V.SPLAT_LANE(y, index).even_if_shared()
     p.select(G.FMUL(x, lane).of(type), by_lane("fmul", width)(x, y, index))
     for fused in (G.FMA, G.FMULADD):

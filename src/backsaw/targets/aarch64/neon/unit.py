@@ -1,12 +1,13 @@
 """The unit: its carriers, permutations, constants and interleaved accesses."""
 
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from backsaw.ir.types import F32, F64, F128, I8, I16, I32, I64, Type
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import CONSTANT, Access, Register, Value
 from backsaw.mir.encoding import place
-from backsaw.mir.function import signed
+from backsaw.mir.function import Function, signed
 from backsaw.mir.ops import Op
 from backsaw.targets.aarch64.fields import float_immediate
 from backsaw.targets.aarch64.neon import patterns
@@ -27,6 +28,7 @@ class _Turn:
 class Neon(Unit):
     def __init__(self) -> None:
         super().__init__([F32, F64, F128], [I8, I16, I32, I64, F32, F64])
+        self.permutations: list[Permutation] = []
         self.interleavings = (2, 3, 4)
         patterns.declare(self.patterns)
         for width in LETTERS:
@@ -42,6 +44,9 @@ class Neon(Unit):
                 picks = [at ^ span // width - 1 for at in range(count)]
                 self.permutations.append(Permutation(neon(f"rev{span}", width), picks, size))
         self.permutations += [Permutation(EXT, range(start, start + 16), 1, [start]) for start in range(1, 16)]
+
+    def permutations_for(self, wanted: Sequence[int]) -> Iterable[Permutation]:
+        return self.permutations
 
     def owns(self, op: Op) -> bool:
         return op in DECLARED
@@ -110,3 +115,7 @@ def _float_move(width: int, bits: int) -> Op | None:
 
 
 unit = cache(Neon)
+
+
+def unit_for(function: Function) -> Unit:
+    return unit()
