@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.emit.output import Section
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 Entry = tuple[int, int, str, int]  # for the linker: offset, the relocation's number, symbol, addend
 Difference = tuple[int, int, str, str, int]  # for the whole file: offset, size, symbol, anchor, addend
 
+HINTED: Final = 1 << 28  # in an entry's number: the format's `relaxation_hint` follows it
 _LARGEST_SECTION: Final = 1 << 32
 
 
@@ -45,8 +45,7 @@ class Encoding:
         self.data_mark: str = format.data_mark
         self.has_addends: bool = format.has_addends
         self.moves_code: bool = format.moves_code
-        self.relaxable: set[int] = set(format.relaxable)
-        self.hint: int = format.relaxation_hint.number if self.relaxable else INTERNAL
+        self.relaxable: int = sum([1 << number for number in format.relaxable])  # a bit for each number
         self.branch = Relocation("branch", INTERNAL, "", RELATIVE, bias=branch_bias)  # for a field that lists none
         self.words: dict[tuple[str, int], Relocation] = {}
         for one in format.data_relocations:
@@ -116,7 +115,14 @@ class Buffer:
     def is_fixed(self, one: int, other: int) -> bool:
         """Whether linking keeps the distance between two offsets."""
         shrinks = self.shrinks
-        return not shrinks or bisect_left(shrinks, one) == bisect_left(shrinks, other)
+        start, low, high = min(one, other), 0, len(shrinks)
+        while low < high:  # compiled, this is much faster than `bisect`
+            middle = (low + high) >> 1
+            if shrinks[middle] < start:
+                low = middle + 1
+            else:
+                high = middle
+        return low == len(shrinks) or shrinks[low] >= max(one, other)
 
     def add_instruction(self, instr: Instr) -> None:
         op = instr.op

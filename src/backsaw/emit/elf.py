@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import marshal
 import struct
+from collections.abc import Mapping
+from operator import itemgetter
 from typing import Final, final
 
-from backsaw.emit.buffer import Difference, Encoding, Entry, pack, padding
-from backsaw.emit.elf_output import UNNAMED, Fact
+from backsaw.emit.buffer import HINTED, Difference, Encoding, Entry, pack, padding
+from backsaw.emit.elf_output import Fact
 from backsaw.emit.output import SECTION_FLAGS
 from backsaw.errors import Unsupported
 from backsaw.machine.target import Target
 from backsaw.mir.function import signed
+from backsaw.mir.relocations import Relocation
 
 _SECTION_TYPES: Final = {"progbits": 1, "note": 7, "nobits": 8, "init_array": 14, "fini_array": 15, "preinit_array": 16}
 _SYMTAB: Final = 2
@@ -30,6 +33,7 @@ _FIRST_RESERVED: Final = 0xFF00
 ABSOLUTE: Final = 0xFFF1
 COMMON: Final = 0xFFF2
 _EXTENDED: Final = 0xFFFF
+_UNNAMED: Final = ".L0 "  # as assemblers list a label that only relaxation needs; disassemblers pass over it
 
 
 @final
@@ -214,28 +218,31 @@ class ObjectFile:
 
     def _resolve_differences(self, section: ElfSection) -> None:
         data = bytearray(b"".join(section.chunks))
+        pairs: Mapping[int, tuple[Relocation, Relocation]] = self.format.difference_relocations
         for offset, size, name, anchor_name, addend in section.differences:
             target, anchor = self.labels.get(name), self.labels.get(anchor_name)
-            kind = self.encoding.words.get(("-", size))
+            is_near = anchor is not None and anchor[0] is section and not section.moves
+            kind = self.encoding.words.get(("-", size)) if is_near else None
             if target is not None and anchor is not None and target[0] is anchor[0] and not target[0].moves:
                 number = target[1] + addend - anchor[1]
                 if size == 2 and not -0x8000 <= number < 0x8000:
                     raise Unsupported(f"the distance from {anchor_name!a} to {name!a} does not fit in 16 bits")
-            elif anchor is not None and anchor[0] is section and kind is not None and not section.moves:
+            elif anchor is not None and kind is not None:
                 number = addend + offset - anchor[1]
                 section.relocations.append((offset, kind.number, name, number))
                 if self.format.has_addends:
                     continue
-            elif size in self.format.difference_relocations:
-                add, subtract = self.format.difference_relocations[size]
-                section.relocations += [(offset, add.number, name, addend), (offset, subtract.number, anchor_name, 0)]
+            elif size in pairs:
+                add, subtract = pairs[size]
+                section.relocations.append((offset, add.number, name, addend))
+                section.relocations.append((offset, subtract.number, anchor_name, 0))
                 continue
             else:
                 raise Unsupported(f"no relocation can express the distance from {anchor_name!a} to {name!a}")
             data[offset : offset + size] = pack(number, size, self.big_endian)
         section.chunks = [bytes(data)]
-        if self.format.difference_relocations:  # linkers read those of .eh_frame in order
-            section.relocations.sort(key=lambda entry: entry[0])
+        if pairs:  # linkers read those of .eh_frame in order
+            section.relocations.sort(key=itemgetter(0))
 
     def settle(self) -> None:
         """After the last fragment. Only relocations are then left open."""
@@ -270,6 +277,9 @@ class ObjectFile:
                 groups[section.group].append(b"".join([pack(one.index, 4, self.big_endian) for one in members]))
         return self._write_file(table)
 
+    def _unsigned(self, number: int) -> int:
+        return number if 0 <= number <= 0xFFFFFFFF else number & ((1 << 8 * self.word) - 1)
+
     def _write_symbols(self, table: list[ElfSection]) -> ElfSection:
         exported: list[ElfSymbol] = []
         for symbol in self.symbols.values():
@@ -289,17 +299,21 @@ class ObjectFile:
         large.link = section.index
         if section.index > _FIRST_RESERVED:
             _enter(table, large)
-        layout = struct.Struct(self.order + ("IBBHQQ" if self.is_64 else "IIIBBH"))
+        write = struct.Struct(self.order + ("IBBHQQ" if self.is_64 else "IIIBBH")).pack
         for index, symbol in enumerate(self.locals + exported):
             symbol.index = index
             home = 0 if symbol.section is None else symbol.section.index
             if large.index:
                 large.append(pack(home if home >= _FIRST_RESERVED else 0, 4, self.big_endian))
             where = _EXTENDED if home >= _FIRST_RESERVED else home or symbol.special
-            extent = [(symbol.value | symbol.value_bits) & ((1 << 8 * self.word) - 1), symbol.size]
-            kind = [symbol.binding << 4 | symbol.type, symbol.visibility | symbol.other, where]
-            name = strings.add(UNNAMED if symbol.name.startswith(UNNAMED) else symbol.name)
-            section.append(layout.pack(name, *(kind + extent if self.is_64 else extent + kind)))
+            value = self._unsigned(symbol.value | symbol.value_bits)
+            info, other = symbol.binding << 4 | symbol.type, symbol.visibility | symbol.other
+            moves = symbol.section is not None and symbol.section.moves
+            name = strings.add(_UNNAMED if moves and not symbol.type and symbol.name.startswith(".L") else symbol.name)
+            if self.is_64:
+                section.append(write(name, info, other, where, value, symbol.size))
+            else:
+                section.append(write(name, value, symbol.size, info, other, where))
         return section
 
     def _write_relocations(self, section: ElfSection, symbols: ElfSection) -> ElfSection:
@@ -310,17 +324,24 @@ class ObjectFile:
         flags = _INFO_LINK | section.flags & SECTION_FLAGS["G"]
         made = ElfSection(name + section.name, type, flags, word, (3 if has_addends else 2) * word)
         made.link, made.info = symbols.index, section.index
-        whole = "Q" if self.is_64 else "I"
-        layout = struct.Struct(self.order + whole + ("I4s" if splits_info else whole) + whole.lower() * has_addends)
+        if splits_info:
+            layout = struct.Struct(self.order + "QI4sq")
+            for offset, kind, symbol, addend in section.relocations:
+                made.append(layout.pack(offset, self.symbols[symbol].index, pack(kind, 4, True), signed(addend, 64)))
+            return made
         shift = 32 if self.is_64 else 8
+        hint: int = self.format.relaxation_hint.number if section.moves else 0
+        words: list[int] = []
         for offset, kind, symbol, addend in section.relocations:
-            index = self.symbols[symbol].index
-            if splits_info:
-                made.append(layout.pack(offset, index, pack(kind, 4, True), signed(addend, 8 * word)))
-            elif has_addends:
-                made.append(layout.pack(offset, index << shift | kind, signed(addend, 8 * word)))
-            else:
-                made.append(layout.pack(offset, index << shift | kind))
+            words.append(offset)
+            words.append(self.symbols[symbol].index << shift | kind & ~HINTED)
+            if has_addends:
+                words.append(self._unsigned(addend))
+            if kind & HINTED:
+                words.append(offset)
+                words.append(hint)
+                words.append(0)
+        made.append(struct.pack(f"{self.order}{len(words)}{'Q' if self.is_64 else 'I'}", *words))
         return made
 
     def _write_file(self, table: list[ElfSection]) -> bytes:

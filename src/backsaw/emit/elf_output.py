@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import marshal
 from operator import itemgetter
-from typing import Final, final
+from typing import final
 
 from backsaw.emit.buffer import Buffer, Encoding, pack
 from backsaw.emit.dwarf.frames import DEBUG_FRAME, EH_FRAME, Frame
@@ -17,7 +17,6 @@ from backsaw.mir.code import Block, Instr, Symbol
 from backsaw.mir.directives import Directive
 from backsaw.mir.relocations import Relocation
 
-UNNAMED: Final = ".L0 "  # starts a label that the symbol table lists by this name alone, which disassemblers pass over
 Fact = tuple[str, str, int, str]  # a symbol, what is said of it, a number and a word
 
 
@@ -33,6 +32,7 @@ class ElfOutput(Output):
         self.facts: list[Fact] = []
         self.frame: Frame | None = None
         self.lines: Lines | None = None
+        self.point: Point | None = None  # the latest, which several rules and rows may share
         self.function = ""  # the label at which the latest function's code began
 
     def switch(self, section: Section) -> None:
@@ -43,7 +43,7 @@ class ElfOutput(Output):
         if buffer is None:
             buffer = self.buffers[key] = Buffer(section, self.encoding)
             self.labels.buffers.append(buffer)
-        self.section, self.buffer = section, buffer
+        self.section, self.buffer, self.point = section, buffer, None
 
     def align(self, size: int) -> None:
         self.buffer.pad_to(size)
@@ -103,16 +103,19 @@ class ElfOutput(Output):
     def _point(self) -> Point:
         """This place in the code."""
         buffer = self.buffer
-        name = f"{UNNAMED}{self.function}.{buffer.size}" if buffer.moves else ""
-        if name:
-            self.labels.spare[name] = Place(buffer, buffer.size)
-        return Point(buffer.size, name, len(buffer.shrinks))
+        point = self.point
+        if point is None or point.offset != buffer.size:
+            name = f"{self.function}.{buffer.size}" if buffer.moves else ""
+            if name:
+                self.labels.spare[name] = Place(buffer, buffer.size)
+            point = self.point = Point(buffer.size, name, len(buffer.shrinks))
+        return point
 
     def offset_in_code(self) -> int:
         return -1 if self.buffer.moves else self.buffer.size
 
     def begin_code(self, start: str) -> None:
-        self.function = start
+        self.function, self.point = start, None
         self.label(start)
 
     def begin_frame(self, personality: str, table: str) -> None:

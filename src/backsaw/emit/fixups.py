@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from typing import final
 
-from backsaw.emit.buffer import Buffer, Fixup
+from backsaw.emit.buffer import HINTED, Buffer, Fixup
 from backsaw.emit.output import HERE
 from backsaw.errors import CheckFailed, Unsupported
 from backsaw.mir.code import LABEL, Label, Symbol
@@ -80,7 +80,10 @@ class Labels:
         if not is_fixed or relocation.form != RELATIVE:
             if block.name not in self.places:
                 self.define(block.name, Place(buffer, block.start))
-            _relocate(buffer, fixup, relocation, Symbol(block.name, label.type, True), None)
+            if buffer.encoding.has_addends and relocation.number != INTERNAL and not relocation.size:
+                buffer.entries.append((fixup.offset, relocation.number, block.name, -relocation.bias))
+            else:
+                _relocate(buffer, fixup, relocation, Symbol(block.name, label.type, True), None)
         if relocation.form == RELATIVE and (buffer.encoding.has_addends or is_fixed):
             _fill(buffer, fixup, relocation.apply(block.start, fixup.offset), block.name)
 
@@ -151,9 +154,8 @@ def _relocate(buffer: Buffer, fixup: Fixup, kind: Relocation | None, symbol: Sym
     offset = fixup.offset + (fixup.size - kind.size if kind.size and buffer.encoding.big_endian else 0)
     addend = symbol.number if anchor is None else symbol.number + offset - anchor.offset
     if buffer.encoding.has_addends:
-        buffer.entries.append((offset, kind.number, symbol.name, addend - kind.bias))
-        if buffer.moves and kind.number in buffer.encoding.relaxable:
-            buffer.entries.append((offset, buffer.encoding.hint, "", 0))
+        hint = HINTED if buffer.moves and buffer.encoding.relaxable >> kind.number & 1 else 0
+        buffer.entries.append((offset, kind.number | hint, symbol.name, addend - kind.bias))
     else:
         buffer.entries.append((offset, kind.number, symbol.name, addend))
         buffer.patch(fixup, kind.stored(addend))
