@@ -108,6 +108,7 @@ class Instruction:
         """Another object for the same place in the text, to be the origin of other code."""
         made = Instruction(self.opcode, self.operands, self.position)
         made.result, made.type, made.call, made.debug_location = self.result, self.type, self.call, self.debug_location
+        made.flags, made.indices = self.flags, self.indices
         return made
 
 
