@@ -134,6 +134,12 @@ def test_the_unknown_upper_bits_of_a_narrow_value_are_cleared(described):
     assert re.fullmatch(r"breg0 \w+\+0, consts \+4294967295, and, lit1, shr, stack_value", where("x", 2))
 
 
+def test_a_value_that_is_wider_than_its_fragment_says_nothing(described):
+    body = "x: i32 %a; DW_OP_LLVM_fragment, 16, 16\n y: i16 %b; DW_OP_LLVM_fragment, 16, 16\n"
+    where = described(body + "call void @g(i32 %a, i16 %b) @ 2\n ret void", "i32 %a, i16 %b")
+    assert (where("x", 2), where("y", 2)) == ("", "piece 0x2, reg11 X11, piece 0x2")
+
+
 def test_an_ordering_of_two_variables_may_be_signed_or_not(described):
     words = "DW_OP_LLVM_arg, 0, DW_OP_LLVM_arg, 1, {}, DW_OP_stack_value"
     body = f"""x: !DIArgList(i32 %a, i32 %b); {words.format("DW_OP_lt")}

@@ -114,8 +114,9 @@ class States:
 
     def _cells(self, tracked: Tracked, event: Event, end: int, known: dict[tuple[object, ...], Formula]) -> list[Cell]:
         size = event.term.bits if end == UNKNOWN_SIZE else end - event.offset
-        is_wider = event.size > 0 and max(event.size, event.term.bits) > size and not event.is_address
-        is_cut = is_wider and self.formulas.big_endian  # the variable could be at either end of it
+        # SROA may give a fragment the whole integer that it was inserted in, at either end.
+        is_wider = 0 < event.size < event.term.bits or (event.size > size and self.formulas.big_endian)
+        is_cut = is_wider and not event.is_address
         cells: list[Cell] = []
         if event.offset < end and not is_cut and (size or event.is_address):
             for found in self.formulas.of(event, size, tracked.local.is_float):
