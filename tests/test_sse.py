@@ -157,3 +157,9 @@ def test_no_implicit_use_still_allows_intrinsics():
     average = "%v = load <16 x i8>, ptr %p\n%r = call <16 x i8> @llvm.x86.sse2.pavg.b(<16 x i8> %v, <16 x i8> %v)\n"
     assert "xmm" not in compiled(doubled(4), attributes="noimplicitfloat")
     assert "pavgb" in compiled(f"{average}store <16 x i8> %r, ptr %p", attributes="noimplicitfloat")
+
+
+@pytest.mark.parametrize(("factor", "shifts"), [(3, True), (15, True), (11, False)])
+def test_a_factor_next_to_a_power_of_two_needs_no_product(factor, shifts):
+    body = f"%s = mul <4 x i32> %a, splat (i32 {factor})\nstore <4 x i32> %s, ptr %p"
+    assert ("pmuludq" not in compiled(body, "x86-64", parameters="ptr %p, <4 x i32> %a")) == shifts

@@ -74,7 +74,7 @@ def chain(_, f, type):
     for _ in range(rng.randint(2, 6)):
         a, b = (
             rng.choice(values[-3:]),
-            rng.choice([*values, rng.choice([0, 1, 3, -1, 127, 128, 255, 256, -128, 65535])]),
+            rng.choice([*values, rng.choice([0, 1, 3, 7, 17, -1, 127, 128, 255, 256, -128, 65535])]),
         )
         name = rng.choice(
             [*ARITHMETIC, *ARITHMETIC, *BITWISE, "smin", "smax", "umin", "umax", "shift", "shift", "abs", "select"]

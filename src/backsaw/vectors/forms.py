@@ -8,7 +8,6 @@ from collections.abc import Callable
 from backsaw.ir.types import FLOAT, I1, INTEGER, Type, integer, vector
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, UNDEFINED, Instr, Value, immediate
-from backsaw.mir.ops import Op
 from backsaw.vectors import memory
 from backsaw.vectors import operations as V
 from backsaw.vectors.held import Held, Lane, Place, Range, are_constants, fits, fits_signed, full_range, union
@@ -131,15 +130,14 @@ class Forms:
             ]
         return self.assemble(held, [self._scalar_lane(held.scalars, at) for at in range(held.count)], width)
 
-    def assemble(self, held: Held, lanes: list[Lane], width: int, extension: Op = G.SEXT) -> list[Value]:
-        """`extension` is for scalars that are narrower than the lanes."""
+    def assemble(self, held: Held, lanes: list[Lane], width: int) -> list[Value]:
         type = self.r.type(held.lane_type(width))
         place = self.place if self.b.block.instrs is self.place.instrs else held.place  # where the builder is
 
         def for_lane(scalar: Value) -> Value:
             scalar = self._loaded_here(scalar, place)
             return self.b.resize(
-                extension if scalar.type.bits < width else G.ANYEXT, scalar, self.r.scalar_for(type.element)
+                G.SEXT if scalar.type.bits < width else G.ANYEXT, scalar, self.r.scalar_for(type.element)
             )
 
         groups = [tuple(lanes[start : start + type.count]) for start in range(0, len(lanes), type.count)]
@@ -160,6 +158,8 @@ class Forms:
             elif constants is not None and numbers[at] is not None:
                 picks[at] = constants, at
         counts = Counter(scalars.values())
+        if width == 8 and len(counts) > 2 and not any(picks) and not self.can_insert(8) and self.can_insert(16):
+            return r.view(self._in_pairs(scalars, for_lane), type)
         if self.unit.is_view(type.element) or (len(counts) > 1 and not self.can_insert(width)):
             firsts = {scalar: r.in_first_lane(type, for_lane(scalar)) for scalar in counts}
             return permute(
@@ -173,6 +173,16 @@ class Forms:
                 scalars = {at: scalar for at, scalar in scalars.items() if scalar is not commonest}
         for at, scalar in scalars.items():
             result = r.insert(result, for_lane(scalar), at)
+        return result
+
+    def _in_pairs(self, bytes: dict[int, Value], for_lane: Callable[[Value], Value]) -> Value:
+        """Two neighbours are joined in a general register."""
+        b, result = self.b, self.r.undefined(self.r.integers(16))
+        for pair in dict.fromkeys(at // 2 for at in bytes):
+            joined = b.constant(self.r.scalar, 0)
+            for at in (at for at in (2 * pair, 2 * pair + 1) if at in bytes):
+                joined = b.or_(joined, b.shl(b.and_(for_lane(bytes[at]), 0xFF), 8 * (at % 2 != b.target.big_endian)))
+            result = self.r.insert(result, joined, pair)
         return result
 
     def can_insert(self, width: int) -> bool:

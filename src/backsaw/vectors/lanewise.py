@@ -212,12 +212,8 @@ def _resize(f: Forms, instr: Instr) -> Held:
     if op is G.TRUNC:
         return truncated(f, x, type)
     extension, range = (op, (0, (1 << x.element.bits) - 1)) if op is G.ZEXT else (G.SEXT, x.range)
-    if instr.args[0].uses == 1 and f.is_plain(x.type) and f.is_plain(type):
-        if x.load is not None and f.unit.extends_loads:
-            return f.from_registers(type, memory.load_extended(f.r, x, extension, type.element), range)
-        scalars = [lane for lane in x.lanes or [] if isinstance(lane, Value)]
-        if len(scalars) == x.count and not x.is_light and not f.can_insert(x.width) and f.can_insert(2 * x.width):
-            return f.from_registers(type, f.assemble(x, list(scalars), 2 * x.width, extension), range)
+    if x.load is not None and instr.args[0].uses == 1 and f.unit.extends_loads and f.is_plain(type):
+        return f.from_registers(type, memory.load_extended(f.r, x, extension, type.element), range)
     return zero_extended(f, x, type) if op is G.ZEXT else _retyped(f, x, type)
 
 

@@ -6,8 +6,11 @@ from collections.abc import Callable
 
 from backsaw.ir.types import F32, F64, Type, integer, vector
 from backsaw.mir import generic as G
+from backsaw.mir.code import CONSTANT
+from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.ops import Field, Op, Tree
 from backsaw.select.guards import derived
+from backsaw.select.matcher import Match
 from backsaw.select.patterns import Computed, Hole, Patterns, x, y, z
 from backsaw.targets.x86.sse.instructions import LETTERS, ROWS, Encoding
 from backsaw.vectors import idioms
@@ -25,6 +28,17 @@ _MORE_PREDICATES = {G.FUEQ: 8, G.FONE: 12}
 _ROUNDINGS = {"floor": 9, "ceil": 10, "trunc": 11, "rint": 4, "nearbyint": 12, "roundeven": 8}
 _IN_ORDER = 0xD8  # for vpermq: what packing leaves in each half comes together
 UNPACKS = {8: "bw", 16: "wd", 32: "dq", 64: "qdq"}
+
+
+def _near_power(excess: int) -> tuple[Field, Computed]:
+    """Takes a factor that exceeds a power of two by so much, and gives its exponent."""
+    factor = Field("factor", low=3, high=1 << 30, accepts=lambda number: is_power_of_two(number - excess))
+    return factor, derived(factor, lambda number: (number - excess).bit_length() - 1)
+
+
+def _is_variable(match: Match) -> bool:
+    """As a guard, it makes its pattern outweigh one for any constant."""
+    return match[x].kind != CONSTANT
 
 
 class Declarer:
@@ -92,6 +106,12 @@ class Declarer:
                 p.select(op(x, amount).of(type), i(f"{name}{letter}.i")(x, amount))
                 count = i("pand")(move(y), self.splat(32, 0xFFFF)) if width == 16 else move(y)
                 p.select(op(x, V.SPLAT(y).even_if_shared()).of(type), i(name + letter)(x, count))
+        if not self.has(f"pmull{letter}") and width > 8:
+            for name, excess in [("padd", 1), ("psub", -1)]:
+                factor, exponent = _near_power(excess)
+                p.select(
+                    G.MUL(x, factor).of(type), i(name + letter)(i(f"psll{letter}.i")(x, exponent), x), _is_variable
+                )
         if width == 8:
             p.select(G.SHL(x, 1).of(type), i("paddb")(x, x))
         if not self.has(f"pabs{letter}") and width < 32:
@@ -139,7 +159,7 @@ class Declarer:
             for second, other in halves(y):
                 p.select(G.MUL(first, second.even_if_shared()).of(doublewords), low(bare, other))
 
-    def _extended(self, width: int, is_high: bool, value: Hole, is_signed: bool = False) -> Tree:
+    def _extended(self, width: int, is_high: bool, value: object, is_signed: bool = False) -> Tree:
         i, name = self.i, f"pmov{'s' if is_signed else 'z'}x{UNPACKS[width]}"
         if self.has(name) and (self.is_wide or is_signed or not is_high):
             return i(name)(self.upper(value) if is_high else value)
@@ -153,6 +173,11 @@ class Declarer:
             low, high = V.HALVES[extension]
             for half in (low, high):
                 self.p.select(half(x).of(self.type(2 * width)), self._extended(width, half is high, x, letter == "s"))
+            if width < 32 and extension is G.ZEXT and not self.is_wide:
+                below, above = (self.i(f"psubus{LETTERS[width]}")(*pair) for pair in [(x, y), (y, x)])
+                for half in (low, high):
+                    distance = G.ABS(G.SUB(half(x).even_if_shared(), half(y).even_if_shared())).of(self.type(2 * width))
+                    self.p.select(distance, self._extended(width, half is high, self.i("por")(below, above)))
             if width < 32 and self.has(name := f"pmov{letter}x{LETTERS[width]}{LETTERS[4 * width]}"):
                 self.p.select(low(low(x)).of(self.type(4 * width)), self.i(name)(x))
 
