@@ -202,7 +202,7 @@ def test_errors(tmp_path, arguments, complaint):
 
 def test_an_error_in_the_front_ends_output_names_the_source(tmp_path):
     (tmp_path / "x.c").write_text("void f(__rvv_int32m1_t v) {}")
-    errors = backsaw(tmp_path, "cc", TARGET, "-march=rv64gcv", "-c", "x.c", status=1).stderr
+    errors = backsaw(tmp_path, "cc", TARGET, "-march=rv64gc_zve32x", "-c", "x.c", status=1).stderr
     assert errors.startswith("x.c (as LLVM IR):") and "scalable vectors" in errors
 
 

@@ -90,6 +90,7 @@ class Module:
         self.globals: dict[str, Global] = {}  # in source order
         self.comdats: dict[str, str] = {}  # name to selection kind
         self.flags: dict[str, int | str] = {}  # !llvm.module.flags whose value is a number or a string
+        self.has_scalable = False  # some scalable type has been read so far
         self.address_taken: dict[str, set[str]] = {}  # for a function, the blocks that a blockaddress names
         self.described_variables: list[tuple[Global, int]] = []  # each with a !dbg node; one may have several
         self.named_nodes: dict[str, list[int]] = {}  # as in `!llvm.ident = !{!0}`

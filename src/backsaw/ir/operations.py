@@ -10,7 +10,7 @@ from typing import Final
 from backsaw.ir import code
 from backsaw.ir.lexer import ParseError
 from backsaw.ir.reader import Reader
-from backsaw.ir.types import ARRAY, FLOAT, I1, I32, INTEGER, POINTER, PTR, STRUCT, VECTOR, Type, shaped_like, vector
+from backsaw.ir.types import ARRAY, FLOAT, I1, I32, INTEGER, POINTER, PTR, STRUCT, VECTOR, Type, shaped_like
 from backsaw.ir.values import AGGREGATE, NUMBER, UNDEF, ZERO, Value
 
 NO_FLAGS: Final[dict[str, int]] = {}
@@ -81,7 +81,8 @@ def scalar(type: Type) -> Type:
 
 
 def lanes(type: Type) -> int:
-    return type.count if type.kind == VECTOR else 0
+    """Negative for a scalable vector."""
+    return -type.count if type.is_scalable else type.count if type.kind == VECTOR else 0
 
 
 def arithmetic_type(opcode: str, type: Type, kind: int, position: int) -> Type:
@@ -103,9 +104,9 @@ def cast_type(opcode: str, source: Type, result: Type, position: int) -> Type:
         valid = scalar(source).kind == source_kind and scalar(result).kind == result_kind
         valid = valid and lanes(source) == lanes(result) and (growth == 0 or (result.bits - source.bits) * growth > 0)
     elif scalar(source) is PTR:
-        valid = scalar(result) is PTR and max(lanes(source), 1) == max(lanes(result), 1)
+        valid = scalar(result) is PTR and (lanes(source) or 1) == (lanes(result) or 1)
     else:
-        valid = source.bits > 0 and source.bits == result.bits
+        valid = source.bits > 0 and source.bits == result.bits and source.is_scalable == result.is_scalable
     if not valid:
         raise ParseError(position, f"cannot {opcode} {source.name} to {result.name}")
     return result
@@ -123,9 +124,9 @@ def address_type(source: Type, operands: list[Value], position: int) -> Type:
         if scalar(index.type).kind != INTEGER:
             raise ParseError(position, f"an index must be an integer, not {index.type.name}")
         if index.type.kind == VECTOR:
-            if result is not PTR and result.count != index.type.count:
+            if result is not PTR and lanes(result) != lanes(index.type):
                 raise ParseError(position, "the vectors of a getelementptr must have the same length")
-            result = vector(index.type.count, PTR)
+            result = shaped_like(index.type, PTR)
         if place == 1:
             continue
         if source.kind == STRUCT:
@@ -185,7 +186,9 @@ def listed_type(opcode: str, operands: list[Value], position: int) -> Type:
         require_type(operands[1], first, position)
         if not _is_mask(last, 2 * first.count):
             raise ParseError(position, f"the mask must be a constant vector of i32, each below {2 * first.count}")
-        return vector(last.type.count, first.element)
+        if first.is_scalable != last.type.is_scalable or (first.is_scalable and not last.is_all_zeros):
+            raise ParseError(position, "a scalable vector is shuffled by a scalable mask of zeros")
+        return shaped_like(last.type, first.element)
     if last.type.kind != INTEGER:
         raise ParseError(position, f"an index must be an integer, not {last.type.name}")
     if opcode == "extractelement":

@@ -104,7 +104,7 @@ def _read_aggregate(reader: Reader, type: Type) -> Value:
     start = reader.at
     kind = STRUCT if starts_struct(reader) else ARRAY if reader.peek() == "[" else VECTOR
     packed = kind == STRUCT and reader.accept("<")
-    if kind != type.kind or packed != type.packed:
+    if kind != type.kind or packed != type.packed or type.is_scalable:
         raise reader.error_at(start, f"these brackets do not suit a constant of type {type.name}")
     reader.at += 1
     closer = "}" if kind == STRUCT else "]" if kind == ARRAY else ">"

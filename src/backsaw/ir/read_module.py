@@ -369,7 +369,10 @@ def _read_up_to_initializer(reader: Reader, symbol: Global) -> None:
         raise reader.expected("'global', 'constant', 'alias' or 'ifunc'")
     symbol.constant = reader.peek() == "constant"
     symbol.kind = _KINDS[reader.take()]
+    type_at = reader.at
     symbol.type = read_type(reader)
+    if symbol.type.is_scalable or any([field.is_scalable for field in symbol.type.fields if symbol.type.is_aggregate]):
+        raise reader.error_at(type_at, "a global cannot hold a scalable vector")
     symbol.defined = symbol.kind != VARIABLE or not declared
     if symbol.kind != VARIABLE:
         reader.expect(",")

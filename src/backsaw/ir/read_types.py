@@ -135,6 +135,8 @@ def _read_array(reader: Reader) -> Type:
     count = reader.number()
     reader.expect("x")
     element = _read_member(reader)
+    if element.is_scalable:
+        raise reader.error_at(reader.at - 1, "an array cannot hold scalable vectors")
     reader.expect("]")
     key: tuple[object, ...] = (ARRAY, count, element)
     known = reader.tables.interned.get(key)
@@ -148,8 +150,10 @@ def _read_array(reader: Reader) -> Type:
 
 def _read_vector(reader: Reader) -> Type:
     reader.expect("<")
-    if reader.peek() == "vscale":
-        raise reader.error("scalable vectors are not supported")
+    is_scalable = reader.accept("vscale")
+    if is_scalable:
+        reader.expect("x")
+        reader.module.has_scalable = True
     count = reader.number()
     if not 1 <= count <= MAX_LANES:
         raise reader.error_at(reader.at - 1, f"a vector must have 1 to {MAX_LANES} lanes")
@@ -161,7 +165,7 @@ def _read_vector(reader: Reader) -> Type:
     if count * element.bits > MAX_VECTOR_BITS:
         raise reader.error_at(start, f"a vector may have at most {MAX_VECTOR_BITS} bits")
     reader.expect(">")
-    return types.vector(count, element)
+    return types.vector(count, element, is_scalable)
 
 
 def starts_struct(reader: Reader) -> bool:

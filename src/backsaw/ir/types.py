@@ -24,6 +24,7 @@ class Type:
         self.name = name  # as LLVM spells it
         self.bits = bits  # of an integer, a float, or a vector of them
         self.count = 0  # of a vector or an array
+        self.is_scalable = False  # a vector with a multiple of `count` and `bits`, which only the processor knows
         self.inner: Type | None = None
         self.fields: list[Type] = []  # a struct's fields, a function's parameters
         self.packed = False
@@ -46,26 +47,35 @@ class Type:
 
 
 _integers: Final[dict[int, Type]] = {}
-_vectors: Final[dict[tuple[int, Type], Type]] = {}
+_vectors: Final[dict[tuple[int, Type], Type]] = {}  # a scalable one's count is negative here
 
 
 def integer(bits: int) -> Type:
     return _integers.get(bits) or _integers.setdefault(bits, Type(INTEGER, f"i{bits}", bits))
 
 
-def vector(count: int, element: Type) -> Type:
-    known = _vectors.get((count, element))
+def vector(count: int, element: Type, is_scalable: bool = False) -> Type:
+    key = (-count if is_scalable else count, element)
+    known = _vectors.get(key)
     if known is not None:
         return known
-    made = Type(VECTOR, f"<{count} x {element.name}>", count * element.bits)
+    made = Type(VECTOR, f"<{'vscale x ' if is_scalable else ''}{count} x {element.name}>", count * element.bits)
+    made.is_scalable = is_scalable
     made.count = count
     made.inner = element
-    return _vectors.setdefault((count, element), made)
+    return _vectors.setdefault(key, made)
+
+
+def has_scalable(type: Type) -> bool:
+    """Whether it is a scalable vector, or an aggregate with one."""
+    if type.kind == ARRAY:
+        return has_scalable(type.element)
+    return any([has_scalable(field) for field in type.fields]) if type.kind == STRUCT else type.is_scalable
 
 
 def shaped_like(shape: Type, element: Type) -> Type:
     """`element`, or a vector of it if `shape` is one."""
-    return vector(shape.count, element) if shape.kind == VECTOR else element
+    return vector(shape.count, element, shape.is_scalable) if shape.kind == VECTOR else element
 
 
 VOID: Final = Type(VOID_KIND, "void")

@@ -18,8 +18,10 @@ from backsaw.requests.core import ROWS
 from backsaw.requests.table import HONOURED, Row, Table
 
 if TYPE_CHECKING:
+    from backsaw.ir.code import Instruction
     from backsaw.legalize.rules import Rules
     from backsaw.machine.hooks import Abi, Assembly, Atomics, Frames
+    from backsaw.mir.builder import Builder
     from backsaw.mir.function import Function
     from backsaw.select.patterns import Patterns
 
@@ -99,6 +101,8 @@ class Target:
         self.save_rules: dict[int, list[Directive]] = {}  # frame.saves' cache
         self.intrinsics: dict[str, Op] = {}  # the target's own, by name without "llvm." and types
         self.lowered_intrinsics = ""  # a module whose `INTRINSICS` build others; see translate.own_intrinsics
+        # With scalable vectors: translates an instruction that has one, and says so, or leaves it to the usual way.
+        self.scalable: Callable[[Builder, Instruction], bool] | None = None
         self.additions: list[Addition] = []
         self.plugin_ops: set[Op] = set()  # those that plug-ins declared as they loaded
         self.added_registers: list[Register] = []  # no call keeps them, whatever its convention

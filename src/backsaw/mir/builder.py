@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from backsaw.ir.code import Instruction
-from backsaw.ir.types import I1, INTEGER, VECTOR, Type, integer, vector
+from backsaw.ir.types import I1, INTEGER, VECTOR, Type, integer, shaped_like
 from backsaw.mir import facts, flow, fold
 from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Access, Block, Detail, Instr, Register, Value
@@ -109,7 +109,7 @@ class Builder:
 
     def boolean_for(self, type: Type) -> Type:
         """What a comparison of that type gives."""
-        return vector(type.count, I1) if type.kind == VECTOR else self.word
+        return shaped_like(type, I1) if type.kind == VECTOR else self.word
 
     def temporary(self, size: int, align: int) -> Value:
         """The address of a new stack slot."""

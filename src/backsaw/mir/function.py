@@ -138,6 +138,7 @@ class Function:
         self.minimizes_size = "minsize" in source.attributes  # at any cost in speed
         self.prefers_size = self.minimizes_size or "optsize" in source.attributes
         self.is_naive = False  # see translate.variables
+        self.is_scalable = False  # it has scalable vectors, or asks for their length
         self.is_reworked = False  # its blocks too: some local was promoted, or the level is 3
         self.trusts_wrap_flags = True  # it has no `freeze`, which could show what a wrapped value became
         self.callees: list[str] | None = None  # those that inlining has left, by name

@@ -8,7 +8,7 @@ from backsaw.ir.layout import DataLayout
 from backsaw.ir.metadata import Metadata
 from backsaw.ir.module import FUNCTION, Global, Module
 from backsaw.ir.summary import Summary
-from backsaw.ir.types import ARRAY, POINTER, STRUCT, VECTOR, VOID, Type, vector
+from backsaw.ir.types import ARRAY, POINTER, STRUCT, VECTOR, VOID, Type, shaped_like
 from backsaw.ir.values import Value
 from backsaw.mir.calls import Route, Signature
 from backsaw.mir.code import Symbol
@@ -132,7 +132,7 @@ class Unit:
         if type.kind == POINTER:
             return self.word
         if type.kind == VECTOR and type.element.kind == POINTER:
-            return vector(type.count, self.word)
+            return shaped_like(type, self.word)
         return type
 
     def leaves(self, type: Type) -> list[tuple[Type, int]]:

@@ -12,7 +12,7 @@ from backsaw.errors import Unsupported
 from backsaw.frame.sharing import share_locals
 from backsaw.ir.code import Block as SourceBlock
 from backsaw.ir.code import Body, Instruction
-from backsaw.ir.types import I1, STRUCT
+from backsaw.ir.types import I1, STRUCT, has_scalable
 from backsaw.ir.values import Value as SourceValue
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Block
@@ -26,10 +26,26 @@ from backsaw.translate.variables import is_naive
 
 def translate_source(function: Function) -> None:
     body = parse_and_judge(function.unit.module, function.target.requests, function.source)
-    function.is_naive = is_naive(function, body)
+    function.is_scalable = function.unit.module.has_scalable and _has_scalable(function, body)
+    function.is_naive = not function.is_scalable and is_naive(function, body)
     if function.level:
         share_locals(function, body)
     translate(function, body)
+
+
+def _is_scalable(instruction: Instruction) -> bool:
+    types = [instruction.type, instruction.source_type] + [operand.type for operand in instruction.operands]
+    return any([has_scalable(type) for type in types])
+
+
+def _has_scalable(function: Function, body: Body) -> bool:
+    """Refuses them on a target that has none."""
+    positions = [one.position for block in body.reachable for one in block.instructions if _is_scalable(one)]
+    if any([has_scalable(parameter.type) for parameter in body.parameters]):
+        positions.append(function.source.position)
+    if positions and function.target.scalable is None:
+        raise function.unit.module.error_at(positions[0], "scalable vectors are supported only on RISC-V with +v")
+    return len(positions) > 0
 
 
 def translate(function: Function, body: Body) -> None:
@@ -71,10 +87,13 @@ def _translate_block(t: Translator, source: SourceBlock) -> bool:
     if source.index == 0:
         calls.arguments(t)
     has_freeze = False
+    scalable = t.target.scalable if t.function.is_scalable else None
     while t.cursor < len(source.instructions):
         instruction = t.origin = source.instructions[t.cursor]
         t.cursor += 1
         opcode = instruction.opcode
+        if scalable is not None and _is_scalable(instruction) and scalable(t, instruction):
+            continue
         if opcode == "load":  # the commonest are called directly, which is quicker when compiled
             memory.load(t, instruction)
         elif opcode == "store":

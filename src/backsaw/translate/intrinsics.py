@@ -39,7 +39,7 @@ _TRANSFERS: Final = {op.name: op for op in [G.MEMCPY, G.MEMMOVE, G.MEMSET]} | {
     "memset.inline": G.MEMSET,
 }
 _MASKED: Final = {f"masked.{name}" for name in ["load", "store", "gather", "scatter", "expandload", "compressstore"]}
-_REDUCTIONS: Final = {
+REDUCTIONS: Final = {
     f"vector.reduce.{name}": op
     for name, op in (
         {op.name: op for op in [G.ADD, G.MUL, G.AND, G.OR, G.XOR, G.SMAX, G.SMIN, G.UMAX, G.UMIN, G.FADD, G.FMUL]}
@@ -59,6 +59,11 @@ _IDENTITIES: Final = frozenset(
     """expect expect.with.probability threadlocal.address launder.invariant.group strip.invariant.group ssa.copy
     arithmetic.fence annotation ptr.annotation""".split()  # noqa: SIM905
 )
+
+
+def is_lanewise(name: str) -> bool:
+    """Whether its translation serves any number of lanes."""
+    return name in _DIRECT or name in _OVERFLOWS or name in _MATH or name in _IDENTITIES or name in _IGNORED
 
 
 def type_number(function: Function, type_info: Symbol | None) -> int:
@@ -134,8 +139,8 @@ def _compose(t: Translator, name: str, type: Type, operands: list[ir.Value]) -> 
         return t.build(G.FCLASS, t.held_type(type), [t.value(operands[0]), mask])
     if name == "ptrmask":
         return t.and_(t.value(operands[0]), t.zext(t.value(operands[1]), type))
-    if name in _REDUCTIONS:
-        return t.build(G.REDUCE, type, [t.value(operand) for operand in operands], None, _REDUCTIONS[name].name)
+    if name in REDUCTIONS:
+        return t.build(G.REDUCE, type, [t.value(operand) for operand in operands], None, REDUCTIONS[name].name)
     return None
 
 

@@ -32,7 +32,7 @@ def alloca(t: Translator, instruction: Instruction) -> None:
     if (count is None or count.kind == ir.NUMBER) and (t.current.index == 0 or _is_private(t, instruction)):
         address = _fixed(t, instruction, size if count is None else size * count.number, align)
     else:
-        address = _dynamic(t, t.constant(t.word, size) if count is None else t.mul(t.as_word(count), size), align)
+        address = allocate(t, t.constant(t.word, size) if count is None else t.mul(t.as_word(count), size), align)
     t.define(instruction.result, address)
 
 
@@ -74,7 +74,7 @@ def _aligned_up(t: Translator, value: Value, align: int) -> Value:
     return t.and_(t.add(value, align - 1), -align)
 
 
-def _dynamic(t: Translator, size: Value, align: int) -> Value:
+def allocate(t: Translator, size: Value, align: int) -> Value:
     t.function.frame.is_dynamic = True
     usual, kept, step = t.target.stack_align, t.function.stack_align, probe_step(t.function)
     if not step and kept <= usual:

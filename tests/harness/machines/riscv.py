@@ -61,3 +61,13 @@ SMALL = [
     small("rv64-zc", RV64, "rv64imac_zba_zbb_zcb_zcmp", _ZC + _BITS, llc="+zba,+zbb,+zcb,+zcmp"),
     small("rv32f-zc", core("", 32, "mafc", "ilp32f"), "rv32imafc_zce", _ZC, llc="+zce"),
 ]
+
+
+def vector(name, base, length):
+    """The emulator fills agnostic lanes with ones, so that a wrong policy shows."""
+    cpu = f",v=true,vlen={length},vext_spec=v1.0,rvv_ta_all_1s=true,rvv_ma_all_1s=true"
+    return small(name, base, f"rv{base.bits}gcv", cpu, llc="+v")
+
+
+# test_rvv.py runs these.
+VECTOR = [vector("rvv128", RISCV64, 128), vector("rvv512", RISCV64, 512), vector("rvv32", MACHINES[1], 256)]

@@ -117,7 +117,7 @@ def _body(caller: Function, source: Global, prepare: Callable[[Function], None])
 
 def _is_self_contained(body: Function) -> bool:
     frame = body.frame
-    if frame.is_dynamic or frame.saves_everything or frame.guard is not None:
+    if body.is_scalable or frame.is_dynamic or frame.saves_everything or frame.guard is not None:
         return False
     if body.data or body.shared_data or body.filters or any([caught is not None for caught in body.caught_types]):
         return False

@@ -74,6 +74,10 @@ def build(options: Options) -> Target:
         from backsaw.targets.riscv.extensions import extend
 
         extend(target)
+    if "v" in features:
+        from backsaw.targets.riscv.rvv import add_unit
+
+        add_unit(target)
     if not features.isdisjoint(["zcb", "zcmp"]):
         from backsaw.targets.riscv.further_compression import add_passes
 

@@ -1,6 +1,6 @@
 """The standard calling convention. The front end has already flattened or coerced small structs."""
 
-from backsaw.ir.types import F32, FLOAT, I32, VOID, Type
+from backsaw.ir.types import F32, FLOAT, I32, OPAQUE, VOID, Type
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.machine.hooks import Abi
 from backsaw.machine.target import Target
@@ -55,7 +55,11 @@ class RiscvAbi(Abi):
     def _place(self, places: Places, parameter: Parameter) -> Placement:
         placement, step = Placement([]), self.word.bits
         for leaf, type in enumerate(parameter.leaves):
-            if parameter.byval or type.bits > 2 * step:
+            if type.kind == OPAQUE:
+                from backsaw.targets.riscv.rvv.calls import take_vector
+
+                placement.pieces.append(take_vector(places, type, leaf))
+            elif parameter.byval or type.bits > 2 * step:
                 placement.indirect.append(leaf)
                 placement.pieces.append(places.take_word(leaf))
             elif type.kind == FLOAT and type.bits <= self.float_bits and parameter.named and places.floats:

@@ -4,6 +4,8 @@ import re
 
 from backsaw.emit.output import Output, Section
 from backsaw.errors import Unsupported
+from backsaw.ir.module import FUNCTION
+from backsaw.ir.types import has_scalable
 from backsaw.late.outlining.rules import Outlining
 from backsaw.late.shorten import Shortening
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
@@ -13,6 +15,7 @@ from backsaw.mir.code import Block, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, STOPS, Op
+from backsaw.mir.syntax import quote_name
 from backsaw.mir.unit import Unit
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.pseudos import high_part
@@ -30,6 +33,7 @@ _NEWER = {"zca", "zcb", "zcd", "zcf", "zcmp"}
 _IMPLICIT = {*EXTENSIONS, "zaamo", "zalrsc"} - {"zcb", "zcmp"}
 _ATTRIBUTES = Section(".riscv.attributes", "", "0x70000003")
 _STACK_ALIGN_TAG, _ARCHITECTURE_TAG = 4, 5
+_VARIANT_CC = 0x80
 _JUMP_WITH_OFFSET = Op("jr {imm}({rs1})", [], [R.rs1, R.simm12], R.JR.bits, BRANCHES | STOPS)
 
 
@@ -74,6 +78,17 @@ def _keep_long(out: Output, accesses: dict[str, str]) -> None:
 def _further_long_accesses(function: Function) -> dict[str, str]:
     usual = _long_accesses(function.unit.target)
     return {name: start for name, start in _long_accesses(function.target).items() if name not in usual}
+
+
+def _mark_vector_callees(out: Output, unit: Unit) -> None:
+    """A dynamic linker must not bind these lazily, as its resolver keeps no vector register."""
+    for source in unit.module.globals.values():
+        if source.kind != FUNCTION or source.name.startswith("llvm."):
+            continue
+        if source.convention == "riscv_vector_cc" or any(map(has_scalable, [source.type.element, *source.type.fields])):
+            name = unit.symbol(source.name).name
+            out.text(f".variant_cc\t{quote_name(name)}")
+            out.set_bits(name, other=_VARIANT_CC)
 
 
 def spell(bits: int, size: int) -> str:
@@ -143,6 +158,8 @@ class RiscvAssembly(Assembly):
         out.text(".option\tpic" if unit.target.pic else ".option\tnopic")
         if _forbids_relaxation(unit.target):
             out.text(".option\tnorelax")
+        if unit.module.has_scalable or "v" in unit.target.features:
+            _mark_vector_callees(out, unit)
         if not out.is_text:
             from backsaw.emit.attributes import write_attributes
 

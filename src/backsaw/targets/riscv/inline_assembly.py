@@ -30,6 +30,7 @@ class RiscvInlineAssembly(InlineAssembly):
     def __init__(self, features: frozenset[str], abi: str) -> None:
         self.word = I32 if "32" in abi else I64
         self.floats = [type for type, name in ((F32, "f"), (F64, "d")) if name in features]
+        self.has_vectors = "v" in features
         self.lacking = X[16:] if "e" in features else []
 
     def register_for(self, code: str, type: Type) -> Field | None:
@@ -42,6 +43,10 @@ class RiscvInlineAssembly(InlineAssembly):
         return None if register in self.lacking or (register in F and type not in self.floats) else register
 
     def clobbered_by(self, name: str) -> Sequence[Register]:
+        if self.has_vectors and re.fullmatch(r"v([12]?[0-9]|3[01])", name):
+            from backsaw.targets.riscv.rvv.registers import SINGLES
+
+            return [SINGLES[int(name[1:])]]
         register = _NAMES.get(name)
         return [] if register is None or register in self.lacking or (register in F and not self.floats) else [register]
 

@@ -8,8 +8,8 @@ ROWS = [
     Row(ATTRIBUTE, HONOURED, "patchable-function-*", "-fpatchable-function-entry"),
     Row(ATTRIBUTE, HONOURED, "interrupt=machine interrupt=supervisor interrupt=rnmi", "__attribute__((interrupt))"),
     Row(ATTRIBUTE, REFUSED, "interrupt", "__attribute__((interrupt))", "the kinds are machine, supervisor and rnmi"),
-    Row(CONVENTION, REFUSED, "riscv_vector_cc", "__attribute__((riscv_vector_cc))"),
-    Row(FEATURE, HONOURED, "+m +a +f +d +c +zmmul +zalrsc +zaamo +b +zba +zbb +zbs +zicond +zabha +zacas"),
+    Row(CONVENTION, HONOURED, "riscv_vector_cc", "__attribute__((riscv_vector_cc))"),
+    Row(FEATURE, HONOURED, "+m +a +f +d +c +v +zmmul +zalrsc +zaamo +b +zba +zbb +zbs +zicond +zabha +zacas"),
     Row(FEATURE, HONOURED, "+zca +zcb +zcd +zce +zcf +zcmp +zfinx"),
     Row(FEATURE, HONOURED, "+e", "-march=rv32e", "RV64E is refused"),
     Row(FEATURE, HONOURED, "+zdinx", note="it is refused on RV32"),
@@ -22,7 +22,7 @@ ROWS = [
     Row(
         FEATURE,
         HARMLESS,
-        """+h +p +q +v +rva2* +rvb2* +rvi2* +rvm2* +sdext +sdtrig +sha +shcounterenw +shgatpa +shlcofideleg +shtvala
+        """+h +p +q +rva2* +rvb2* +rvi2* +rvm2* +sdext +sdtrig +sha +shcounterenw +shgatpa +shlcofideleg +shtvala
         +shvs* +sm* +ss* +supm +sv* +xandes* +xcv* +xmips* +xqc* +xrivos* +xsf* +xsifive* +xsmt* +xthead*
         +xventanacondops +xwchc +za128rs +za64rs +zalasr +zama16b +zawrs +zbc +zbe +zbf +zbk* +zbm +zbp +zbr +zbt
         +zclsd +zcmop +zcmt +zfa +zfbfmin +zfh +zfhmin +zhinx +zhinxmin +zibi

@@ -22,7 +22,7 @@ _CPUS_BY_KIND = {
 }
 CPUS = {name: features for features, names in _CPUS_BY_KIND.items() for name in names.split()}
 IMPLIED = {"m": "zmmul", "a": "zaamo zalrsc", "d": "f", "f": "zicsr", "b": "zba zbb zbs"}
-IMPLIED |= {"zce": "zcb zcmp", "zdinx": "zfinx", "zfinx": "zicsr"}
+IMPLIED |= {"v": "d", "zce": "zcb zcmp", "zdinx": "zfinx", "zfinx": "zicsr"}
 _COMPRESSED = ["zca", "zcb", "zcd", "zce", "zcf", "zcmp", "zcmt"]
 
 

@@ -1,0 +1,57 @@
+"""The vector extension, V. A function without vectors loads only this file and the registers."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from backsaw.ir.code import Instruction
+from backsaw.machine.target import Target
+from backsaw.mir.builder import Builder
+from backsaw.mir.code import RegisterSet
+from backsaw.mir.function import Function
+from backsaw.targets.riscv.rvv.registers import BANKS, SINGLES
+from backsaw.translate.translator import Translator
+
+
+class State:
+    """Of one function."""
+
+    def __init__(self) -> None:
+        self.is_used = False
+        self.keeps_saved = False  # it follows the vector calling convention
+        self.frame_flags: tuple[bool, bool] | None = None  # as they were, while the frame stands ready for spills
+
+
+def _translate(t: Builder, instruction: Instruction) -> bool:
+    from backsaw.vectors.scalable.translation import translate
+
+    assert isinstance(t, Translator)
+    return translate(t, instruction, "riscv.")
+
+
+def _select(function: Function) -> None:
+    if function.is_scalable or function.signature.convention_name == "riscv_vector_cc" or function.has_vectors():
+        from backsaw.targets.riscv.rvv.driver import use_unit
+
+        use_unit(function)
+
+
+def _if_used(module: str, name: str) -> Callable[[Function], None]:
+    def run(function: Function) -> None:
+        if function.record(State).is_used:
+            getattr(import_module(f"{__name__}.{module}"), name)(function)
+
+    return run
+
+
+def add_unit(target: Target) -> None:
+    target.banks += BANKS
+    target.bank_of |= {type: bank for bank in BANKS for type in bank.types}
+    target.call_clobbers = RegisterSet(target.call_clobbers.registers + SINGLES)
+    target.added_registers += SINGLES
+    target.scalable = _translate
+    target.lowered_intrinsics = f"{__name__}.intrinsics"
+    target.add_pass("protect", _select, "vectors", keeps_uses=True)
+    target.add_pass("sink", _if_used("lengths", "set_lengths"), "vector-lengths", keeps_uses=True)
+    target.add_pass("sink", _if_used("frame", "prepare"), "vector-registers", keeps_uses=True)
+    target.add_pass("merge-tails", _if_used("frame", "place_spills"), "vector-slots", keeps_uses=True)
+    target.add_pass("merge-tails", _if_used("lengths", "allow_moves"), "vector-moves", keeps_uses=True)
