@@ -3,7 +3,7 @@
 from backsaw.errors import Unsupported
 from backsaw.frame import handlers
 from backsaw.frame.handlers import State
-from backsaw.ir.types import I32
+from backsaw.ir.types import I32, OPAQUE
 from backsaw.mir.calls import Handler
 from backsaw.mir.code import Instr
 from backsaw.mir.emitter import Emitter
@@ -47,6 +47,8 @@ class HandlerFrames(RiscvFrames):
     def plan(self, function: Function, body_size: int) -> None:
         if function.frame.has_calls and not function.target.features.isdisjoint(["v", "zve32x"]):
             raise Unsupported("an interrupt handler cannot save the vector registers, which its calls may change")
+        if any(register.type.kind == OPAQUE and register.name.startswith("v") for register in function.frame.saved):
+            raise Unsupported("an interrupt handler cannot save the vector registers, which its assembly changes")
         states = [_FLOAT_CONTROL] if _may_change_float_control(function) else []
         if states:
             handlers.choose_carrier(function, RA)

@@ -1,4 +1,4 @@
-"""The vector extension, V. A function without vectors loads only this file and the registers."""
+"""The vector extension, V. A function without vectors loads only this file, the registers and the state."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -9,16 +9,8 @@ from backsaw.mir.builder import Builder
 from backsaw.mir.code import RegisterSet
 from backsaw.mir.function import Function
 from backsaw.targets.riscv.rvv.registers import BANKS, SINGLES
+from backsaw.targets.riscv.rvv.state import State
 from backsaw.translate.translator import Translator
-
-
-class State:
-    """Of one function."""
-
-    def __init__(self) -> None:
-        self.is_used = False
-        self.keeps_saved = False  # it follows the vector calling convention
-        self.frame_flags: tuple[bool, bool] | None = None  # as they were, while the frame stands ready for spills
 
 
 def _translate(t: Builder, instruction: Instruction) -> bool:

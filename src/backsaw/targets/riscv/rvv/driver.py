@@ -10,9 +10,10 @@ from backsaw.errors import Unsupported
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import Instr, Value
 from backsaw.mir.function import Function
-from backsaw.targets.riscv.rvv import State, calls, fixed
+from backsaw.targets.riscv.rvv import calls, fixed
 from backsaw.targets.riscv.rvv.lowerings import lower
 from backsaw.targets.riscv.rvv.selection import select
+from backsaw.targets.riscv.rvv.state import State
 from backsaw.vectors.scalable import operations as S
 from backsaw.vectors.scalable.halves import Halver
 from backsaw.vectors.scalable.strides import find_strides

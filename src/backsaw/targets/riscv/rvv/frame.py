@@ -25,9 +25,9 @@ from backsaw.mir.ops import RETURNS
 from backsaw.regalloc.prescribed import prescribe_registers
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.registers import RA, SP, ZERO, X
-from backsaw.targets.riscv.rvv import State
 from backsaw.targets.riscv.rvv.instructions import READ_BYTES
 from backsaw.targets.riscv.rvv.registers import BANKS, SAVED
+from backsaw.targets.riscv.rvv.state import State
 
 _TRANSFERS = {op for bank in BANKS for op in (bank.load, bank.store)}
 

@@ -15,7 +15,7 @@ from backsaw.mir.ops import EFFECTS, LOADS, STORES, Op
 from backsaw.targets.riscv.instructions import TOWARD_ZERO
 from backsaw.targets.riscv.rvv import instructions as V
 from backsaw.targets.riscv.rvv.instructions import FORMS
-from backsaw.targets.riscv.rvv.steps import Step, Steps, held_type, lanes_of
+from backsaw.targets.riscv.rvv.steps import Step, Steps, first_lane, held_type, lanes_of
 from backsaw.translate.translator import Translator
 from backsaw.translate.use import Handler, Use
 
@@ -170,8 +170,6 @@ def select(s: Steps, instr: Instr, length: Value) -> Step | Value | list[Value]:
     sources = [args.take() for _ in form.sources]
     shape = sources[0].type if is_reduction else type
     if name in ("vmv.x.s", "vfmv.f.s"):
-        from backsaw.targets.riscv.rvv.selection import first_lane
-
         args.require(gives is type.element)
         return first_lane(s, s.use(sources[0]), type.element)
     mask = args.take(shaped_like(shape, I1)) if is_masked else None

@@ -14,7 +14,7 @@ from backsaw.mir.ops import Op
 from backsaw.targets.riscv.rvv import arithmetic, intrinsics
 from backsaw.targets.riscv.rvv.instructions import access
 from backsaw.targets.riscv.rvv.registers import SIZES
-from backsaw.targets.riscv.rvv.steps import Step, Steps, held_type, lanes_of
+from backsaw.targets.riscv.rvv.steps import Step, Steps, first_lane, held_type, lanes_of
 from backsaw.vectors.scalable import operations as S
 
 Made = Step | Value | list[Value]
@@ -122,19 +122,6 @@ def _transfer(s: Steps, instr: Instr, length: Value) -> Step:
 
 
 # Lanes
-
-
-def first_lane(s: Steps, register: Value, lane: Type) -> Value:
-    b, one = s.b, s.b.constant(s.b.word, 1)
-    is_float = lane.kind == FLOAT
-    step = Step("vfmv.f.s" if is_float else "vmv.x.s", lane, [register], lane.bits, one, lanes=0)
-    step.results = [lane if is_float else b.word]
-    low = s.emit(step)
-    if is_float or lane.bits <= b.word.bits:
-        return low if is_float else b.zext(low, lane)
-    shift = Step("vsrl.vx", lane, [register, b.constant(b.word, 32)], 64, one, lanes=1, results=[register.type])
-    step.sources = [s.emit(shift)]
-    return b.or_(b.zext(low, lane), b.shl(b.zext(s.emit(step), lane), 32))
 
 
 def _slide(s: Steps, stem: str, type: Type, register: Value, count: Value, length: Value) -> Step:

@@ -163,3 +163,16 @@ class Steps:
             length = b.build(G.COPY, b.word, [length])
         args = [*step.sources, *([] if mask is None else [mask]), *([] if old is None else [old]), length]
         return b.build_many(op, results + [b.word] * (len(op.defs) - len(results)), args, step.access)
+
+
+def first_lane(s: Steps, register: Value, lane: Type) -> Value:
+    b, one = s.b, s.b.constant(s.b.word, 1)
+    is_float = lane.kind == FLOAT
+    step = Step("vfmv.f.s" if is_float else "vmv.x.s", lane, [register], lane.bits, one, lanes=0)
+    step.results = [lane if is_float else b.word]
+    low = s.emit(step)
+    if is_float or lane.bits <= b.word.bits:
+        return low if is_float else b.zext(low, lane)
+    shift = Step("vsrl.vx", lane, [register, b.constant(b.word, 32)], 64, one, lanes=1, results=[register.type])
+    step.sources = [s.emit(shift)]
+    return b.or_(b.zext(low, lane), b.shl(b.zext(s.emit(step), lane), 32))
