@@ -84,6 +84,7 @@ class _Converter:
         self.predication = predication
         self.function = function
         self.jump: Op = function.target.assembly.jump
+        self.later: set[Block] = set()  # than the block at hand
 
     def run(self) -> None:
         function = self.function
@@ -96,6 +97,7 @@ class _Converter:
         for block in reversed(blocks):
             if block.mark > 0 and len(block.instrs) > 1 and block.instrs[-2].op in self.predication.branches:
                 self._convert(block)
+            self.later.add(block)
         blocks = function.blocks = [block for block in blocks if block.mark > 0]
         for index in range(len(blocks) - 1):
             self._fall_into(blocks[index].instrs, blocks[index + 1])
@@ -143,6 +145,8 @@ class _Converter:
             self._end(block, self._absorb(other, branch, _inverse(branch.op)), taken_block)
 
     def _stands_alone(self, block: Block, side: _Side, rest: Block) -> bool:
+        if side.onward is None and rest not in self.later:  # each round of a loop would take a jump besides
+            return False
         if (side.onward is not None and side.onward is not rest) or not self._pays(block, [side], 0.0):
             return False
         if side.onward is not None:
