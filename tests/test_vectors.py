@@ -11,7 +11,7 @@ from tests.generators.vectors import IDIOMS, WIDTHS
 from tests.harness.table import Table
 
 UNITS = ("aarch64", "x86_64")
-USUAL = ["aarch64", "aarch64", "x86_64", "x86_64-v3"]  # a seed for each, without --sweep
+USUAL = ["aarch64", "aarch64", "x86_64", "x86_64-v3", "arm-neon", "thumb-neon"]  # a seed for each, without --sweep
 
 
 def random_vector(rng):
@@ -31,7 +31,7 @@ def random_table(seed, machine):
 
 def seeds(machine, sweep):
     if sweep:
-        return range(60 * machine.triple.startswith(UNITS))
+        return range(60 * (machine.triple.startswith(UNITS) or machine.name in USUAL))
     return [at for at, name in enumerate(USUAL) if name == machine.name]
 
 

@@ -45,6 +45,11 @@ _WITH_VECTORS = ("aarch64", "arm64", "x86_64", "amd64")
 _SURELY_KNOWN = re.compile(r"-(O[0-3sz]?|g[0-3]?|[IDUW].*|pthread|f(PIC|PIE|pic|pie)|std=.*|v|w)|[^-].*")
 
 
+def _may_have_vectors(triple: str) -> bool:
+    """On ARM clang makes them only for NEON, and for MVE, which no core that runs Linux has."""
+    return triple.startswith(_WITH_VECTORS) or (triple.startswith(("arm", "thumb")) and "linux" in triple)
+
+
 def _last(flags: list[str], pattern: str) -> str:
     return next((flag for flag in reversed(flags) if re.fullmatch(pattern, flag)), "")
 
@@ -133,7 +138,7 @@ class Build:
 
     def _front_end(self, sources: list[Source]) -> list[str]:
         toolchain, cxx = self.toolchain, self._is_cxx(sources)
-        defaults = _SCALAR * (not toolchain.platform.triple.startswith(_WITH_VECTORS))
+        defaults = _SCALAR * (not _may_have_vectors(toolchain.platform.triple))
         defaults += ["-fPIE"] * toolchain.is_pic_by_default
         defaults += toolchain.library_flags_for(cxx) if sources else []
         defaults = [*defaults, "-Wno-unused-command-line-argument"] if toolchain.uses_zig_cc else quietly(defaults)

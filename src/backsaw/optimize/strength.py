@@ -207,7 +207,13 @@ class Reducer:
     def _is_indexed(self, group: list[Use], shift: int) -> bool:
         is_one_address = all(use.is_address and use.form.offset == group[0].form.offset for use in group)
         is_one_address = is_one_address or (self.addressing.is_compound and all(use.is_address for use in group))
-        return is_one_address and self.addressing.has_index(shift)
+        return is_one_address and self.addressing.has_index(shift) and not self._lacks_index(group)
+
+    def _lacks_index(self, group: list[Use]) -> bool:
+        for use in group:
+            if use.is_address and (use.user.defs or use.user.args)[0].type in self.addressing.unindexed:
+                return True
+        return False
 
     def _gain(self, uses: list[Use]) -> float:
         """How many instructions a round saves if the family has its counter."""
@@ -229,7 +235,8 @@ class Reducer:
         is_absorbed = is_absorbed and self._share(groups[0][0].block) > EVERY_ROUND
         cost = 0.0 if is_led else ABSORBED_STEP if is_absorbed else 1.0
         for group in groups[0 if is_led else 1 :]:
-            cost += 0.0 if self._is_indexed(group, 0) else max([self._share(use.block) for use in group])
+            share = 0.0 if self._is_indexed(group, 0) else max([self._share(use.block) for use in group])
+            cost += share * (ABSORBED_STEP if self._lacks_index(group) else 1.0)
         for group in groups:
             cost += total_of([self._share(use.block) for use in group[1:] if not use.is_address])
         return total_of(list(spent.values())) - cost
@@ -276,7 +283,7 @@ class Reducer:
         if not self.addressing.can_step() or self._is_indexed(group, 0) or len(self.counters) > 2 * MOST_NEW_COUNTERS:
             return False
         is_wide = all(use.is_address and use.user.memory.size > 8 for use in group)
-        return is_wide and group[0].form.terms != leader.form.terms
+        return (is_wide or self._lacks_index(group)) and group[0].form.terms != leader.form.terms
 
     def _hand_over(self, test: Use) -> None:
         """The test becomes one of another counter's next value."""

@@ -20,6 +20,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.errors import Unsupported
+from backsaw.ir.types import Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import STACK, VIRTUAL, Symbol, Value
 from backsaw.mir.ops import Field, Op, Tree
@@ -84,6 +85,7 @@ class Addressing:
         self.steps: dict[Op, int] = {}  # what those replace: instructions that add (1) or subtract (-1) an immediate
         # What a typical access can do.
         self.typical: Op | None = None
+        self.unindexed: set[Type] = set()  # what is loaded and stored without an index, although a word may have one
         self.lowest_offset = -2048
         self.highest_offset = 2047
 

@@ -314,6 +314,8 @@ class _Statement:
         t, type = self.t, fields[0].type
         if value.type is type:
             return [value]
+        if value.type.count and value.type.bits == type.bits and len(fields) == 1:
+            return [t.bitcast(value, type)]
         extension = G.SEXT if value.type.kind == INTEGER and value.type.bits >= 32 else G.ZEXT
         extension = G.ANYEXT if extension is G.SEXT and t.target.keeps_zero_extension else extension
         whole = t.resize(extension, t.as_integer(value), integer(type.bits * len(fields)))
@@ -325,6 +327,8 @@ class _Statement:
         if parts[0].type is type:
             return parts[0]
         bits = parts[0].type.bits
+        if type.count and type.bits == bits and len(parts) == 1:
+            return t.bitcast(parts[0], type)
         wide = integer(bits * len(parts))
         whole = t.constant(wide, 0)
         for index, part in enumerate(parts[::-1] if t.target.big_endian else parts):

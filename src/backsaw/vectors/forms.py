@@ -239,7 +239,7 @@ class Forms:
             return None
         if type.bits > self.unit.bits and type.bits % self.unit.bits == 0:
             return vector(type.bits // self.unit.bits, self.unit.carrier) if self.unit.bits <= WIDEST_ARGUMENT else None
-        return self.unit.carriers.get(type.bits) if type.bits <= WIDEST_ARGUMENT else None
+        return self.unit.scalar_of(type.bits) if type.bits <= WIDEST_ARGUMENT else None
 
     def whole(self, held: Held) -> Value:
         if (carriers := self._carriers(held.type)) is None:

@@ -31,6 +31,13 @@ class Call:
         self.require(not any(operand.type.is_aggregate or not operand.type.sized for operand in instruction.operands))
         self.args = [t.value(operand) for operand in instruction.operands[1:]]
         self.types = [arg.type for arg in self.args]
+        self.positions = list(range(len(self.args)))  # of each, as the call is written
+
+    def keep(self, indices: Sequence[int]) -> None:
+        """Only these arguments, in this order."""
+        self.require(all(0 <= index < len(self.args) for index in indices))
+        self.args, self.positions = [self.args[at] for at in indices], [self.positions[at] for at in indices]
+        self.types = [arg.type for arg in self.args]
 
     def require(self, holds: object) -> None:
         if not holds:
@@ -40,6 +47,7 @@ class Call:
 
     def number(self, index: int, low: int, high: int) -> int:
         """An argument that is a constant, or the same one in every lane."""
+        index = self.positions[index]
         operand = self.instruction.operands[1 + index]
         lanes = [lane for lane in operand.elements if lane.kind != ir.UNDEF] or [operand]
         numbers = {lane.number if lane.kind in (ir.NUMBER, ir.ZERO) else -1 for lane in lanes}

@@ -133,8 +133,29 @@ def _divide(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
     return r.do(G.LSHR, r.do(G.ADD, r.do(G.LSHR, r.do(G.SUB, x, product), 1), product), length - 1)
 
 
+def _needs_two_words(r: Registers, type: Type) -> bool:
+    return type.element.kind != FLOAT and _width(type) > r.b.word.bits
+
+
+def _words(r: Registers, scalar: Value) -> list[Value]:
+    """As they lie in memory."""
+    words = [r.b.convert(G.TRUNC, r.b.lshr(scalar, shift), r.b.word) for shift in (0, 32)]
+    return words[:: -1 if r.function.target.big_endian else 1]
+
+
+def _splat(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
+    if not _needs_two_words(r, type):
+        raise Lacking
+    return permute(r, type, [(r.insert(r.undefined(type), args[0], 0), 0)] * type.count)
+
+
 def _insert(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
     old, scalar, index = args
+    if _needs_two_words(r, type):
+        words = r.view(old, r.integers(32))
+        for at, word in enumerate(_words(r, scalar)):
+            words = r.insert(words, word, 2 * index.number + at)
+        return r.view(words, type)
     is_view = r.unit.is_view(type.element)
     new, lane = (r.view(scalar, type), 0) if is_view else (r.apply(V.SPLAT, type, [scalar]), index.number)
     if old.kind == UNDEFINED:
@@ -145,7 +166,10 @@ def _insert(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
 
 
 def _extract(r: Registers, op: Op, type: Type, args: list[Value]) -> Value:
-    """From the lane of twice the width that holds it."""
+    """From the lane of twice the width that holds it, or from its two words."""
+    if _needs_two_words(r, args[0].type):
+        words = [r.extract(r.view(args[0], r.integers(32)), 2 * args[1].number + at) for at in (0, 1)]
+        return r.b.build(G.MERGE, type, words[:: -1 if r.function.target.big_endian else 1])
     width, (pair, part) = _width(args[0].type), divmod(args[1].number, 2)
     wider = r.extract(r.view(args[0], r.integers(2 * width)), pair)
     return r.b.lshr(wider, width) if part != r.function.target.big_endian else r.b.and_(wider, (1 << width) - 1)
@@ -193,6 +217,7 @@ _GROUPS: list[tuple[Lowering, list[Op]]] = [
     (_product, [G.MUL, G.UMULH, G.SMULH]),
     (_divide, [G.UDIV, G.SDIV, G.UREM, G.SREM]),
     (_insert, [V.INSERT]),
+    (_splat, [V.SPLAT]),
     (_extract, [V.EXTRACT]),
     (_shift, [G.SHL, G.LSHR, G.ASHR]),
     (_saturate, [G.UADDSAT, G.USUBSAT]),

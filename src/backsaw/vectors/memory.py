@@ -83,6 +83,8 @@ def store(r: Registers, registers: list[Value], address: Value, access: Access) 
 def can_interleave(r: Registers, type: Type, factor: int, access: Access) -> bool:
     if factor not in r.unit.interleavings or type.count % factor or type.count == factor or not access.is_plain:
         return False
+    if type.element.bits > r.unit.widest_interleaved:
+        return False
     field = type.bits // factor
     return (field % r.unit.bits == 0 or 2 * field == r.unit.bits) and 8 * access.align >= type.element.bits
 

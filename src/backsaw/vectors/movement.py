@@ -84,7 +84,7 @@ def _insert(f: Forms, instr: Instr) -> Held:
 
 def _bitcast(f: Forms, instr: Instr) -> Held | Value:
     r, b, source, type = f.r, f.b, instr.args[0], instr.result.type
-    carrier = f.unit.carriers.get(type.bits) if type.bits <= WIDEST_ARGUMENT else None
+    carrier = f.unit.scalar_of(type.bits) if type.bits <= WIDEST_ARGUMENT else None
     if not source.type.count:
         if not f.is_plain(type) or source.kind != VIRTUAL:
             raise Lacking

@@ -167,7 +167,9 @@ class Registers:
         is_uniform = value.kind == CONSTANT and value.type.count and type.count
         if is_uniform and (value.number in (0, -1) or value.type.count == type.count):
             return self.constant(type, value.number)
-        return self.emit(V.VIEW, type, [value])
+        if value.type in self.unit.guests:
+            return self.emit(self.unit.guests[value.type][0], type, [value])
+        return self.emit(self.unit.guests[type][1] if type in self.unit.guests else V.VIEW, type, [value])
 
     def extract(self, value: Value, index: int) -> Value:
         lane = value.type.element

@@ -49,8 +49,10 @@ class Unit:
         self.known_permutations: dict[tuple[int, ...], tuple[Permutation, int, int] | None] = {}  # permutes' cache
         self.extends_loads = False  # widening lanes straight from memory beats computing in narrow ones
         self.partial_sizes: Sequence[int] = ()  # bytes, fewer than it has, in which the target moves the widest carrier
+        self.guests: dict[Type, tuple[Op, Op]] = {}  # scalars that these move into a register's first bytes, and out
         self.masked_widths: Sequence[int] = ()  # of the lanes that `access_masked` takes
         self.interleavings: Sequence[int] = ()  # the factors that `load_interleaved` and `store_interleaved` take
+        self.widest_interleaved = 64  # of their lanes
 
     def type(self, lane: Type) -> Type:
         """The register type with such lanes."""
@@ -59,6 +61,10 @@ class Unit:
     def carrier_for(self, bits: int) -> Type:
         """The narrowest that keeps so many bits."""
         return next((type for size, type in self.carriers.items() if size >= bits), self.carrier)
+
+    def scalar_of(self, bits: int) -> Type | None:
+        """The carrier or the guest that has just so many."""
+        return next((type for type in [*self.carriers.values(), *self.guests] if type.bits == bits), None)
 
     def is_view(self, lane: Type) -> bool:
         """Whether a scalar of that type is already the first lane of a register."""

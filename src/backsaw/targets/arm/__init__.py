@@ -16,7 +16,7 @@ from backsaw.targets.arm.features import CPUS, core_of, features_of
 from backsaw.targets.arm.frame import ArmFrames
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa
-from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, SAVED, SP, D, R, S
+from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, SAVED, SP, D, Q, R, S
 from backsaw.targets.arm.requests import ROWS
 from backsaw.targets.arm.sjlj import Sjlj
 from backsaw.targets.arm.vfp import Vfp
@@ -60,7 +60,7 @@ def build(options: Options) -> Target:
     saved = [LR, *SAVED, *(FLOAT_SAVED if vfp else [])]
     if "reserve-r9" in features:
         saved.remove(R[9])
-    clobbered = [*ARGUMENTS, IP, LR, *(D[:8] if vfp else [])]
+    clobbered = [*ARGUMENTS, IP, LR, *(D[:8] if vfp else []), *(Q[8:] if core.has_vectors else [])]
     everything = RegisterSet(saved + clobbered)
     target = Target(
         options,
@@ -83,6 +83,10 @@ def build(options: Options) -> Target:
     sjlj = Sjlj(frames, everything)
     target.intrinsics |= sjlj.intrinsics()
     _add_passes(target, isa, frames, sjlj)
+    if core.has_vectors:
+        from backsaw.targets.arm.neon.bank import add_vectors
+
+        add_vectors(target, isa)
     if core.execute_only:
         from backsaw.targets.arm.execute_only import forbid_literals
 

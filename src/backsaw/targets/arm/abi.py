@@ -3,7 +3,7 @@
 from functools import partial
 
 from backsaw.errors import Unsupported
-from backsaw.ir.types import F32, F64, FLOAT, I32, VECTOR, Type
+from backsaw.ir.types import F32, F64, FLOAT, I8, I16, I32, I64, VECTOR, Type
 from backsaw.legalize.calls import insert_bare_call
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.machine.hooks import Abi
@@ -16,7 +16,7 @@ from backsaw.mir.places import Places
 from backsaw.targets.arm import pseudos
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa
-from backsaw.targets.arm.registers import ARGUMENTS, IP, LR, D, S
+from backsaw.targets.arm.registers import ARGUMENTS, IP, LR, QUAD, D, Q, S
 
 BASE_CONVENTION = "arm_aapcscc"  # which the __aeabi_ routines follow on every core
 THREAD_CONVENTION = "read_tp"  # of __aeabi_read_tp
@@ -114,10 +114,13 @@ class ArmAbi(Abi):
         places.floats = [one for one in places.floats if run and one not in run]
         if not run:
             places.align_stack(8 if each > 1 or stack_align > 4 else 4)
-        carrier = F64 if each > 1 and self.isa.core.has_doubles else F32
-        free = run if carrier is F32 else [D[one.number // 2] for one in run[::2]]
-        starts = range(0, each * len(types), carrier.bits // 32)
-        pieces = [places.take(carrier, free, first + at // each, at % each * 32) for at in starts]
+        pieces: list[Piece] = []
+        for leaf, type in enumerate(types):
+            is_whole = self.isa.core.has_vectors and type.bits == 128 and type.element in (I8, I16, I32, I64, F32)
+            carrier = QUAD if is_whole else F64 if each > 1 and self.isa.core.has_doubles else F32
+            step = carrier.bits // 32
+            free = [{1: S, 2: D, 4: Q}[step][one.number // step] for one in run[leaf * each :: step]]
+            pieces += [places.take(carrier, free, first + leaf, shift) for shift in range(0, 32 * each, carrier.bits)]
         return [piece for piece in pieces if piece.shift < types[0].bits]
 
     def call(self, b: Legalizer, callee: Value, call: Call, assignment: Assignment, tail: bool) -> Route:

@@ -68,6 +68,10 @@ class Core(NamedTuple):
         return self.is_microcontroller and self.has_acquire_release
 
     @property
+    def has_vectors(self) -> bool:
+        return self.has_neon and self.version >= 7 and not self.is_microcontroller
+
+    @property
     def is_baseline(self) -> bool:
         return self.architecture == "armv8-m.base"
 

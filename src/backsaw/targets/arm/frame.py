@@ -17,7 +17,7 @@ from backsaw.mir.ops import LOADS, RETURNS, Op
 from backsaw.mir.physical import units_read, units_written
 from backsaw.targets.arm.fields import NE
 from backsaw.targets.arm.isa import Isa
-from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, PC, SAVED, SP, D, R, mask_of
+from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, PC, SAVED, SP, D, Q, R, mask_of
 from backsaw.targets.arm.vfp import Vfp
 
 LOW_SAVED, HIGH_SAVED = SAVED[:4], SAVED[4:]
@@ -80,10 +80,14 @@ class ArmFrames(SteppedFrames):
 
     def clear(self, e: Emitter, registers: list[Register]) -> None:
         zero = next((register for register in registers if register in ARGUMENTS), None)
-        floats = [register for register in registers if register.type is not I32]
+        floats = [register for register in registers if register.type is not I32 and register not in Q]
         copies = floats + [IP] if self.is_thumb1 and IP in registers else floats
         for register in registers:
-            if register not in copies:
+            if register in Q:
+                from backsaw.targets.arm.neon.instructions import instructions
+
+                e.emit(instructions(self.isa).zeros, register)
+            elif register not in copies:
                 e.emit(self.isa.mov_immediate, register, 0)
         if copies and zero is None:  # the others hold results, or were not to be cleared
             self.push(e, R[:2])

@@ -11,9 +11,9 @@ from backsaw.mir.ops import Field
 from backsaw.mir.syntax import show_operand
 from backsaw.targets.arm.fields import LOW, modified_immediates
 from backsaw.targets.arm.isa import Isa
-from backsaw.targets.arm.registers import D, R, S
+from backsaw.targets.arm.registers import QUAD, D, Q, R, S
 
-_NAMES = {register.name: register for register in R + S + D} | {f"r{register.number}": register for register in R}
+_NAMES = {register.name: register for register in R + S + D + Q} | {f"r{register.number}": register for register in R}
 _NAMES |= {"sb": R[9], "sl": R[10], "fp": R[11], "ip": R[12]}
 _THUMB1_CONSTANTS = {"I": range(256), "J": range(-255, 0), "L": range(-7, 8), "M": range(0, 1021, 4)}
 _THUMB1_CONSTANTS |= {"N": range(32), "O": range(-508, 509, 4)}
@@ -22,7 +22,7 @@ _THUMB1_CONSTANTS |= {"N": range(32), "O": range(-508, 509, 4)}
 class ArmInlineAssembly(InlineAssembly):
     jump = "b {0}"
     memory_codes = (*InlineAssembly.memory_codes, "Q", "Um", "Un", "Uq", "Us", "Ut", "Uv", "Uy")
-    modifiers = "BHLPQRm"
+    modifiers = "BHLPQRefmq"
     comment = "@"
     return_address_names = ("lr", "r14")
 
@@ -34,6 +34,8 @@ class ArmInlineAssembly(InlineAssembly):
 
     def register_for(self, code: str, type: Type) -> Field | None:
         core = self.core
+        if code in ("w", "t", "x") and type.bits == 128 and core.has_vectors:
+            return Field(code, type=QUAD, registers={"w": -1, "t": 0xFF, "x": 0xF}[code])
         if code in ("w", "t", "x"):
             float_type = F32 if type.bits <= 32 else F64
             if not (core.has_doubles if float_type is F64 else core.vfp) or type.bits > 64:
@@ -47,11 +49,16 @@ class ArmInlineAssembly(InlineAssembly):
 
     def register_named(self, name: str, type: Type) -> Register | None:
         register = _NAMES.get(name)
+        if register in Q and not self.core.has_vectors:
+            return None
         return register if register is not None and (register.type is I32 or self.core.vfp) else None
 
     def clobbered_by(self, name: str) -> Sequence[Register]:
-        if name[:1] == "q" and name[1:].isdigit():
-            return D[2 * int(name[1:]) :][:2] if self.core.vfp else []
+        number = int(name[1:]) if name[1:].isdecimal() else 0
+        if (name[:1] == "q" and number >= 8) or (name[:1] == "d" and number >= 16):
+            return Q[number >> (name[0] == "d") :][:1] if self.core.has_vectors else []
+        if name[:1] == "q" and name[1:].isdecimal():
+            return D[2 * number :][:2] if self.core.vfp else []
         register = self.register_named(name, I32)
         return [] if register is None else [register]
 
@@ -71,6 +78,10 @@ class ArmInlineAssembly(InlineAssembly):
             number = value.number
             bare = {"B": str(~number), "L": str(number & 0xFFFF), "c": str(number), "a": str(number)}
             return bare.get(modifier, f"#{number}")
+        if modifier in ("e", "f"):
+            if value.type is not QUAD:
+                raise Unsupported(f"the modifier {modifier} needs a q register")
+            return f"d{2 * value.number + (modifier == 'f')}"
         if modifier in ("H", "R"):
             if len(values) < 2:
                 raise Unsupported(f"the modifier {modifier} needs an operand of two words")

@@ -42,7 +42,8 @@ def common(isa: Isa, accesses: dict[str, Op], pic: bool) -> Patterns:
     p = Patterns(isa.addressing)
     p.transfers(4, accesses["ldr"], accesses["str"], I32)
     for size, letter in [(1, "b"), (2, "h")]:
-        p.narrow_transfers({size: [accesses[stem + letter] for stem in ("ldr", "ldrs", "str")]})
+        for generic, stem in [(G.ZEXTLOAD, "ldr"), (G.SEXTLOAD, "ldrs"), (G.STORE, "str")]:
+            p.transfer(generic, size, accesses[stem + letter], I32)  # NEON stores so few bytes too
     p.select(constant.of(I32), isa.literal(constant))
     p.select(stack_address, isa.stack_address(stack_address, 0))
     if pic:

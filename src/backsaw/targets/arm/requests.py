@@ -9,6 +9,7 @@ ROWS = [
     Row(ATTRIBUTE, HONOURED, "interrupt", "__attribute__((interrupt))"),
     Row(ATTRIBUTE, HONOURED, "save-fp", "__attribute__((interrupt_save_fp))"),
     Row(ATTRIBUTE, HONOURED, "cmse_nonsecure_call cmse_nonsecure_entry", "-mcmse"),
+    Row(ATTRIBUTE, HONOURED, "denormal-fp-math denormal-fp-math-f32", "-fdenormal-fp-math"),
     Row(MODULE_FLAG, HONOURED, "min_enum_size wchar_size", "-fshort-enums, -fshort-wchar"),
     Row(EXCEPTION_MODEL, HONOURED, "arm sjlj"),
     Row(EXCEPTION_MODEL, WARNED, "dwarf", "-fdwarf-exceptions", "the tables are the EHABI's"),

@@ -12,18 +12,18 @@ from backsaw.targets.arm.conditions import FLOAT_CONDITIONS, select_by
 from backsaw.targets.arm.fields import numbered_run, register, with_sign
 from backsaw.targets.arm.isa import Isa
 
-_POSITIONS = {"vd": (12, 22), "vn": (16, 7), "vm": (0, 5)}
+POSITIONS = {"vd": (12, 22), "vn": (16, 7), "vm": (0, 5)}
 _READ_FLAGS = 0xEEF1FA10
 offset = with_sign("imm", [(2, 8, 0)], 1020, 23, 4)
 rt, rn = register("rt", 12), register("rn", 16)
 
 
 def float_register(name: str, type: Type) -> Field:
-    four, one = _POSITIONS[name]
+    four, one = POSITIONS[name]
     return Field(name, [(1, 4, four), (0, 1, one)] if type is F32 else [(0, 4, four), (4, 1, one)], type=type)
 
 
-def _immediate(type: Type) -> Field:
+def float_immediate(type: Type) -> Field:
     """The numbers that `vmov` takes: sixteen to thirty-one sixteenths, times a small power of two."""
     two, eighth, step = (0x40 << 24, 0x3E << 24, 1 << 19) if type is F32 else (0x40 << 56, 0x3FC << 52, 1 << 48)
     codes: dict[int, int] = {}
@@ -41,7 +41,7 @@ class Precision:
     def __init__(self, isa: Isa, type: Type) -> None:
         self.type = type
         suffix, size = f"f{type.bits}", 0x100 if type is F64 else 0
-        vd, vn, vm = (float_register(name, type) for name in _POSITIONS)
+        vd, vn, vm = (float_register(name, type) for name in POSITIONS)
 
         def declare(name: str, defs: Sequence[Field], args: Sequence[Field], bits: int) -> Op:
             operands = ", ".join([f"{{{field.name}}}" for field in [*defs, *args] if field.tied < 0])
@@ -67,10 +67,16 @@ class Precision:
         other = F64 if type is F32 else F32
         self.to_other = declare(f"vcvt.f{other.bits}.{suffix}", [float_register("vd", other)], [vm], 0xEEB70AC0)
         self.move_immediate = isa.declare(
-            Op(f"vmov.{suffix} {{vd}}, #{{imm}}", [vd], [_immediate(type)], 0xEEB00A00 | size)
+            Op(f"vmov.{suffix} {{vd}}, #{{imm}}", [vd], [float_immediate(type)], 0xEEB00A00 | size)
         )
         self.load = isa.declare(Op("vldr {vd}, [{rn}, #{imm}]", [vd], [rn, offset], 0xED100A00 | size, LOADS))
         self.store = isa.declare(Op("vstr {vd}, [{rn}, #{imm}]", [], [vd, rn, offset], 0xED000A00 | size, STORES))
+        stepped, step = Field("stepped", type=I32), Field("imm", low=type.bits // 8, high=type.bits // 8)
+        for plain, name, bits in [(self.load, "vldmia", 0xECB00A00), (self.store, "vstmia", 0xECA00A00)]:
+            defs, args = [*plain.defs, stepped], [*plain.args[:-2], rn.but(tied=len(plain.defs)), step]
+            op = Op(f"{name} {{rn}}!, {{{{vd}}}}", defs, args, bits | size | type.bits // 32, plain.flags)
+            isa.addressing.after[plain] = isa.declare(op)
+        isa.addressing.unindexed.add(type)
         self.literal = isa.declare_literal(Op("vldr {vd}, {label}", [vd], [offset], 0xED1F0A00 | size))
 
         def compare(second: str, args: list[Field], bits: int) -> Op:

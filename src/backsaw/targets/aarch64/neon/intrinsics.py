@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from backsaw.ir.types import F16, F32, F64, F128, I8, I16, I32, I64, Type, vector
+from backsaw.ir.types import F32, F64, F128, I8, I32, I64, Type, vector
 from backsaw.mir import generic as G
 from backsaw.mir.code import Value
 from backsaw.targets.aarch64.neon.instructions import ROWS, TBL, TBX, neon, scalar, to_general
+from backsaw.targets.neon import convert_halves
 from backsaw.vectors import intrinsics as shared
 from backsaw.vectors.intrinsics import Call, Family
 
@@ -77,15 +78,6 @@ def _look_up(call: Call) -> Value:
     return result
 
 
-def _halves(call: Call) -> Value:
-    t, narrow, wide = call.t, vector(4, I16), vector(4, F32)
-    if call.name == "vcvtfp2hf":
-        call.require((call.results, call.types) == ([narrow], [wide]))
-        return t.bitcast(t.convert(G.FPTRUNC, call.args[0], vector(4, F16)), narrow)
-    call.require((call.results, call.types) == ([wide], [narrow]))
-    return t.convert(G.FPEXT, t.bitcast(call.args[0], vector(4, F16)), wide)
-
-
 def _families() -> dict[str, Family]:
     families: dict[str, Family] = {
         _ON_VECTORS: partial(_instruction, 128),
@@ -95,7 +87,7 @@ def _families() -> dict[str, Family]:
         "sqdmulh.lane sqdmulh.laneq sqrdmulh.lane sqrdmulh.laneq": _by_lane,
         "faddv": _sum_in_pairs,
         "tbl1 tbl2 tbl3 tbl4 tbx1 tbx2 tbx3 tbx4": _look_up,
-        "vcvtfp2hf vcvthf2fp": _halves,
+        "vcvtfp2hf vcvthf2fp": convert_halves,
         "rbit": shared.lanewise(G.BITREVERSE, 1),
     }
     for name, op in {"fmax": G.FMAXIMUM, "fmin": G.FMINIMUM, "fmaxnm": G.FMAXNUM, "fminnm": G.FMINNUM}.items():

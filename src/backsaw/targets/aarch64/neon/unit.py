@@ -13,6 +13,7 @@ from backsaw.targets.aarch64.fields import float_immediate
 from backsaw.targets.aarch64.neon import patterns
 from backsaw.targets.aarch64.neon.instructions import DECLARED, EXT, LETTERS, interleaved, move_immediate, neon
 from backsaw.targets.aarch64.registers import D, Q
+from backsaw.targets.neon import immediate_for, interleavings, reversals
 from backsaw.vectors.unit import Permutation, Unit
 
 _GROUPS = [26, 22, 18]  # the first of four consecutive registers, among those that are allocated last
@@ -34,15 +35,11 @@ class Neon(Unit):
         for width in LETTERS:
             size, count = width // 8, 128 // width
             for part in (0, 1):
-                for name, picks in {
-                    "zip": [part * count // 2 + at // 2 + at % 2 * count for at in range(count)],
-                    "uzp": [2 * at + part for at in range(count)],
-                    "trn": [(at & ~1) + part + at % 2 * count for at in range(count)],
-                }.items():
+                for name, picks in interleavings(count, part).items():
                     self.permutations.append(Permutation(neon(f"{name}{part + 1}", width), picks, size))
-            for span in (span for span in (16, 32, 64) if span > width):
-                picks = [at ^ span // width - 1 for at in range(count)]
-                self.permutations.append(Permutation(neon(f"rev{span}", width), picks, size))
+            self.permutations += [
+                Permutation(neon(name, width), picks, size) for name, picks in reversals(width).items()
+            ]
         self.permutations += [Permutation(EXT, range(start, start + 16), 1, [start]) for start in range(1, 16)]
 
     def permutations_for(self, wanted: Sequence[int]) -> Iterable[Permutation]:
@@ -81,27 +78,12 @@ def _access(b: Builder, loads: bool, factor: int, width: int, access: Access) ->
 
 def _move_for(bits: int) -> Op | None:
     """The instruction that repeats a doubleword, if there is one."""
-    bytes = bits.to_bytes(8, "little")
-    if set(bytes) <= {0, 255}:
-        return move_immediate("movi", 64, hex(bits), 0x1E, sum((byte & 1) << at for at, byte in enumerate(bytes)))
-    if len(set(bytes)) == 1:
-        return move_immediate("movi", 8, str(bytes[0]), 0x0E, bytes[0])
-    for width in (16, 32, 64):
-        ones = (1 << width) - 1
-        if bytes != bytes[: width // 8] * (64 // width):
-            continue
-        for name, lane, inverts in [("movi", bits & ones, 0), ("mvni", ~bits & ones, 16)] if width < 64 else []:
-            for shift in range(0, width, 8):
-                code = lane >> shift & 255
-                if lane == code << shift:
-                    return move_immediate(
-                        name, width, f"{code}, lsl #{shift}", inverts | (width == 16) << 3 | shift // 4, code
-                    )
-                if width == 32 and shift in (8, 16) and lane == (code + 1 << shift) - 1:
-                    return move_immediate(name, width, f"{code}, msl #{shift}", inverts | 11 + shift // 8, code)
-        if width in _FLOATS and (op := _float_move(width, bits & ones)):
-            return op
-    return None
+    if found := immediate_for(bits):
+        shifted = f"{found.code}, {'msl' if found.shifts_ones else 'lsl'} #{found.shift}"
+        operand = {8: str(found.code), 64: hex(bits)}.get(found.width, shifted)
+        return move_immediate("mvni" if found.inverts else "movi", found.width, operand, found.mode, found.code)
+    high, low = divmod(bits, 1 << 32)
+    return _float_move(32, low) if high == low else _float_move(64, bits)
 
 
 def _float_move(width: int, bits: int) -> Op | None:
