@@ -85,6 +85,7 @@ def test_after_all_of_llvms_passes_none_is_wrong_that_llc_has_right(build, case,
     values = subject.values_at_calls()
     if wrong(values):
         subject.build.compiler, subject.build.filetype = ["llc-22"], "obj"
+        subject.ir = build.write("llc.ll", subject.ir.read_text().replace("+relax", "-relax"))  # for GNU ld 2.40
         theirs = subject.values_at_calls()
         assert not right(theirs) & set(wrong(values))
         record_property(

@@ -22,7 +22,7 @@ def leaves(name, value):
 def read(symbol, frame):
     try:
         return dict(leaves(symbol.name, symbol.value(frame)))
-    except gdb.MemoryError:
+    except gdb.error:
         return {symbol.name: "unreadable"}
 
 
