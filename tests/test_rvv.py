@@ -45,7 +45,8 @@ def test_vectorised_loops(builds):
 
 def test_intrinsics(builds):
     for build in builds(("rvv128", 2, "obj")):
-        build.run(build.link(build.compile(SOURCES / "intrinsics.c", "-ffreestanding")))
+        flags = "-ffreestanding -g -Xclang -fzero-call-used-regs=all"
+        build.run(build.link(build.compile(SOURCES / "intrinsics.c", flags)))
 
 
 @pytest.mark.parametrize("ours, theirs", [("-DCALLEE", ""), ("", "-DCALLEE")])
@@ -57,7 +58,7 @@ def test_calls_to_and_from_clang(builds, ours, theirs):
         own = build.compile(SOURCES / "calls.c", ours)
         build.run(build.link(own, other))
         symbols = build.step("read", [f"{machine.toolchain}-readelf", "-sW", own])
-        assert set(re.findall(r"VARIANT_CC\]\s+\w+ (\w+)", symbols)) == {"mixed", "crowded", "keeping"}
+        assert set(re.findall(r"VARIANT_CC\]\s+\w+ (\w+)", symbols)) == {"mixed", "crowded", "turned", "keeping"}
 
 
 def test_random_fixed_vectors(builds, sweep):
@@ -139,7 +140,7 @@ REFUSED = [
     (f"%r = call {T} @llvm.riscv.vaesz.vs({T} %a)", "llvm.riscv.vaesz.vs is not supported"),
     (f"%r = call {T} @llvm.riscv.vadd({T} %a, {T} %a)", "llvm.riscv.vadd is not supported with these arguments"),
     (f"%r = call {T} @llvm.sshl.sat({T} %a, {T} %a)", f"`sshl.sat` is not supported on {T}"),
-    (f'%r = call {T} asm "", "=^vr"()', "inline assembly cannot take scalable vectors"),
+    (f'%r = call {T} asm "", "=r"()', "cannot meet the constraint"),
     (f"%r = call {T} @llvm.vp.load({T} %a, i32 0, i32 0)", "its type must be"),
 ]
 

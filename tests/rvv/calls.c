@@ -4,6 +4,7 @@ typedef __rvv_int32m1_t m1; typedef __rvv_int32m2_t m2; typedef __rvv_int32m8_t 
 #define KEEPING __attribute__((riscv_vector_cc))
 m2 mixed(m1 a, int n, m2 b, mask first, m1 c, mask second);
 m8 crowded(m8 a, m8 b, m8 c, m1 d);
+__rvv_int32m1x3_t turned(m1 a, m2 b, __rvv_int32m1x3_t t, m1 c);
 KEEPING int keeping(int n);
 void spoil(void);
 #ifdef CALLEE
@@ -15,6 +16,9 @@ m2 mixed(m1 a, int n, m2 b, mask first, m1 c, mask second) {
 m8 crowded(m8 a, m8 b, m8 c, m1 d) {
   spoiler();
   return __riscv_vadd(__riscv_vsub(__riscv_vmul(a, b, 32), c, 32), __riscv_vmv_x(d), 32);
+}
+__rvv_int32m1x3_t turned(m1 a, m2 b, __rvv_int32m1x3_t t, m1 c) {
+  return __riscv_vcreate_v_i32m1x3(__riscv_vget_i32m1(t, 1), c, __riscv_vget_i32m1(t, 0));
 }
 KEEPING int keeping(int n) { spoiler(); return n + 1; }
 #else
@@ -33,6 +37,9 @@ int main(void) {
   if (__riscv_vmv_x(b) != 9 + 106) return 1;
   m8 x = __riscv_vle32_v_i32m8(numbers, 32), y = __riscv_vle32_v_i32m8(numbers + 1, 32);
   m8 z = crowded(x, y, __riscv_vadd(y, 1, 32), c);
+  __rvv_int32m1x3_t t = turned(a, b, __riscv_vlseg3e32_v_i32m1x3(numbers, 4), c);
+  __riscv_vsseg3e32(out, t, 4);
+  if (out[0] != 2 || out[1] != 5 || out[5] != 4) return 4;
   if (keeping(1) != 2) return 2;
   __riscv_vse32(out, __riscv_vadd(z, __riscv_vmv_x(a) + __riscv_vmv_x(b), 32), 32);
   for (int i = 0; i < 32; i++)

@@ -64,4 +64,18 @@ __attribute__((noinline)) static int memory(void) {
   { LOAD; __riscv_vsoxei32(M, room, U, O, VL), __riscv_vsse32(room, 8, B, 2); }
   return room[7] == 11 && room[1] == 13 && room[5] == 15 && room[0] == 3 && room[2] == 9 && !room[4] ? 0 : __LINE__;
 }
-int main(void) { return integers() ?: masks() ?: floats() ?: memory(); }
+__attribute__((noinline)) static int segments(void) {
+  __SIZE_TYPE__ read = 0;
+  SAME(4, __riscv_vget_i32m2(__riscv_vlseg2e32_v_i32m2x2(b, 4), 1), b[2 * i + 1])
+  SAME(2, __riscv_vget_i32m2(__riscv_vlseg3e32ff_v_i32m2x3(b, &read, 2), 2), read == 2 ? b[3 * i + 2] : -1)
+  SAME(3, __riscv_vget_i32m2(__riscv_vluxseg2ei32_v_i32m2x2(b, __riscv_vsrl(__riscv_vand(U, 24, N), 1, N), 3), 1), b[offsets[i] / 8 + 1])
+  SAME(N, __riscv_vget_i32m2(__riscv_vlsseg2e32_tumu(M, __riscv_vcreate_v_i32m2x2(A, O), b, 4, VL), 1), i < VL && ON(i) ? b[i + 1] : old[i])
+  int room[3 * N] = {0};
+  { LOAD; __riscv_vsseg3e32(M, room, __riscv_vset(__riscv_vcreate_v_i32m2x3(A, A, O), 1, B), VL); }
+  return room[0] == 5 && room[1] == 3 && room[2] == 11 && !room[3] && room[14] == 15 && !room[18] ? 0 : __LINE__;
+}
+__attribute__((noinline)) static int assembly(void) {
+  SAME(4, ({ __asm__("vsetivli zero, 4, e32, m2, ta, mu\n vsub.vv %0, %0, %1, %2.t" : "+vd"(O) : "vr"(B), "vm"(M)); O; }), old[i] - ON(i) * b[i])
+  return 0;
+}
+int main(void) { return integers() ?: masks() ?: floats() ?: memory() ?: segments() ?: assembly(); }

@@ -125,7 +125,7 @@ _SHAPE_OF: Final = (
     | {f"constrained.{name}": shape for shape, names in CONSTRAINED.items() for name in names.split()}
     | {f"vector.interleave{factor}": "v" + " V" * factor for factor in range(2, 9)}
 )
-_TYPE_SUFFIX: Final = re.compile(r"\.(?:(?:[if][0-9]+|bf16|ppcf128|isVoid)(?:\.|$)|(?:p|v|nxv|a)[0-9]|sl?_)")
+_TYPE_SUFFIX: Final = re.compile(r"\.(?:(?:[if][0-9]+|bf16|ppcf128|isVoid)(?:\.|$)|(?:p|v|nxv|a)[0-9]|sl?_|triscv)")
 _base_names: Final[dict[str, str]] = {}
 
 

@@ -83,6 +83,8 @@ def _read_new(reader: Reader) -> Type:
             raise reader.error(f"an integer must have 1 to {MAX_INTEGER_BITS} bits")
         reader.at += 1
         return reader.tables.types.setdefault(token, types.integer(bits))
+    if token == "target" and reader.tokens[reader.at + 1 : reader.at + 3] == ["(", '"riscv.vector.tuple"']:
+        return _read_tuple(reader)
     if token in _REFUSED:
         raise reader.error(_REFUSED[token])
     if token.startswith("%"):
@@ -166,6 +168,22 @@ def _read_vector(reader: Reader) -> Type:
         raise reader.error_at(start, f"a vector may have at most {MAX_VECTOR_BITS} bits")
     reader.expect(">")
     return types.vector(count, element, is_scalable)
+
+
+def _read_tuple(reader: Reader) -> Type:
+    start = reader.at
+    reader.at += 3
+    reader.expect(",")
+    field = _read_vector(reader)
+    reader.expect(",")
+    count = reader.number()
+    reader.expect(")")
+    if not field.is_scalable or field.element is not types.I8 or not 1 < count <= 64 // max(field.count, 8):
+        raise reader.error_at(start, "a tuple must have two or more scalable vectors of i8, in at most eight registers")
+    key: tuple[object, ...] = ("tuple", field, count)
+    made = Type(STRUCT, f'target("riscv.vector.tuple", {field.name}, {count})')
+    made.fields = [field] * count
+    return reader.tables.interned.get(key) or _intern(reader, key, made)
 
 
 def starts_struct(reader: Reader) -> bool:

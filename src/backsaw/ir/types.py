@@ -66,6 +66,11 @@ def vector(count: int, element: Type, is_scalable: bool = False) -> Type:
     return _vectors.setdefault(key, made)
 
 
+def is_tuple(type: Type) -> bool:
+    """Whether it is RISC-V's tuple of scalable vectors, which is a struct in all but its name."""
+    return type.name.startswith("target(")
+
+
 def has_scalable(type: Type) -> bool:
     """Whether it is a scalable vector, or an aggregate with one."""
     if type.kind == ARRAY:

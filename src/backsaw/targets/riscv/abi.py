@@ -58,7 +58,7 @@ class RiscvAbi(Abi):
             if type.kind == OPAQUE:
                 from backsaw.targets.riscv.rvv.calls import take_vector
 
-                placement.pieces.append(take_vector(places, type, leaf))
+                placement.pieces.append(take_vector(places, parameter, leaf))
             elif parameter.byval or type.bits > 2 * step:
                 placement.indirect.append(leaf)
                 placement.pieces.append(places.take_word(leaf))

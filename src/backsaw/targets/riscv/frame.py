@@ -2,7 +2,7 @@
 
 from backsaw.frame.hooks import PlainFrames
 from backsaw.frame.registers import needs_fixed
-from backsaw.ir.types import I32, Type
+from backsaw.ir.types import I32, OPAQUE, Type
 from backsaw.mir.code import Register
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
@@ -23,6 +23,11 @@ class RiscvFrames(PlainFrames):
 
     def clear(self, e: Emitter, registers: list[Register]) -> None:
         for register in registers:
+            if register.type.kind == OPAQUE:
+                from backsaw.targets.riscv.rvv.lengths import clear
+
+                clear(e, register)
+                continue
             e.emit(*((R.LI, register, 0) if register.type is I32 else (self.to_float, register, ZERO)))
 
     def plan(self, function: Function, body_size: int) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from backsaw.ir.types import F32, F64, I32, I64, Type
+from backsaw.ir.types import F32, F64, I32, I64, OPAQUE, Type
 from backsaw.machine.hooks import InlineAssembly
 from backsaw.mir.code import CONSTANT, Register, Value
 from backsaw.mir.ops import Field
@@ -14,6 +14,7 @@ from backsaw.targets.riscv.registers import S0, F, X
 _NAMES = {register.name: register for register in X + F} | {"fp": S0}
 _NAMES |= {f"{letter}{register.number}": register for letter, bank in (("x", X), ("f", F)) for register in bank}
 _CLASSES = {"r": -1, "R": -1, "cr": 0xFF00, "cR": 0xFF00, "f": -1, "cf": 0xFF00}
+_VECTOR_CLASSES = {"vr": -1, "vd": ~1, "vm": 1}
 _CONSTANTS = {"I": range(-2048, 2048), "J": range(1), "K": range(32)}
 
 
@@ -34,12 +35,14 @@ class RiscvInlineAssembly(InlineAssembly):
         self.lacking = X[16:] if "e" in features else []
 
     def register_for(self, code: str, type: Type) -> Field | None:
-        if code not in _CLASSES or (code.endswith("f") and type not in self.floats):
+        if type.kind == OPAQUE and code in _VECTOR_CLASSES:
+            return Field(code, type=type, registers=_VECTOR_CLASSES[code])
+        if type.kind == OPAQUE or code not in _CLASSES or (code.endswith("f") and type not in self.floats):
             return None
         return Field(code, type=type if code.endswith("f") else self.word, registers=_CLASSES[code])
 
     def register_named(self, name: str, type: Type) -> Register | None:
-        register = _NAMES.get(name)
+        register = None if type.kind == OPAQUE else _NAMES.get(name)
         return None if register in self.lacking or (register in F and type not in self.floats) else register
 
     def clobbered_by(self, name: str) -> Sequence[Register]:

@@ -38,6 +38,7 @@ SLIDE_UP = _op("slide.up")  # first, second, count, length; the second replaces 
 PERMUTE = _op("permute")  # vector, indices
 COMPRESS = _op("compress")  # vector, mask, what fills the rest
 RESIZE = _op("resize")  # the same first lanes, in a type with more or fewer
+VIEW = _op("view")  # a vector as its registers, or the reverse
 JOIN = _op("join")  # two halves
 INTERLEAVE = _op("interleave")
 DEINTERLEAVE = _op("deinterleave")

@@ -6,7 +6,21 @@ from backsaw.errors import Unsupported
 from backsaw.ir import values as ir
 from backsaw.ir.code import NOT_ATOMIC, VOLATILE, Instruction
 from backsaw.ir.intrinsics import immediate_operands, split_name
-from backsaw.ir.types import FLOAT, FUNCTION, I1, I16, I32, INTEGER, PTR, VOID, Type, has_scalable, shaped_like, vector
+from backsaw.ir.types import (
+    FLOAT,
+    FUNCTION,
+    I1,
+    I16,
+    I32,
+    INTEGER,
+    PTR,
+    VOID,
+    Type,
+    has_scalable,
+    is_tuple,
+    shaped_like,
+    vector,
+)
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Value
 from backsaw.mir.function import signed
@@ -26,13 +40,13 @@ def translate(t: Translator, instruction: Instruction, own_prefix: str) -> bool:
     if opcode == "load" or opcode == "store":
         _access(t, instruction)
     elif opcode == "alloca":
-        size = S.scaled(t, t.layout.size_of(_plain(instruction.source_type)))
+        size = S.scaled(t, _size(t, instruction.source_type))
         size = t.mul(size, t.as_word(operands[0])) if operands else size
         t.define(instruction.result, memory.allocate(t, size, instruction.align or 16))
     elif opcode == "getelementptr" and has_scalable(instruction.source_type):
         if len(operands) != 2 or type is not PTR:
             raise Unsupported("a getelementptr over a scalable type takes one pointer and one index")
-        size = S.scaled(t, t.layout.size_of(_plain(instruction.source_type)))
+        size = S.scaled(t, _size(t, instruction.source_type))
         t.define(instruction.result, t.add(t.value(operands[0]), t.mul(t.sext(t.value(operands[1]), t.word), size)))
     elif opcode == "extractelement":
         t.define(instruction.result, _lane(t, t.value(operands[0]), t.as_word(operands[1])))
@@ -48,10 +62,12 @@ def translate(t: Translator, instruction: Instruction, own_prefix: str) -> bool:
     return True
 
 
-def _plain(type: Type) -> Type:
-    if not type.is_scalable:
-        raise Unsupported("an aggregate of scalable vectors cannot lie in memory")
-    return type
+def _size(t: Translator, type: Type) -> int:
+    """In bytes for each vscale. Each field of a tuple takes whole registers."""
+    fields = type.fields or [type]
+    if len(set(fields)) > 1 or not fields[0].is_scalable:
+        raise Unsupported("a struct with a scalable vector can lie in memory only if all its fields are alike")
+    return len(fields) * max(t.layout.size_of(fields[0]), 8 * is_tuple(type))
 
 
 def _lane(t: Translator, value: Value, index: Value) -> Value:
@@ -79,18 +95,21 @@ def _access(t: Translator, instruction: Instruction) -> None:
     if instruction.ordering != NOT_ATOMIC:
         raise Unsupported("an access to a scalable vector cannot be atomic")
     operands = instruction.operands
-    type = t.type_of(_plain(operands[0].type if len(operands) == 2 else instruction.type))
-    access = Access(0, instruction.align or t.layout.align_of(type), instruction.flags & VOLATILE != 0)
-    place = [t.value(operands[-1]), S.all_set(t, type), S.all_lanes(t, type)]
-    loaded = _transfer(t, type, t.value(operands[0]) if len(operands) == 2 else None, place, access)
-    if loaded is not None:
-        t.define(instruction.result, loaded)
+    whole = operands[0].type if len(operands) == 2 else instruction.type
+    types, address = t.leaf_types(whole), t.value(operands[-1])
+    step, loaded = _size(t, whole) // len(types), []
+    for at, type in enumerate(types):
+        access = Access(0, instruction.align or t.layout.align_of(type), instruction.flags & VOLATILE != 0)
+        place = [t.add(address, S.scaled(t, at * step)), S.all_set(t, type), S.all_lanes(t, type)]
+        if (
+            value := _transfer(t, type, t.leaves(operands[0])[at] if operands[1:] else None, place, access)
+        ) is not None:
+            loaded.append(value)
+    t.define_leaves(instruction.result, loaded)
 
 
 def _call(t: Translator, instruction: Instruction, own_prefix: str) -> bool:
     callee = instruction.operands[0]
-    if callee.kind == ir.INLINE_ASM:
-        raise Unsupported("inline assembly cannot take scalable vectors")
     if callee.kind != ir.GLOBAL or not callee.name.startswith("llvm."):
         return False
     name = split_name(callee.name).removeprefix("experimental.")
@@ -157,9 +176,25 @@ def _reduce(t: Translator, use: Use) -> Value:
     return t.build(S.REDUCE, use.type, args, None, op.name)
 
 
+def _compare(t: Translator, use: Use) -> None:
+    use.require(
+        len(use.operands) == 4 and len(use.texts) == 1, "it takes two vectors, a predicate, a mask and a length"
+    )
+    type, is_float = use.operands[0].type, use.name == "vp.fcmp"
+    _expect(use, shaped_like(type, I1), [type, type, shaped_like(type, I1), I32])
+    op = G.BY_NAME.get("f" * is_float + use.texts[0])
+    known = G.FLOAT_COMPARISONS if is_float else G.INTEGER_COMPARISONS
+    use.require(op in known and is_float == (type.element.kind == FLOAT), "its predicate does not suit its vectors")
+    assert op is not None
+    t.define(use.instruction.result, t.binary(op, use.value(0), use.value(1)))
+
+
 def _predicated(t: Translator, use: Use) -> None:
     """A lanewise operation may as well compute the lanes that are off, since none traps."""
     name, operands, type = use.name.removeprefix("vp."), use.operands[:-2], use.instruction.type
+    if name in ("icmp", "fcmp"):
+        _compare(t, use)
+        return
     plain = Instruction(name, operands, use.instruction.position)
     plain.type, plain.result = type, use.instruction.result
     op, signature = G.BY_NAME.get(name), Type(FUNCTION, name)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 
 from backsaw.ir.code import Instruction
+from backsaw.ir.values import INLINE_ASM
 from backsaw.machine.target import Target
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import RegisterSet
@@ -17,6 +18,11 @@ def _translate(t: Builder, instruction: Instruction) -> bool:
     from backsaw.vectors.scalable.translation import translate
 
     assert isinstance(t, Translator)
+    if instruction.call is not None and instruction.operands[0].kind == INLINE_ASM:
+        from backsaw.targets.riscv.rvv.operands import translate_statement
+
+        translate_statement(t, instruction)
+        return True
     return translate(t, instruction, "riscv.")
 
 

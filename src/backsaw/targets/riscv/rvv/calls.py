@@ -7,7 +7,7 @@ that takes or gives a vector, and clang's of one with `riscv_vector_cc`.
 from __future__ import annotations
 
 from backsaw.errors import Unsupported
-from backsaw.ir.types import Type
+from backsaw.ir.types import Type, is_tuple
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
 from backsaw.mir.calls import Call, Parameter, Piece, Signature
@@ -19,21 +19,26 @@ from backsaw.targets.riscv.rvv.steps import held_type
 from backsaw.vectors.scalable import operations as S
 
 
-def _first_free(taken: list[Register], type: Type) -> Register | None:
+def _take(taken: list[Register], parameter: Parameter, leaf: int) -> Register | None:
+    """The fields of a tuple, which is marked `inreg`, lie in consecutive groups."""
+    type, count = parameter.leaves[leaf], len(parameter.leaves) if parameter.inreg else 1
     size = SIZES[type]
-    for number in [0] * (type is MASK) + list(range(8, 24, size)):
-        if not any(V[size, number].mask & other.mask for other in taken):
-            taken.append(V[size, number])
-            return taken[-1]
+    if parameter.inreg and leaf:
+        return taken[leaf - count]
+    for number in [0] * (type is MASK) + list(range(8, 25 - size * count, size)):
+        groups = [V[size, number + at * size] for at in range(count)]
+        if not any(group.mask & other.mask for group in groups for other in taken):
+            taken += groups
+            return groups[0]
     return None
 
 
-def take_vector(places: Places, type: Type, leaf: int) -> Piece:
+def take_vector(places: Places, parameter: Parameter, leaf: int) -> Piece:
     """Here `places.vectors` are those that are taken."""
-    register = _first_free(places.vectors, type)
+    register = _take(places.vectors, parameter, leaf)
     if register is None:
         raise Unsupported("these scalable vectors do not fit the registers for results")
-    return Piece(type, register, leaf=leaf)
+    return Piece(parameter.leaves[leaf], register, leaf=leaf)
 
 
 def is_vector_call(signature: Signature) -> bool:
@@ -41,27 +46,30 @@ def is_vector_call(signature: Signature) -> bool:
     return signature.convention_name == "riscv_vector_cc" or any(leaf.is_scalable for leaf in leaves)
 
 
+def _with_groups(parameter: Parameter) -> Parameter:
+    if not any(leaf.is_scalable for leaf in parameter.leaves):
+        return parameter
+    made = Parameter(parameter.type, [held_type(leaf) if leaf.is_scalable else leaf for leaf in parameter.leaves])
+    made.named, made.inreg = parameter.named, is_tuple(parameter.type)
+    return made
+
+
 def _in_registers(signature: Signature, word: Type) -> tuple[Signature, list[int]]:
     """With groups for its vectors. Also tells which leaves go by reference."""
     taken: list[Register] = []
     indirect: list[int] = []
-    parameters: list[Parameter] = []
-    count = 0
-    for parameter in signature.parameters:
-        if any(leaf.is_scalable for leaf in parameter.leaves):
-            leaves = [held_type(leaf) if leaf.is_scalable else leaf for leaf in parameter.leaves]
-            for at, leaf in enumerate(leaves):
-                if leaf in SIZES and (not parameter.named or _first_free(taken, leaf) is None):
-                    leaves[at] = word
-                    indirect.append(count + at)
-            parameter, is_named = Parameter(parameter.type, leaves), parameter.named
-            parameter.named = is_named
-        parameters.append(parameter)
+    parameters, count = [_with_groups(parameter) for parameter in signature.parameters], 0
+    for parameter in parameters:
+        for at, leaf in enumerate(parameter.leaves):
+            if leaf in SIZES and (not parameter.named or _take(taken, parameter, at) is None):
+                if parameter.inreg:
+                    raise Unsupported("a tuple of vectors that finds no registers cannot be passed by reference")
+                parameter.leaves[at] = word
+                indirect.append(count + at)
         count += len(parameter.leaves)
-    result = signature.result
-    if any(leaf.is_scalable for leaf in result.leaves):
-        result = Parameter(result.type, [held_type(leaf) if leaf.is_scalable else leaf for leaf in result.leaves])
-    return Signature(parameters, result, signature.variadic, signature.convention_name), indirect
+    return Signature(
+        parameters, _with_groups(signature.result), signature.variadic, signature.convention_name
+    ), indirect
 
 
 def _place(b: Builder, type: Type, address: Value) -> tuple[list[Value], Access]:

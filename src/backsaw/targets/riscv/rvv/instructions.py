@@ -24,6 +24,7 @@ class Form(NamedTuple):
 
 # Traits. APART: the result overlaps no source. CARRIES: v0 is an operand, not a mask. Some round by frm, some by vxrm.
 APART, ACCUMULATES, CARRIES, FLOAT_ROUNDS, FIXED_ROUNDS = "!+cr~"
+TAIL_AGNOSTIC = 1  # in the policy of an intrinsic
 UNMASKED = 1 << 25
 FORMS: dict[str, Form] = {}
 _PLACES = {"vd": 7, "vs1": 15, "vs2": 20}
@@ -187,10 +188,12 @@ def instruction(
     is_apart = APART in form.traits or (results == (MASK,) and SIZES.get(sources[0], 1) > 1)
     if has_old and ".w" in name and name.startswith(("vw", "vfw")):
         is_apart = False  # the old value keeps the narrow source away, and the wide one may be the same
-    if is_apart:
-        defs[0] = defs[0].but(early=True)
+    if is_apart and not (has_old and first >= 0):
+        defs = [field.but(early=True) for field in defs]
     flags = form.flags
-    if has_old:
+    if has_old and first >= 0:
+        args += [field.but(f"old{at}") for at, field in enumerate(defs)]
+    elif has_old:
         args.append(Field("old", type=results[0], registers=defs[0].registers, tied=0))
         flags |= WRITES_LAST * (not is_apart)
     syntax, bits = f"{name} {', '.join(shown)}", form.bits | UNMASKED * (not is_masked)
@@ -221,8 +224,8 @@ def _counting(load: Op) -> Op:
     """A load that may stop short of a fault also gives its length."""
 
     def expand(e: Emitter, instr: Instr) -> None:
-        e.put(load, instr.defs[:1], instr.args, instr.access)
-        e.emit(READ_LENGTH, instr.defs[1])
+        e.put(load, instr.defs[: len(load.defs)], instr.args, instr.access)
+        e.emit(READ_LENGTH, instr.defs[len(load.defs)])
 
     return Op(f"counting.{load.syntax}", [*load.defs, rd], load.args, 0, load.flags | EFFECTS, size=8, expand=expand)
 

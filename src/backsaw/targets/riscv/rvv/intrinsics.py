@@ -14,13 +14,13 @@ from backsaw.mir.code import CONSTANT, UNDEFINED, Access, Instr, Value
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Op
 from backsaw.targets.riscv.instructions import TOWARD_ZERO
 from backsaw.targets.riscv.rvv import instructions as V
+from backsaw.targets.riscv.rvv import segments
 from backsaw.targets.riscv.rvv.instructions import FORMS
 from backsaw.targets.riscv.rvv.steps import Step, Steps, first_lane, held_type, lanes_of
 from backsaw.translate.translator import Translator
 from backsaw.translate.use import Handler, Use
 
 LENGTH_BITS = 17  # a group has at most 65,536 lanes
-TAIL_AGNOSTIC = 1
 
 # `detail` is the intrinsic's name.
 _PURE, _LOAD, _STORE, _ORDERED = CALLS = [
@@ -117,6 +117,7 @@ def _call(t: Translator, use: Use) -> list[Value]:
 INTRINSICS: dict[str, Handler] = {
     "vscale": lambda t, use: t.zext(vscale(t), use.type),
     "experimental.get.vector.length": _vector_length,
+    **segments.INTRINSICS,
     "riscv.vsetvli": _set_length,
     "riscv.vsetvlimax": _set_length,
     **{f"riscv.{name}{ending}": _call for name in [*_FAMILIES, *_MODES] for ending in ("", ".mask")},
@@ -176,7 +177,7 @@ def select(s: Steps, instr: Instr, length: Value) -> Step | Value | list[Value]:
     rounds = V.FLOAT_ROUNDS in form.traits or V.FIXED_ROUNDS in form.traits
     rounding = TOWARD_ZERO if ".rtz" in family else args.number() if rounds else V.DYNAMIC_ROUNDING
     length = s.length(args.take(b.word))
-    keeps_tail = type.element is not I1 and not (args.rest and args.number() & TAIL_AGNOSTIC)
+    keeps_tail = type.element is not I1 and not (args.rest and args.number() & V.TAIL_AGNOSTIC)
     args.require(
         not args.rest and all(one.type.count in (0, shape.count) for one in sources[: 1 if is_reduction else 3])
     )

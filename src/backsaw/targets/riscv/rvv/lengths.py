@@ -17,19 +17,23 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+from backsaw.ir.types import I32
 from backsaw.mir import generic as G
-from backsaw.mir.code import VIRTUAL, Block, Instr, Value, immediate
+from backsaw.mir.code import VIRTUAL, Block, Instr, Register, Value, immediate
+from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS
 from backsaw.targets.riscv.pseudos import LONG_CONSTANT
-from backsaw.targets.riscv.registers import ZERO
+from backsaw.targets.riscv.registers import SP, ZERO
 from backsaw.targets.riscv.rvv.instructions import (
     ASK_LENGTH,
+    DYNAMIC_ROUNDING,
     NEEDS,
     SET_LENGTH,
     SET_SHORT_LENGTH,
     SET_TYPE,
     Need,
+    instruction,
     type_code,
 )
 from backsaw.targets.riscv.rvv.registers import SIZES, STATE
@@ -145,6 +149,13 @@ def _set(function: Function, block: Block, instr: Instr, current: Setting | None
     else:
         source = add(Instr(LONG_CONSTANT, [function.new_value(function.word)], [immediate(length)], instr.origin))
     add(Instr(op, [result, STATE], [source, code], instr.origin))
+
+
+def clear(e: Emitter, register: Register) -> None:
+    """For -fzero-call-used-regs. Read as a count, the stack pointer asks for all lanes without taking a register."""
+    need = Need(8 * SIZES[register.type], 8)
+    e.emit(SET_LENGTH, ZERO, SP, type_code(need))
+    e.emit(instruction("vmv.v.i", (register.type,), (I32,), need, False, False, DYNAMIC_ROUNDING, -1), register, 0)
 
 
 def _validity(instr: Instr) -> list[bool | None]:

@@ -11,7 +11,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, UNDEFINED, VIRTUAL, Instr, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
-from backsaw.targets.riscv.rvv import arithmetic, intrinsics
+from backsaw.targets.riscv.rvv import arithmetic, intrinsics, segments
 from backsaw.targets.riscv.rvv.instructions import access
 from backsaw.targets.riscv.rvv.registers import SIZES
 from backsaw.targets.riscv.rvv.steps import Step, Steps, first_lane, held_type, lanes_of
@@ -116,8 +116,7 @@ def _transfer(s: Steps, instr: Instr, length: Value) -> Step:
     step = Step(name, type, sources, width, length, s.use_mask(mask, length), access=instr.access)
     step.results = [held_type(type)] * len(instr.defs)
     if len(fields) > 1:
-        s.records += 1
-        step.first = 24 if values else 8 + s.records % 2 * 8
+        step.first = s.place_records(not values)
     return step
 
 
@@ -188,6 +187,8 @@ def _resize(s: Steps, instr: Instr, length: Value) -> Step | Value:
 
 def _view(s: Steps, instr: Instr, length: Value) -> Value:
     source, type = instr.args[0], instr.result.type
+    if (inner := source.defined_by(G.BITCAST)) is not None and inner.args[0].type is type:
+        source = inner.args[0]
     register = s.use(source, length if source.type.count == type.count else None)
     if SIZES[register.type] != SIZES[held_type(type)]:
         raise Unsupported(f"a bitcast from {source.type} to {type} is not supported")
@@ -237,6 +238,8 @@ _RULES: dict[Op, Callable[[Steps, Instr, Value], Made]] = {
     **dict.fromkeys([G.BITCAST, G.FREEZE], _view),
     **dict.fromkeys([S.FIRST, S.COUNT], _search),
     **dict.fromkeys(intrinsics.CALLS, intrinsics.select),
+    **dict.fromkeys(segments.CALLS, segments.select),
+    S.VIEW: lambda s, instr, length: s.use(instr.args[0]) if instr.args[0].type.count else instr.args[0],
     G.BUILD_VECTOR: _build,
     S.EXTRACT: _extract,
     S.INSERT: _insert,

@@ -6,7 +6,7 @@ made with the length that they all ask for, if that is known by then.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, FLOAT, I1, I8, I16, I32, I64, Type, shaped_like
@@ -54,6 +54,7 @@ class Step:
     access: Access | None = None
     results: list[Type] | None = None  # if not one of `type`
     first: int = -1  # the register of a record's first field
+    older: list[Value] = field(default_factory=list)  # like `old`, for the fields before its last
 
 
 class Steps:
@@ -63,7 +64,7 @@ class Steps:
         self.b.rule = "vectors"
         self.registers: dict[Value, Value] = {}
         self.demands: dict[Value, Value] = {}  # the length that its users read
-        self.records = 0  # accesses with several fields so far, which take turns with the registers
+        self.records = 0
 
     def everything(self, type: Type) -> Value:
         return S.all_lanes(self.b, type)
@@ -90,6 +91,11 @@ class Steps:
         if value not in self.registers:
             self.registers[value] = self.function.new_value(type)
         return self.registers[value]
+
+    def place_records(self, loads: bool) -> int:
+        """The register of the first field. Loads take turns, so that two can be alive."""
+        self.records += loads
+        return 8 + self.records % 2 * 8 if loads else 24
 
     def use_mask(self, mask: Value, length: Value) -> Value | None:
         return None if S.number_of(mask) == -1 else self.use(mask, length)
@@ -161,7 +167,7 @@ class Steps:
         length = b.zext(step.length, b.word)
         if length.kind not in (VIRTUAL, CONSTANT):
             length = b.build(G.COPY, b.word, [length])
-        args = [*step.sources, *([] if mask is None else [mask]), *([] if old is None else [old]), length]
+        args = [*step.sources, *([] if mask is None else [mask]), *([] if old is None else [*step.older, old]), length]
         return b.build_many(op, results + [b.word] * (len(op.defs) - len(results)), args, step.access)
 
 
