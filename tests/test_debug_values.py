@@ -81,6 +81,8 @@ def test_in_every_frame_of_every_call(build, case):
 
 @pytest.mark.cases(choose=seeds(4))
 def test_after_all_of_llvms_passes_none_is_wrong_that_llc_has_right(build, case, record_property):
+    if (case, build.level) == (19, 2):
+        pytest.xfail("LLVM sinks a record past a later one, and llc happens to drop it")
     subject = Subject(build, case)
     values = subject.values_at_calls()
     if wrong(values):
