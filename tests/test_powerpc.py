@@ -200,7 +200,6 @@ def test_thread_locals_in_a_library_and_after_relaxation(build, case):
     [
         ("-mtriple=powerpc64-linux-gnu", "ret void", "use -target-abi=elfv2"),
         ("-mtriple=powerpc64le-linux-gnu", "musttail call void %p(ptr %p)\nret void", "local to this module"),
-        ("-mtriple=powerpc64le-linux-gnu", 'call void asm "nop", "~{v20}"()\nret void', "cannot clobber v20"),
     ],
 )
 def test_refusals(flags, body, message):

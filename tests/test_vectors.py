@@ -10,8 +10,9 @@ from tests.generators.values import Type
 from tests.generators.vectors import IDIOMS, WIDTHS
 from tests.harness.table import Table
 
-UNITS = ("aarch64", "x86_64")
-USUAL = ["aarch64", "aarch64", "x86_64", "x86_64-v3", "arm-neon", "thumb-neon"]  # a seed for each, without --sweep
+UNITS = ("aarch64", "x86_64", "powerpc64le")
+# A seed for each, without --sweep.
+USUAL = ["aarch64", "aarch64", "x86_64", "x86_64-v3", "arm-neon", "thumb-neon", "powerpc64le"]
 
 
 def random_vector(rng):

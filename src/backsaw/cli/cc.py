@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 # Without a vector unit, Backsaw splits vectors into scalars, so making them is no gain.
 _SCALAR = ["-fno-vectorize", "-fno-slp-vectorize"]
-_WITH_VECTORS = ("aarch64", "arm64", "x86_64", "amd64")
+_WITH_VECTORS = ("aarch64", "arm64", "x86_64", "amd64", "powerpc64le", "ppc64le")
 _SURELY_KNOWN = re.compile(r"-(O[0-3sz]?|g[0-3]?|[IDUW].*|pthread|f(PIC|PIE|pic|pie)|std=.*|v|w)|[^-].*")
 
 

@@ -42,7 +42,7 @@ def may_use_unit(function: Function) -> bool:
 
 def use_unit(function: Function, unit: Unit) -> None:
     count_uses(function)
-    r = Registers(function, unit, LOWERINGS)
+    r = Registers(function, unit, LOWERINGS | unit.lowerings)
     _Driver(r).run()
     select_vectors(r)
     if function.level:

@@ -18,7 +18,8 @@ from backsaw.vectors.registers import Registers
 
 def relieve_pressure(r: Registers) -> None:
     carriers = set(r.unit.carriers.values())
-    available = len(r.function.target.bank_of[r.unit.carrier].registers)
+    target = r.function.target
+    available = sum(not target.callee_saved.overlaps(one) for one in target.bank_of[r.unit.carrier].registers)
     for block in r.function.blocks:
         if len(block.instrs) > available and _most_alive(block.instrs, carriers) >= available:
             block.instrs = _by_demand(r, block.instrs)

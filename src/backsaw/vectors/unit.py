@@ -13,7 +13,7 @@ from backsaw.mir.ops import Op
 from backsaw.select.patterns import Hole, Patterns
 
 if TYPE_CHECKING:
-    from backsaw.vectors.registers import Registers
+    from backsaw.vectors.registers import Lowering, Registers
 
 NO_LANE = -1  # among the picks of a permutation
 Pick = tuple[Value, int] | None  # a register and one of its lanes, or anything
@@ -45,6 +45,7 @@ class Unit:
         self.lanes = list(lanes)
         self.widths = sorted({lane.bits for lane in lanes if lane is integer(lane.bits)})
         self.patterns = Patterns()
+        self.lowerings: dict[Op, Lowering] = {}  # for what no pattern matches, in place of vectors.lowerings'
         self.passes: dict[str, Callable[[Function], None]] = {}  # see `add_unit_pass`
         self.known_permutations: dict[tuple[int, ...], tuple[Permutation, int, int] | None] = {}  # permutes' cache
         self.extends_loads = False  # widening lanes straight from memory beats computing in narrow ones

@@ -93,6 +93,7 @@ class Formulas:
         self.held = held  # the values that some place holds at some time
         self.widens_singles = widens_singles
         self.halves: dict[Register, tuple[Register, int]] = dict(function.target.assembly.register_halves)
+        self.numbers: dict[Register, int] = dict(function.target.assembly.location_numbers)
         self.word = function.word.bits
         self.big_endian = function.target.big_endian
         self.parts: list[bytes] = []
@@ -261,7 +262,8 @@ class Formulas:
                 whole, offset = self.halves[place]
                 return b"\x90" + unsigned(whole.dwarf) + b"\x9d" + unsigned(formula.size) + unsigned(offset)
             if isinstance(place, Register):
-                return bytes([0x50 + place.dwarf]) if place.dwarf < 32 else b"\x90" + unsigned(place.dwarf)
+                number = self.numbers.get(place, place.dwarf)
+                return bytes([0x50 + number]) if number < 32 else b"\x90" + unsigned(number)
             unused = place.size - formula.size // 8
             return b"" if formula.is_single or unused < 0 else self.in_frame(place, unused if self.big_endian else 0)
         code = formula.parts[0]

@@ -38,6 +38,7 @@ class Assembly:
     widens_singles = False  # a register, and so a spill slot, holds a float in the format of a double
     hides_doubles = False  # a debugger cannot tell how the registers hold a double
     register_halves: Mapping[Register, tuple[Register, int]] = {}  # saved as the bits of another from some bit on
+    location_numbers: Mapping[Register, int] = {}  # where a debugger and an unwinder number a register differently
     type_sigil = "@"  # as in @function
     uses_cfi = True  # if not, CFI serves debuggers only, and `end_function` calls emit.exceptions.write_table
     pointer_encoding = 0x1B  # of addresses in call frame information: DW_EH_PE_pcrel | DW_EH_PE_sdata4

@@ -10,7 +10,7 @@ from backsaw.mir.unit import Unit
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.abi import local_entry
 from backsaw.targets.powerpc.addresses import GOT2_START
-from backsaw.targets.powerpc.registers import R12, TOC
+from backsaw.targets.powerpc.registers import R12, TOC, V
 
 _GOT2 = Section(".got2", "aw")
 _SKIPS_TWO_INSTRUCTIONS = 3 << 5  # how st_other tells where the local entry point is
@@ -26,6 +26,7 @@ class PowerPcAssembly(Assembly):
         self.pic = pic
         self.features = features
         self.instructions = list(P.DECLARED)
+        self.location_numbers = {register: 1124 + register.number for register in V}
 
     def object_format(self) -> ObjectFormat:
         from backsaw.targets.powerpc.object_format import PowerPcObjectFormat

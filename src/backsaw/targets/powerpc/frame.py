@@ -134,7 +134,8 @@ class PowerPcFrames(Frames):
         frame = e.function.frame
         singly = [register for register in frame.saved if register is not LR and register is not KEPT_FIELDS]
         if self._saves_multiple(singly):
-            e.emit(P.LMW if loads else P.STMW, singly[-1], base, depth + frame.save_offsets[singly[-1]])
+            first = [register for register in singly if register in _GENERAL][-1]
+            e.emit(P.LMW if loads else P.STMW, first, base, depth + frame.save_offsets[first])
             singly = [register for register in singly if register.type is not I32]
         transfer_saves(e, singly, base, depth, loads)
         if KEPT_FIELDS in frame.saved and loads:
@@ -219,7 +220,7 @@ class PowerPcFrames(Frames):
             set_number(e, R0, offset)
             instr.op = _INDEXED[instr.op]
             instr.args[index : index + 2] = [base, R0]
-        elif instr.op is LOAD_VECTOR or instr.op is STORE_VECTOR:
+        elif instr.op in (LOAD_VECTOR, STORE_VECTOR, P.LXV, P.STXV):
             set_number(e, R0, offset)
             instr.op = P.LVX if instr.defs else P.STVX
             instr.args[index : index + 2] = [base, R0]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, Type
 from backsaw.machine.hooks import InlineAssembly
 from backsaw.mir.code import Register, Value
@@ -17,7 +16,6 @@ _NAMES |= {
 }
 _NAMES |= {f"vs{32 + register.number}": register for register in V}
 _SPECIAL = {"lr": LR, "lr8": LR, "ctr": CTR, "ctr8": CTR} | dict.fromkeys(["cr", "cr2", "cr3", "cr4"], KEPT_FIELDS)
-_KEPT_VECTORS = {name for number in range(20, 32) for name in (f"v{number}", f"vs{32 + number}")}
 _CONSTANTS = {"I": range(-0x8000, 0x8000), "K": range(0x10000), "O": range(1), "P": range(-0x7FFF, 0x8001)}
 _CONSTANTS |= dict.fromkeys("JL", range(-(1 << 31), 1 << 31, 0x10000)) | {"M": range(32, 1 << 128)}
 
@@ -49,8 +47,6 @@ class PowerPcInlineAssembly(InlineAssembly):
         return None if register in V and not self.has_vectors else register
 
     def clobbered_by(self, name: str) -> Sequence[Register]:
-        if name in _KEPT_VECTORS:
-            raise Unsupported(f"inline assembly cannot clobber {name}; v0 to v19 are free")
         register = _SPECIAL.get(name) or self.register_named(name, self.word)
         return [] if register is None else [register]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from backsaw.ir.types import F64, F128, I32, Type
+from backsaw.ir.types import F64, F128, I32, I64, Type
 from backsaw.mir.encoding import branch_target, place
 from backsaw.mir.ops import (
     ALL_BITS,
@@ -205,7 +205,15 @@ _stack = base.but(registers=1 << 1 | 1 << 12)
 LMW = _access("lmw", 46 << 26, rt.but(registers=-1 << 14), [_stack, simm16])
 STMW = _access("stmw", 47 << 26, rs, [_stack, simm16])
 LVX, STVX = _access("lvx", _x(103), vt, [base, rb]), _access("stvx", _x(231), vt, [base, rb])
+_xt = Field("vt", vt.place, type=F128, show=lambda register: f"vs{32 + register.number}")
+_dq16 = Field("imm", [(4, 12, 4)], low=-0x8000, high=0x7FF0, step=16)
+LXV, STXV = _access("lxv", 61 << 26 | 9, _xt, [base, _dq16]), _access("stxv", 61 << 26 | 13, _xt, [base, _dq16])
 TRANSFERS = [LBZ, LHZ, LHA, LWZ, LWA, LD, STB, STH, STW, STD, LFS, LFD, STFS, STFD]
+
+
+def has_vector_offsets(word: Type, features: frozenset[str]) -> bool:
+    """Whether POWER9's lxv and stxv serve."""
+    return word is I64 and "power9-vector" in features and "strict-align" not in features
 
 
 def _by_size(name: str, value: Field, codes: dict[int, int], address: list[Field]) -> dict[int, Op]:

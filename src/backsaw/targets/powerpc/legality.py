@@ -5,7 +5,7 @@ from backsaw.legalize import double_double
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
-from backsaw.mir.code import VIRTUAL, Access, Instr, Value
+from backsaw.mir.code import VIRTUAL, Instr, Value
 from backsaw.targets.powerpc import addresses, frame, pseudos, varargs
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.registers import R
@@ -36,8 +36,7 @@ def declare(word: Type, features: frozenset[str], has_fp128: bool) -> Rules:
     rules.fp128_mode = "kf" if has_fp128 else ""
     double_double.declare(rules, "__gcc_q{}")
     if "altivec" in features:
-        rules.of(G.MERGE).custom_for(F128, _merge_vector)
-        rules.of(G.UNMERGE).custom_for(F128, _unmerge_vector)
+        rules.of(G.MERGE, G.UNMERGE).custom_for(F128, deferred("backsaw.targets.powerpc.vsx.words"))
     rules.of(G.READ_COUNTER, G.CLEAR_CACHE, G.GET_FLOAT_CONTROL, G.SET_FLOAT_CONTROL).custom(_system)
     rules.of(G.THREAD_POINTER).custom(lambda b, instr: b.read(R[13 if word is I64 else 2], word))
     rules.of(G.TRAP, G.DEBUG_TRAP).legal()
@@ -139,28 +138,3 @@ def _from_word(b: Legalizer, instr: Instr) -> Value:
     bias = 1 << 31 if instr.op is G.SITOFP else 0
     large = b.build(G.MERGE, F64, [b.xor(instr.args[0], bias), b.constant(I32, TWO_TO_THE_52 >> 32)])
     return b.convert(G.FPTRUNC, b.binary(G.FSUB, large, TWO_TO_THE_52 | bias), instr.result.type)
-
-
-class _VectorSlot:
-    address: Value | None = None
-
-
-def _vector_words(b: Legalizer) -> tuple[Value, list[Value]]:
-    """An aligned place for a vector register, and the address of each word in it, lowest first."""
-    record = b.function.record(_VectorSlot)
-    slot = record.address = record.address or b.temporary(16, 16)
-    words = [b.add(slot, offset) for offset in range(0, 16, b.word.bits // 8)]
-    return slot, words[::-1] if b.target.big_endian else words
-
-
-def _merge_vector(b: Legalizer, instr: Instr) -> Value:
-    slot, places = _vector_words(b)
-    for word, place in zip(instr.args, places, strict=True):
-        b.store_aligned(word, place)
-    return b.load(F128, slot, Access(16, 16))
-
-
-def _unmerge_vector(b: Legalizer, instr: Instr) -> list[Value]:
-    slot, places = _vector_words(b)
-    b.store_aligned(instr.args[0], slot)
-    return [b.load_aligned(b.word, place) for place in places]

@@ -15,7 +15,6 @@ from backsaw.select.patterns import (
     Hole,
     Patterns,
     address,
-    at,
     constant,
     other_constant,
     stack_address,
@@ -193,19 +192,18 @@ def _memory(p: Patterns, word: Type, direct: Hole | None) -> None:
     p.addressing.steps[P.ADDI] = 1
     if direct is not None:
         p.addressing.add_symbolic(direct, addresses.HALVES[word])
-    p.transfers(4, P.LWZ.offset, P.STW.offset)
+    p.transfers(4, P.LWZ.offset, P.STW.offset, I32)
     p.narrow_transfers({2: [P.LHZ.offset, P.LHA.offset, P.STH.offset]})
     p.transfer(G.ZEXTLOAD, 1, P.LBZ.offset)
     p.select(G.SEXTLOAD(address).sized(1), P.EXTSB(P.LBZ.offset(address)))
     p.transfer(G.STORE, 1, P.STB.offset)
     if word is I64:
+        p.transfer(G.STORE, 4, P.STW.offset, I64)
         p.transfer(G.ZEXTLOAD, 4, P.LWZ.offset)
         p.transfer(G.SEXTLOAD, 4, P.LWA.offset)
         p.transfers(8, P.LD.offset, P.STD.offset, I64)
     p.transfers(4, P.LFS.offset, P.STFS.offset, F32)
     p.transfers(8, P.LFD.offset, P.STFD.offset, F64)
-    p.select(G.LOAD(at(x, simm16)).sized(16), pseudos.LOAD_VECTOR(x, simm16))
-    p.select(G.STORE(z, at(x, simm16)).sized(16), pseudos.STORE_VECTOR(z, x, simm16))
 
 
 def _reversals(p: Patterns, word: Type, features: frozenset[str]) -> None:

@@ -12,15 +12,15 @@ ROWS = [
         HONOURED,
         """+altivec +fsqrt +mfocrf +fprnd +fcpsgn +vsx +isel +popcntd +fpcvt +ldbrx +allow-unaligned-fp-access
         +direct-move +partword-atomics +isa-v30-instructions +msync +hard-float +fpu +soft-float +secure-plt
-        +strict-align""",
+        +strict-align +power8-vector +power9-vector +crypto""",
     ),
     Row(FEATURE, HONOURED, "+longcall", "-mlongcall"),
     Row(
         FEATURE,
         HARMLESS,
-        """+64bit +64bit-support +64bitregs +booke +bpermd +cmpb +crbits +crypto +e500 +extdiv +float128 +fre +fres
+        """+64bit +64bit-support +64bitregs +booke +bpermd +cmpb +crbits +e500 +extdiv +float128 +fre +fres
         +frsqrte +frsqrtes +htm +icbt +isa-* +lfiwax +mma +paired-vector-memops +pcrelative-memops +power10-vector
-        +power8-* +power9-* +ppc4xx +ppc6xx +prefix-instrs +privileged +quadword-atomics +stfiwx""",
+        +power8-altivec +power9-altivec +ppc4xx +ppc6xx +prefix-instrs +privileged +quadword-atomics +stfiwx""",
         note="instructions that only inline assembly uses",
     ),
     Row(
