@@ -8,11 +8,11 @@ from typing import Generic, TypeVar
 
 from backsaw.check.operands import SHAPES
 from backsaw.errors import Unsupported
-from backsaw.ir.types import FLOAT, Type, integer
+from backsaw.ir.types import FLOAT, INTEGER, Type, integer
 from backsaw.machine.target import Target
 from backsaw.mir import generic as G
 from backsaw.mir.code import Register
-from backsaw.mir.means import TOP_BIT, UNKNOWN, State
+from backsaw.mir.means import LANEWISE, TOP_BIT, UNKNOWN, State
 from backsaw.mir.ops import BRANCHES, CHEAP, COMPARES, LOADS, STORES, Field, Op, Tree
 
 T = TypeVar("T")
@@ -44,6 +44,7 @@ class Reading(ABC, Generic[T]):
         self.op = op
         self.sources = sources
         self._known: dict[tuple[object, Type], T] = {}
+        self._lane: tuple[Type, int] | None = None  # within `lanewise`: the type and the lowest bit of the one at hand
 
     @abstractmethod
     def constant(self, type: Type, number: int) -> T: ...
@@ -98,8 +99,11 @@ class Reading(ABC, Generic[T]):
         if isinstance(part, Tree):
             return part.type and integer(part.type.bits)
         if isinstance(part, (Field, Register)) and not self._is_immediate(part):
-            return register_type(self.target, self._field(part).type if isinstance(part, Field) else part.type)
+            return self._lane[0] if self._lane else self._whole_type(part)
         return None if isinstance(part, int) or part is TOP_BIT or part is UNKNOWN else self.target.word
+
+    def _whole_type(self, part: Field | Register) -> Type:
+        return register_type(self.target, self._field(part).type if isinstance(part, Field) else part.type)
 
     def _is_immediate(self, part: object) -> bool:
         return isinstance(part, Field) and not self._field(part).is_register
@@ -119,6 +123,30 @@ class Reading(ABC, Generic[T]):
         raise self._fault(f"reads its result {self.op.defs[index].name}; that needs a source with `tied={index}`")
 
     def _leaf(self, part: object, type: Type) -> T:
+        if self._lane is None or not isinstance(part, (Field, Register)) or self._is_immediate(part):
+            return self._whole_leaf(part, type)
+        whole, lowest = self._whole_type(part), self._lane[1]
+        if lowest + type.bits > whole.bits:
+            raise self._fault(f"reads more lanes than {part.name} has")
+        shifted = self.apply(G.LSHR, whole, [self._whole_leaf(part, whole), self.constant(whole, lowest)])
+        return self._resized(G.ZEXT, shifted, whole, type)
+
+    def _by_lane(self, tree: Tree, type: Type) -> T:
+        self._expect(tree, 2)
+        part, lane = tree.operands
+        if self._lane is not None:
+            raise self._fault("has one `lanewise` within another")
+        if not isinstance(lane, Type) or lane.kind != INTEGER or type.bits % lane.bits:
+            raise self._fault(f"needs lanes of an integer type that divides an {type}, not {lane}")
+        outer, whole = self._known, self.constant(type, 0)
+        for lowest in range(0, type.bits, lane.bits):
+            self._lane, self._known = (lane, lowest), {}
+            result = self._resized(G.ZEXT, self.value(part, lane), lane, type)
+            whole = self.apply(G.OR, type, [whole, self.apply(G.SHL, type, [result, self.constant(type, lowest)])])
+        self._lane, self._known = None, outer
+        return whole
+
+    def _whole_leaf(self, part: object, type: Type) -> T:
         if isinstance(part, Field):
             field, op = self._field(part), self.op
             return self.sources[op.args.index(field)] if field in op.args else self.previous(op.defs.index(field))
@@ -133,6 +161,10 @@ class Reading(ABC, Generic[T]):
 
     def _operation(self, tree: Tree, type: Type) -> T:
         op, operands, word = tree.op, tree.operands, self.target.word
+        if op is LANEWISE:
+            return self._by_lane(tree, type)
+        if tree.type is not None and tree.type.count:
+            raise self._fault(f"cannot have the type {tree.type}; write lanewise(tree, lane)")
         is_known = op in ARITHMETIC or op in (*EXTENSIONS, *READS, G.TRUNC, G.SELECT)
         if not is_known or (tree.type is not None and tree.type.kind == FLOAT):
             raise self._fault(f"cannot use `{op.name}`: only integer operations with one result have a meaning")

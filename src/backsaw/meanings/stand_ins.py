@@ -116,9 +116,9 @@ class _Replacer:
         elif bank.join is not None:
             b.insert(b.make(bank.join, [result], b.build_many(G.UNMERGE, [b.word] * 2, [value])))
         else:
-            b.insert(
-                b.make(G.COPY, [result], [value if result.type.kind == INTEGER else b.bitcast(value, result.type)])
-            )
+            if result.type.kind != INTEGER:  # a short vector does not fill its register
+                value = b.bitcast(b.zext(value, integer(result.type.bits)), result.type)
+            b.insert(b.make(G.COPY, [result], [value]))
 
     def _whole(self, b: Builder, op: Op, field: Field, value: Value) -> Value:
         """All that the register holds, with no facts: a wrong pattern must not be helped by them."""

@@ -29,6 +29,12 @@ class State:
 
 TOP_BIT: Final = State("top bit")  # one less than the width of the operation that reads it
 UNKNOWN: Final = State("unknown")  # any value
+LANEWISE: Final = Op("lanewise", generic=True)
+
+
+def lanewise(value: object, lane: Type) -> Tree:
+    """Computes `value` in each lane. Within it, a register stands for its own lane of that type."""
+    return LANEWISE(value, lane)
 
 
 def sets(place: State | Register, value: object) -> Tree:

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
+from itertools import chain
 from types import FrameType, ModuleType
 
 from backsaw import targets
@@ -22,7 +23,7 @@ from backsaw.machine.options import Options
 from backsaw.machine.target import Target
 from backsaw.mir.ops import WITNESS, Op
 from backsaw.plugins.foreign import foreign_instructions, isas_fault, isas_imported_in, machine_ops, text_of
-from backsaw.plugins.validate import faults
+from backsaw.plugins.validate import faults, is_on_vectors
 from backsaw.tune.indexing import step_in_accesses
 
 ENTRY_POINT_GROUP = "backsaw.plugins"
@@ -146,10 +147,18 @@ def build(options: Options) -> Target:
     for plugin in plugins:
         if hasattr(plugin.module, "extend"):
             _extend(target, plugin, places)
-    for declared, fault in faults(target, places, own_instructions):
+    for declared, fault in chain(faults(target, places, own_instructions), _add_vectors(target, places)):
         file, line = places.get(declared, (plugins[-1].name, 0))
         raise CompileError(fault, file, line, 1)
     return target
+
+
+def _add_vectors(target: Target, places: Places) -> Iterator[tuple[object, str]]:
+    """Gives the faults, if there are any."""
+    if patterns := [pattern for pattern in target.patterns.all() if pattern in places and is_on_vectors(pattern)]:
+        from backsaw.plugins.vectors import add_vector_patterns
+
+        yield from add_vector_patterns(target, patterns)
 
 
 def _extend(target: Target, plugin: Plugin, places: Places) -> None:

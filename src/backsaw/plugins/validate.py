@@ -102,6 +102,10 @@ def _instruction_fault(op: Op, earlier: list[Op]) -> str:
     return ""
 
 
+def is_on_vectors(pattern: Pattern) -> bool:
+    return isinstance(pattern.source, Tree) and pattern.source.type is not None and pattern.source.type.count > 0
+
+
 def pattern_fault(target: Target, pattern: Pattern, declared: Container[object] = ()) -> str:
     try:
         _PatternChecker(target, declared).check(pattern)
@@ -114,11 +118,12 @@ class _PatternChecker:
     def __init__(self, target: Target, declared: Container[object]) -> None:
         self.target = target
         self.declared = declared
-        self.is_guarded = False
+        self.is_guarded = self.has_lanes = False
         self.holes: dict[str, tuple[Hole, Expectation]] = {}
 
     def check(self, pattern: Pattern) -> None:
         source, result = pattern.source, pattern.result
+        self.has_lanes = is_on_vectors(pattern)
         self.is_guarded = pattern.when is not None
         if isinstance(source, Tree) and not source.op.generic:
             raise Unsupported(f"`{source.op.name}` is a machine instruction, so it cannot stand on the left")
@@ -220,7 +225,7 @@ class _PatternChecker:
             raise Unsupported(f"{operand} does not fit the field {field.name} of `{op.name}`")
 
     def agree(self, what: str, expected: Expectation, op: Op, field: Field) -> None:
-        bank = self.target.bank_of.get(field.type)
+        bank = None if self.has_lanes else self.target.bank_of.get(field.type)  # see plugins.vectors
         if bank is None or (isinstance(expected, Type) and expected not in self.target.bank_of):
             return  # for a target of another width or with other features; it never matches
         if expected is not None and expected not in bank.types + [type.kind for type in bank.types]:

@@ -81,7 +81,7 @@ class _Unsettled(Value):
         return count
 
 
-def _any_global(linkage: str = "external") -> Global:
+def any_global(linkage: str = "external") -> Global:
     made = Global(VARIABLE, "symbol", VOID, 0)
     made.linkage, made.defined = linkage, True
     return watched(made, "a symbol", " ".join(name for name in vars(made) if name != "align"))
@@ -109,7 +109,7 @@ class Instance:
         self.word = unit.word
         self.has_code = has_code
         self.has_constants = has_constants
-        self.function = watched(_Host(unit, _any_global(), unit.target, 0), "the function", "level blocks signature")
+        self.function = watched(_Host(unit, any_global(), unit.target, 0), "the function", "level blocks signature")
         self.function.instance = self
         self.block = watched(_Place(""), "the block", "loop instrs successors predecessors chances cold")
         self.function.blocks.append(self.block)
@@ -193,7 +193,7 @@ class Instance:
     def _place(self, kind: int, name: str) -> Value:
         if kind == STACK:
             return StackAddress(self.function.frame.add(1, 1), self.word, 0)
-        sources = [None, _any_global(), *[_any_global("internal")] * self.run.is_sample]
+        sources = [None, any_global(), *[any_global("internal")] * self.run.is_sample]
         made = Symbol(name, self.word, self._pick([True, False]), self._pick(sources))
         if made.source is not None:
             double = 1 << self.run.number(f"the length of the alignment of {name}", 0, 31)

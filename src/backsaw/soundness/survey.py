@@ -17,9 +17,11 @@ from backsaw.mir import code
 from backsaw.mir import generic as G
 from backsaw.mir.ops import WITNESS, Field, Op, Tree
 from backsaw.plugins.loader import blaming
+from backsaw.plugins.validate import is_on_vectors
 from backsaw.select.patterns import TESTED, Pattern, boolean
 from backsaw.select.tables import Matcher, table_for, tests_for
 from backsaw.soundness.instances import is_integer, unit_for
+from backsaw.soundness.lanes import decide_by_lane
 from backsaw.soundness.numbers import Number, current_run
 from backsaw.soundness.stepping import Stepping, added_steppings, decide_stepping
 from backsaw.soundness.verdicts import MEANINGLESS, PROVED, REFUTED, SAMPLED, UNUSED, Trial, Verdict
@@ -101,6 +103,8 @@ class Survey:
         return about | _shown(decide_stepping(self.target, stepping, self.seconds))
 
     def verdict(self, pattern: Pattern) -> Verdict:
+        if is_on_vectors(pattern):
+            return decide_by_lane(self.target, pattern, self.seconds)
         if not is_integer(self._matchers(pattern)[0].source):
             return Verdict(MEANINGLESS, "only patterns on integers can be proved")
         worst = Verdict(UNUSED, "it matches nothing that is legal here, or another pattern always wins")

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from backsaw.errors import Unsupported
 from backsaw.ir.code import Instruction
-from backsaw.ir.types import INTEGER, OPAQUE, Type, integer
+from backsaw.ir.types import FLOAT, INTEGER, OPAQUE, Type, integer
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Symbol, Value, immediate
 from backsaw.mir.ops import Field, Op
@@ -63,6 +63,8 @@ def translate_lowered(t: Translator, name: str, instruction: Instruction) -> boo
 
 
 def _result(t: Translator, value: Value, type: Type) -> Value:
+    if type.count:
+        return t.bitcast(_result(t, value, value.type if value.type.kind == FLOAT else integer(type.bits)), type)
     split = t.target.bank_of[value.type].split
     if split is None:
         return t.convert(G.TRUNC, value, type)
@@ -74,8 +76,18 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def _as_scalar(field: Field, type: Type) -> Type:
+    """A vector travels as its bytes."""
+    if not type.count:
+        return type
+    if field.type.kind != FLOAT:
+        return integer(type.bits)
+    return field.type if field.type.bits == type.bits else type
+
+
 def _register_type(t: Translator, field: Field, type: Type, what: str) -> Type:
     """A narrow integer takes a whole word."""
+    type = _as_scalar(field, type)
     if field.type.kind == OPAQUE and type is integer(field.type.bits):  # of an added register file
         return field.type
     held = t.word if type.kind == INTEGER and type.bits < t.word.bits else type
@@ -88,6 +100,8 @@ def _register_type(t: Translator, field: Field, type: Type, what: str) -> Type:
 def _source(t: Translator, field: Field, value: Value, extension: str, what: str) -> Value:
     if field.is_register:
         type = _register_type(t, field, value.type, what)
+        if value.type.count:
+            value, extension = t.bitcast(value, _as_scalar(field, value.type)), "zeroext"
         join = t.target.bank_of[type].join
         if join is not None:
             count = len(join.args)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 class _Used:
     unit: Unit | None = None
+    extend: Callable[[Unit], Unit] | None = None
 
 
 def add_unit(target: Target, module: str) -> None:
@@ -24,10 +26,20 @@ def add_unit(target: Target, module: str) -> None:
             from backsaw.vectors.driver import may_use_unit, use_unit
 
             if may_use_unit(function):
-                unit = function.record(_Used).unit = import_module(module).unit_for(function)
+                used, unit = function.record(_Used), import_module(module).unit_for(function)
+                used.unit = unit = used.extend(unit) if used.extend else unit
                 use_unit(function, unit)
 
     target.add_pass("protect", run, "vectors", keeps_uses=True)
+
+
+def extend_unit(target: Target, extend: Callable[[Unit], Unit]) -> None:
+    """For plug-ins. Targets share their units, so `extend` gives a copy."""
+
+    def run(function: Function) -> None:
+        function.record(_Used).extend = extend
+
+    target.add_pass("keep-frame", run, "extend-unit", keeps_uses=True)
 
 
 def add_unit_pass(target: Target, after: str, name: str) -> None:
