@@ -2,6 +2,8 @@
 
 import random
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,7 +38,7 @@ def compiled(ir, features="+v"):
 
 def test_vectorised_loops(builds):
     for build in builds(("rvv128", 2, "asm")):
-        ir = build.front_end(SOURCES / "loops.c", "-O2")
+        ir = build.front_end(SOURCES / "loops.c", "-O2 -fno-math-errno")
         assert ir.read_text().count("get.vector.length") > 15
         program = build.link(build.compile(ir))
         build.run(program)
@@ -74,9 +76,7 @@ def made_scalable(function, vscale):
         return False
     if any(lane[1:] not in ("1", "8", "16", "32", "64", "loat", "ouble") for _, lane in types) or function.helpers:
         return False
-    if re.search(
-        r"shufflevector|bitcast|reduce\.f?mul|reduce\.fm..imum|shl\.sat|\.fix|masked|frem| phi |fpclass", text
-    ):
+    if re.search(r"shufflevector|bitcast|reduce\.f?mul|shl\.sat|\.fix|masked|frem| phi ", text):
         return False
     lines = []
     for line in text.split("\n"):
@@ -110,6 +110,14 @@ def test_random_scalable_vectors(builds):
                     break
         assert len(table.names) > 50
         table.check(build)
+
+
+def test_cc_leaves_the_vectorisers_on_only_for_the_whole_extension(tmp_path):
+    (tmp_path / "x.c").write_text("void f(int *p, int n) { for (int i = 0; i < n; i++) p[i] += 3; }")
+    for extension, is_vectorised in [("v", True), ("_zve32x", False)]:
+        flags = f"cc --target=riscv64-linux-gnu -march=rv64gc{extension} -O2 -S x.c"
+        subprocess.run([sys.executable, "-m", "backsaw", *flags.split()], cwd=tmp_path, check=True)
+        assert ("vsetvli" in (tmp_path / "x.s").read_text()) == is_vectorised
 
 
 def mnemonics(ir):

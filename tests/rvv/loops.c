@@ -31,6 +31,8 @@ struct data {
   X(bytes_of_wide, p->b[i] = p->q[i] >> 20 ^ p->c[i]) \
   X(convert, p->d[i] = p->sb[i] + p->f[i]; p->b[i] = (int)(p->e[i] / 300); p->g[i] = p->uw[i]) \
   X(rounding, p->f[i] = __builtin_floorf(p->g[i]) + __builtin_fabsf(p->f[i]); p->d[i] = __builtin_ceil(p->e[i])) \
+  X(nearest, p->q[i] = __builtin_llrintf(p->f[i]) + __builtin_llround(p->e[i]); p->g[i] = __builtin_nearbyintf(p->g[i])) \
+  X(constants, p->w[i] = p->w[i] / 7 + p->x[i] % 8 + p->uw[i] / 7 + p->uw[i] % 10; p->q[i] /= 1000; p->b[i] /= 3) \
   X(choose, p->f[i] = p->f[i] < p->g[i] ? -p->f[i] : p->g[i] * 0.5f) \
   X(bits, p->uw[i] = __builtin_bswap32(p->uw[i]) + __builtin_rotateleft32(p->w[i], 5)) \
   X(counter, p->w[i] = i * i + n; p->b[i] = i)

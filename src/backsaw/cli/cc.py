@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 # Without a vector unit, Backsaw splits vectors into scalars, so making them is no gain.
 _SCALAR = ["-fno-vectorize", "-fno-slp-vectorize"]
 _WITH_VECTORS = ("aarch64", "arm64", "x86_64", "amd64", "powerpc64le", "ppc64le")
+_WITH_RVV = r"-march=rv(32|64)(?!.*zvf)[a-uw-y]+v.*"  # unless it has vectors of halves, which are refused
 _SURELY_KNOWN = re.compile(r"-(O[0-3sz]?|g[0-3]?|[IDUW].*|pthread|f(PIC|PIE|pic|pie)|std=.*|v|w)|[^-].*")
 
 
@@ -138,7 +139,8 @@ class Build:
 
     def _front_end(self, sources: list[Source]) -> list[str]:
         toolchain, cxx = self.toolchain, self._is_cxx(sources)
-        defaults = _SCALAR * (not _may_have_vectors(toolchain.platform.triple))
+        has_rvv = re.fullmatch(_WITH_RVV, _last(self.command.front_end, "-march=.*"))
+        defaults = _SCALAR * (not has_rvv and not _may_have_vectors(toolchain.platform.triple))
         defaults += ["-fPIE"] * toolchain.is_pic_by_default
         defaults += toolchain.library_flags_for(cxx) if sources else []
         defaults = [*defaults, "-Wno-unused-command-line-argument"] if toolchain.uses_zig_cc else quietly(defaults)

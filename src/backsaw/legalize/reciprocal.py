@@ -52,7 +52,7 @@ def _signed_by_power(b: Legalizer, x: Value, divisor: int) -> Value:
     return x if divisor > 0 else b.negate(x)
 
 
-def _reciprocal(divisor: int, bits: int, least_shift: int) -> tuple[int, int]:
+def find_reciprocal(divisor: int, bits: int, least_shift: int) -> tuple[int, int]:
     """The m and s, s as small as may be, for which x * m >> s is x // divisor for every x up to 2 ** bits."""
     shift = least_shift
     while -(1 << shift) % divisor << bits >= 1 << shift:
@@ -74,21 +74,21 @@ def _unsigned_quotient(b: Legalizer, x: Value, divisor: int) -> Value:
         return b.lshr(x, divisor.bit_length() - 1)
     computing = _computing_type(b, type, G.UMULH, G.UMUL_PAIR)
     bits = computing.bits
-    factor, shift = _reciprocal(divisor, x.unsigned_bits, 0)
+    factor, shift = find_reciprocal(divisor, x.unsigned_bits, 0)
     spare = bits - type.bits
     if b.is_legal(type) and spare >= type.bits and b.has(G.UMULH, computing):
         # Shifting to the top is cheaper than extending, and leaves room for any factor.
-        factor, shift = _reciprocal(divisor, x.unsigned_bits, type.bits)
+        factor, shift = find_reciprocal(divisor, x.unsigned_bits, type.bits)
         high = b.binary(G.UMULH, b.shl(b.anyext(x, computing), spare), factor)
         return b.convert(G.TRUNC, b.lshr(high, shift - type.bits), type)
     value = b.zext(x, computing)
     if factor.bit_length() + x.unsigned_bits <= bits:
         return b.convert(G.TRUNC, b.lshr(b.mul(value, factor), shift), type)
-    factor, shift = _reciprocal(divisor, x.unsigned_bits, bits)
+    factor, shift = find_reciprocal(divisor, x.unsigned_bits, bits)
     if factor >> bits and divisor % 2 == 0:
         zeros = (divisor & -divisor).bit_length() - 1
         value = b.lshr(value, zeros)
-        factor, shift = _reciprocal(divisor >> zeros, x.unsigned_bits - zeros, bits)
+        factor, shift = find_reciprocal(divisor >> zeros, x.unsigned_bits - zeros, bits)
     high = b.binary(G.UMULH, value, factor)
     if factor >> bits:  # its top bit adds the dividend, halved so that the sum fits
         high = b.add(b.lshr(b.sub(value, high), 1), high)
@@ -102,11 +102,11 @@ def _signed_quotient(b: Legalizer, x: Value, divisor: int) -> Value:
     computing = _computing_type(b, x.type, G.SMULH, G.SMUL_PAIR)
     bits = computing.bits
     value = b.sext(x, computing)
-    factor, shift = _reciprocal(abs(divisor), x.signed_bits - 1, 0)
+    factor, shift = find_reciprocal(abs(divisor), x.signed_bits - 1, 0)
     if factor.bit_length() + x.signed_bits <= bits:
         floor = b.ashr(b.mul(value, factor), shift)
     else:
-        factor, shift = _reciprocal(abs(divisor), x.signed_bits - 1, bits)
+        factor, shift = find_reciprocal(abs(divisor), x.signed_bits - 1, bits)
         high = b.binary(G.SMULH, value, factor)
         floor = b.ashr(b.add(high, value) if factor >> (bits - 1) else high, shift - bits)
     sign = b.sign_mask(value)

@@ -63,7 +63,8 @@ _IDENTITIES: Final = frozenset(
 
 def is_lanewise(name: str) -> bool:
     """Whether its translation serves any number of lanes."""
-    return name in _DIRECT or name in _OVERFLOWS or name in _MATH or name in _IDENTITIES or name in _IGNORED
+    is_computed = name in _DIRECT or name in _OVERFLOWS or name in _MATH or name == "is.fpclass"
+    return is_computed or name in _IDENTITIES or name in _IGNORED
 
 
 def type_number(function: Function, type_info: Symbol | None) -> int:

@@ -14,11 +14,14 @@ _CPUS_BY_KIND = {
     "m a c b": "rp2350-hazard3",
     "m a f c": "sifive-e24 sifive-e34 sifive-e76",
     "m f d c": "syntacore-scr4-rv32",
-    GENERAL: """sifive-u54 sifive-u74 sifive-s54 sifive-s76 andes-a25 andes-a45 andes-ax25 andes-ax45 andes-ax45mpv
+    GENERAL: """sifive-u54 sifive-u74 sifive-s54 sifive-s76 andes-a25 andes-a45 andes-ax25 andes-ax45
         andes-n45 andes-nx45 syntacore-scr4-rv64 syntacore-scr5-rv32 syntacore-scr5-rv64""",
-    f"{GENERAL} zba zbb": "mips-p8700 sifive-p550 sifive-x280",
-    f"{GENERAL} b": "sifive-p450 sifive-p470 sifive-p670 sifive-x390 syntacore-scr7 veyron-v1 xiangshan-nanhu",
-    f"{GENERAL} b zicond": "sifive-p870 spacemit-x60 tt-ascalon-d8 xiangshan-kunminghu",
+    f"{GENERAL} zba zbb": "mips-p8700 sifive-p550",
+    f"{GENERAL} v": "andes-ax45mpv",
+    f"{GENERAL} zba zbb v": "sifive-x280",
+    f"{GENERAL} b": "sifive-p450 veyron-v1 xiangshan-nanhu",
+    f"{GENERAL} b v": "sifive-p470 sifive-p670 sifive-x390 syntacore-scr7",
+    f"{GENERAL} b zicond v": "sifive-p870 spacemit-x60 tt-ascalon-d8 xiangshan-kunminghu",
 }
 CPUS = {name: features for features, names in _CPUS_BY_KIND.items() for name in names.split()}
 IMPLIED = {"m": "zmmul", "a": "zaamo zalrsc", "d": "f", "f": "zicsr", "b": "zba zbb zbs"}

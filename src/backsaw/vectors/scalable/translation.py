@@ -317,6 +317,7 @@ _TABLE: dict[str, Handler] = {
     " ".join(f"{name} {name.replace('vector', 'vp')}" for name in intrinsics.REDUCTIONS): _reduce,
     "vp.splice vector.splice vector.splice.left vector.splice.right": _splice,
     "vp.reverse vector.reverse": _reverse,
+    "canonicalize": lambda t, use: t.binary(G.FMINNUM, use.value(0), use.value(0)),
     "vp.splat": _splat,
     "vector.extract": _extract,
     "vector.insert": _insert,

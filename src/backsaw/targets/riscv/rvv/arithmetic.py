@@ -26,7 +26,7 @@ STEMS = {G.BY_NAME[entry.split(":")[0]]: entry.split(":")[1] for entry in _NAMES
 _REVERSED = {G.SUB: "vrsub", G.FSUB: "vfrsub", G.FDIV: "vfrdiv"}
 _ON_MASKS = {G.AND: "vmand.mm", G.OR: "vmor.mm", G.XOR: "vmxor.mm"}
 _STRICTER = {G.SGE: G.SGT, G.UGE: G.UGT}
-ROUNDINGS = {"roundeven": 0, "trunc": 1, "floor": 2, "ceil": 3, "round": 4, "rint": 7}
+ROUNDINGS = {"roundeven": 0, "trunc": 1, "floor": 2, "ceil": 3, "round": 4, "rint": 7, "nearbyint": 7}
 
 
 def foldable(s: Steps, value: Value, *ops: Op) -> Instr | None:
@@ -216,6 +216,15 @@ def _rounding(s: Steps, instr: Instr, length: Value) -> Step:
     return Step("vfsgnj.vv", type, [back, x], bits, length, mask, x)
 
 
+def _classify(s: Steps, instr: Instr, length: Value) -> Step:
+    """LLVM counts the two kinds of NaN first, and RISC-V last."""
+    source, classes = instr.args[0], instr.args[1].number
+    bits, wanted = source.type.element.bits, s.b.constant(s.b.word, classes >> 2 | (classes & 3) << 8)
+    found = s.emit(Step("vfclass.v", source.type, [s.use(source, length)], bits, length))
+    found = s.emit(Step("vand.vx", source.type, [found, wanted], bits, length))
+    return Step("vmsne.vi", instr.result.type, [found, immediate(0)], bits, length)
+
+
 # Choices
 
 
@@ -260,6 +269,7 @@ _GROUPS: list[tuple[Rule, list[Op]]] = [
     (_unary, [G.FNEG, G.FABS, G.FSQRT]),
     (_fused, [G.FMA, G.FMULADD]),
     (_rounding, [G.FMATH]),
+    (_classify, [G.FCLASS]),
     (_select, [G.SELECT]),
     (_merge, [S.MERGE]),
     (lambda s, instr, length: Step("vid.v", instr.result.type, [], instr.result.type.element.bits, length), [S.STEP]),

@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import FLOAT, I1, I8, I32, Type, integer, shaped_like, vector
+from backsaw.legalize.reciprocal import find_reciprocal
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
-from backsaw.mir.code import Access, Instr, Value
+from backsaw.mir.code import UNDEFINED, Access, Instr, Value
 from backsaw.mir.ops import LANEWISE, Op
 from backsaw.targets.riscv.rvv.steps import lanes_of
 from backsaw.vectors.scalable import operations as S
@@ -141,11 +142,25 @@ def _truncate(b: Builder, instr: Instr) -> Value | None:
 
 
 def _divide(b: Builder, instr: Instr) -> Value | None:
-    """By a power of two. For other constants the divider saves the most instructions."""
-    number = S.number_of(instr.args[1])
-    if number is None or number <= 0 or number.bit_count() != 1:
+    """By a positive constant, as a product with its reciprocal."""
+    op, (x, y) = instr.op, instr.args
+    bits, number = x.type.element.bits, S.number_of(y)
+    if number is None or number < 2 or b.function.minimizes_size or bits > b.word.bits:
         return None
-    return b.lshr(instr.args[0], number.bit_length() - 1) if instr.op is G.UDIV else b.and_(instr.args[0], number - 1)
+    if number.bit_count() == 1 and op in (G.UDIV, G.UREM):
+        return b.lshr(x, number.bit_length() - 1) if op is G.UDIV else b.and_(x, number - 1)
+    if op in (G.UREM, G.SREM):
+        return b.sub(x, b.mul(b.binary(G.UDIV if op is G.UREM else G.SDIV, x, y), y))
+    if number.bit_count() == 1:
+        power = number.bit_length() - 1
+        return b.ashr(b.add(x, b.lshr(b.ashr(x, bits - 1), bits - power)), power)
+    factor, shift = find_reciprocal(number, bits - (op is G.SDIV), bits)
+    high = b.binary(G.UMULH if op is G.UDIV else G.SMULH, x, factor)
+    if op is G.SDIV:
+        return b.add(b.ashr(b.add(high, x) if factor >> bits - 1 else high, shift - bits), b.lshr(x, bits - 1))
+    if factor >> bits:  # its top bit adds the dividend, halved so that the sum fits
+        high, shift = b.add(b.lshr(b.sub(x, high), 1), high), shift - 1
+    return b.lshr(high, shift - bits)
 
 
 # Floats
@@ -187,6 +202,26 @@ def _extreme(b: Builder, instr: Instr) -> Value:
     x, y = instr.args
     first, second = b.select(b.binary(G.FOEQ, y, y), x, y), b.select(b.binary(G.FOEQ, x, x), y, x)
     return b.binary(G.FMINNUM if instr.op is G.FMINIMUM else G.FMAXNUM, first, second)
+
+
+def _round_to_integer(b: Builder, instr: Instr) -> Value | None:
+    name, x = str(instr.detail), instr.args[0]
+    if name not in ("lrint", "llrint", "lround", "llround"):
+        return None
+    return b.convert(G.FPTOSI, b.build(G.FMATH, x.type, [x], None, name.lstrip("l")), instr.result.type)
+
+
+def _reduce_extreme(b: Builder, instr: Instr) -> Value | None:
+    """The instructions pass over a NaN."""
+    if instr.detail not in (G.FMINIMUM.name, G.FMAXIMUM.name):
+        return None
+    (start, x, mask, length), lane = instr.args, instr.result.type
+    op = G.FMINNUM if instr.detail == G.FMINIMUM.name else G.FMAXNUM
+    count = b.build(S.COUNT, b.word, [b.and_(mask, b.binary(G.FUNE, x, x)), length])
+    has_nan = b.binary(G.NE, count, 0)
+    if start.kind != UNDEFINED:
+        has_nan = b.or_(has_nan, b.binary(G.FUNO, start, start))
+    return b.select(has_nan, b.constant(lane, -1), b.build(S.REDUCE, lane, instr.args, None, op.name))
 
 
 def _select(b: Builder, instr: Instr) -> Value | None:
@@ -245,11 +280,13 @@ _GROUPS: list[tuple[Callable[[Builder, Instr], Made], list[Op]]] = [
     (_three_way, [G.SCMP, G.UCMP]),
     (_overflow, [G.UADDO, G.SADDO, G.USUBO, G.SSUBO, G.UMULO, G.SMULO]),
     (_truncate, [G.TRUNC]),
-    (_divide, [G.UDIV, G.UREM]),
+    (_divide, [G.UDIV, G.UREM, G.SDIV, G.SREM]),
     (_convert, [G.FPTOSI, G.FPTOUI, G.SITOFP, G.UITOFP]),
     (_saturate, [G.FPTOSI_SAT, G.FPTOUI_SAT]),
     (_compare, [G.FONE, G.FORD, G.FUEQ, G.FULT, G.FULE, G.FUGT, G.FUGE, G.FUNO]),
     (_extreme, [G.FMINIMUM, G.FMAXIMUM]),
+    (_round_to_integer, [G.FMATH]),
+    (_reduce_extreme, [S.REDUCE]),
     (_select, [G.SELECT]),
     (_transfer, [S.LOAD, S.STORE, S.GATHER, S.SCATTER]),
     (_through_memory, [S.INTERLEAVE, S.DEINTERLEAVE]),
