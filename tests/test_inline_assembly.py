@@ -125,3 +125,9 @@ def test_aarch64_flag_outputs_and_far_labels(build):
     }
     """
     build.run(build.link(build.compile(build.write("flags.c", source))))
+
+
+def test_an_assembler_s_warning_is_passed_on():
+    module = 'define void @f() {\n  call void asm sideeffect ".warning \\22careful\\22", ""()\n  ret void\n}\n'
+    with pytest.warns(backsaw.CompileWarning, match="as: careful"):
+        backsaw.compile(module, triple="riscv64-linux-gnu", filetype="obj")

@@ -156,7 +156,7 @@ class Build:
             if "-w" in flags or _last(flags, f"-W{name}(=.*)?|-Wno-{name}").startswith("-Wno-"):
                 continue
             rule = _last(flags, f"-W(no-)?error={name}") or _last(flags, "-W(no-)?error")
-            is_error = rule.startswith("-Werror")
+            is_error = rule.startswith("-Werror") and name != "assembler"  # which has --fatal-warnings
             print(CompileError(*warning.args) if is_error else warning, file=sys.stderr)
             failed = failed or is_error
         if failed:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ from backsaw.targets.platforms import bare_metal_gnu, find_gnu, is_bare_metal, p
 from backsaw.tools import INSTALL_ALL, find_versioned, find_zig
 
 if TYPE_CHECKING:
+    from backsaw.ir.module import Module
     from backsaw.machine.target import Target
 
 
@@ -47,8 +49,8 @@ def _gnu_prefix(triple: str) -> str:
     return triple
 
 
-def assemble(text: bytes, target: Target, file: str) -> bytes:
-    options = target.options
+def assemble(text: bytes, target: Target, module: Module) -> bytes:
+    options, file = target.options, module.file
     refusal = ""
     with tempfile.TemporaryDirectory(prefix="backsaw-") as folder:
         source, obj = Path(folder, "module.s"), Path(folder, "module.o")
@@ -56,9 +58,11 @@ def assemble(text: bytes, target: Target, file: str) -> bytes:
         flags = [*(f"-I{path}" for path in options.include_paths), *options.assembler_flags]
         for command in _assemblers(target):
             done = subprocess.run([*command, *flags, source, "-o", obj], capture_output=True)
-            if done.returncode == 0:
-                return obj.read_bytes()
             complaints = done.stderr.decode(errors="replace").strip().replace(str(source), source.name)
+            if done.returncode == 0:
+                for warning in re.findall(r": [Ww]arning: (.*)", complaints):
+                    module.report.warn(-1, f"{Path(command[0]).name}: {warning}", "assembler")
+                return obj.read_bytes()
             refusal = refusal or f"{Path(command[0]).name} refused the assembly (-filetype=asm shows it)\n{complaints}"
     advice = f"install {_gnu_prefix(options.triple)}-as, or {INSTALL_ALL}"
     raise CompileError(refusal or f"inline assembly in an object needs an assembler: {advice}", file)

@@ -208,7 +208,7 @@ class Compilation:
                 return text
             from backsaw.driver.assembler import assemble
 
-            return assemble(text, self.unit.target, self.module.file)
+            return assemble(text, self.unit.target, self.module)
         except Unsupported as error:
             raise CompileError(str(error), self.module.file) from None
 
