@@ -1,7 +1,9 @@
 """RISC-V's vector extension, run at several vector lengths."""
 
+import itertools
 import random
 import re
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import backsaw
+from backsaw.targets.riscv.rvv.instructions import CARRIES, FORMS, UNMASKED, access
 from tests.generators.function import Function
 from tests.generators.operations import OPERATIONS
 from tests.generators.values import Type
@@ -112,6 +115,68 @@ def test_random_scalable_vectors(builds):
         table.check(build)
 
 
+# With 128 bits, W has eight lanes. %a counts from 0, %b from 100, and %odd is set in the odd lanes.
+ALIASES = {"W": "4 x i32", "M": "4 x i1", "F": "4 x float", "HALF": "2 x i32", "TWICE": "8 x i32", "HUGE": "32 x i64"}
+ALIASES |= {"BYTES": "32 x i8"}
+ALL = "M splat (i1 true)"
+PARTS = "%s = call {HALF, HALF} @llvm.vector.deinterleave2(W %b);%h = extractvalue {HALF, HALF} %s, 1"
+FLOATS = "%f = uitofp W %a to F;%n = fdiv F %f, %f"  # a NaN, then ones
+SPLAT = ";%i = insertelement W poison, i32 %x, i32 0;%r = shufflevector W %i, W poison, W zeroinitializer"
+MOVES = [
+    ("%r = call W @llvm.vector.reverse(W %a)", [7, 6, 5, 4, 3, 2, 1, 0]),
+    (f"%r = call W @llvm.experimental.vp.reverse(W %a, {ALL}, i32 3)", [2, 1, 0]),
+    (f"%r = call W @llvm.experimental.vp.splice(W %a, W %b, i32 -2, {ALL}, i32 5, i32 4)", [3, 4, 100, 101]),
+    (f"%r = call W @llvm.experimental.vp.splice(W %a, W %b, i32 1, {ALL}, i32 3, i32 4)", [1, 2, 100, 101]),
+    ("%m = call M @llvm.vector.reverse(M %odd);%r = zext M %m to W", [1, 0] * 4),
+    ("%r = call W @llvm.experimental.vector.compress(W %a, M %odd, W %b)", [1, 3, 5, 7, 104, 105, 106, 107]),
+    ("%r = call W @llvm.vp.merge(M %odd, W %a, W %b, i32 4)", [100, 1, 102, 3, 104, 105, 106, 107]),
+    (f"%m = call M @llvm.vp.merge({ALL}, M %odd, M splat (i1 true), i32 3);%r = zext M %m to W", [0, 1, 0] + [1] * 5),
+    (f"{PARTS};%r = call W @llvm.vector.insert(W %a, HALF %h, i64 2)", [0, 1, 2, 3, 101, 103, 105, 107]),
+    (
+        "%t = call TWICE @llvm.vector.interleave2(W %a, W %b);%r = call W @llvm.vector.extract(TWICE %t, i64 4)",
+        [4, 104],
+    ),
+    ("%r = call W @llvm.vector.insert(W %a, <2 x i32> <i32 9, i32 8>, i64 2)", [0, 1, 9, 8, 4]),
+    ("%m = call M @llvm.get.active.lane.mask(i64 10, i64 13);%r = zext M %m to W", [1] * 3 + [0] * 5),
+    (f'%m = call M @llvm.vp.icmp(W %a, W splat (i32 2), metadata !"uge", {ALL}, i32 4);%r = zext M %m to W', [0, 0, 1]),
+    (
+        f"%s = call W @llvm.vp.sub(W %b, W %a, {ALL}, i32 2);%r = call W @llvm.vp.umin(W %s, W %b, {ALL}, i32 2)",
+        [100] * 2,
+    ),
+    (f"{FLOATS};%m = call M @llvm.is.fpclass(F %n, i32 3);%r = zext M %m to W", [1, 0, 0]),
+    (f"{FLOATS};%y = call float @llvm.vector.reduce.fmaximum(F %f);%x = fptoui float %y to i32{SPLAT}", [7]),
+    (
+        f"{FLOATS};%y = call float @llvm.vector.reduce.fminimum(F %n);%u = fcmp uno float %y, %y"
+        f";%x = zext i1 %u to i32{SPLAT}",
+        [1],
+    ),
+    (f"%x = call i32 @llvm.vp.reduce.add(i32 5, W %b, M %odd, i32 4){SPLAT}", [209]),
+    (f"%z = load volatile i32, ptr %p;%x = call i32 @llvm.vp.reduce.smax(i32 5, W %b, M %odd, i32 %z){SPLAT}", [5]),
+    (f"%x = call i32 @llvm.experimental.cttz.elts(M %odd, i1 false){SPLAT}", [1]),
+    (f"%x = call i32 @llvm.experimental.vector.extract.last.active(W %b, M %odd, i32 0){SPLAT}", [107]),
+    (  # four groups of eight registers, round a loop
+        "%s = call HUGE @llvm.stepvector();br label %loop;loop:;%n = phi i32 [0, %entry], [%more, %loop]"
+        ";%h = phi HUGE [%s, %entry], [%g, %loop];%g = mul HUGE %h, %s;%more = add i32 %n, 1;%c = icmp eq i32 %n, 1"
+        ";br i1 %c, label %end, label %loop;end:;%k = insertelement HUGE %g, i64 1, i32 40"
+        f";%t = trunc HUGE %k to BYTES;%e = extractelement BYTES %t, i32 61;%l = zext i8 %e to i32"
+        f";%w = call i64 @llvm.vector.reduce.add(HUGE %k);%v = trunc i64 %w to i32;%x = add i32 %v, %l{SPLAT}",
+        [sum(n**3 for n in range(64)) - 40**3 + 1 + 61**3 % 256],
+    ),
+]
+
+
+@pytest.mark.parametrize("level", [0, 2])
+def test_lanes_move_and_combine(tmp_path, level):
+    table = Table()
+    start = "%a = call W @llvm.stepvector();%b = add W %a, splat (i32 100);%odd = trunc W %a to M"
+    for text, lanes in MOVES:
+        body = f"{start};{text};call void @llvm.vp.store(W %r, ptr %p, {ALL}, i32 {len(lanes)})"
+        body = re.sub(r"\b[A-Z]+\b", lambda found: f"<vscale x {ALIASES[found[0]]}>", body)
+        wanted = b"".join(lane.to_bytes(4, "little") for lane in lanes).ljust(36, b"\0")
+        table.add(text, body.split(";"), [("", bytes(36), wanted)])
+    table.check(Build(MACHINES["rvv128"], level, tmp_path))
+
+
 def test_cc_leaves_the_vectorisers_on_only_for_the_whole_extension(tmp_path):
     (tmp_path / "x.c").write_text("void f(int *p, int n) { for (int i = 0; i < n; i++) p[i] += 3; }")
     for extension, is_vectorised in [("v", True), ("_zve32x", False)]:
@@ -165,3 +230,27 @@ def test_handlers_and_cores_without_the_unit_refuse_scalable_vectors():
         compiled(ir.replace("ATTRIBUTE", '"interrupt"="machine"'))
     with pytest.raises(backsaw.CompileError, match=r":2:3: error: scalable vectors are supported only"):
         compiled(ir.replace("ATTRIBUTE", ""), "+m")
+
+
+def test_every_encoding_is_that_of_gnu_as(tmp_path):
+    for loads, mode, width, fields in itertools.product((True, False), ("", "s", "ux", "ox", "ff"), WIDTHS, (1, 2, 8)):
+        if loads or mode != "ff":
+            access(loads, mode, width, fields)
+    spelled, lines, words = {"v": "v{}", "x": "x{}", "f": "f{}", "i": "{}", "u": "{}"}, [], []
+    numbers, shifts = {"vd": 8, "vs1": 3, "vs2": 20}, {"vd": 7, "vs1": 15, "vs2": 20}
+    for name, form in FORMS.items():
+        result = {"vmv.x.s": "x", "vcpop.m": "x", "vfirst.m": "x", "vfmv.f.s": "f"}.get(name, "v")
+        fields = {"vd": result} | {field: kind for field, kind in form.sources if field in numbers}
+        operands = [spelled[kind].format(numbers[field]) for field, kind in fields.items()]
+        if form.flags:
+            operands[1] = f"({operands[1]})"
+        carries = CARRIES in form.traits
+        lines.append(f"{name} {', '.join(operands + ['v0'] * carries)}\n")
+        words.append(form.bits | UNMASKED * (not carries) | sum(numbers[field] << shifts[field] for field in fields))
+    build, output = Build(MACHINES["rvv128"], 2, tmp_path), tmp_path / "all.o"
+    build.step(
+        "assemble", ["riscv64-linux-gnu-as", "-march=rv64gv", build.write("all.s", "".join(lines)), "-o", output]
+    )
+    build.step("extract", ["riscv64-linux-gnu-objcopy", "-Obinary", "-j.text", output])
+    theirs = struct.unpack(f"<{len(words)}I", output.read_bytes())
+    assert [line for line, own, other in zip(lines, words, theirs, strict=True) if own != other] == []
