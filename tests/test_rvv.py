@@ -19,7 +19,7 @@ from tests.generators.vectors import IDIOMS, WIDTHS
 from tests.harness.build import Build
 from tests.harness.machines import MACHINES
 from tests.harness.table import Table
-from tests.test_vectors import random_table
+from tests.test_vectors import random_vector
 
 SOURCES = Path(__file__).parent / "rvv"
 EVERY = [(name, level, kind) for name in ("rvv128", "rvv512", "rvv32") for level in (0, 2) for kind in ("asm", "obj")]
@@ -50,7 +50,7 @@ def test_vectorised_loops(builds):
 
 def test_intrinsics(builds):
     for build in builds(("rvv128", 2, "obj")):
-        flags = "-ffreestanding -g -Xclang -fzero-call-used-regs=all"
+        flags = "-ffreestanding -fno-unroll-loops -g -Xclang -fzero-call-used-regs=all"
         build.run(build.link(build.compile(SOURCES / "intrinsics.c", flags)))
 
 
@@ -68,7 +68,13 @@ def test_calls_to_and_from_clang(builds, ours, theirs):
 
 def test_random_fixed_vectors(builds, sweep):
     for seed, build in enumerate(builds(("rvv128", 2, "asm"))):
-        random_table(seed, build.machine).check(build)
+        rng, table = random.Random(seed), Table()
+        for number, (name, operation) in enumerate((OPERATIONS | IDIOMS).items()):
+            type = random_vector(rng) if sweep else Type(rng.choice(WIDTHS), rng.choice([2, 3, 4, 4, 8]))
+            function = Function(rng, build.machine, f"helper{number}")
+            function.observe(operation(function, type))
+            function.add_to(table, f"{name} from {type}")
+        table.check(build)
 
 
 def made_scalable(function, vscale):

@@ -34,6 +34,8 @@ __attribute__((noinline)) static int integers(void) {
   SAME(VL, __riscv_vwmacc_mu(M, O, H, H, VL), old[i] + ON(i) * h[i] * h[i])
   SAME(VL, __riscv_vadc(O, 5, M, VL), old[i] + 5 + ON(i))
   SAME(VL, __riscv_vslideup(O, B, n, VL), i < 3 ? old[i] : b[i - 3]) SAME(VL, __riscv_vslide1down(B, n, VL), i < 5 ? b[i + 1] : 3)
+  SAME(N, __riscv_vget_i32m2(__riscv_vcreate_v_i32m2_i32m8(A, B, O, A), 2), old[i])
+  SAME(N, __riscv_vlmul_trunc_i32m2(__riscv_vlmul_ext_i32m4(B)), b[i])
   SAME(3, __riscv_vcompress(O, M, VL), 11 + 2 * i) SAME(VL, __riscv_vreinterpret_i32m2(__riscv_vid_v_u32m2(VL)), i)
   return 0;
 }

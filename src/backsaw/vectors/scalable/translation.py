@@ -262,7 +262,10 @@ def _insert(t: Translator, use: Use) -> Value:
     if part.type.is_scalable:
         end = start + part.type.count
         use.require(type.is_scalable and end <= type.count, "the part must lie in the vector")
-        return t.build(S.SLIDE_UP, type, [whole, t.build(S.RESIZE, type, [part]), S.scaled(t, start), S.scaled(t, end)])
+        part = t.build(S.RESIZE, type, [part])
+        if not start and use.operands[0].kind == ir.UNDEF:
+            return part
+        return t.build(S.SLIDE_UP, type, [whole, part, S.scaled(t, start), S.scaled(t, end)])
     for at in range(part.type.count):
         lane = t.build(G.EXTRACT_LANE, type.element, [part, t.constant(t.word, at)])
         whole = t.build(S.INSERT, type, [whole, lane, t.constant(t.word, start + at)])

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from backsaw.errors import Unsupported
 from backsaw.ir.types import FLOAT, I1, I32, INTEGER, Type, shaped_like
+from backsaw.ir.values import UNDEF
 from backsaw.mir import facts
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
@@ -108,7 +109,8 @@ def _call(t: Translator, use: Use) -> list[Value]:
         else _STORE
     )
     use.require(not any(operand.type.is_aggregate for operand in use.operands), "it takes no aggregate")
-    args, types = [use.value(at) for at in range(len(use.operands))], t.leaf_types(use.instruction.type)
+    args = [t.function.undefined(t.type_of(one.type)) if one.kind == UNDEF else t.value(one) for one in use.operands]
+    types = t.leaf_types(use.instruction.type)
     vectors = [type for type in types + [arg.type for arg in args] if type.count]
     use.require(bool(vectors) and all(type.is_scalable for type in vectors), "it takes scalable vectors")
     return t.build_many(op, types, args, Access(1, 1) if op.flags else None, name)
