@@ -66,7 +66,7 @@ SMALL = [
 def vector(name, base, length):
     """The emulator fills agnostic lanes with ones, so that a wrong policy shows."""
     cpu = f",v=true,vlen={length},vext_spec=v1.0,rvv_ta_all_1s=true,rvv_ma_all_1s=true"
-    return small(name, base, f"rv{base.bits}gcv", cpu, llc="+v")
+    return small(name, base, f"rv{base.bits}gcv", cpu, llc="+v", main=False)
 
 
 # test_rvv.py runs these.
