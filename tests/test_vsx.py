@@ -117,9 +117,11 @@ def disagreeing(build, chosen, flags=""):
     return differing(build, build.write("functions.h", header), prototypes, lambda *_: None, flags)
 
 
-@pytest.mark.cases(choose=on("powerpc64le"))
+@pytest.mark.cases(choose=lambda machine, sweep: [""] * (machine.name in ["powerpc64le", *["powerpc64-pwr7"] * sweep]))
 def test_intrinsics_give_what_they_give_with_gcc(build, sweep):
-    assert disagreeing(build, list(functions(FUNCTIONS))[:: 1 if sweep else 3]) == []
+    build = build if build.machine.main else with_core(build, "pwr8")
+    chosen = list(functions(FUNCTIONS))[:: 1 if sweep else 3]
+    assert disagreeing(build, chosen, "-mcpu=power8 -maltivec -mvsx") == []
 
 
 @pytest.mark.cases(choose=on("powerpc64le"))
@@ -238,6 +240,14 @@ def test_arguments_stay_in_their_registers(triple, cpu):
     text = "define <4 x i32> @f(<4 x i32> %a, <4 x i32> %b) {\n%c = add <4 x i32> %a, %b\nret <4 x i32> %c\n}\n"
     assembly = backsaw.compile(text, triple=f"{triple}-linux-musl", cpu=cpu)
     assert re.findall(r"^\t([a-z]\S*)", assembly, re.M) == ["vadduwm", "blr"]
+
+
+@pytest.mark.parametrize(("cpu", "steps"), [("pwr8", {"mtvsrwz": 4, "vspltw": 0}), ("pwr7", {"stw": 4, "lvx": 1})])
+def test_scalars_are_joined_at_once(cpu, steps):
+    lines = [f"%v{at + 1} = insertelement <4 x i32> %v{at}, i32 %s{at}, i32 {at}" for at in range(4)]
+    body = "\n".join([*lines, "store <4 x i32> %v4, ptr %p"]).replace("%v0", "poison")
+    found = mnemonics(body, "ptr %p, i32 %s0, i32 %s1, i32 %s2, i32 %s3", cpu=cpu)
+    assert {name: found.count(name) for name in steps} == steps
 
 
 def test_an_unrolled_loop_is_not_spilled():

@@ -158,6 +158,10 @@ class Forms:
             elif constants is not None and numbers[at] is not None:
                 picks[at] = constants, at
         counts = Counter(scalars.values())
+        if len(counts) > 1 and self.unit.join_scalars is not None:
+            ready = {scalar: for_lane(scalar) for scalar in counts}
+            joined = self.unit.join_scalars(r, type, {at: ready[scalar] for at, scalar in scalars.items()})
+            return permute(r, type, [(joined, at) if at in scalars else pick for at, pick in enumerate(picks)])
         if width == 8 and len(counts) > 2 and not any(picks) and not self.can_insert(8) and self.can_insert(16):
             return r.view(self._in_pairs(scalars, for_lane), type)
         if self.unit.is_view(type.element) or (len(counts) > 1 and not self.can_insert(width)):

@@ -46,6 +46,8 @@ class Unit:
         self.widths = sorted({lane.bits for lane in lanes if lane is integer(lane.bits)})
         self.patterns = Patterns()
         self.lowerings: dict[Op, Lowering] = {}  # for what no pattern matches, in place of vectors.lowerings'
+        # Makes a register from several different scalars, by lane, if that beats inserting them one by one.
+        self.join_scalars: Callable[[Registers, Type, dict[int, Value]], Value] | None = None
         self.passes: dict[str, Callable[[Function], None]] = {}  # see `add_unit_pass`
         self.known_permutations: dict[tuple[int, ...], tuple[Permutation, int, int] | None] = {}  # permutes' cache
         self.extends_loads = False  # widening lanes straight from memory beats computing in narrow ones

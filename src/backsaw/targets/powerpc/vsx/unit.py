@@ -26,6 +26,7 @@ class AltiVec(Unit):
         self.features = features
         self.partial_sizes = (4, 8)
         self.lowerings = {V.SPLAT: scalars.splat, V.EXTRACT: scalars.extract}
+        self.join_scalars = scalars.join
         self.passes["drop-swaps"] = drop_swaps
         self.flip = 0 if big_endian else 15  # between a byte's place in memory and the manual's number for it
         self.permutations: list[Permutation] = []
@@ -59,8 +60,6 @@ class AltiVec(Unit):
         if len(sources) <= 2:
             control = [None if byte < 0 else byte ^ self.flip for byte in permutes.bytes_of(type, lanes, sources)]
             return r.emit(vsx("vperm"), type, [sources[0], sources[-1], r.constants(r.integers(8), control)])
-        if joined := scalars.joined(r, type, lanes):
-            return joined
         if not any(pick and pick[1] for pick in lanes):
             return permutes.by_halves(r, type, lanes)
         taken = [pick if pick and pick[0] in sources[:2] else None for pick in lanes]
