@@ -68,7 +68,9 @@ def module(body, parameters):
     lines += ["!0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, emissionKind: FullDebug)"]
     lines += ['!2 = distinct !DISubprogram(name: "f", file: !1, line: 99, spFlags: DISPFlagDefinition, unit: !0)']
     lines += ['!3 = !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)']
-    lines += [f'!{10 + at} = !DILocalVariable(name: "{name}", scope: !2, type: !3)' for at, name in enumerate(names)]
+    for at, name in enumerate(names):
+        place = f"arg: {at + 1}, " if "initializes" in parameters else ""
+        lines += [f'!{10 + at} = !DILocalVariable(name: "{name}", {place}scope: !2, type: !3)']
     return "\n".join(lines + [f"!{100 + line} = !DILocation(line: {line}, scope: !2)" for line in range(1, 20)])
 
 
@@ -138,6 +140,14 @@ def test_a_value_that_is_wider_than_its_fragment_says_nothing(described):
     body = "x: i32 %a; DW_OP_LLVM_fragment, 16, 16\n y: i16 %b; DW_OP_LLVM_fragment, 16, 16\n"
     where = described(body + "call void @g(i32 %a, i16 %b) @ 2\n ret void", "i32 %a, i16 %b")
     assert (where("x", 2), where("y", 2)) == ("", "piece 0x2, reg11 X11, piece 0x2")
+
+
+@pytest.mark.parametrize("record", ["&x: ptr %p", "x: ptr %p; DW_OP_deref"])
+def test_a_caller_may_not_have_written_what_the_function_initializes(described, record):
+    body = f"{record}\n &y: ptr %q\n call void @g(ptr %p, ptr %q) @ 2\n ret void"
+    where = described(body, "ptr %q, <2 x i8> %v, ptr initializes((0, 1), (3, 4)) %p")
+    assert re.fullmatch(r"piece 0x1, breg\d+ X\d+\+0, plus_uconst 0x1, piece 0x2, piece 0x1", where("x", 2))
+    assert re.fullmatch(r"breg\d+ X\d+\+0", where("y", 2))
 
 
 def test_an_ordering_of_two_variables_may_be_signed_or_not(described):

@@ -1,7 +1,8 @@
 """Each value that gdb prints of an optimised program is the one that the source gives it.
 
 clang -O2 leaves some debug records that are false, as when it threads a jump past one. So the exact tests take IR that
-has been through passes that keep them true, or through none but Backsaw's own.
+has been through passes that keep them true, or through none but Backsaw's own. After all of them, a value may also be
+exactly what the records say, and those are counted apart.
 """
 
 import json
@@ -12,6 +13,7 @@ from tests.generators.variables import PARTNER, Program, read_trace
 from tests.harness.build import ROOT, Build
 from tests.harness.gdb import debug
 from tests.harness.machines import MACHINES
+from tests.harness.records import Twin
 
 MAIN = [machine for machine in MACHINES.values() if machine.main]
 PAIRS = 26  # of programs with --sweep, spread over the main machines
@@ -32,7 +34,7 @@ class Subject:
     def __init__(self, build, case, cflags="", passes=""):
         seed = 2 * case + build.level // 2
         self.build = build = Build(build.machine, 2, build.folder, ["obj", "asm"][case % 2])
-        program = Program(seed)
+        self.program = program = Program(seed)
         twin = build.cached("twin", ["gcc", "-w", "-ffp-contract=off"], build.write("twin.c", program.traced), ".run")
         self.records = list(read_trace(build.step("trace", [twin])))
         flags = f"-gdwarf-{4 if seed % 3 == 0 else 5} -ffreestanding {cflags}"
@@ -79,21 +81,17 @@ def test_in_every_frame_of_every_call(build, case):
     assert len(right(values)) > 0.25 * len(values)
 
 
-@pytest.mark.cases(choose=seeds(4))
-def test_after_all_of_llvms_passes_none_is_wrong_that_llc_has_right(build, case, record_property):
-    if (case, build.level) == (19, 2):
-        pytest.xfail("LLVM sinks a record past a later one, and llc happens to drop it")
+@pytest.mark.cases(choose=seeds(0))
+def test_after_all_of_llvms_passes_each_is_right_or_what_a_false_record_says(build, case, record_property):
     subject = Subject(build, case)
     values = subject.values_at_calls()
-    if wrong(values):
-        subject.build.compiler, subject.build.filetype = ["llc-22"], "obj"
-        subject.ir = build.write("llc.ll", subject.ir.read_text().replace("+relax", "-relax"))  # for GNU ld 2.40
-        theirs = subject.values_at_calls()
-        assert not right(theirs) & set(wrong(values))
-        record_property(
-            "false records", {key: (*pair, theirs.get(key, [None])[0]) for key, pair in wrong(values).items()}
-        )
-    assert len(right(values)) > 0.25 * len(values)
+    stops = list(Twin(subject.build, subject.ir.read_text(), subject.program.types).stops())[::-1]
+    said = {key: stops[key[0]].get(key[2]) for key in values}
+    assert not {key: (*pair, said[key]) for key, pair in wrong(values).items() if pair[0] != said[key]}
+    assert sum(said[key] == values[key][1] for key in right(values)) > 0.9 * len(right(values)) > 0.2 * len(values)
+    record_property("values", len(values))
+    record_property("right", len(right(values)))
+    record_property("as false records say", len(wrong(values)))
 
 
 @pytest.mark.cases(choose=seeds(5))

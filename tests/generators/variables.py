@@ -41,6 +41,7 @@ class Program:
         self.chance = random.Random(seed)
         self.lines = [(line, line) for line in HEAD.splitlines()]  # plain and traced
         self.functions, self.names, self.name = [], 0, ""
+        self.types = {}  # of the variables
         for index in range(5):
             self.function(f"f{index}", "inline __attribute__((always_inline))" if index % 2 else None)
         self.function("run", None)
@@ -67,6 +68,7 @@ class Program:
         return f"v{self.names}"
 
     def leaves(self, name, type):
+        self.types[name] = type
         fields = {"struct record": RECORD, "struct pair": PAIR}.get(type)
         return [Leaf(f"{name}.{field}", own) for field, own in fields.items()] if fields else [Leaf(name, type)]
 
@@ -126,7 +128,7 @@ class Program:
                 self.statement(f"{leaf.text} = {self.value(leaf.type, leaves)};", leaves)
             elif kind == 5 and self.functions and self.calls < 2:
                 name, self.calls = self.fresh(), self.calls + 1
-                made = [Leaf(name, "uint32_t")]
+                made = self.leaves(name, "uint32_t")
                 self.statement(
                     f"uint32_t {name} = {self.call(leaves, self.chance.choice(self.functions))};", leaves, made
                 )
@@ -147,6 +149,7 @@ class Program:
 
     def loop(self, leaves, depth):
         name = self.fresh()
+        self.types[name] = "uint32_t"
         inside = [*leaves, Leaf(name, "uint32_t", True)]
         start, test, step = (
             f"uint32_t {name} = 0",

@@ -8,8 +8,9 @@ from __future__ import annotations
 from typing import Final, final
 
 from backsaw.ir.code import Block, Instruction
-from backsaw.ir.lexer import ParseError, number_after_sigil
+from backsaw.ir.lexer import INDEX_BITS, ParseError, is_number, number_after_sigil, tokenize
 from backsaw.ir.metadata import open_node, operations_of
+from backsaw.ir.module import Global, Module
 from backsaw.ir.read_constants import read_constant
 from backsaw.ir.read_types import read_type
 from backsaw.ir.reader import Reader
@@ -109,6 +110,29 @@ class Records:
             return read_constant(reader, type)
         value = self.scope.values.get(reader.take())
         return value if value is not None and value.type is type else Value(UNDEF, type)
+
+
+def initialized_ranges(module: Module, function: Global) -> dict[int, list[int]]:
+    """By the index of each parameter with `initializes`, the start and end of each range, in bytes."""
+    found: dict[int, list[int]] = {}
+    start = function.position >> INDEX_BITS
+    if module.text.find("initializes", start, function.start) < 0:
+        return found
+    depth = index = 0
+    is_named = is_listing = False
+    for token in tokenize(module.text, start, function.start):
+        if not is_named:
+            is_named = token.startswith("@")
+        elif token in "([{<":
+            depth += 1
+        elif token in ")]}>":
+            depth -= 1
+        elif depth == 1:
+            is_listing = token == "initializes"
+            index += int(token == ",")
+        elif is_listing and depth > 1 and token != ",":
+            found.setdefault(index, []).append(int(token) if is_number(token) else 0)
+    return found
 
 
 def _node(reader: Reader) -> int:

@@ -13,14 +13,14 @@ from typing import final
 
 from backsaw.ir import values as ir
 from backsaw.ir.code import Instruction
-from backsaw.ir.records import ASSIGN, DECLARE, LABEL, Record, Records
+from backsaw.ir.records import ASSIGN, DECLARE, LABEL, Record, Records, initialized_ranges
 from backsaw.ir.types import I1, I8, VECTOR
 from backsaw.mir import generic as G
 from backsaw.mir.bindings import Bindings, Event, Point, Stretch, Variable
 from backsaw.mir.code import CONSTANT, Value
 from backsaw.mir.function import signed
 from backsaw.mir.terms import UNKNOWN, Term, leaf, operation
-from backsaw.translate.expressions import event_for
+from backsaw.translate.expressions import MOST_BITS, event_for
 from backsaw.translate.translator import Translator
 
 
@@ -56,6 +56,7 @@ class _Binder:
         self.previous: Instruction | None = None
         self.markers: list[Instruction] = []
         self.sharers: dict[int, list[Event]] = {}  # by the result of each alloca that shares a slot: what lies there
+        self.initialized: dict[int, list[int]] | None = None  # read on demand
 
     def run(self) -> None:
         bindings = self.bindings
@@ -99,8 +100,27 @@ class _Binder:
             if len(self.variables) > count and not event.is_address:
                 self._bind_early(record, event, point)
         homes = record.address if record.kind == ASSIGN else record.operands
-        if event.is_address and homes and homes[0].kind == ir.LOCAL and homes[0].number in self.sharers:
-            self.sharers[homes[0].number].append(event)
+        if event.is_address and homes and homes[0].kind == ir.LOCAL:
+            if homes[0].number in self.sharers:
+                self.sharers[homes[0].number].append(event)
+            elif homes[0] in self.t.body.parameters:
+                self._hide_unwritten(record, event, point, self.t.body.parameters.index(homes[0]))
+
+    def _hide_unwritten(self, record: Record, event: Event, point: Point, index: int) -> None:
+        """Callers drop their stores to the bytes of an argument that the function `initializes`."""
+        if self.initialized is None:
+            self.initialized = initialized_ranges(self.t.unit.module, self.t.function.source)
+        bounds = self.initialized.get(index, [])
+        if not bounds or not self.t.unit.metadata().node(record.variable).count("arg"):
+            return
+        for at in range(1, len(bounds), 2):
+            start, end = 8 * bounds[at - 1], 8 * bounds[at]
+            is_plain = event.term.op is None and not event.size and start < end < MOST_BITS
+            hidden = Event(event.variable, start, end - start, UNKNOWN, False) if is_plain else event.ended()
+            if record.kind == DECLARE:
+                self.bindings.declare(hidden)
+            else:
+                self.bindings.add(point, hidden, False)
 
     def _bind_early(self, record: Record, event: Event, point: Point) -> None:
         """A variable's first value shows while it is being made, as that may be the last code of its scope."""
