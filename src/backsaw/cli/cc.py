@@ -34,7 +34,8 @@ from backsaw.cli.runtimes import profile_runtime
 from backsaw.cli.toolchain import Toolchain, ToolFailed, find_toolchain, missing_toolchain, output_of, quietly, run_tool
 from backsaw.errors import CompileError, CompileWarning, Unsupported
 from backsaw.machine.options import Options
-from backsaw.targets.platforms import Platform, host_platform, is_bare_metal, platform_for
+from backsaw.requests.triple import is_bare_metal
+from backsaw.targets.platforms import Platform, host_platform, platform_for
 
 if TYPE_CHECKING:
     from backsaw.ir.module import Module

@@ -19,7 +19,8 @@ from backsaw.cli.cc import Build
 from backsaw.cli.cc_arguments import parse_command
 from backsaw.cli.toolchain import find_emulator
 from backsaw.errors import CompileError
-from backsaw.targets.platforms import is_bare_metal, is_host
+from backsaw.requests.triple import is_bare_metal
+from backsaw.targets.platforms import is_host
 
 Kind = TypeVar("Kind", bound=Build)
 

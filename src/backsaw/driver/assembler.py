@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backsaw.errors import CompileError, Unsupported
-from backsaw.targets.platforms import bare_metal_gnu, find_gnu, is_bare_metal, platform_for
+from backsaw.requests.triple import is_bare_metal
+from backsaw.targets.platforms import bare_metal_gnu, find_gnu, platform_for
 from backsaw.tools import INSTALL_ALL, find_versioned, find_zig
 
 if TYPE_CHECKING:

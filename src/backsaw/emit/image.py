@@ -13,6 +13,7 @@ from typing import Final, final
 from backsaw.emit.elf import ABSOLUTE, COMMON, ElfSection, ObjectFile
 from backsaw.emit.output import SECTION_FLAGS
 from backsaw.errors import Unsupported
+from backsaw.mir.function import round_up
 
 # What a relocation points at.
 SYMBOL: Final = 0
@@ -63,10 +64,6 @@ class Linking:
         self.stub_relocations = stub_relocations
 
 
-def _align_up(offset: int, align: int) -> int:
-    return offset + -offset % align
-
-
 def _is_variable(section: ElfSection) -> bool:
     """Some sections are writable only so that a loader may relocate them."""
     return section.flags & _WRITABLE != 0 and not section.name.startswith(_RELOCATED)
@@ -101,9 +98,9 @@ class Image:
         self._mark_bounds()  # so far, only that they exist
         self._find_needs()
         self._place_sealed()
-        self.sealed_size = self.size = _align_up(max(self.size, 1), page_size)
+        self.sealed_size = self.size = round_up(max(self.size, 1), page_size)
         self._place_writable()
-        self.size = _align_up(self.size, page_size)
+        self.size = round_up(self.size, page_size)
         self._mark_bounds()
 
     def _is_defined(self, name: str) -> bool:
@@ -135,7 +132,7 @@ class Image:
 
     def _reserve(self, size: int, align: int) -> int:
         self.align = max(self.align, align)
-        start = _align_up(self.size, align)
+        start = round_up(self.size, align)
         self.size = start + size
         return start
 

@@ -5,7 +5,6 @@ Each loop, from the inside out, spreads one entry over its blocks; what comes ba
 
 from __future__ import annotations
 
-import math
 from typing import Final
 
 from backsaw.mir import generic as G
@@ -38,7 +37,7 @@ def estimate_frequencies(blocks: list[Block], loops: list[Loop]) -> None:
 def flatten_frequencies(blocks: list[Block], power: float) -> None:
     """Where size matters, an instruction costs about the same wherever it stands. Busy blocks still count more."""
     for block in blocks:
-        block.frequency = math.pow(block.frequency, power)
+        block.frequency = block.frequency**power
 
 
 def _propagate(blocks: list[Block], entry: float) -> float:

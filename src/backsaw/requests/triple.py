@@ -67,3 +67,8 @@ def parse_triple(triple: str) -> Triple:
         elif parts or word not in _VENDORS:
             parts.append((ENVIRONMENT if parts else SYSTEM, word))
     return Triple(system, environment.removesuffix("t64"), tuple(parts))
+
+
+def is_bare_metal(triple: str) -> bool:
+    has_system = parse_triple(triple).system not in ("", "none", "unknown", "freestanding")
+    return not has_system and not any([f"-{library}" in triple for library in ["gnu", "musl", "uclibc", "android"]])

@@ -9,7 +9,6 @@ import sys
 from typing import NamedTuple
 
 from backsaw.errors import Unsupported
-from backsaw.requests.triple import parse_triple
 
 
 class Platform(NamedTuple):
@@ -97,12 +96,6 @@ def platform_for(target: str) -> Platform:
         if re.fullmatch(platform.matches, target):
             return _with_triple(platform, target) if "-" in target else platform
     raise Unsupported(f"unknown target {target!a}; `backsaw targets` lists the known ones")
-
-
-def is_bare_metal(triple: str) -> bool:
-    return parse_triple(triple).system in ("", "none", "unknown", "freestanding") and not re.search(
-        r"-(gnu|musl|uclibc|android)", triple
-    )
 
 
 def bare_metal_gnu(triple: str) -> str:

@@ -8,6 +8,7 @@ from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.mir.code import RegisterSet
 from backsaw.mir.function import Function
+from backsaw.requests.triple import is_bare_metal
 from backsaw.targets.arm import copies, fixed_point, legality, patterns
 from backsaw.targets.arm.abi import ENTRY, NONSECURE, ArmAbi
 from backsaw.targets.arm.assembly import ArmAssembly
@@ -20,7 +21,6 @@ from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, SAVED,
 from backsaw.targets.arm.requests import ROWS
 from backsaw.targets.arm.sjlj import Sjlj
 from backsaw.targets.arm.vfp import Vfp
-from backsaw.targets.platforms import is_bare_metal
 from backsaw.tune.indexing import step_in_accesses
 
 __all__ = ["CPUS", "ROWS", "build"]

@@ -12,13 +12,13 @@ from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import CALLS, RETURNS, Op
 from backsaw.mir.unit import Unit
+from backsaw.requests.triple import is_bare_metal
 from backsaw.targets.arm.abi import ENTRY
 from backsaw.targets.arm.attributes import describe_file, select_core
 from backsaw.targets.arm.fields import LOW
 from backsaw.targets.arm.isa import Isa
 from backsaw.targets.arm.registers import LR, D, R, S
 from backsaw.targets.arm.unwind import write_unwinding
-from backsaw.targets.platforms import is_bare_metal
 
 
 def _secure_name(function: Function) -> str:
