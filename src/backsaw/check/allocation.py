@@ -201,7 +201,9 @@ class AllocationChecker:
         return claims
 
     def check_claim(self, instr: Instr, claim: Range, state: State) -> None:
-        place, name = claim.place, self.snapshot.names.get(claim.value, -1)
+        place, name = claim.place, self.snapshot.names.get(claim.value)
+        if name is None:  # the allocator's own copy of a physical register, for a tied source
+            return
         names = state.names_in(place) if isinstance(place, Register) else state.slots.get(place.number, NO_NAMES)
         if name not in names and name not in state.undefined:
             shown = print_value(place) if isinstance(place, Register) else slot_name(place)
