@@ -149,7 +149,7 @@ def write(machine, filetype, count, dropped):
         relax_branches(function)
     out = compilation.new_output(target)
     write_function(out, function)
-    return compilation.join([([out.finish()], {}, compilation.module.report.take(), [])]), samples
+    return compilation.join([([out.finish()], {}, compilation.module.report.take(), [], b"")]), samples
 
 
 def assemble(build, count):

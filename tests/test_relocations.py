@@ -67,7 +67,7 @@ def object_of(compilation, instrs):
     function.blocks[0].instrs = instrs
     out = compilation.new_output(target)
     write_function(out, function)
-    return compilation.join([([out.finish()], {}, compilation.module.report.take(), [])])
+    return compilation.join([([out.finish()], {}, compilation.module.report.take(), [], b"")])
 
 
 def code_of(path):

@@ -27,6 +27,7 @@ from backsaw.mir.directives import FRAME_RULE, Directive
 from backsaw.mir.exceptions import landing_of
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, LOADS, RETURNS, STOPS, STORES, TRAPS, UNIQUE, Op
+from backsaw.mir.origins import whole_function
 from backsaw.mir.physical import spread_liveness, units_read, units_written
 
 TRANSFERS: Final = BRANCHES | CALLS | RETURNS
@@ -186,7 +187,7 @@ class _Filler:
             self.tracked &= ~function.base_pointer.mask
 
     def nop(self, beside: Instr) -> Instr:
-        made = Instr(self.slots.nop, [], [], beside.origin)
+        made = Instr(self.slots.nop, [], [], beside.origin or whole_function(self.function.source))
         made.rule = "delay slot"
         return made
 
