@@ -178,6 +178,12 @@ def test_a_variable_is_hidden_while_its_store_waits_in_a_delay_slot(described, t
     assert where("x", 5, -1).startswith("fbreg") and (where("x", 4) == "") == hides
 
 
+def test_a_value_is_worked_out_while_its_instruction_waits_in_a_delay_slot(described):
+    body = "%n = add i32 %b, 1 @ 2\n x: i32 %n\n call void @g(i32 %a, i32 %n) @ 3\n call void @g() @ 4\n ret void"
+    where = described(body, "i32 %a, i32 %b", "mips")
+    assert re.fullmatch(r"breg5 \w+\+0, lit1, plus, stack_value", where("x", 3)) and where("x", 4) == ""
+
+
 def test_a_conditional_instruction_shows_nothing_of_its_own_side(described):
     body = """x: i32 1\n y: i32 7\n %c = icmp eq i32 %a, 0\n br i1 %c, label %yes, label %no @ 2
         yes:\n x: i32 2\n store volatile i32 %a, ptr %p @ 3\n br label %no\n no:\n call void @g() @ 4\n ret void"""

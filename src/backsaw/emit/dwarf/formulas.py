@@ -78,6 +78,7 @@ class Formula:
         self.is_address = is_address
         self.slot: Slot | None = None  # if the address is that of a local
         self.is_single = False  # a float that its register holds as a double
+        self.spare: Formula | None = None  # works the value out, before a place holds it and afterwards
         self.holdings = 0  # those that it may use; see emit.dwarf.holdings
         self.known: dict[int, bytes] = {}  # its expression, by those that hold
 
@@ -142,6 +143,10 @@ class Formulas:
             formula.is_single = self.widens_singles and holder.type.kind == FLOAT and holder.type.bits == 32
             if (is_float or not formula.is_single) and (size == bits or holder.type.kind == INTEGER):
                 found.append(formula)
+            if op is not None and holder.type.kind == INTEGER and size <= self.word:
+                self._begin(False)
+                if self._push_operation(term, op, size) and len(self.holes) == 1 and self._emit(_STACK_VALUE):
+                    formula.spare = Formula(offset, size, self.parts, self.holes, False)
         elif size <= bits and (op is G.TRUNC or op is G.FREEZE or op is G.BITCAST):
             self._add_value(found, term.args[0], offset, size, is_float and op is not G.BITCAST)
         elif size <= bits and (op is G.MERGE or (op is G.BUILD_VECTOR and size == bits)):

@@ -47,9 +47,14 @@ class _Walk:
         for tracked in states.variables:
             tracked.scope.visible |= ((1 << len(tracked.cells)) - 1) << tracked.first
             for index, cell in enumerate(tracked.cells):
-                for value in cell.formula.holes:
-                    cell.formula.holdings |= holdings.want(value)
-                    self.users[value] = self.users.get(value, 0) | 1 << tracked.first + index
+                self._use(cell.formula, 1 << tracked.first + index)
+
+    def _use(self, formula: Formula, bit: int) -> None:
+        for value in formula.holes:
+            formula.holdings |= self.holdings.want(value)
+            self.users[value] = self.users.get(value, 0) | bit
+        if formula.spare is not None:
+            self._use(formula.spare, bit)
 
     def run(self, listing: Listing, scopes: Scopes) -> None:
         for scope in scopes.all:
@@ -98,6 +103,8 @@ class _Walk:
                     break
                 start, bits = cell.start, bits ^ 1 << top
             code = self._filled(formula, held)
+            if not code and formula.spare is not None:
+                code = self._filled(formula.spare, held)
             if not code or (start % 8 != 0 if formula.is_address else end - start != formula.size):
                 continue
             if start > 0 and code[0] == 0x03:  # a symbol can only come first
