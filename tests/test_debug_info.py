@@ -68,8 +68,10 @@ def module(body, parameters):
     lines += ["!0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, emissionKind: FullDebug)"]
     lines += ['!2 = distinct !DISubprogram(name: "f", file: !1, line: 99, spFlags: DISPFlagDefinition, unit: !0)']
     lines += ['!3 = !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)']
+    if "%argument" in body:
+        lines += ["@optimised = local_unnamed_addr global i8 0"]
     for at, name in enumerate(names):
-        place = f"arg: {at + 1}, " if "initializes" in parameters else ""
+        place = f"arg: {at + 1}, " if "initializes" in parameters or "%argument" in body else ""
         lines += [f'!{10 + at} = !DILocalVariable(name: "{name}", {place}scope: !2, type: !3)']
     return "\n".join(lines + [f"!{100 + line} = !DILocation(line: {line}, scope: !2)" for line in range(1, 20)])
 
@@ -148,6 +150,15 @@ def test_a_caller_may_not_have_written_what_the_function_initializes(described, 
     where = described(body, "ptr %q, <2 x i8> %v, ptr initializes((0, 1), (3, 4)) %p")
     assert re.fullmatch(r"piece 0x1, breg\d+ X\d+\+0, plus_uconst 0x1, piece 0x2, piece 0x1", where("x", 2))
     assert re.fullmatch(r"breg\d+ X\d+\+0", where("y", 2))
+
+
+def test_a_parameter_whose_store_was_deleted_shows_only_what_is_written(described):
+    body = """%argument = alloca i32\n &x: ptr %argument\n %high = getelementptr i8, ptr %argument, i32 2
+        store i16 %a, ptr %high @ 2\n tail call void @g() @ 3\n call void @g(ptr %argument) @ 4
+        call void @g() @ 5\n ret void"""
+    where = described(body, "i16 %a")
+    assert re.fullmatch(r"piece 0x2, fbreg -\d+, plus_uconst 0x2, piece 0x2", where("x", 3))
+    assert re.fullmatch(r"fbreg -\d+", where("x", 5))
 
 
 def test_an_ordering_of_two_variables_may_be_signed_or_not(described):

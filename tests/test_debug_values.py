@@ -6,6 +6,7 @@ exactly what the records say, and those are counted apart.
 """
 
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -70,6 +71,12 @@ def wrong(values):
     return {key: pair for key, pair in values.items() if pair[0] not in (None, pair[1])}
 
 
+def half_written(values):
+    """What memory holds between the two stores that change a 64-bit integer from one of these to the next."""
+    steps = [step for step in pairwise(values) if all(isinstance(value, int) for value in step)]
+    return {high >> 32 << 32 | low % (1 << 32) for step in steps for high, low in (step, step[::-1])} - set(values)
+
+
 def right(values):
     return {key for key, (shown, true) in values.items() if shown == true}
 
@@ -97,6 +104,8 @@ def test_after_all_of_llvms_passes_each_is_right_or_what_a_false_record_says(bui
 @pytest.mark.cases(choose=seeds(5))
 def test_at_every_instruction(build, case, sweep):
     """The variables must be those of one run of the line, before or after it."""
+    if build.machine.name == "mips32r6":
+        pytest.skip("gdb loses the program when it steps through release 6 code")
     subject = Subject(build, case, NAIVE, FAITHFUL if case % 3 == 0 else "")
     subject.build.level = 3 if case % 3 == 2 else 2
     runs, known, stops = {}, 0, subject.stops(f"step({500 if sweep else 200})")
@@ -104,6 +113,8 @@ def test_at_every_instruction(build, case, sweep):
         runs.setdefault(line, []).append(values)
     for name, line, shown in (frame for frames in stops for frame in frames if frame[1] in runs):
         misses = [wrong({each: (shown.get(each), true[each]) for each in true}) for true in runs[line]]
-        assert not min(misses, key=len), f"in {name}, at line {line}"
+        for each, (value, _) in min(misses, key=len).items():
+            assert build.machine.bits == 32, f"{each} in {name}, at line {line}"
+            assert value in half_written([true.get(each) for true in runs[line]]), f"{each} in {name}, at line {line}"
         known += sum(value is not None for value in shown.values())
     assert known > len(stops) > 50

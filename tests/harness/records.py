@@ -181,7 +181,7 @@ class Twin:
         fragment = (int(words[-2]), int(words[-1])) if "LLVM_fragment" in words else None
         key = self.field(parts[1], "name"), self.field(parts[-1], "inlinedAt")
         record = Record(kind, self.function_of(parts[1]), key, words[:-3] if fragment else words, fragment)
-        if kind == "assign":
+        if kind == "assign" and parts[4].split()[-1] not in missing:
             record.assignment = parts[3]
             self.add_home(record, parts[4], [word.removeprefix("DW_OP_") for word in inside(parts[5])])
         if kind == "declare":

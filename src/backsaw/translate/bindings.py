@@ -17,11 +17,12 @@ from backsaw.ir.records import ASSIGN, DECLARE, LABEL, Record, Records, initiali
 from backsaw.ir.types import I1, I8, VECTOR
 from backsaw.mir import generic as G
 from backsaw.mir.bindings import Bindings, Event, Point, Stretch, Variable
-from backsaw.mir.code import CONSTANT, Value
+from backsaw.mir.code import CONSTANT, StackAddress, Value
 from backsaw.mir.function import signed
 from backsaw.mir.terms import UNKNOWN, Term, leaf, operation
 from backsaw.translate.expressions import MOST_BITS, event_for
 from backsaw.translate.translator import Translator
+from backsaw.translate.unwritten import show_once_written
 
 
 def bind_variables(t: Translator) -> Bindings:
@@ -56,6 +57,7 @@ class _Binder:
         self.previous: Instruction | None = None
         self.markers: list[Instruction] = []
         self.sharers: dict[int, list[Event]] = {}  # by the result of each alloca that shares a slot: what lies there
+        self.unwritten: dict[int, list[Event]] = {}  # likewise by alloca: the parameters whose stores may be gone
         self.initialized: dict[int, list[int]] | None = None  # read on demand
 
     def run(self) -> None:
@@ -75,6 +77,8 @@ class _Binder:
             elif instruction.call is not None or instruction.opcode == "store":
                 point.writes_memory = True
         self._bind_moved_stores()
+        if self.unwritten:
+            show_once_written(self.t, bindings, self.unwritten)
         for marker in self.markers if self.sharers else []:
             self._bind_life(marker)
 
@@ -101,12 +105,24 @@ class _Binder:
                 self._bind_early(record, event, point)
         homes = record.address if record.kind == ASSIGN else record.operands
         if event.is_address and homes and homes[0].kind == ir.LOCAL:
+            if record.kind == DECLARE and self._may_lack_stores(record, event):
+                self.unwritten.setdefault(homes[0].number, []).append(event)
+                event = event.ended()
+                bindings.declare(event)
             if homes[0].number in self.sharers:
                 self.sharers[homes[0].number].append(event)
             elif homes[0] in self.t.body.parameters:
-                self._hide_unwritten(record, event, point, self.t.body.parameters.index(homes[0]))
+                self._hide_initialized(record, event, point, self.t.body.parameters.index(homes[0]))
 
-    def _hide_unwritten(self, record: Record, event: Event, point: Point, index: int) -> None:
+    def _may_lack_stores(self, record: Record, event: Event) -> bool:
+        t = self.t
+        if not t.function.level or record.expression or not isinstance(event.term.value, StackAddress):
+            return False
+        if record.operands[0] in t.body.parameters or not t.unit.metadata().node(record.variable).count("arg"):
+            return False
+        return t.unit.summary.is_optimised()
+
+    def _hide_initialized(self, record: Record, event: Event, point: Point, index: int) -> None:
         """Callers drop their stores to the bytes of an argument that the function `initializes`."""
         if self.initialized is None:
             self.initialized = initialized_ranges(self.t.unit.module, self.t.function.source)
