@@ -182,7 +182,7 @@ def test_check_finds_a_carry_between_lanes_and_a_lost_one(tmp_path):
     [
         ("word.bits // 8", "word.bits // 4", "an integer register holds no <8 x i8>"),
         ("(G.ADD, ADD8)", "(G.ULT, ADD8)", "`ult` cannot stand in a pattern on packed integers"),
-        ("G.SUB(rs1, rs2), I8", "G.SUB(rs1, rs2), 8", "needs lanes of an integer type that divides an i32"),
+        ("G.SUB(rs1, rs2), I8", "G.SUB(rs1, rs2), vector(4, I8)", "needs lanes of an integer type that divides an i32"),
         ("lanewise(G.SUB(rs1, rs2), I8)", "G.SUB(rs1, rs2).of(vector(4, I8))", "write lanewise"),
         ("G.SUB(rs1, rs2), I8", "lanewise(rs1, I8), I16", "one `lanewise` within another"),
         ("AVERAGE8(x, y))", "G.ADD(x, y))", "may hold only instructions"),
