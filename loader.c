@@ -86,7 +86,7 @@ static PyObject *allocate_in_order(PyObject *self, PyObject *unused) {
 }
 
 static PyMethodDef methods[] = {
-    {"contents", contents, METH_NOARGS, "MODULES, PACKAGES and REGEXES of backsaw.compiled."},
+    {"contents", contents, METH_NOARGS, "MODULES, PACKAGES, SOURCES and REGEXES of backsaw.compiled."},
     {"start", start, METH_O, "Makes and runs a compiled module."},
     {"use_huge_pages", use_huge_pages, METH_NOARGS, "Spares new objects the page faults of small pages."},
     {"allocate_in_order", allocate_in_order, METH_NOARGS, "From now on, small objects come from allocator.h."},

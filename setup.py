@@ -66,13 +66,14 @@ def can_compile() -> bool:
     return True
 
 
-def without_typing(sources: list[Path]) -> list[str]:
-    """mypy's flags to read copies of `sources` that import backsaw.hints, wherever that has what they need."""
-    names = "|".join(import_module("backsaw.hints").__all__)
-    statement = re.compile(rf"^from typing(?= import (?:(?:{names})(?:, |$))+$)", re.MULTILINE)
+def with_stand_ins(sources: list[Path]) -> list[str]:
+    """mypy's flags to read copies of `sources` that import backsaw.stdlib, wherever that has what they need."""
+    names = "|".join(import_module("backsaw.stdlib").__all__)
+    modules = "bisect|collections.abc|contextvars|functools|importlib|operator|struct|types|typing"
+    statement = re.compile(rf"^from (?:{modules})(?= import (?:(?:{names})(?:, |$))+$)", re.MULTILINE)
     flags = []
     for path in sources:
-        text = statement.sub("from backsaw.hints", path.read_text("utf-8"))
+        text = statement.sub("from backsaw.stdlib", path.read_text("utf-8"))
         flags += ["--shadow-file", str(path), write(BUILD / "shadows" / f"{module_name(path)}.txt", text)]
     return flags
 
@@ -101,7 +102,8 @@ def loader(sources: list[Path]) -> Extension:
     openings = [path for path in files(CORE) - files(INTERPRETED) if path.name == "__init__.py"]
     empty = [path for path in openings if re.fullmatch(r'"""[^"]*"""\s*', path.read_text("utf-8"))]
     modules, packages = frozenset(map(module_name, sources)), frozenset(map(module_name, empty))
-    contents = marshal.dumps((modules, packages, regex_programs()))
+    interpreted = frozenset(module_name(path) for path in PACKAGE.rglob("*.py") if path.name != "__init__.py") - modules
+    contents = marshal.dumps((modules, packages, interpreted, regex_programs()))
     numbers = ",".join(map(str, contents))
     header = write(BUILD / "contents.h", f"static const unsigned char CONTENTS[] = {{{numbers}}};\n")
     headers = [header, "allocator.h"]
@@ -118,7 +120,7 @@ def cold_top_levels() -> str:
 def core(sources: list[Path]) -> Extension:
     from mypyc.build import mypycify
 
-    arguments = ["--follow-imports=silent", *without_typing(sources), *map(str, sources)]
+    arguments = ["--follow-imports=silent", *with_stand_ins(sources), *map(str, sources)]
     library = mypycify(arguments, opt_level="2", debug_level="0", group_name="backsaw._core")[0]  # the rest are shims
     library.extra_compile_args = [*library.extra_compile_args, *FLAGS, "-Wno-attributes", "-include", cold_top_levels()]
     library.depends = [*library.depends, "inline.h"]

@@ -8,7 +8,7 @@ from tests.harness.build import ROOT
 
 SOURCE = ROOT / "src"
 # Each room may import those before it.
-ROOMS = """hints compiled regexes errors tools ir requests mir machine target frame legalize translate optimize select
+ROOMS = """stdlib compiled regexes errors tools ir requests mir machine target frame legalize translate optimize select
     vectors tune regalloc late emit check targets pipeline meanings plugins driver host suggest explain prover soundness
     verification library cli __main__""".split()  # noqa: SIM905
 # A function knows its target, and a target holds each stage's rules; these name the types and import nothing.

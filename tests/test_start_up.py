@@ -1,6 +1,7 @@
 """A small compile loads little, since loading is most of its time."""
 
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -9,8 +10,9 @@ import pytest
 
 from backsaw import compiled, regexes
 from backsaw.cli.files import default_jobs, jobs_for
-from backsaw.hints import NamedTuple
 from backsaw.ir.parser import parse_module
+from backsaw.machine.options import Options
+from backsaw.stdlib import NamedTuple
 from tests.harness.build import ROOT
 from tests.test_cc import backsaw
 from tests.test_llc import many_functions
@@ -33,7 +35,8 @@ assert _run(sys.argv[1:]) == 0
 print(*set(sys.modules) - before)
 """
 SLOW = {"argparse", "dataclasses", "pathlib", "shutil", "signal", "subprocess", "tempfile"}
-SLOW |= {"contextlib", "enum", "re", "typing"} if compiled.MODULES else set()
+if compiled.MODULES:
+    SLOW |= {"bisect", "collections", "enum", "functools", "importlib", "operator", "re", "struct", "types", "typing"}
 needs_the_compiled_build = pytest.mark.skipif(not compiled.MODULES, reason="needs the compiled build")
 
 
@@ -114,3 +117,8 @@ def test_the_stand_in_for_named_tuples():
             return self.end - self.start
 
     assert (Span(4), Span(4)._replace(end=5).length, Span.__doc__) == ((4, 10), 1, "Its text.")
+    assert repr(Span(end=2, start=1)) == "Span(start=1, end=2)"
+    for values, named in [((), {}), ((1, 2, 3), {}), ((1,), {"start": 2}), ((1,), {"stop": 2})]:
+        with pytest.raises(TypeError, match="Span takes start, end"):
+            Span(*values, **named)
+    assert pickle.loads(pickle.dumps(Options("mips", level=0))) == Options(triple="mips")._replace(level=0)

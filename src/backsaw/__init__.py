@@ -2,7 +2,7 @@
 
 from backsaw import compiled  # noqa: F401
 from backsaw.errors import CompileError, CompileWarning
-from backsaw.hints import TYPE_CHECKING
+from backsaw.stdlib import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = ["CompileError", "CompileWarning", "audit", "compile", "jit", "verify"]

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
+from _frozen_importlib import ModuleSpec  # as in importlib.machinery, which takes longer to import
+from _frozen_importlib_external import SourceFileLoader
+
+from backsaw.stdlib import ModuleType, Sequence
 
 MODULES: frozenset[str] = frozenset()
 PACKAGES: frozenset[str] = frozenset()  # those of the core whose own file has no code, and need not be read
+SOURCES: frozenset[str] = frozenset()  # the interpreted modules, which need no search either
 REGEXES: dict[tuple[int, str], bytes] = {}  # see backsaw.regexes
 
 
 class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        if path is None or (name not in MODULES and name not in PACKAGES):
+        if path is None or not (name in MODULES or name in PACKAGES or name in SOURCES):
             return None
-        spec = ModuleSpec(name, self)  # type: ignore[arg-type]
-        if name in PACKAGES:
-            spec.submodule_search_locations = [f"{path[0]}/{name.rpartition('.')[2]}"]
+        place = f"{path[0]}/{name.rpartition('.')[2]}"
+        if name in SOURCES:
+            spec = ModuleSpec(name, SourceFileLoader(name, f"{place}.py"), origin=f"{place}.py")
+            spec.has_location = True
+        else:
+            spec = ModuleSpec(name, self)  # type: ignore[arg-type]
+            spec.submodule_search_locations = [place] if name in PACKAGES else None
         return spec
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
@@ -38,5 +44,5 @@ try:
 except ModuleNotFoundError:
     pass
 else:
-    MODULES, PACKAGES, REGEXES = contents()
+    MODULES, PACKAGES, SOURCES, REGEXES = contents()
     sys.meta_path.insert(0, _Finder())

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import _sre  # type: ignore[import-not-found, unused-ignore]
 import marshal
-from functools import cache
 
 from backsaw.compiled import REGEXES
-from backsaw.hints import TYPE_CHECKING
+from backsaw.stdlib import TYPE_CHECKING, cache
 
 if TYPE_CHECKING:
     from re import Pattern

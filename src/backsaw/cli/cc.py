@@ -22,7 +22,6 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from importlib import import_module
 
 from backsaw import __version__, targets
 from backsaw.cli.cc_arguments import Command, Source, parse_command
@@ -30,11 +29,11 @@ from backsaw.cli.files import Progress, allocate_for_passes, jobs_for, write_res
 from backsaw.cli.processes import TemporaryFolder, ToolFailed, output_of, run_tool
 from backsaw.cli.toolchain import Toolchain, find_toolchain, missing_toolchain, quietly
 from backsaw.errors import CompileError, CompileWarning, Unsupported
-from backsaw.hints import TYPE_CHECKING
 from backsaw.ir.module import FUNCTION, Module
 from backsaw.machine.options import Options
 from backsaw.regexes import regex
 from backsaw.requests.triple import is_bare_metal
+from backsaw.stdlib import TYPE_CHECKING, import_module
 from backsaw.targets.platforms import Platform, host_platform, platform_for
 
 if TYPE_CHECKING:

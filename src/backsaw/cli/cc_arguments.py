@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 
 from backsaw.cli.cc_flags import FLAG, ROWS
 from backsaw.errors import CompileError
-from backsaw.hints import Any, NamedTuple
 from backsaw.machine.options import Options
 from backsaw.regexes import regex
 from backsaw.requests.table import REFUSED, WARNED, Table
+from backsaw.stdlib import Any, Iterator, NamedTuple
 
 _LANGUAGES = {
     **dict.fromkeys([".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CC", ".CPP", ".CXX"], "c++"),

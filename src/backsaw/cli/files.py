@@ -8,7 +8,7 @@ import time
 
 from backsaw import __version__, compiled
 from backsaw.errors import CompileError
-from backsaw.hints import TYPE_CHECKING
+from backsaw.stdlib import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from backsaw.ir.module import Module

@@ -40,9 +40,9 @@ import os
 
 from backsaw.cli.files import Progress, allocate_for_passes, jobs_for, show_warnings, version_line, write_result
 from backsaw.errors import CompileError
-from backsaw.hints import Any, NamedTuple
 from backsaw.ir.files import read_module
 from backsaw.machine.options import Options
+from backsaw.stdlib import Any, NamedTuple
 
 # For each flag with a value: its field in Options, and the values that it allows if they are few.
 _VALUES = {

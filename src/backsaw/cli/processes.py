@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Callable
 
 from backsaw.cli.files import Progress
-from backsaw.hints import TYPE_CHECKING
+from backsaw.stdlib import TYPE_CHECKING, Callable
 
 if TYPE_CHECKING:
     import signal

@@ -6,8 +6,8 @@ import os
 
 from backsaw.cli.processes import run_with_progress
 from backsaw.errors import CompileError
-from backsaw.hints import TYPE_CHECKING
 from backsaw.requests.triple import parse_triple
+from backsaw.stdlib import TYPE_CHECKING
 from backsaw.targets.platforms import Platform, find_gnu
 from backsaw.tools import INSTALL_ALL, find_program, find_versioned, find_zig
 

@@ -7,10 +7,9 @@ import marshal
 import os
 import select
 import sys
-from collections.abc import Callable
 
 from backsaw.errors import CheckFailed, CompileError
-from backsaw.hints import TYPE_CHECKING, Any, NoReturn, TypeVar
+from backsaw.stdlib import TYPE_CHECKING, Any, Callable, NoReturn, TypeVar
 
 if TYPE_CHECKING:
     import signal

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import marshal
-import struct
 from collections.abc import Mapping
 from operator import itemgetter
+from struct import Struct
 from typing import Final, final
 
 from backsaw.emit.buffer import HINTED, Difference, Encoding, Entry, pack, padding
@@ -299,7 +299,7 @@ class ObjectFile:
         large.link = section.index
         if section.index > _FIRST_RESERVED:
             _enter(table, large)
-        write = struct.Struct(self.order + ("IBBHQQ" if self.is_64 else "IIIBBH")).pack
+        write = Struct(self.order + ("IBBHQQ" if self.is_64 else "IIIBBH")).pack
         for index, symbol in enumerate(self.locals + exported):
             symbol.index = index
             home = 0 if symbol.section is None else symbol.section.index
@@ -325,7 +325,7 @@ class ObjectFile:
         made = ElfSection(name + section.name, type, flags, word, (3 if has_addends else 2) * word)
         made.link, made.info = symbols.index, section.index
         if splits_info:
-            layout = struct.Struct(self.order + "QI4sq")
+            layout = Struct(self.order + "QI4sq")
             for offset, kind, symbol, addend in section.relocations:
                 made.append(layout.pack(offset, self.symbols[symbol].index, pack(kind, 4, True), signed(addend, 64)))
             return made
@@ -341,7 +341,7 @@ class ObjectFile:
                 words.append(offset)
                 words.append(hint)
                 words.append(0)
-        made.append(struct.pack(f"{self.order}{len(words)}{'Q' if self.is_64 else 'I'}", *words))
+        made.append(Struct(f"{self.order}{len(words)}{'Q' if self.is_64 else 'I'}").pack(*words))
         return made
 
     def _write_file(self, table: list[ElfSection]) -> bytes:
@@ -351,8 +351,8 @@ class ObjectFile:
         is_large = len(table) >= _FIRST_RESERVED  # the null section then holds the counts
         if is_large:
             table[0].size, table[0].link = len(table), names_index
-        header = struct.Struct(self.order + ("16sHHIQQQIHHHHHH" if self.is_64 else "16sHHIIIIIHHHHHH"))
-        entry = struct.Struct(self.order + ("IIQQQQIIQQ" if self.is_64 else "10I"))
+        header = Struct(self.order + ("16sHHIQQQIHHHHHH" if self.is_64 else "16sHHIIIIIHHHHHH"))
+        entry = Struct(self.order + ("IIQQQQIIQQ" if self.is_64 else "10I"))
         chunks: list[bytes] = []
         entries: list[bytes] = []
         offset = header.size

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
 
 from backsaw.frame.prologue import farthest_offset, move_stack_pointer, write_epilogue, write_prologue
 from backsaw.frame.saves import describe_saves, place_saves, transfer_saves
@@ -12,6 +11,7 @@ from backsaw.mir.code import Block, Instr, Register, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up, signed
 from backsaw.mir.ops import EFFECTS, Op
+from backsaw.stdlib import Sequence
 
 SPARE_REACH = 64  # bytes, for the saves and the alignment that a frame may yet gain
 

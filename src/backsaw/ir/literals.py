@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import struct
+from struct import pack
 from typing import Final
 
 from backsaw.ir.limits import MAX_INTEGER_BITS
@@ -43,7 +43,7 @@ def integer_bits(token: str, type: Type) -> int:
 
 def float_bits(token: str, type: Type) -> int:
     if _DECIMAL_FLOAT.fullmatch(token):
-        return _from_double(int.from_bytes(struct.pack("<d", float(token)), "little"), type)
+        return _from_double(int.from_bytes(pack("<d", float(token)), "little"), type)
     if token in _NAMED_DOUBLES:
         return _from_double(_NAMED_DOUBLES[token], type)
     found = _HEX_FLOAT.fullmatch(token)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from backsaw.hints import NamedTuple
 from backsaw.requests.triple import parse_triple
+from backsaw.stdlib import NamedTuple
 
 
 class Options(NamedTuple):
@@ -65,9 +65,10 @@ def apply_features(base: str, changes: str, implied: dict[str, str]) -> frozense
             enable(needed)
 
     def disable(name: str) -> None:
-        enabled.discard(name)
-        for other in [other for other in enabled if name in implied.get(other, "").split()]:
-            disable(other)
+        if name in enabled:
+            enabled.remove(name)
+            for other in [other for other in enabled if name in implied.get(other, "").split()]:
+                disable(other)
 
     for name in base.split():
         enable(name)

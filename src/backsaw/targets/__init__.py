@@ -5,14 +5,11 @@ Each has `build(options) -> Target`, its `CPUS`, and its `ROWS` of the table of 
 
 from __future__ import annotations
 
-from importlib import import_module
-from types import ModuleType
-
 from backsaw.errors import Unsupported
-from backsaw.hints import TYPE_CHECKING
 from backsaw.regexes import regex
 from backsaw.requests.core import BUILT_IN_ROWS, CPU
 from backsaw.requests.table import HONOURED, Row
+from backsaw.stdlib import TYPE_CHECKING, ModuleType, import_module
 
 if TYPE_CHECKING:
     from backsaw.machine.options import Options

@@ -7,7 +7,6 @@ and one that narrows then writes the second half, and takes the first from its f
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from backsaw.hints import NamedTuple
 from backsaw.ir.types import F16, F32, I16, Type, integer, vector
 from backsaw.mir import generic as G
 from backsaw.mir.code import Value
@@ -15,6 +14,7 @@ from backsaw.mir.ops import Field, Op, Tree
 from backsaw.select.guards import derived, has_one_use
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Computed, Hole, Patterns, constant, w, x, y, z
+from backsaw.stdlib import NamedTuple
 from backsaw.vectors import idioms
 from backsaw.vectors import operations as V
 from backsaw.vectors.intrinsics import Call

@@ -6,8 +6,8 @@ import os
 import sys
 
 from backsaw.errors import Unsupported
-from backsaw.hints import NamedTuple
 from backsaw.regexes import regex
+from backsaw.stdlib import NamedTuple
 from backsaw.tools import find_program
 
 

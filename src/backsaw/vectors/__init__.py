@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from importlib import import_module
-
-from backsaw.hints import TYPE_CHECKING
 from backsaw.machine.target import Target
 from backsaw.mir.function import Function
+from backsaw.stdlib import TYPE_CHECKING, Callable, import_module
 
 if TYPE_CHECKING:
     from backsaw.vectors.unit import Unit

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from backsaw.hints import TYPE_CHECKING
 from backsaw.ir.types import FLOAT, Type, integer, vector
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import UNDEFINED, Access, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
 from backsaw.select.patterns import Hole, Patterns
+from backsaw.stdlib import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from backsaw.vectors.registers import Lowering, Registers

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 
-from backsaw.hints import TYPE_CHECKING
 from backsaw.ir.types import F64, VOID
 from backsaw.mir.calls import Convention
+from backsaw.stdlib import TYPE_CHECKING, Sequence
 
 if TYPE_CHECKING:
     from backsaw.ir.types import Type

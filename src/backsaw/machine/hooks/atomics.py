@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 
 from backsaw.errors import Unsupported
-from backsaw.hints import TYPE_CHECKING
+from backsaw.stdlib import TYPE_CHECKING, Sequence
 
 if TYPE_CHECKING:
     from backsaw.ir.types import Type

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
 
 from backsaw.errors import Unsupported
-from backsaw.hints import TYPE_CHECKING
+from backsaw.stdlib import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
     from backsaw.mir.code import Instr, Register, RegisterSet
     from backsaw.mir.emitter import Emitter
     from backsaw.mir.function import Function

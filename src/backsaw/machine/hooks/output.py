@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-
 from backsaw.errors import Unsupported
-from backsaw.hints import TYPE_CHECKING
+from backsaw.stdlib import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
     from backsaw.emit.buffer import Entry
     from backsaw.emit.output import Output, Section
     from backsaw.late.outlining.rules import Outlining

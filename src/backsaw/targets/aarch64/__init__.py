@@ -1,7 +1,5 @@
 """AArch64: little-endian A64 code for ELF and the AAPCS64, with or without floating point."""
 
-from functools import partial
-
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, I64
 from backsaw.late.pairing import Pairings
@@ -9,6 +7,7 @@ from backsaw.late.reschedule import Rescheduling
 from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.optimize.rows import base_rows
+from backsaw.stdlib import partial
 from backsaw.targets.aarch64 import cores, floats, intrinsics, legality, memory, patterns
 from backsaw.targets.aarch64 import registers as R
 from backsaw.targets.aarch64.abi import Aarch64Abi

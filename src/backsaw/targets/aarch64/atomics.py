@@ -3,8 +3,6 @@
 There are many forms and a program uses few, so they are made on demand.
 """
 
-from functools import cache
-
 from backsaw.ir.code import ACQ_REL, ACQUIRE, RELEASE, SEQ_CST
 from backsaw.ir.types import I32, I64, Type
 from backsaw.legalize.atomics.lanes import register_type
@@ -14,6 +12,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Block, Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Field, Op
+from backsaw.stdlib import cache
 from backsaw.targets.aarch64 import fields as F
 from backsaw.targets.aarch64.conditions import SHIFTS
 from backsaw.targets.aarch64.instructions import B_IF, DMB, DMB_LOADS, WIDTHS, B, W, X, base

@@ -1,8 +1,5 @@
 """Tests, the branches that need none, and the selects and booleans that read the flags."""
 
-from collections.abc import Callable
-from functools import partial
-
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Value, immediate
 from backsaw.mir.fold import is_power_of_two
@@ -11,6 +8,7 @@ from backsaw.select.bundles import bundle, bundled
 from backsaw.select.guards import derived, has_one_use, negated, through, within
 from backsaw.select.patterns import Hole, Patterns, boolean, on, tested, variable, w, x, y, z
 from backsaw.select.selector import Selector, Test
+from backsaw.stdlib import Callable, partial
 from backsaw.targets.aarch64 import fields as F
 from backsaw.targets.aarch64.instructions import B_IF, COMPARE_BORROWING, CSET, WIDTHS, W, Width, X, small
 from backsaw.targets.aarch64.registers import ZERO

@@ -1,12 +1,11 @@
 """Operands: registers by the names of their parts, conditions, and immediates with odd encodings."""
 
-from functools import cache, lru_cache
-
 from backsaw.ir.types import F32, I32, Type
 from backsaw.mir.code import Value
 from backsaw.mir.encoding import branch_target
 from backsaw.mir.ops import ALL_BITS, Field
 from backsaw.mir.relocations import RELATIVE, Relocation
+from backsaw.stdlib import cache, lru_cache
 from backsaw.targets.aarch64.registers import SP, ZERO
 
 # The opposite of a condition differs in the lowest bit.

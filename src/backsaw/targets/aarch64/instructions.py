@@ -1,11 +1,10 @@
 """The integer instructions, each for W and for X registers, and those of control."""
 
-from collections.abc import Callable, Sequence
-
 from backsaw.ir.types import I32, I64, Type
 from backsaw.late.flags import Flags
 from backsaw.mir.ops import BRANCHES, CALLS, CHEAP, EFFECTS, RETURNS, STOPS, Field, Op, opposites
 from backsaw.mir.relocations import Relocation
+from backsaw.stdlib import Callable, Sequence
 from backsaw.targets.aarch64 import fields as F
 from backsaw.targets.aarch64.fields import CONDITIONS, WITH_STACK, bit_field, general, halfword_code, logical_code
 from backsaw.targets.aarch64.registers import ARGUMENTS, TEMPORARIES

@@ -1,7 +1,5 @@
 """Which instructions stand for each generic operation. An i32 is kept zero-extended if any user can tell."""
 
-from collections.abc import Callable
-
 from backsaw.ir.types import I32, I64
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
@@ -26,6 +24,7 @@ from backsaw.select.patterns import (
     y,
     z,
 )
+from backsaw.stdlib import Callable
 from backsaw.targets.aarch64 import conditions, floats, memory, pseudos
 from backsaw.targets.aarch64 import instructions as A
 from backsaw.targets.aarch64.conditions import SHIFTS, extensions

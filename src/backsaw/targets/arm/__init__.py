@@ -1,7 +1,5 @@
 """32-bit ARM, little-endian: A32, Thumb-2 and Thumb-1, with or without VFP."""
 
-from functools import partial
-
 from backsaw.ir.types import F32, I32
 from backsaw.late.reschedule import Rescheduling
 from backsaw.late.tables import write_tables
@@ -11,6 +9,7 @@ from backsaw.mir.code import RegisterSet
 from backsaw.mir.function import Function
 from backsaw.optimize.rows import base_rows
 from backsaw.requests.triple import is_bare_metal
+from backsaw.stdlib import partial
 from backsaw.targets.arm import copies, cores, fixed_point, legality, patterns
 from backsaw.targets.arm.abi import ENTRY, NONSECURE, ArmAbi
 from backsaw.targets.arm.assembly import ArmAssembly

@@ -1,7 +1,5 @@
 """The AAPCS, with and without VFP registers. The front end has turned most structs into arrays of integers."""
 
-from functools import partial
-
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, FLOAT, I8, I16, I32, I64, VECTOR, Type
 from backsaw.legalize.calls import insert_bare_call
@@ -13,6 +11,7 @@ from backsaw.mir.calls import Assignment, Call, Convention, Handler, Parameter, 
 from backsaw.mir.code import Instr, RegisterSet, Symbol, Value
 from backsaw.mir.function import Function
 from backsaw.mir.places import Places
+from backsaw.stdlib import partial
 from backsaw.targets.arm import pseudos
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa

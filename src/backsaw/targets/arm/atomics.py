@@ -3,9 +3,6 @@
 ARMv8 orders the accesses themselves. It must: other compilers put no barrier after `stl`, and only `lda` waits for it.
 """
 
-from collections.abc import Sequence
-from functools import cache
-
 from backsaw.ir.code import ACQ_REL, ACQUIRE, RELEASE, SEQ_CST
 from backsaw.ir.types import I8, I16, I32, I64, VOID, Type
 from backsaw.legalize.atomics import runtime
@@ -16,6 +13,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Block, Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Op
+from backsaw.stdlib import Sequence, cache
 from backsaw.targets.arm import fields as F
 from backsaw.targets.arm import ordered
 from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS

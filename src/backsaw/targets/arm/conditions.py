@@ -1,8 +1,5 @@
 """Tests, and the branches, selects and booleans that read their flags."""
 
-from collections.abc import Sequence
-from functools import partial
-
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Value
@@ -16,6 +13,7 @@ from backsaw.select.guards import derived, has_one_use, negated, runs_seldom, th
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Hole, Patterns, boolean, constant, on, tested, variable, w, x, y, z
 from backsaw.select.selector import Selector
+from backsaw.stdlib import Sequence, partial
 from backsaw.targets.arm import fields as F
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa, pseudo

@@ -1,7 +1,5 @@
 """By-value arguments, short copies, and accesses of several words."""
 
-from functools import cache
-
 from backsaw.ir.types import F64, I32
 from backsaw.late.pairing import Multiple, Pairing
 from backsaw.legalize.legalizer import Legalizer
@@ -10,6 +8,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Access, Instr, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import LOADS, STORES, Field, Op
+from backsaw.stdlib import cache
 from backsaw.targets.arm.fields import register
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa, pseudo

@@ -1,9 +1,9 @@
 """Reads the triple, the CPU and the features, and says what the core can do."""
 
 from backsaw.errors import Unsupported
-from backsaw.hints import NamedTuple
 from backsaw.machine.options import Options, apply_features
 from backsaw.regexes import regex
+from backsaw.stdlib import NamedTuple
 
 _V7_VIRTUAL = "armv7-a neon vfp4 hwdiv hwdiv-arm mp trustzone virtualization"
 _CPUS_BY_KIND = {

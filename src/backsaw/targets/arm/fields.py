@@ -1,12 +1,12 @@
 """Operands that the instruction sets share: registers, conditions, and immediates with odd encodings."""
 
-from functools import cache
 from itertools import product
 
 from backsaw.ir.types import I32
 from backsaw.mir.code import Value
 from backsaw.mir.function import signed
 from backsaw.mir.ops import Field
+from backsaw.stdlib import cache
 from backsaw.targets.arm.registers import R
 
 # The opposite of a condition differs in the lowest bit.

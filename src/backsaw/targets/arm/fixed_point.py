@@ -1,7 +1,5 @@
 """What fixed-point arithmetic in plain C comes to: clamps, saturated results and the high word of a product."""
 
-from functools import cache, partial
-
 from backsaw.ir.types import I32
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import Rules
@@ -12,6 +10,7 @@ from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.ops import Field, Op
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Patterns, constant, other_constant, w, x, y, z
+from backsaw.stdlib import cache, partial
 from backsaw.targets.arm.fields import register
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import may_set_q

@@ -1,7 +1,5 @@
 """Prologues, epilogues and far offsets. The frame pointer points at the caller's, with the return address above it."""
 
-from functools import lru_cache
-
 from backsaw.errors import Unsupported
 from backsaw.frame.hooks import SteppedFrames
 from backsaw.frame.prologue import move_stack_pointer
@@ -15,6 +13,7 @@ from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import LOADS, RETURNS, Op
 from backsaw.mir.physical import units_read, units_written
+from backsaw.stdlib import lru_cache
 from backsaw.targets.arm.fields import NE
 from backsaw.targets.arm.isa import Isa
 from backsaw.targets.arm.registers import ARGUMENTS, FLOAT_SAVED, IP, LR, PC, SAVED, SP, D, Q, R, mask_of

@@ -1,6 +1,5 @@
 """The 32-bit instructions. Each is declared once, with its A32 encoding first and its Thumb-2 encoding second."""
 
-from backsaw.hints import NamedTuple
 from backsaw.ir.types import I32
 from backsaw.mir.code import Value
 from backsaw.mir.emitter import Emitter
@@ -8,6 +7,7 @@ from backsaw.mir.encoding import TableForm, branch_target
 from backsaw.mir.function import signed
 from backsaw.mir.ops import BRANCHES, CALLS, CHEAP, EFFECTS, LOADS, RETURNS, STOPS, STORES, Field, Op
 from backsaw.mir.relocations import RELATIVE, Relocation
+from backsaw.stdlib import NamedTuple
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.fields import (
     SHIFTS,

@@ -1,9 +1,7 @@
 """What A32, Thumb-2 and Thumb-1 have in common, so that frames, conditions and addresses are written once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
 
-from backsaw.hints import TypeVar
 from backsaw.ir.types import I32
 from backsaw.late.flags import Flags
 from backsaw.late.islands import Islands, Literal
@@ -16,6 +14,7 @@ from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, CALLS, CHEAP, EFFECTS, LOADS, STOPS, STORES, Field, Op
 from backsaw.mir.relocations import INTERNAL, RELATIVE, Relocation
 from backsaw.select.addresses import Addressing
+from backsaw.stdlib import Callable, Sequence, TypeVar
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.fields import CONDITIONS, EQ, GE, HS, LO, LT, MI, NE, PL, VC, VS, anything, register
 

@@ -1,7 +1,5 @@
 """What the hardware has beyond the basic operations, and the routines of the run-time ABI."""
 
-from functools import partial
-
 from backsaw.ir.types import F32, F64, I16, I32, I64, VOID
 from backsaw.legalize import carries, shifts
 from backsaw.legalize.legalizer import Legalizer
@@ -9,6 +7,7 @@ from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr, Symbol, Value
 from backsaw.mir.function import JumpTable
+from backsaw.stdlib import partial
 from backsaw.targets.arm import abi, copies, pseudos, runtime
 from backsaw.targets.arm.conditions import FLOAT_CONDITIONS, SHIFTS
 from backsaw.targets.arm.instructions import Wide

@@ -1,9 +1,7 @@
 """ARMv8's loads that acquire and stores that release. Even the M profile's baseline has them, in 32 bits."""
 
-from collections.abc import Sequence
-from functools import cache
-
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Field, Op
+from backsaw.stdlib import Sequence, cache
 from backsaw.targets.arm.fields import register
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa

@@ -1,7 +1,5 @@
 """Which A32 and Thumb-2 instructions stand for each generic operation."""
 
-from collections.abc import Callable
-
 from backsaw.ir.types import I32
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, VIRTUAL, Instr, Value
@@ -27,6 +25,7 @@ from backsaw.select.patterns import (
     z,
 )
 from backsaw.select.selector import Selector
+from backsaw.stdlib import Callable
 from backsaw.targets.arm import conditions, pseudos
 from backsaw.targets.arm.conditions import ARITHMETIC, SHIFTS
 from backsaw.targets.arm.fields import chunks

@@ -1,11 +1,10 @@
 """Constants and addresses that take several instructions. Each stays whole until it has its registers."""
 
-from functools import cache
-
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Symbol
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import CALLS, Op
+from backsaw.stdlib import cache
 from backsaw.targets.arm.fields import anything
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa, pseudo

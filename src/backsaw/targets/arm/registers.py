@@ -1,9 +1,8 @@
 """The registers, and their roles in the AAPCS. Two singles make up each double, and two doubles each of NEON's."""
 
-from collections.abc import Iterable
-
 from backsaw.ir.types import F32, F64, FLOAT, I32, Type
 from backsaw.mir.code import Register
+from backsaw.stdlib import Iterable
 
 _NAMES = [f"r{number}" for number in range(13)] + ["sp", "lr", "pc"]
 R = [Register(name, I32, number, [number], number) for number, name in enumerate(_NAMES)]

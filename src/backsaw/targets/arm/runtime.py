@@ -1,13 +1,12 @@
 """Where the run-time ABI differs from libgcc by more than a name: soft comparisons, and the thread pointer."""
 
-from functools import cache
-
 from backsaw.ir.types import F32, F64, I32
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import Rules
 from backsaw.mir import generic as G
 from backsaw.mir.code import Instr, Value
 from backsaw.mir.ops import Op
+from backsaw.stdlib import cache
 from backsaw.targets.arm.abi import BASE_CONVENTION, THREAD_CONVENTION
 from backsaw.targets.arm.instructions import Wide
 from backsaw.targets.arm.isa import Isa

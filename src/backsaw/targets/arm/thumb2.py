@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import cache
 
-from backsaw.hints import TYPE_CHECKING
 from backsaw.ir.types import I8, I16
 from backsaw.late.if_then import LONGEST_RUN, IfThen
 from backsaw.mir.encoding import TableForm, branch_target
 from backsaw.mir.ops import BRANCHES, CALLS, RETURNS, STOPS, Field, Op
+from backsaw.stdlib import TYPE_CHECKING
 from backsaw.targets.arm import thumb1
 from backsaw.targets.arm.fields import CONDITIONS, EQ, HALVED, NE
 

@@ -1,7 +1,5 @@
 """The EHABI's unwind tables: directives for an assembler, and for an object what it would make of them."""
 
-from functools import cache, lru_cache
-
 from backsaw.emit import exceptions
 from backsaw.emit.output import HERE, Output, Section, uleb128
 from backsaw.mir.code import Register, Symbol
@@ -9,6 +7,7 @@ from backsaw.mir.exceptions import begin_name, has_table
 from backsaw.mir.function import Function
 from backsaw.mir.relocations import Relocation
 from backsaw.mir.syntax import quote_name
+from backsaw.stdlib import cache, lru_cache
 from backsaw.targets.arm.frame import Saves
 from backsaw.targets.arm.registers import LR, mask_of
 
@@ -19,7 +18,7 @@ _FINISH = 0xB0
 _NO_RELOCATION = Relocation("NONE", 0)
 
 
-@lru_cache
+@lru_cache(maxsize=128)
 def _adjust(size: int) -> bytes:
     """The operation that adds `size` to the stack pointer."""
     if size > 0x200:

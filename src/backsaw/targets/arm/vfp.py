@@ -1,13 +1,11 @@
 """Floating point, whose encodings A32 and Thumb-2 share: its instructions and their patterns."""
 
-from collections.abc import Sequence
-from functools import partial
-
 from backsaw.ir.types import F32, F64, I32, Type
 from backsaw.mir import generic as G
 from backsaw.mir.code import Value
 from backsaw.mir.ops import EFFECTS, LOADS, STORES, Field, Op
 from backsaw.select.patterns import Patterns, at, constant, x, y, z
+from backsaw.stdlib import Sequence, partial
 from backsaw.targets.arm.conditions import FLOAT_CONDITIONS, select_by
 from backsaw.targets.arm.fields import numbered_run, register, with_sign
 from backsaw.targets.arm.isa import Isa

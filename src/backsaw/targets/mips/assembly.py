@@ -1,7 +1,5 @@
 """Far jumps, the forms of release 6's branches, and the directives that describe the code."""
 
-from collections.abc import Sequence
-
 from backsaw.emit.output import TEXT, Output, Section
 from backsaw.late.delay_slots import DelaySlots
 from backsaw.machine.hooks import Assembly, InlineAssembly, ObjectFormat
@@ -10,6 +8,7 @@ from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
 from backsaw.mir.ops import BRANCHES, EFFECTS, UNIQUE, Op
 from backsaw.mir.unit import Unit
+from backsaw.stdlib import Sequence
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.distances import PROFILE_RECORDS, WIDE_DISTANCE
 from backsaw.targets.mips.registers import AT, RA, SP, ZERO

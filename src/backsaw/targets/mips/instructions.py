@@ -4,9 +4,6 @@ On MIPS64, most 32-bit instructions are unpredictable unless their sources are s
 Those that add have 64-bit twins for when only low bits matter; the others say that their sources stay `whole`.
 """
 
-from collections.abc import Callable
-from functools import partial
-
 from backsaw.ir.types import I32
 from backsaw.mir.code import Instr, RegisterSet
 from backsaw.mir.encoding import branch_target
@@ -25,6 +22,7 @@ from backsaw.mir.ops import (
     opposites,
 )
 from backsaw.mir.relocations import ANCHORED, INTERNAL, RELATIVE, Relocation
+from backsaw.stdlib import Callable, partial
 from backsaw.targets.mips.registers import GP, HILO, T9, V1
 
 # A register field's type only chooses the bank, so I32 serves both word sizes.

@@ -1,12 +1,11 @@
 """What the hardware has beyond the basic operations, and the few that only this target can spell."""
 
-from functools import partial
-
 from backsaw.ir.types import F32, F64, I32, I64
 from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import CONSTANT, Instr, Symbol, Value
+from backsaw.stdlib import partial
 from backsaw.targets.mips import floats
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.registers import GP

@@ -1,12 +1,11 @@
 """MIPS's part of an ELF object. o32 keeps addends in the instructions, and n64 in the relocations."""
 
-from operator import itemgetter
-
 from backsaw.emit.attributes import write_attributes
 from backsaw.emit.buffer import Entry
 from backsaw.emit.output import Output, Section
 from backsaw.machine.hooks import ObjectFormat
 from backsaw.mir.relocations import ANCHORED, Relocation
+from backsaw.stdlib import itemgetter
 from backsaw.targets.mips.distances import WIDE_DISTANCE
 from backsaw.targets.mips.instructions import LO16
 from backsaw.targets.mips.registers import RA

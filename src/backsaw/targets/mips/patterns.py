@@ -1,7 +1,5 @@
 """Which instructions stand for each generic operation. On MIPS64 an i32 is kept sign-extended if any user can tell."""
 
-from functools import partial
-
 from backsaw.frame.table_pointer import has_local_binding, is_hidden_weak
 from backsaw.ir.module import FUNCTION
 from backsaw.ir.types import F32, F64, I32, I64, Type
@@ -18,6 +16,7 @@ from backsaw.select.constants import pool_access
 from backsaw.select.guards import derived, has_one_use, relocated, runs_seldom
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Hole, Patterns, constant, stack_address, symbol, w, x, y, z
+from backsaw.stdlib import partial
 from backsaw.targets.mips import floats, pseudos
 from backsaw.targets.mips import instructions as M
 from backsaw.targets.mips.got import FAR_ADDRESS

@@ -1,10 +1,10 @@
 """Which MIPS the triple, the CPU and the features describe."""
 
 from backsaw.errors import Unsupported
-from backsaw.hints import NamedTuple
 from backsaw.ir.types import I32, I64, Type
 from backsaw.machine.options import Options, apply_features
 from backsaw.regexes import regex
+from backsaw.stdlib import NamedTuple
 
 RELEASES = {f"mips{bits}{suffix}": int(suffix[1:] or 1) for bits in (32, 64) for suffix in ["", "r2", "r3", "r5", "r6"]}
 # The release that each implements.

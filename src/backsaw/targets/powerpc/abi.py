@@ -1,7 +1,5 @@
 """The 32-bit System V and the 64-bit ELFv2 calling conventions."""
 
-from collections.abc import Iterator
-
 from backsaw.errors import Unsupported
 from backsaw.ir.types import ARRAY, DOUBLE_DOUBLE, F32, F64, F128, I32, I64, INTEGER, VECTOR, Type, integer
 from backsaw.legalize.legalizer import Legalizer
@@ -11,6 +9,7 @@ from backsaw.mir.calls import Assignment, Call, Parameter, Piece, Placement, Rou
 from backsaw.mir.code import Instr, Register, Symbol, Value, immediate
 from backsaw.mir.function import Function, round_up
 from backsaw.mir.places import Places
+from backsaw.stdlib import Iterator
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc import pseudos
 from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, is_resolved_late

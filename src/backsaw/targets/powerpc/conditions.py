@@ -3,8 +3,6 @@
 A condition is twice the number of a bit, plus the value that the bit must have.
 """
 
-from functools import partial
-
 from backsaw.ir.types import I32, I64, Type
 from backsaw.late.flags import Flags
 from backsaw.mir import generic as G
@@ -14,6 +12,7 @@ from backsaw.mir.ops import CALLS, Field, Op, Tree
 from backsaw.select.bundles import bundle
 from backsaw.select.common import select_by_each
 from backsaw.select.patterns import Patterns, boolean, on, x, y, z
+from backsaw.stdlib import partial
 from backsaw.targets.powerpc import addresses, pseudos, rotates
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import EQ, GT, LT, UNORDERED, rt

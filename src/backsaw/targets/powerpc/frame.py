@@ -1,7 +1,5 @@
 """Prologues and epilogues. The word at the stack pointer always leads to the caller's frame."""
 
-from collections.abc import Iterable
-
 from backsaw.errors import Unsupported
 from backsaw.frame.probes import probed_depth
 from backsaw.frame.prologue import set_base_pointer
@@ -15,6 +13,7 @@ from backsaw.mir.directives import def_cfa, def_cfa_offset, frame_escape
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function, round_up, signed
 from backsaw.mir.ops import EFFECTS, STORES, Field, Op
+from backsaw.stdlib import Iterable
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.abi import LINKAGE_32, LINKAGE_64, TOC_SLOT
 from backsaw.targets.powerpc.addresses import GOT2_MIDDLE, GOT2_START, uses_got2

@@ -1,9 +1,5 @@
 """The instructions that Backsaw uses, from the 32-bit base to POWER9."""
 
-from collections.abc import Callable
-from functools import partial
-
-from backsaw.hints import NamedTuple
 from backsaw.ir.types import F64, F128, I32, I64, Type
 from backsaw.mir.encoding import branch_target, place
 from backsaw.mir.ops import (
@@ -21,6 +17,7 @@ from backsaw.mir.ops import (
     opposites,
 )
 from backsaw.mir.relocations import ANCHORED, RELATIVE, Relocation
+from backsaw.stdlib import Callable, NamedTuple, partial
 from backsaw.targets.powerpc.registers import TOC
 
 

@@ -1,7 +1,5 @@
 """Which instructions stand for each generic operation."""
 
-from functools import partial
-
 from backsaw.ir.types import F32, F64, F128, FLOAT, I32, I64, Type
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
@@ -27,6 +25,7 @@ from backsaw.select.patterns import (
     y,
     z,
 )
+from backsaw.stdlib import partial
 from backsaw.targets.powerpc import addresses, conditions, pseudos, rotates
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.instructions import simm16, uimm16

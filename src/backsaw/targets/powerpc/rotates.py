@@ -3,8 +3,6 @@
 (x >> 5 & 0xFF) << 2    is x rotated left by 29, under the mask 0x3FC:    rlwinm r, x, 29, 22, 29
 """
 
-from functools import lru_cache
-
 from backsaw.ir.types import I32, I64
 from backsaw.mir.builder import Builder
 from backsaw.mir.code import Value
@@ -14,6 +12,7 @@ from backsaw.select.matcher import Match
 from backsaw.select.patterns import x
 from backsaw.select.rotations import insertions, rotated, rotations
 from backsaw.select.selector import Selector
+from backsaw.stdlib import lru_cache
 from backsaw.targets.powerpc import instructions as P
 
 WORD = 0xFFFFFFFF

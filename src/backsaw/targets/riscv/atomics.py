@@ -1,7 +1,5 @@
 """The A extension, ordered as the psABI's mapping prescribes."""
 
-from functools import cache
-
 from backsaw.ir.code import ACQ_REL, ACQUIRE, MONOTONIC, RELEASE, SEQ_CST
 from backsaw.ir.types import I32, I64, Type
 from backsaw.legalize.legalizer import Legalizer
@@ -10,6 +8,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Block, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.ops import Op
+from backsaw.stdlib import cache
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.instructions import AQ, RL
 from backsaw.targets.riscv.registers import ZERO

@@ -1,12 +1,11 @@
 """The C extension: the 16-bit forms of each instruction, best first. A form's fields match those of the long one."""
 
-from functools import cache
-
 from backsaw.ir.types import I32
 from backsaw.late.shorten import Shortening
 from backsaw.mir.encoding import branch_target
 from backsaw.mir.ops import Field, Op, opposites
 from backsaw.mir.relocations import RELATIVE, Relocation
+from backsaw.stdlib import cache
 from backsaw.targets.riscv import instructions as R
 from backsaw.targets.riscv.registers import SP, ZERO
 

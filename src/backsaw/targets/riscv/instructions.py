@@ -1,8 +1,5 @@
 """RV32G and RV64G, and the formats from which extensions declare more."""
 
-from collections.abc import Callable
-from functools import partial
-
 from backsaw.ir.types import F32, F64, I32, Type
 from backsaw.mir import generic as G
 from backsaw.mir.encoding import branch_target
@@ -23,6 +20,7 @@ from backsaw.mir.ops import (
     opposites,
 )
 from backsaw.mir.relocations import RELATIVE, Relocation
+from backsaw.stdlib import Callable, partial
 from backsaw.targets.riscv.registers import ARGUMENTS, TEMPORARIES
 
 # A register field's type only chooses the bank, so I32 serves both word sizes.

@@ -1,12 +1,11 @@
 """Constants and addresses that take several instructions. Each stays whole until it has its register."""
 
-from functools import cache
-
 from backsaw.mir.code import Instr, Symbol, Value
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import signed
 from backsaw.mir.ops import LOADS, STORES, Field, Op, Tree
 from backsaw.select.constants import Constants
+from backsaw.stdlib import cache
 from backsaw.targets.riscv.instructions import ADDI, ADDIW, AUIPC, LD, LI, LUI, LW, SLLI, SRLI, rd
 
 address = Field("address")

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, I64
 from backsaw.late.layout import align_loops
 from backsaw.machine.options import Options
 from backsaw.machine.target import Bank, Target
 from backsaw.regalloc.prescribed import prescribe_registers
+from backsaw.stdlib import partial
 from backsaw.targets.x86 import floats, legality, patterns, polish, sjlj
 from backsaw.targets.x86 import instructions as X
 from backsaw.targets.x86.abi import X86Abi

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from backsaw.hints import TYPE_CHECKING
 from backsaw.late.shorten import Shortening
 from backsaw.machine.hooks import Assembly
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
+from backsaw.stdlib import TYPE_CHECKING
 from backsaw.targets.x86 import instructions as X
 from backsaw.targets.x86.protection import mark_entry, protections
 

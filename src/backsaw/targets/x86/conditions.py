@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from backsaw.mir import generic as G
 from backsaw.mir.fold import is_power_of_two
 from backsaw.mir.ops import Field, Tree
@@ -13,6 +11,7 @@ from backsaw.select.guards import derived, has_one_use, within
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Patterns, boolean, memory, on, tested, variable, w, x, y, z
 from backsaw.select.sequences import sequence
+from backsaw.stdlib import partial
 from backsaw.targets.x86 import fields as F
 from backsaw.targets.x86 import instructions as X
 from backsaw.targets.x86.instructions import Accesses, Integers, L, Q

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from backsaw.ir.types import F64, I32, I64
 from backsaw.mir.code import Register, Value
 from backsaw.mir.modrm import Form
 from backsaw.mir.ops import ALL_BITS, Field, Op
 from backsaw.mir.relocations import INTERNAL, RELATIVE, Relocation
+from backsaw.stdlib import Sequence
 from backsaw.targets.x86.registers import NAMES, RCX, RSP
 
 LEAST, MOST = -(1 << 31), (1 << 31) - 1

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from backsaw.ir.types import F32, F64, F128, I32, I64, Type
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
@@ -15,6 +13,7 @@ from backsaw.select.constants import pool_access
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Computed, Patterns, constant, memory, x, y
 from backsaw.select.sequences import sequence
+from backsaw.stdlib import partial
 from backsaw.targets.x86 import fields as F
 from backsaw.targets.x86 import instructions as X
 from backsaw.targets.x86.fields import LONG, MEMORY, PLAIN, QUAD, Width, xmm, xmm_old, xmm_rm

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from backsaw.errors import Unsupported
 from backsaw.frame.hooks import SteppedFrames
 from backsaw.frame.prologue import move_stack_pointer
@@ -13,6 +11,7 @@ from backsaw.mir.code import ABSENT, Block, Instr, Register, immediate
 from backsaw.mir.directives import def_cfa_offset
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.function import Function
+from backsaw.stdlib import Sequence
 from backsaw.targets.x86 import fields as F
 from backsaw.targets.x86 import floats
 from backsaw.targets.x86 import instructions as X

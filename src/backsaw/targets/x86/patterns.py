@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from backsaw.ir.types import I32, I64
 from backsaw.mir import generic as G
 from backsaw.mir.builder import Builder
@@ -14,6 +12,7 @@ from backsaw.select.bundles import bundle
 from backsaw.select.guards import is_local, relocated, runs_seldom, within
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Computed, Patterns, constant, memory, stack_address, symbol, variable, w, x, y, z
+from backsaw.stdlib import partial
 from backsaw.targets.x86 import conditions, floats
 from backsaw.targets.x86 import fields as F
 from backsaw.targets.x86 import instructions as X

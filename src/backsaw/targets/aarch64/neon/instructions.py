@@ -11,9 +11,9 @@ A row gives the shapes of the result and of the sources, and then names by opcod
 from collections.abc import Callable
 from functools import cache
 
-from backsaw.hints import NamedTuple
 from backsaw.ir.types import F128, I32, I64, Type
 from backsaw.mir.ops import CHEAP, LOADS, STORES, Field, Op
+from backsaw.stdlib import NamedTuple
 from backsaw.targets.aarch64.fields import general, vector
 from backsaw.targets.aarch64.instructions import FLAGS, base
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from backsaw.errors import Unsupported
-from backsaw.hints import NamedTuple
 from backsaw.ir.types import Type
 from backsaw.mir.ops import EFFECTS, Field, Op
+from backsaw.stdlib import NamedTuple
 from backsaw.targets.arm.abi import ArmAbi
 from backsaw.targets.arm.features import Core
 from backsaw.targets.arm.fields import register

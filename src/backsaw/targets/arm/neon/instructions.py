@@ -10,13 +10,13 @@ A type of one letter is followed by the width, and `#` is the width alone.
 
 from functools import cache
 
-from backsaw.hints import NamedTuple
 from backsaw.ir.types import F32, F64
 from backsaw.mir.code import CONSTANT, Instr, Value, immediate
 from backsaw.mir.emitter import Emitter
 from backsaw.mir.encoding import place
 from backsaw.mir.function import signed
 from backsaw.mir.ops import CHEAP, LOADS, STORES, Field, Op
+from backsaw.stdlib import NamedTuple
 from backsaw.targets.arm import vfp
 from backsaw.targets.arm.isa import Isa, pseudo
 from backsaw.targets.arm.neon.fields import HIGH, LIST, LOW, NO_OFFSET, OLD, WHOLE, access, declare, quad

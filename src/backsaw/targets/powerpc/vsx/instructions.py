@@ -6,10 +6,10 @@ with an opcode for each that there is. The manual counts elements from the most 
 
 from functools import cache
 
-from backsaw.hints import NamedTuple
 from backsaw.ir.types import F64, F128
 from backsaw.mir.ops import CHEAP, Field, Op
 from backsaw.select.sequences import sequence
+from backsaw.stdlib import NamedTuple
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.vsx.fields import declare, extended, vector
 

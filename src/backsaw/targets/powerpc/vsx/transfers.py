@@ -1,8 +1,5 @@
 """Loads and stores of a vector register, or of its first 4 or 8 bytes, at any alignment. The target loads this."""
 
-from collections.abc import Callable
-from functools import cache
-
 from backsaw.ir.types import F128, integer
 from backsaw.legalize.rules import deferred
 from backsaw.machine.target import Target
@@ -11,6 +8,7 @@ from backsaw.mir.code import STACK
 from backsaw.mir.ops import Field, Op, Tree
 from backsaw.select.matcher import Match
 from backsaw.select.patterns import Computed, Patterns, at, stack_address, x, y, z
+from backsaw.stdlib import Callable, cache
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.pseudos import LOAD_VECTOR, STORE_VECTOR
 from backsaw.targets.powerpc.vsx import fields

@@ -9,11 +9,11 @@ A row gives a feature, the operands, the bytes before the opcode, and then names
 
 from __future__ import annotations
 
-from backsaw.hints import NamedTuple
 from backsaw.ir.types import F128
 from backsaw.mir.modrm import Form
 from backsaw.mir.ops import CHEAP, LOADS, STORES, Field, Op
 from backsaw.select.sequences import sequence
+from backsaw.stdlib import NamedTuple
 from backsaw.targets.x86.fields import BYTE, LONG, MEMORY, PLAIN, QUAD, relative
 
 _ROWS = [
