@@ -54,6 +54,15 @@ def test_an_object_runs_and_matches_the_assembled_text(build, case):
     build.run(build.link(obj, cxx=case.endswith(".cpp")))
 
 
+@pytest.mark.cases(choose=lambda machine, sweep: ["switches.c"] if machine.name in ("x86_64", "aarch64") else [])
+def test_a_profiler_finds_no_label_within_a_function(build, case):
+    build.filetype = "obj"
+    file = ELFFile(io.BytesIO(build.compile(PROGRAMS / case, "-fasynchronous-unwind-tables").read_bytes()))
+    text, symbols = file.get_section_index(".text"), file.get_section_by_name(".symtab").iter_symbols()
+    kinds = {symbol["st_info"].type for symbol in symbols if symbol["st_shndx"] == text and symbol.name[:1] != "$"}
+    assert kinds == {"STT_FUNC", "STT_SECTION"}
+
+
 @pytest.mark.cases(choose=lambda machine, sweep: ["bfd", "lld"] if machine.supports("c++") else [])
 def test_linkers_merge_comdats_and_drop_unused_sections(build, case):
     build.filetype = "obj"

@@ -27,6 +27,7 @@ _SYMTAB_SHNDX: Final = 18
 _INFO_LINK: Final = 0x40
 _COMDAT: Final = 1
 _SYMBOL_TYPES: Final = {"object": 1, "function": 2, "file": 4, "tls_object": 6, "gnu_indirect_function": 10}
+_SECTION_SYMBOL: Final = 3
 _BINDINGS: Final = {"globl": 1, "weak": 2}
 _VISIBILITIES: Final = {"hidden": 2, "protected": 3}
 _FIRST_RESERVED: Final = 0xFF00
@@ -50,6 +51,7 @@ class ElfSection:
         self.info = 0
         self.group = ""
         self.linked_label = ""
+        self.symbol = ""  # the key of its own, if a relocation needs one
         self.chunks: list[bytes] = []
         self.size = 0
         self.relocations: list[Entry] = []
@@ -76,6 +78,12 @@ class ElfSymbol:
         self.other = 0
         self.is_used = False
         self.index = 0
+
+    def listed_name(self) -> str:
+        if self.type == _SECTION_SYMBOL:
+            return ""
+        is_moved = self.section is not None and self.section.moves
+        return _UNNAMED if is_moved and not self.type and self.name.startswith(".L") else self.name
 
 
 @final
@@ -262,6 +270,8 @@ class ObjectFile:
                     self.labels[section.group] = (group, 0)
                 self._symbol(section.group).is_used = True
             _enter(table, section)
+            if self.format.has_addends and not section.flags & SECTION_FLAGS["x"]:
+                self._hide_code_labels(section.relocations)
             for relocation in section.relocations:
                 self._symbol(relocation[2]).is_used = True
         symbols = self._write_symbols(table)
@@ -276,6 +286,20 @@ class ObjectFile:
             if section.group:
                 groups[section.group].append(b"".join([pack(one.index, 4, self.big_endian) for one in members]))
         return self._write_file(table)
+
+    def _hide_code_labels(self, relocations: list[Entry]) -> None:
+        """Data then counts from the code's section, as a profiler would take each label for a function."""
+        for index, (offset, kind, name, addend) in enumerate(relocations):
+            place = self.labels.get(name) if name not in self.symbols else None
+            if place is not None and place[0].flags & SECTION_FLAGS["x"] and not place[0].moves:
+                relocations[index] = (offset, kind, self._symbol_of(place[0]), addend + place[1])
+
+    def _symbol_of(self, section: ElfSection) -> str:
+        if not section.symbol:
+            section.symbol = f"\0{len(self.symbols)}"  # no name in the IR holds a NUL
+            self.labels[section.symbol] = (section, 0)
+            self._symbol(section.symbol).type = _SECTION_SYMBOL
+        return section.symbol
 
     def _unsigned(self, number: int) -> int:
         return number if 0 <= number <= 0xFFFFFFFF else number & ((1 << 8 * self.word) - 1)
@@ -308,8 +332,7 @@ class ObjectFile:
             where = _EXTENDED if home >= _FIRST_RESERVED else home or symbol.special
             value = self._unsigned(symbol.value | symbol.value_bits)
             info, other = symbol.binding << 4 | symbol.type, symbol.visibility | symbol.other
-            moves = symbol.section is not None and symbol.section.moves
-            name = strings.add(_UNNAMED if moves and not symbol.type and symbol.name.startswith(".L") else symbol.name)
+            name = strings.add(symbol.listed_name())
             if self.is_64:
                 section.append(write(name, info, other, where, value, symbol.size))
             else:
