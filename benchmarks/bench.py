@@ -69,7 +69,7 @@ def workloads(args, folder):
 
 def naive(args, folder):
     for machine in args.targets:
-        bench, ratios = measure.Bench(machine, 3, folder, args.filetype, args.compiler), []
+        bench, ratios = measure.Bench(args, machine, folder).but(level=3), []
         for source in filter(bench.is_comparable, args.workloads):
             ours, peer = bench.executions(source, naive=True)
             ratios.append([ours.counts.total() / peer.counts.total(), ours.code_bytes / peer.code_bytes])
@@ -136,7 +136,7 @@ def main():
         "--targets",
         type=each(measure.target),
         default="riscv64,mips,powerpc64le,arm",
-        help=f"separated by commas; by default %(default)s, out of {', '.join(measure.TARGETS)}",
+        help=f"separated by commas; by default %(default)s, out of {', '.join(measure.TARGETS)} and variants",
     )
     parser.add_argument("--all-targets", dest="targets", action="store_const", const=list(measure.TARGETS.values()))
     parser.add_argument("--workloads", type=each(measure.workload), default=",".join(measure.WORKLOADS))

@@ -95,7 +95,7 @@ def cycles(args, folder):
         if machine.name not in MODELS and not machine.native:
             print(f"{machine.name:12} has no model")
             continue
-        bench, ratios = measure.Bench(machine, args.level, folder, args.filetype, args.compiler), []
+        bench, ratios = measure.Bench(args, machine, folder), []
         for source in filter(bench.is_comparable, args.workloads):
             both = bench.executions(source)
             ours, peer = timed(bench, both, args.rounds) if machine.native else (modelled(bench, one) for one in both)

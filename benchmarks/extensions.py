@@ -18,7 +18,7 @@ def main():
     rows = []
     print(f"{'':12}{'Backsaw':>9}{'llc-22':>9}{'Backsaw / llc-22, both with them':>35}")
     with tempfile.TemporaryDirectory() as folder:
-        benches = [measure.Bench(each, args.level, Path(folder), args.filetype, args.compiler) for each in machines]
+        benches = [measure.Bench(args, each, Path(folder)) for each in machines]
         for source in args.workloads:
             without, extended = ([run.counts.total() for run in bench.executions(source)] for bench in benches)
             rows.append([extended[0] / without[0], extended[1] / without[1], extended[0] / extended[1]])

@@ -26,8 +26,8 @@ COMMAND = [str(script)] if (script := Path(sys.executable).with_name("backsaw"))
 PEER = ["llc-22"]
 ZIG = [sys.executable, "-m", "ziglang"]
 ZIG_AS_CLANG = "-g0 -fno-sanitize=undefined -fno-stack-protector -fomit-frame-pointer -UNDEBUG -idirafter /usr/include"
-# Backsaw uses no vector unit, so the front end makes no vectors.
-CFLAGS = "-O2 -w -fPIE -ffp-contract=off -fno-vectorize -fno-slp-vectorize -S -emit-llvm"
+CFLAGS = "-w -fPIE -ffp-contract=off -S -emit-llvm"
+SCALAR = "-O2 -fno-vectorize -fno-slp-vectorize"
 NAIVE = "-Xclang -disable-llvm-passes"
 
 
@@ -46,6 +46,13 @@ class Execution(NamedTuple):
 
 
 class Bench(Build):
+    def __init__(self, args, machine, folder):
+        super().__init__(machine, args.level, folder, args.filetype, args.compiler)
+        self.args = args
+
+    def but(self, **changes):
+        return Bench(argparse.Namespace(**vars(self.args) | changes), self.machine, self.folder)
+
     def front_end(self, source, flags=""):
         if source.suffix == ".ll":
             return source
@@ -53,7 +60,7 @@ class Bench(Build):
             driver = ["clang-22", *self.machine.clang.split()]
         else:
             driver = [*ZIG, "c++" if source.suffix == ".cpp" else "cc", *ZIG_AS_CLANG.split()]
-        options = f"--target={self.machine.triple} {CFLAGS} {flags}"
+        options = f"--target={self.machine.triple} {self.args.cflags} {CFLAGS} {flags}"
         return self.cached("front end", [*driver, *options.split()], source, ".ll")
 
     def cost(self, ir, rounds):
@@ -68,7 +75,7 @@ class Bench(Build):
 
     def peer_object(self, source):
         """That of llc-22 -O2, which is compiled only once."""
-        peer = Bench(self.machine, 2, self.folder, "obj", PEER)
+        peer = self.but(level=2, filetype="obj", compiler=PEER)
         return peer.cached("llc-22", peer.compile_flags(), self.front_end(source), ".o")
 
     def is_comparable(self, source):
@@ -110,8 +117,8 @@ class Bench(Build):
 
 
 def benches(args, machine, folder):
-    compilers = args.compiler, PEER
-    return [Bench(machine, args.level, folder, args.filetype, compiler) for compiler in compilers]
+    ours = Bench(args, machine, folder)
+    return [ours, ours.but(compiler=PEER)]
 
 
 def children_cpu():
@@ -125,14 +132,15 @@ def parser_for(description):
     ours = shlex.split(os.environ.get("BACKSAW_LLC", "")) or [*COMMAND, "llc"]
     parser.add_argument("--compiler", type=shlex.split, default=ours, help="a command that takes llc's flags")
     parser.add_argument("-O", dest="level", type=int, choices=range(4), default=2, help="the back end's level")
+    parser.add_argument("--cflags", default=SCALAR, help="for the front end; by default --cflags='%(default)s'")
     parser.add_argument("--filetype", choices=["asm", "obj"], default="asm")
     return parser
 
 
 def target(name):
-    if name not in TARGETS:
-        raise argparse.ArgumentTypeError(f"no target {name}; choose from {', '.join(TARGETS)}")
-    return TARGETS[name]
+    if name not in MACHINES:
+        raise argparse.ArgumentTypeError(f"no target {name}; choose from {', '.join(MACHINES)}")
+    return TARGETS.get(name, MACHINES[name])
 
 
 def workload(name):

@@ -111,7 +111,7 @@ def main():
     args = parser.parse_args()
     folder = measure.CACHE / f"profile-{args.target}-{args.workload.stem}"
     folder.mkdir(exist_ok=True)
-    bench = measure.Bench(args.target, args.level, folder, args.filetype, args.compiler)
+    bench = measure.Bench(args, args.target, folder)
     executions = bench.executions(args.workload, args.naive)
     ours, peer = (Profile(bench, execution) for execution in executions)
     names = [name for name in ours.code if (args.function or "") in name]

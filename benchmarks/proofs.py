@@ -28,7 +28,7 @@ def print_row(target, name, results, seconds):
 
 def proofs(args, folder):
     for machine in args.targets:
-        bench, everything, total = measure.Bench(machine, args.level, folder, "obj", args.compiler), [], 0
+        bench, everything, total = measure.Bench(args, machine, folder).but(filetype="obj"), [], 0
         for source in (source for source in args.workloads if source.suffix == ".c"):
             results, seconds = verdicts(bench, source, args)
             print_row(machine.name, source.stem, results, seconds)

@@ -56,9 +56,9 @@ def files(args, folder):
 
 
 def cpu_of_make(bench, project, compiler):
-    copy = shutil.copytree(project, bench.folder / "project")
+    copy = shutil.copytree(project, bench.folder / "project", ignore=shutil.ignore_patterns("*.o", "*.lo"))
     before = measure.children_cpu()
-    bench.step("make", ["make", "-C", copy, "-B", "-j2", f"CC={shlex.join(compiler)}"], seconds=3600)
+    bench.step("make", ["make", "-C", copy, "-j2", f"CC={shlex.join(compiler)}"], seconds=3600)
     seconds = measure.children_cpu() - before
     shutil.rmtree(copy)
     return seconds
