@@ -1,6 +1,7 @@
 # Each command does its own set-up on Debian 12. ARGS goes to pytest or bench.py: make test ARGS='--machines arm'
 
-PYTHON ?= python3
+# Debian's, whose packages are the ones installed. It is also faster than one that pyenv has built.
+PYTHON ?= /usr/bin/python3
 BIN := .venv/bin
 SOURCES := $(shell find src/backsaw -type f -not -path '*/__pycache__/*') setup.py inline.h allocator.h loader.c pyproject.toml
 
