@@ -6,6 +6,7 @@ import pytest
 
 from backsaw.ir import types
 from backsaw.prover import floats, ieee, terms
+from backsaw.prover.habits import Habits
 from backsaw.prover.normal.samples import Sample
 from backsaw.prover.terms import choose, concat, constant, variable
 from tests.prover.test_conventions import assert_proved
@@ -77,7 +78,7 @@ def test_identities(ir, machine, are_equal):
 @pytest.mark.parametrize("habit", ["biased", "long", "unsigned long"])
 @pytest.mark.parametrize("widens", [False, True])
 def test_habits_change_no_conversion(habit, widens):
-    rng, habits = random.Random(habit), floats.Habits(True, widens, habit)
+    rng, habits = random.Random(habit), Habits(True, widens, habit)
     for source in (types.F32, types.F64):
         for result in (types.I8, types.I32):
             for _ in range(100):
@@ -89,7 +90,7 @@ def test_habits_change_no_conversion(habit, widens):
 
 @pytest.mark.parametrize("name", ["floor", "ceil", "trunc", "rint", "round"])
 def test_rounding_through_integers(name):
-    rng, habits = random.Random(name), floats.Habits(rounds_through_integers=True)
+    rng, habits = random.Random(name), Habits(rounds_through_integers=True)
     for type in (types.F32, types.F64) * 50:
         a = [terms.constant(interesting_float(rng, type.bits), type.bits)]
         direct = floats.intrinsic(name, a, type)

@@ -10,7 +10,7 @@ from backsaw.ir.module import Global
 from backsaw.prover.evaluator import Datum, scalars_of
 from backsaw.prover.isa.model import Isa
 from backsaw.prover.passing import leaves_of
-from backsaw.prover.results import Undecided
+from backsaw.prover.results import OutOfScope, Undecided
 from backsaw.prover.state import Place
 from backsaw.prover.terms import Term, constant, split, variable
 
@@ -32,10 +32,10 @@ class Call:
 
     def __init__(self, isa: Isa, function: Global, body: Body, layout: DataLayout) -> None:
         if function.convention or function.type.variadic:
-            raise Undecided("only the C calling convention, without variable arguments, is in scope")
+            raise OutOfScope("only the C calling convention, without variable arguments, is in scope")
         kinds = [function.type.element, *(parameter.type for parameter in body.parameters)]
         if any(leaf.kind == types.FLOAT for type in kinds for leaf in leaves_of(type)):
-            raise Undecided("a type is out of scope: a float is passed")
+            raise OutOfScope("a type is out of scope: a float is passed")
         self._isa = isa
         self._extension = function.result.extension
         self._fields = scalars_of(function.type.element, layout)
@@ -55,7 +55,7 @@ class Call:
             self._pass(constant(self._result_address, isa.bits), is_result_pointer=True)
         for number, (parameter, attributes) in enumerate(zip(body.parameters, function.parameters, strict=True)):
             if parameter.type.is_aggregate or attributes.byval or attributes.nest:
-                raise Undecided("aggregate and nest arguments are out of scope")
+                raise OutOfScope("aggregate and nest arguments are out of scope")
             bits = scalars_of(parameter.type, layout)[0][1]
             whole = variable(f"argument {number}", self._word_count(bits) * isa.bits)
             self.arguments.append(whole.zext(bits))

@@ -21,6 +21,7 @@ from backsaw.prover.image import Image
 from backsaw.prover.isa import isa_of
 from backsaw.prover.isa.model import Isa
 from backsaw.prover.lockstep.constants import Constants
+from backsaw.prover.names import symbol_name
 from backsaw.prover.results import BUDGET, Result
 from backsaw.prover.sizes import count_instructions
 from backsaw.prover.task import Budget, Task
@@ -39,15 +40,11 @@ def _read(path: str | os.PathLike[str]) -> bytes:
         raise CompileError(error.strerror or str(error), os.fspath(path)) from None
 
 
-def _name_of(function: Global) -> str:
-    return function.name.removeprefix("\1").encode("latin-1").decode(errors="replace")
-
-
 def _variables_of(module: Module) -> dict[str, tuple[int, int]]:
     """The size and the alignment of each."""
     layout = DataLayout(module.data_layout)
     return {
-        _name_of(each): (layout.size_of(each.type), each.align or layout.align_of(each.type))
+        symbol_name(each): (layout.size_of(each.type), each.align or layout.align_of(each.type))
         for each in module.globals.values()
         if each.kind != FUNCTION
     }
@@ -75,7 +72,7 @@ class Verifier:
         self.module = module
         self.object = data
         self.defined = {
-            _name_of(each): each
+            symbol_name(each): each
             for each in module.globals.values()
             if each.kind == FUNCTION and each.defined and each.linkage != "available_externally"
         }

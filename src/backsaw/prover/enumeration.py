@@ -22,12 +22,12 @@ from backsaw.prover.terms import FALSE, Term, all_of
 
 class Enumeration:
     def __init__(self, task: Task, flow: Flow) -> None:
-        module, image, function, body = task.module, flow.image, task.function, task.body
+        image = flow.image
         self._task = task
         self._flow = flow
         self._symbol = task.symbol
-        self._call = Call(flow.isa, function, body, task.layout)
-        interpreter = Interpreter(module, function, body, task.layout, image)
+        self._call = Call(flow.isa, task.function, task.body, task.layout)
+        interpreter = Interpreter(task, image)
         self._runs = interpreter.run(self._call.arguments)
         self._may_rewrite = interpreter.promises.allows_rewriting
         setting = Setting(flow.isa, image, self._seconds, frozenset(self._call.writable))

@@ -13,7 +13,8 @@ from backsaw.ir.module import Global, Module
 from backsaw.ir.types import Type
 from backsaw.ir.values import Value
 from backsaw.prover import floats, operations
-from backsaw.prover.results import Undecided
+from backsaw.prover.habits import USUAL
+from backsaw.prover.results import OutOfScope, Undecided
 from backsaw.prover.terms import FALSE, Term, any_of, binary, choose, constant
 
 DIVISIONS = {"udiv", "sdiv", "urem", "srem"}
@@ -58,7 +59,7 @@ def scalars_of(type: Type, layout: DataLayout) -> list[tuple[int, int]]:
     if type is types.VOID:
         return []
     if not type.is_aggregate or type.count > _MOST_ELEMENTS:
-        raise Undecided(f"a type is out of scope: {type.name}")
+        raise OutOfScope(f"a type is out of scope: {type.name}")
     members = members_of(type, layout)
     return [(start + offset, bits) for start, member in members for offset, bits in scalars_of(member, layout)]
 
@@ -74,14 +75,14 @@ def index_steps(type: Type, indices: list[Value], layout: DataLayout) -> list[tu
             type = type.element if position else type
             steps.append((index, layout.size_of(type)))
     if types.has_scalable(type):
-        raise Undecided(f"a type is out of scope: {type.name}")
+        raise OutOfScope(f"a type is out of scope: {type.name}")
     return steps
 
 
 class Evaluator(ABC, Generic[Scope]):
     """As it stands, it takes only constants. Whoever runs instructions says what the rest is."""
 
-    habits = floats.USUAL
+    habits = USUAL
 
     def __init__(self, module: Module, layout: DataLayout) -> None:
         self.module = module
@@ -134,11 +135,11 @@ class Evaluator(ABC, Generic[Scope]):
         if value.kind == values.EXPRESSION and value.name in ("add", "sub", "xor"):
             a, b = (self.scalar(scope, element).term for element in value.elements)
             return (Scalar(binary(value.name, a, b)),)
-        raise Undecided(f"{'inline assembly' if value.kind == values.INLINE_ASM else 'a constant'} is out of scope")
+        raise OutOfScope(f"{'inline assembly' if value.kind == values.INLINE_ASM else 'a constant'} is out of scope")
 
     def scalar(self, scope: Scope, value: Value) -> Scalar:
         if value.type.is_aggregate:
-            raise Undecided("an aggregate in memory is out of scope")
+            raise OutOfScope("an aggregate in memory is out of scope")
         return self.datum(scope, value)[0]
 
     def compute(self, scope: Scope, instruction: Instruction) -> Datum:
@@ -159,7 +160,7 @@ class Evaluator(ABC, Generic[Scope]):
         if op == "freeze":
             return self.frozen(scope, self.datum(scope, operands[0]))
         if op not in _ARITHMETIC and op not in _CASTS and op != "icmp" and op not in floats.OPCODES:
-            raise Undecided(f"an instruction is out of scope: {op}")
+            raise OutOfScope(f"an instruction is out of scope: {op}")
         scalars = [self.scalar(scope, operand) for operand in operands]
         a, b = scalars[0], scalars[-1]
         if op == "icmp":
@@ -182,7 +183,7 @@ class Evaluator(ABC, Generic[Scope]):
             return tuple(Scalar(field, poison | outcome[1]) for field in outcome[0])
         if terms and (result := floats.intrinsic(name, terms, type, self.habits)):
             return (Scalar(result, poison),)
-        raise Undecided(f"an intrinsic is out of scope: llvm.{name}")
+        raise OutOfScope(f"an intrinsic is out of scope: llvm.{name}")
 
     def _member_start(self, type: Type, indices: list[int]) -> int:
         start = 0

@@ -5,12 +5,13 @@ told apart. Signs, classes and comparisons are exact.
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from backsaw.ir import types
 from backsaw.ir.types import Type
 from backsaw.prover import ieee
-from backsaw.prover.results import Undecided
+from backsaw.prover.habits import USUAL, Habits
+from backsaw.prover.results import OutOfScope
 from backsaw.prover.terms import FALSE, Term, any_of, binary, choose, concat, constant, intern
 
 TYPES = {16: types.F16, 32: types.F32, 64: types.F64, 128: types.F128}
@@ -25,18 +26,6 @@ class Relation(NamedTuple):
     equal: Term
     greater: Term
     unordered: Term
-
-
-class Habits(NamedTuple):
-    """Where the IR's value can be written in several ways, the one that a target's code has."""
-
-    fuses: bool = True  # in llvm.fmuladd
-    widens_singles: bool = False  # its registers hold them in the format of doubles
-    unsigned_words: Literal["direct", "biased", "long", "unsigned long"] = "direct"  # how it converts to them
-    rounds_through_integers: bool = False  # in llvm.floor and its kin
-
-
-USUAL = Habits()
 
 
 def apply(name: str, bits: int, *operands: Term) -> Term:
@@ -137,7 +126,7 @@ def single_operand(a: Term) -> Term:
 
 def from_integer(x: Term, is_signed: bool, bits: int) -> Term:
     if x.bits > 128:
-        raise Undecided("a conversion from more than 128 bits is out of scope")
+        raise OutOfScope("a conversion from more than 128 bits is out of scope")
     width = 65 if x.bits <= 64 else 129
     return apply("itofp", bits, x.sext(width) if is_signed else x.zext(width))
 
@@ -164,7 +153,7 @@ def fits(a: Term, is_signed: bool, bits: int) -> Term:
 def to_integer(a: Term, is_signed: bool, bits: int) -> Term:
     """Towards zero. What does not fit gives whatever the target makes of it."""
     if bits > 128:
-        raise Undecided("a conversion to more than 128 bits is out of scope")
+        raise OutOfScope("a conversion to more than 128 bits is out of scope")
     misfit = intern("apply", bits, (a,), name=f"misfit {'signed' if is_signed else 'unsigned'}")
     return choose(fits(a, is_signed, bits), apply("fptoi", 64 if bits <= 64 else 128, a).zext(bits), misfit)
 
@@ -204,7 +193,7 @@ def classes(a: Term) -> list[Term]:
 def _require_ieee(*given: Type) -> None:
     for type in given:
         if type.kind != types.INTEGER and type not in TYPES.values():
-            raise Undecided(f"the type {type.name} is out of scope")
+            raise OutOfScope(f"the type {type.name} is out of scope")
 
 
 _ARITHMETIC = {"fadd": add, "fsub": subtract, "fmul": multiply, "fdiv": divide, "frem": remainder}

@@ -13,7 +13,7 @@ from backsaw.ir.module import Global, Module
 from backsaw.ir.types import Type
 from backsaw.prover import floats
 from backsaw.prover.isa.model import Isa
-from backsaw.prover.results import Undecided
+from backsaw.prover.results import OutOfScope, Undecided
 from backsaw.prover.terms import TRUE, Term
 
 Encode = Callable[[Term], Term]
@@ -97,7 +97,7 @@ def leaves_of(type: Type) -> list[Type]:
     if type.kind == types.ARRAY and type.count * len(inner := leaves_of(type.element)) <= _MOST_SCALARS:
         return inner * type.count
     if type is not types.VOID:
-        raise Undecided(f"passing the type {type.name} is out of scope")
+        raise OutOfScope(f"passing the type {type.name} is out of scope")
     return []
 
 
@@ -135,7 +135,7 @@ class _Placer(ABC):
         if scalar.bits <= bits:
             return [self.extender(scalar, bits)]
         if scalar.bits != 2 * bits:
-            raise Undecided(f"passing a value of {scalar.bits} bits is out of scope")
+            raise OutOfScope(f"passing a value of {scalar.bits} bits is out of scope")
         halves: list[Encode] = [lambda value: value.zext(bits), lambda value: value.extract(bits, bits)]
         return halves if self.isa.byteorder == "little" else halves[::-1]
 
@@ -154,7 +154,7 @@ class _Placer(ABC):
 
     def on_stack(self, scalar: _Scalar, encode: Encode, size: int, align: int = 0) -> None:
         if self.is_result:
-            raise Undecided("a result that goes through memory is out of scope")
+            raise OutOfScope("a result that goes through memory is out of scope")
         self.offset += -self.offset % (align or size)
         self.parts.append(Part(scalar.index, self.offset, size, 0, encode))
         self.offset += size
@@ -180,7 +180,7 @@ class _RiscV(_Placer):
             else:
                 self.in_words(scalar, not value.is_named)
         if self.is_result and len(self.parts) > 2:
-            raise Undecided("a result that goes through memory is out of scope")
+            raise OutOfScope("a result that goes through memory is out of scope")
 
 
 class _AArch64(_Placer):
@@ -190,7 +190,7 @@ class _AArch64(_Placer):
             return
         is_block = value.type.kind == types.ARRAY and value.is_uniform and not self.is_result
         if is_block and value.scalars[0].bits != 64 and not value.scalars[0].is_float:
-            raise Undecided(f"passing the type {value.type.name} is out of scope")
+            raise OutOfScope(f"passing the type {value.type.name} is out of scope")
         for block in [value.scalars] if is_block else [[each] for each in value.scalars]:
             if block[0].is_float:
                 self._place_floats(block, value.attributes.stack_align)
@@ -247,7 +247,7 @@ class _Arm(_Placer):
     def _place_floats(self, block: list[_Scalar], align: int) -> None:
         step = block[0].bits // 32
         if step not in (1, 2):
-            raise Undecided(f"passing a float of {block[0].bits} bits is out of scope")
+            raise OutOfScope(f"passing a float of {block[0].bits} bits is out of scope")
         spans = (range(start, start + step * len(block)) for start in range(0, 16, step))
         if span := next((span for span in spans if self._free.issuperset(span)), None):
             self._free.difference_update(span)
@@ -288,7 +288,7 @@ class _Mips(_Placer):
 
     def _place_result(self, scalar: _Scalar, is_hard: bool) -> None:
         if (self.floats_used if is_hard else self.used * (self.word == 8)) >= 2:
-            raise Undecided("a result that goes through memory is out of scope")
+            raise OutOfScope("a result that goes through memory is out of scope")
         if is_hard:
             self.in_float_register(scalar, f"f{2 * self.floats_used}")
         else:
@@ -302,7 +302,7 @@ class _PowerPc32(_Placer):
             if not scalar.is_float or not self.isa.convention.float_bits:
                 self.in_words(scalar, True)
             elif scalar.bits not in (32, 64):
-                raise Undecided(f"passing a float of {scalar.bits} bits is out of scope")
+                raise OutOfScope(f"passing a float of {scalar.bits} bits is out of scope")
             elif self.floats_used == 8:
                 self.on_stack(scalar, _same, scalar.bits // 8)
             else:
@@ -325,7 +325,7 @@ class _PowerPc64(_Placer):
     def place(self, value: _Value) -> None:
         for scalar in value.scalars:
             if scalar.is_float and scalar.bits not in (32, 64):
-                raise Undecided(f"passing a float of {scalar.bits} bits is out of scope")
+                raise OutOfScope(f"passing a float of {scalar.bits} bits is out of scope")
             if not self.is_result:
                 self._place_argument(scalar, value)
             elif scalar.is_float and self.floats_used < 8:
@@ -343,7 +343,7 @@ class _PowerPc64(_Placer):
             self.offset += scalar.bits // 8 if is_member else 8
             return
         if is_member and (scalar.bits != 64 or not value.is_uniform):
-            raise Undecided(f"passing the type {value.type.name} is out of scope")
+            raise OutOfScope(f"passing the type {value.type.name} is out of scope")
         for encode in self.words(scalar):
             self.used = (self.offset - 32) // 8
             if self.used < 8:
@@ -367,13 +367,13 @@ _PLACERS: dict[str, type[_Placer]] = {
 def passing_of(isa: Isa, layout: DataLayout, signature: Signature) -> Passing:
     kind = _PLACERS[isa.convention.name]
     if signature.convention not in kind.conventions:
-        raise Undecided(f"the calling convention {signature.convention} is out of scope")
+        raise OutOfScope(f"the calling convention {signature.convention} is out of scope")
 
     def placed(is_result: bool, given: list[tuple[Type, Attributes]]) -> _Placer:
         placer, count = kind(isa, signature, is_result), 0
         for position, (type, attributes) in enumerate(given):
             if attributes.byval or attributes.nest or (attributes.inreg and kind is _Mips and isa.byteorder == "big"):
-                raise Undecided("byval, nest and inreg arguments are out of scope")
+                raise OutOfScope("byval, nest and inreg arguments are out of scope")
             scalars = [
                 _Scalar(count + index, layout.bits_of(leaf), leaf.kind == types.FLOAT, attributes.extension)
                 for index, leaf in enumerate(leaves_of(type))

@@ -17,6 +17,7 @@ from backsaw.ir.module import Global, Module
 from backsaw.ir.values import Value
 from backsaw.prover.annotations import Annotations, Notes, numbers_in
 from backsaw.prover.image import Image
+from backsaw.prover.names import decoded
 from backsaw.prover.terms import FALSE, TRUE, Term, all_of, any_of, choose, constant
 
 _ON_VALUES = {"range", "nonnull", "align", "noundef", "dereferenceable", "dereferenceable_or_null"}
@@ -211,7 +212,7 @@ class Promises:
 
     def _is_inside(self, name: str, touch: Touch) -> Term:
         named = self._module.globals[name]
-        symbol = self._image.symbols.get(name.encode("latin-1").decode(errors="replace"))
+        symbol = self._image.symbols.get(decoded(name))
         if symbol is None or not named.defined:
             return TRUE  # its true size is unknown
         room = self._layout.size_of(named.type) - touch.size

@@ -14,6 +14,10 @@ class Undecided(Exception):
     """The function, or one path through it, is beyond the prover."""
 
 
+class OutOfScope(Undecided):
+    """The method does not model something in the IR, however long it may take."""
+
+
 @dataclass(frozen=True)
 class Line:
     offset: int  # from the start of the function
@@ -45,7 +49,7 @@ class Result:
     status: Status
     reason: str = ""
     notes: list[str] = field(default_factory=list)
-    calls: list[str] = field(default_factory=list)  # a function that calls others is undecided
+    calls: list[str] = field(default_factory=list)  # the symbols that its code calls
     counterexample: Counterexample | None = None
     code: list[Line] = field(default_factory=list)
     trusted: list[str] = field(default_factory=list)  # added instructions, taken to mean what their plug-in says

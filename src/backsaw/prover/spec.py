@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from copy import copy
 from dataclasses import dataclass
 from typing import Literal
 
 from backsaw.ir import code, types, values
-from backsaw.ir.code import Block, Body, Instruction
+from backsaw.ir.code import Block, Instruction
 from backsaw.ir.intrinsics import split_name
-from backsaw.ir.layout import DataLayout
-from backsaw.ir.module import Global, Module
+from backsaw.ir.module import Global
 from backsaw.ir.types import Type
 from backsaw.ir.values import Value
 from backsaw.prover import operations
 from backsaw.prover.evaluator import DIVISIONS, WITHOUT_EFFECT, Datum, Evaluator, Scalar, either, scalars_of
 from backsaw.prover.image import Image
 from backsaw.prover.memory import Memory, base_and_offset
+from backsaw.prover.names import decoded
 from backsaw.prover.promises import Promises, Touch, makes_poison, stays_in_range
-from backsaw.prover.results import Undecided
+from backsaw.prover.results import OutOfScope, Undecided
 from backsaw.prover.state import Path, merge_paths
+from backsaw.prover.task import Task
 from backsaw.prover.terms import FALSE, TRUE, Term, all_of, any_of, choose, constant, variable
 
 _MOST_RUNS = 64
@@ -77,15 +77,14 @@ class Run:
 
 
 class Interpreter(Evaluator[Run]):
-    def __init__(self, module: Module, function: Global, body: Body, layout: DataLayout, image: Image) -> None:
-        super().__init__(module, layout)
-        self._body = body
+    def __init__(self, task: Task, image: Image) -> None:
+        super().__init__(task.module, task.layout)
+        self._body = task.body
         self._image = image
         self._slots: dict[int, Type] = {}
         self._loose_globals: set[Term] = set()
-        self.promises = Promises(module, function, body, layout, image)
-        # The parser reads undef as it reads poison.
-        self._has_undef = re.search(r"\bundef\b", module.text[function.start : function.end]) is not None
+        self._has_undef = task.has_undef
+        self.promises = Promises(task.module, task.function, task.body, task.layout, image)
 
     def run(self, arguments: list[Term]) -> list[Run]:
         start = Run(Memory(self._image.byteorder))
@@ -112,7 +111,7 @@ class Interpreter(Evaluator[Run]):
             run.result = self.datum(run, last.operands[0]) if last.operands else ()
             return [(None, run)]
         if last.opcode not in ("br", "switch", "unreachable"):
-            raise Undecided(f"{last.opcode} is out of scope")
+            raise OutOfScope(f"{last.opcode} is out of scope")
         conditions = [TRUE] * len(last.targets)
         if last.operands:
             tested = self._certain(run, last.operands[0])
@@ -135,7 +134,7 @@ class Interpreter(Evaluator[Run]):
 
     def widths(self, type: Type) -> list[int]:
         if type.kind == types.FLOAT:  # a counterexample could rest on what an unknown function gives
-            raise Undecided(f"a type is out of scope: {type.name}")
+            raise OutOfScope(f"a type is out of scope: {type.name}")
         return super().widths(type)
 
     def undefined(self, scope: Run, type: Type, bits: int) -> Scalar:
@@ -160,9 +159,9 @@ class Interpreter(Evaluator[Run]):
         return super().stepped(scope, step, base, steps)
 
     def address_of(self, named: Global) -> Term:
-        symbol = self._image.symbols.get(named.name.encode("latin-1").decode(errors="replace"))
+        symbol = self._image.symbols.get(decoded(named.name))
         if symbol is None or named.thread_local or self._image.holds(symbol.address):
-            raise Undecided(f"a global is out of scope: @{named.name} is not a plain variable of the object")
+            raise OutOfScope(f"a global is out of scope: @{named.name} is not a plain variable of the object")
         address = constant(symbol.address, self.layout.pointer_bits)
         if max(named.align, self.layout.align_of(named.type)) < 4:
             self._loose_globals.add(address)
@@ -218,7 +217,7 @@ class Interpreter(Evaluator[Run]):
                 run.locals[pointer.number] = self.datum(run, operands[0])
             return run.locals[pointer.number]
         if type.is_aggregate:
-            raise Undecided("an aggregate in memory is out of scope")
+            raise OutOfScope("an aggregate in memory is out of scope")
         address, bits = self._certain(run, pointer), self.widths(type)[0]
         size = (bits + 7) // 8
         align = instruction.align or (self.layout.align_of(type) if op in ("load", "store") else size)

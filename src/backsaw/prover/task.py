@@ -1,5 +1,6 @@
 """One function to prove, and the time that it may take."""
 
+import re
 import time
 from dataclasses import dataclass
 
@@ -11,6 +12,10 @@ from backsaw.prover.results import Undecided
 
 class OutOfTime(Undecided):
     """Unlike other doubts, it is never that of one path."""
+
+
+class NoAnswer(OutOfTime):
+    """One question took all of its time. The budget may allow a longer try."""
 
 
 class Budget:
@@ -38,3 +43,8 @@ class Task:
     @property
     def text(self) -> str:
         return self.module.text[self.function.start : self.function.end]
+
+    @property
+    def has_undef(self) -> bool:
+        """Only the text tells, since the parser reads undef as it reads poison."""
+        return re.search(r"\bundef\b", self.text) is not None

@@ -10,7 +10,7 @@ from copy import copy
 
 from backsaw.prover import mappings
 from backsaw.prover.events import FULL, Instruction, Role
-from backsaw.prover.floats import Habits
+from backsaw.prover.habits import Habits
 from backsaw.prover.image import THREAD_POINTER, Image, Relocation
 from backsaw.prover.isa import arm_floats
 from backsaw.prover.isa.arm_common import ALWAYS, CONDITION_NAMES, FLAGS, barrier, condition_holds

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from backsaw.prover import mappings, terms
 from backsaw.prover.events import ACQUIRING, FULL, NO_ORDER, RELEASING, Instruction
-from backsaw.prover.floats import Habits
+from backsaw.prover.habits import Habits
 from backsaw.prover.image import THREAD_POINTER, Image, Relocation
 from backsaw.prover.isa import mips_floats
 from backsaw.prover.isa.model import (
@@ -107,7 +107,7 @@ class Mips(Isa):
             self.convention = Convention(
                 "mips", self.numbered[4:8], results, saved, 8, 16, 0, range(16), aligns_pairs=True
             )
-        self.habits = Habits(self.is_release_6, unsigned_words="long" if is_wide else "biased")
+        self.habits = Habits(self.is_release_6, unsigned_words="long" if is_wide else "biased", extends_signs=True)
         self.floats = mips_floats.REGISTERS
         float_abi = (image.attributes.get(".MIPS.abiflags", b"")[7:8] or b"\1")[0]
         self._float_mode = "wide" if is_wide else _FLOAT_MODES.get(float_abi, "paired")

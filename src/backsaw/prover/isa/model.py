@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import dataclass, field
 
 from backsaw.prover.events import Decoder, Instruction, Order
-from backsaw.prover.floats import USUAL
+from backsaw.prover.habits import USUAL
 from backsaw.prover.image import Image, Relocation
 from backsaw.prover.mappings import Sequence
 from backsaw.prover.pcode import Program, lifter

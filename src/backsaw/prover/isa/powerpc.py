@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from backsaw.prover import mappings
 from backsaw.prover.events import ACQUIRING, FULL, RELEASING, Instruction
-from backsaw.prover.floats import Habits
+from backsaw.prover.habits import Habits
 from backsaw.prover.image import THREAD_POINTER, Image, Relocation
 from backsaw.prover.isa import powerpc_floats
 from backsaw.prover.isa.model import (

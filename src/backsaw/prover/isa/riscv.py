@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from backsaw.prover import mappings, terms
 from backsaw.prover.events import ACQUIRING, RELEASING, Instruction, Role
-from backsaw.prover.floats import Habits
+from backsaw.prover.habits import Habits
 from backsaw.prover.image import THREAD_POINTER, Image, Relocation
 from backsaw.prover.isa import riscv_floats
 from backsaw.prover.isa.model import (
@@ -123,7 +123,7 @@ class RiscV(Isa):
     link_register = "ra"
     instruction_alignment = 2
     limits = Limits(instructions=16, forbidden=_BEYOND_BASE, forbids_added=True, cover_retry=True)
-    habits = Habits(rounds_through_integers=True)
+    habits = Habits(rounds_through_integers=True, extends_signs=True)
     call_relocations = frozenset(_CALLS)
     tested = _BEYOND_BASE | words("""
         add addi addiw addw amocas.b amocas.d amocas.h amocas.q amocas.w and andi auipc beq bge bgeu blt bltu

@@ -21,7 +21,7 @@ from backsaw.prover.lockstep.meaning import Meaning, Pace
 from backsaw.prover.lockstep.pair import Pair
 from backsaw.prover.lockstep.source import is_ordered
 from backsaw.prover.lockstep.steering import Steering
-from backsaw.prover.results import Undecided
+from backsaw.prover.results import OutOfScope, Undecided
 from backsaw.prover.spec import Atomic
 from backsaw.prover.state import State
 from backsaw.prover.terms import FALSE, Term, all_of, constant
@@ -172,7 +172,7 @@ class SharingMeaning(Meaning):
             new = Scalar(operations.UPDATES[step.variant](old, operand), poison)
             return Atomic("update", ordering, address, size, old, new), (Scalar(old),)
         if step.opcode != "cmpxchg":
-            raise Undecided(f"an instruction is out of scope: atomicrmw {step.variant}")
+            raise OutOfScope(f"an instruction is out of scope: atomicrmw {step.variant}")
         is_spurious = bool(step.flags & code.WEAK) and accesses[-1].failed
         succeeds = FALSE if is_spurious else old.eq(self._forms.term(self.certain(pair, operands[1])))
         new, on_failure = self.scalar(pair, operands[2]), _ordering(step, step.failure_ordering)

@@ -11,6 +11,7 @@ from backsaw.ir.parser import parse_initializer
 from backsaw.ir.values import Value
 from backsaw.prover.evaluator import Evaluator, members_of
 from backsaw.prover.image import CODE, Image
+from backsaw.prover.names import symbol_name
 from backsaw.prover.results import Undecided
 from backsaw.prover.terms import Term, constant, variable
 
@@ -42,7 +43,7 @@ class Constants(Evaluator[None]):
         raise Undecided(f"a private constant is not found: @{named.name}")
 
     def _find(self, named: Global) -> Term:
-        image, name = self._image, named.name.removeprefix("\1").encode("latin-1").decode(errors="replace")
+        image, name = self._image, symbol_name(named)
         if named.linkage == "extern_weak":
             raise Undecided(f"a weak symbol may be null: @{name}")
         names = [f".L{name}", f"${name}"] if named.linkage == "private" else [name]

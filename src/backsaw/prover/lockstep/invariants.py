@@ -12,9 +12,11 @@ stay related. A witness only says which guesses to try first, and to try harder.
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
+from functools import cache, partial, reduce
 from itertools import dropwhile
+from operator import or_
 from typing import NamedTuple
 
 from backsaw.prover import floats
@@ -164,8 +166,9 @@ class Invariant:
         # A register that was wrongly taken to be extended may have spoilt other values, which deserve another round.
         mended = {slot: guesses for slot, guesses in revised.items() if guesses and slot.width}
         self.guesses |= mended or revised
+        known = cache(partial(_leaves_of_program, self.context.forms, start))
         for slot in [] if mended else changed:
-            self.guesses[slot] = surviving(slot, self._candidates(slot, varying, start, now), constant(1, 64))
+            self.guesses[slot] = surviving(slot, self._candidates(slot, varying, start, now, known), constant(1, 64))
         return not (changed or failed or widens)
 
     def revises_bounds(self, again: Pair, rounds: Term, is_in_doubt: bool) -> bool:
@@ -205,9 +208,11 @@ class Invariant:
         place = slot.place if isinstance(slot.place, str) else slot.place - self.context.frame.top
         return isinstance(source.place, int) and Holding(source.place, low - slot.part, place) in self.holdings
 
-    def _candidates(self, slot: Slot, varying: list[Slot], start: Values, now: Values) -> list[Guess]:
+    def _candidates(
+        self, slot: Slot, varying: list[Slot], start: Values, now: Values, known: Callable[[], int]
+    ) -> list[Guess]:
         may_count = not isinstance(slot.place, str) or slot.place in self.carried
-        steps = self._steps(slot, start, now) if may_count else []
+        steps = self._steps(slot, start, now, known()) if may_count else []
         if not slot.width:
             return [Guess(slot.bits, each) for each in varying[: varying.index(slot)] if each.bits == slot.bits] + steps
         if slot.place in self.context.isa.flags:
@@ -228,14 +233,12 @@ class Invariant:
         return copies + steps + biased + [Guess(bits) for bits in (32, 16, 8) if bits < slot.bits]
 
     def _fills(self, bits: int) -> list[str]:
-        prefers_sign = bits == 32 and self.context.isa.triple.startswith(("riscv", "mips"))
+        prefers_sign = bits == 32 and self.context.isa.habits.extends_signs
         return ["sign", "zero", "ones", ""] if prefers_sign else ["zero", "sign", ""]
 
-    def _steps(self, slot: Slot, start: Values, now: Values) -> list[Guess]:
-        """Of the whole, or of the low 32 bits. A step that is no constant must be made of what the entry knows."""
-        forms, known, steps = self.context.forms, 0, []
-        for other, value in start.items():
-            known |= forms.of(value).leaves if not other.width else 0
+    def _steps(self, slot: Slot, start: Values, now: Values, known: int) -> list[Guess]:
+        """Of the whole, or of the low 32 bits. A step that is no constant must be made of the `known` leaves."""
+        forms, steps = self.context.forms, []
         for bits in [slot.bits] * (1 < slot.bits <= 64) + [32] * (slot.width > 0 and slot.bits > 32):
             step, first = forms.of((now[slot] - start[slot]).zext(bits)), forms.of(start[slot].zext(bits))
             terms = forms.sum_of(step).terms
@@ -244,6 +247,11 @@ class Invariant:
                 fills = self._fills(bits) if bits < slot.bits else [""]
                 steps += [Guess(bits, fill=fill, step=forms.term(step)) for fill in fills]
         return sorted(steps, key=lambda guess: not (guess.step and guess.step.is_constant))
+
+
+def _leaves_of_program(forms: Forms, values: Values) -> int:
+    """A mask of the unknowns that the IR's values are made of."""
+    return reduce(or_, (forms.of(value).leaves for slot, value in values.items() if not slot.width), 0)
 
 
 def _last_round(forms: Forms, test: Node, rounds: Node) -> Node | None:

@@ -23,7 +23,7 @@ from backsaw.prover.lockstep.source import is_ordered
 from backsaw.prover.lockstep.storage import Storage
 from backsaw.prover.lockstep.trips import Trips
 from backsaw.prover.normal.logic import Node
-from backsaw.prover.results import Undecided
+from backsaw.prover.results import OutOfScope, Undecided
 from backsaw.prover.terms import FALSE, TRUE, Term, binary, constant, join, signed
 
 TRANSFERS = ("memcpy", "memmove", "memset", "memcpy.inline", "memset.inline")
@@ -45,7 +45,7 @@ class Meaning(Evaluator[Pair]):
         self.habits = context.isa.habits
         self._has_undef = has_undef
         self._flags = -1 if heeds_overflow else _LIGHT_FLAGS  # a flag that is ignored only makes fewer poisons
-        self._extends_signs = context.isa.bits == 64 and context.isa.triple.startswith(("riscv", "mips"))
+        self._extends_signs = context.isa.bits == 64 and context.isa.habits.extends_signs
         self._storage = Storage(context)
 
     def address_of(self, named: Global) -> Term:
@@ -164,7 +164,7 @@ class Meaning(Evaluator[Pair]):
         return self.intrinsic(name, [self.scalar(pair, argument) for argument in arguments], instruction.type)
 
     def ordered(self, pair: Pair, instruction: Instruction, pace: Pace) -> Datum | None:
-        raise Undecided("an atomic or volatile access is out of scope")
+        raise OutOfScope("an atomic or volatile access is out of scope")
 
     def _access(self, pair: Pair, instruction: Instruction, pace: Pace) -> Datum | None:
         forms, storage, operands = self._forms, self._storage, instruction.operands
@@ -193,7 +193,7 @@ class Meaning(Evaluator[Pair]):
         forms, storage, source = self._forms, self._storage, self._context.source
         to, origin, count, is_volatile = instruction.operands[1:5]
         if self.scalar(pair, is_volatile).term is not FALSE:
-            raise Undecided("a volatile copy is out of scope")
+            raise OutOfScope("a volatile copy is out of scope")
         length = forms.of(self.scalar(pair, count).term)
         if not length.is_constant or not 0 < length.number <= _LONGEST_IN_LINE:
             return length.is_constant and not length.number and pace == "freely"

@@ -18,6 +18,7 @@ from backsaw.prover.lockstep.graph import Graph, Restart
 from backsaw.prover.lockstep.meaning import Meaning
 from backsaw.prover.lockstep.source import Source
 from backsaw.prover.lockstep.steering import Steering
+from backsaw.prover.lockstep.stepping import Stepper
 from backsaw.prover.lockstep.walk import Walk
 from backsaw.prover.normal.forms import Forms
 from backsaw.prover.normal.judge import Judge
@@ -32,14 +33,13 @@ _DEEPEST = 10_000  # calls of Python functions, which follow the depth of nodes
 class Proof:
     def __init__(self, task: Task, code: Code, constants: Constants, witness: Witness | None) -> None:
         self._constants = constants
-        self._function = task.function
+        self._task = task
         self._code = code
         self._isa = code.isa
         self._forms = Forms(code.image, task.budget)
         self._judge = Judge(self._forms, min(task.seconds, task.budget.seconds * _ONE_QUESTION))
         self._source = Source(task, witness.homes if witness else ())
         self._witness = witness
-        self._text = task.text
         self._graph = Graph(code, self._final_callees())
 
     def _final_callees(self) -> set[int]:
@@ -67,7 +67,7 @@ class Proof:
         try:
             self._walk(self._context(offsets), False)
         except Mismatch:
-            if not re.search(r"\b(nsw|nuw|exact)\b", self._text):
+            if not re.search(r"\b(nsw|nuw|exact)\b", self._task.text):
                 raise
             self._walk(self._context(offsets), True)
 
@@ -93,16 +93,16 @@ class Proof:
         return Context(self._isa, self._source, self._constants, frame, self._forms, self._judge)
 
     def _walk(self, context: Context, heeds_overflow: bool) -> None:
-        # The parser reads undef as it reads poison.
         kind = SharingMeaning if self._source.has_atomics else Meaning
-        meaning = kind(context, re.search(r"\bundef\b", self._text) is not None, heeds_overflow)
+        meaning = kind(context, self._task.has_undef, heeds_overflow)
         steering = Steering(context, meaning)
         atomics = Atomics(meaning, steering) if isinstance(meaning, SharingMeaning) else None
-        calls = Calls(context, meaning, steering, self._function, self._code.start)
+        calls = Calls(context, meaning, steering, self._task.function, self._code.start)
+        stepper = Stepper(context, self._code, self._graph, steering, calls, atomics)
         cuts = self._witness.cuts if self._witness else {}
         while True:
             with suppress(Restart):
-                return Walk(context, self._code, self._graph, steering, calls, atomics, cuts).run()
+                return Walk(stepper, cuts).run()
 
 
 @contextmanager

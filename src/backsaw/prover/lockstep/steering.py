@@ -17,7 +17,7 @@ from backsaw.prover.lockstep.meaning import Meaning, Pace
 from backsaw.prover.lockstep.pair import Pair
 from backsaw.prover.lockstep.program import Program
 from backsaw.prover.normal.logic import Node, atoms_of
-from backsaw.prover.results import Undecided
+from backsaw.prover.results import OutOfScope
 
 _MOST_ROUNDS = 64  # of a loop of the IR, while the machine stands still
 _FARTHEST_LOOK = 6  # blocks, for the branch that answers one of the machine's
@@ -139,7 +139,7 @@ class Steering:
         """All but those that the path rules out."""
         forms, judge = self._forms, self._context.judge
         if last.opcode not in ("br", "switch", "unreachable"):
-            raise Undecided(f"an instruction is out of scope: {last.opcode}")
+            raise OutOfScope(f"an instruction is out of scope: {last.opcode}")
         if not last.operands or not pair.is_possible:
             return [(forms.true, target) for target in last.targets if pair.is_possible]
         tested = self._meaning.certain(pair, last.operands[0])

@@ -11,7 +11,7 @@ from backsaw.prover.isa.model import Isa
 from backsaw.prover.lockstep.pair import Pair
 from backsaw.prover.lockstep.storage import Storage
 from backsaw.prover.passing import Passing
-from backsaw.prover.results import Undecided
+from backsaw.prover.results import OutOfScope
 
 _WITH_POINTERS = ("riscv", "aapcs", "mips", "elfv2")
 
@@ -19,7 +19,7 @@ _WITH_POINTERS = ("riscv", "aapcs", "mips", "elfv2")
 def _unnamed_registers(isa: Isa, passing: Passing, has_floats: bool) -> list[str]:
     registers, places = isa.convention.arguments, [part.place for part in passing.arguments]
     if isa.convention.name not in _WITH_POINTERS or has_floats or not set(places) <= set(registers):
-        raise Undecided("an intrinsic is out of scope: llvm.va_start, on this target or after such parameters")
+        raise OutOfScope("an intrinsic is out of scope: llvm.va_start, on this target or after such parameters")
     return registers[max((registers.index(str(place)) + 1 for place in places), default=0) :]
 
 

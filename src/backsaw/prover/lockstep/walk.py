@@ -9,16 +9,11 @@ from __future__ import annotations
 from functools import partial
 
 from backsaw.ir.code import Block
-from backsaw.prover.flow import Code
-from backsaw.prover.lockstep.atomics import Atomics, SharingMachine
-from backsaw.prover.lockstep.calls import Calls
-from backsaw.prover.lockstep.context import Context
-from backsaw.prover.lockstep.graph import Graph
+from backsaw.prover.lockstep.atomics import SharingMachine
 from backsaw.prover.lockstep.invariants import Invariant
 from backsaw.prover.lockstep.machine import Machine
 from backsaw.prover.lockstep.pair import Pair
 from backsaw.prover.lockstep.program import Program
-from backsaw.prover.lockstep.steering import Steering
 from backsaw.prover.lockstep.stepping import Stepper
 from backsaw.prover.lockstep.tables import take_route
 from backsaw.prover.witness import Cut
@@ -31,37 +26,24 @@ def _is_at(position: Position | None, program: Program) -> bool:
 
 
 class Walk:
-    def __init__(
-        self,
-        context: Context,
-        code: Code,
-        graph: Graph,
-        steering: Steering,
-        calls: Calls,
-        atomics: Atomics | None,
-        cuts: dict[int, Cut],
-    ) -> None:
-        self._context = context
-        self._forms = context.forms
-        self._code = code
-        self._graph = graph
-        self._steering = steering
-        self._calls = calls
-        self._atomics = atomics
-        self._stepper = Stepper(context, code, graph, steering, calls, atomics)
+    def __init__(self, stepper: Stepper, cuts: dict[int, Cut]) -> None:
+        self._stepper = stepper
+        self._steering = stepper.steering
+        self._atomics = stepper.atomics
         self._cuts = cuts
         self._invariants: dict[tuple[int, Position], Invariant] = {}
         self._positions: dict[int, Position] = {}  # of the IR at a head, if it is known; else its next header serves
         for offset, cut in cuts.items():
-            for block in context.source.body.blocks[cut.block : cut.block + 1]:
-                self._positions[code.start + offset] = (block, sum(each.opcode == "phi" for each in block.instructions))
+            for block in stepper.context.source.body.blocks[cut.block : cut.block + 1]:
+                phis = sum(each.opcode == "phi" for each in block.instructions)
+                self._positions[stepper.code.start + offset] = (block, phis)
 
     def run(self) -> None:
-        self._region([self._calls.enter(SharingMachine if self._atomics else Machine)], None)
+        self._region([self._stepper.calls.enter(SharingMachine if self._atomics else Machine)], None)
 
     def _region(self, pairs: list[Pair], head: int | None) -> list[Pair]:
         """Runs until each path ends, leaves the loop or comes back to its head."""
-        graph, stopped = self._graph, []
+        graph, stopped = self._stepper.graph, []
         waiting: dict[int, list[Pair]] = {}
         while True:
             for pair in pairs:
@@ -79,14 +61,14 @@ class Walk:
             if pc in graph.loops:
                 pairs = [after for entry in self._at_head(group, pc) for after in self._loop(entry)]
             else:
-                is_amid_conditions = pc not in graph.joins and self._code.at(pc).predicate and len(group) == 2
+                is_amid_conditions = pc not in graph.joins and self._stepper.code.at(pc).predicate and len(group) == 2
                 group = group if is_amid_conditions else self._steering.reconcile(group)
                 pairs = [after for pair in group for after in self._stepper.block(pair)]
             pairs += onward
 
     def _at_head(self, pairs: list[Pair], pc: int) -> list[Pair]:
         """With the IR at the start of its own loop."""
-        if self._atomics and self._graph.starts_with_link(pc) and (arrived := self._atomics.at_retry(pairs)):
+        if self._atomics and self._stepper.graph.starts_with_link(pc) and (arrived := self._atomics.at_retry(pairs)):
             self._positions[pc] = arrived[0].program.position
             return arrived
         position = self._positions.get(pc)
@@ -97,9 +79,9 @@ class Walk:
 
     def _loop(self, entry: Pair, earlier: tuple[Position, ...] = ()) -> list[Pair]:
         """The paths that leave it, after any number of rounds."""
-        context, forms, pc, position = self._context, self._forms, entry.machine.pc, entry.program.position
-        where = f"at the loop at {pc - self._code.start:#x}"
-        cut = self._cuts.get(pc - self._code.start)
+        context, pc, position = self._stepper.context, entry.machine.pc, entry.program.position
+        where = f"at the loop at {pc - self._stepper.code.start:#x}"
+        cut = self._cuts.get(pc - self._stepper.code.start)
         invariant = self._invariants.setdefault((pc, position), Invariant(context, cut.holdings if cut else ()))
         entry.program.is_at_new_round, entry.decisions = False, ()
         stand_ins = -1
@@ -108,7 +90,7 @@ class Walk:
                 stand_ins = len(invariant.stand_ins)
                 invariant.prepare(entry)
                 start = invariant.values_of(entry, invariant.slots_of(entry))
-            rounds = forms.term(forms.unknown("rounds", 64))
+            rounds = context.forms.term(context.forms.unknown("rounds", 64))
             with context.claims.held() as claims:
                 head = invariant.assumed(entry, start, rounds)
                 if invariant.changes_memory:
@@ -122,7 +104,7 @@ class Walk:
                 again, onward = self._come_round(returning, head, earlier, where)
                 if again and invariant.revises_bounds(again, rounds, len(claims) > known):
                     continue
-                invariant.carried = self._graph.carried_by(pc)
+                invariant.carried = self._stepper.graph.carried_by(pc)
                 if again and not invariant.is_kept(entry, start, head, again, rounds):
                     continue
                 if again and invariant.changes_memory:
@@ -137,7 +119,7 @@ class Walk:
 
     def _better_position(self, returning: list[Pair], position: Position) -> Position | None:
         """The code may have run the header's test before it comes round, or have one head for two loops."""
-        ranks = self._context.source.ranks
+        ranks = self._stepper.context.source.ranks
         for pair in self._steering.catch_up([each.fork() for each in returning], stops=lambda at: at.is_at_new_round):
             if not pair.program.is_at_new_round:
                 continue

@@ -21,7 +21,7 @@ from backsaw.prover.normal.forms import Forms
 from backsaw.prover.normal.logic import LEAVES, Node
 from backsaw.prover.normal.samples import Sample
 from backsaw.prover.normal.smt import Encoding
-from backsaw.prover.task import OutOfTime
+from backsaw.prover.task import NoAnswer
 
 _QUICK_SECONDS = 0.3
 _MOST_STEPS = 300  # of comparing structures
@@ -94,7 +94,7 @@ class Judge:
             return True
         answer = self._solve(self._whole, [path, condition, *known], self._seconds)
         if answer is None:
-            raise OutOfTime(f"the solver gave no answer in {self._seconds:g} s")
+            raise NoAnswer(f"the solver gave no answer in {self._seconds:g} s")
         return answer is False
 
     def differ(self, a: Node, b: Node) -> Node:

@@ -16,7 +16,7 @@ from backsaw.prover.evaluator import intrinsic_of
 from backsaw.prover.flow import Code
 from backsaw.prover.passing import Passing, Signature, passing_of, signature_of_call, signature_of_function
 from backsaw.prover.promises import Promises, effects_of
-from backsaw.prover.results import Undecided
+from backsaw.prover.results import OutOfScope, Undecided
 from backsaw.prover.task import Task
 
 # Compilers know what these do, and may do it themselves.
@@ -109,12 +109,12 @@ class Contracts:
         if named and (named.type is not site.type or named.convention != site.convention):
             raise Undecided("a call does not suit its callee")
         if "returns_twice" in attributes or self.annotations.has_bundle(call):
-            raise Undecided("a call is out of scope")
+            raise OutOfScope("a call is out of scope")
         result, parameters = self.annotations.of_call(call)
         declared, inherited = signature_notes(module, named) if named else ({}, [])
         merged = [own | other for own, other in zip(parameters, chain(inherited, repeat({})), strict=False)]
         if len(merged) != len(site.arguments):
-            raise Undecided("a call is out of scope")
+            raise OutOfScope("a call is out of scope")
         passing = self.passing(signature_of_call(module, call))
         is_firm, is_here = self.is_firm(named, attributes), bool(named and named.defined)
         return Callee(named.name if named else "", attributes, result | declared, merged, passing, is_firm, is_here)

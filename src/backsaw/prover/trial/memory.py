@@ -11,7 +11,7 @@ from backsaw.ir.module import VARIABLE, Global
 from backsaw.prover.annotations import Notes, numbers_in
 from backsaw.prover.image import Image
 from backsaw.prover.promises import ON_OVERLAPS, allows
-from backsaw.prover.results import Undecided
+from backsaw.prover.results import OutOfScope, Undecided
 from backsaw.prover.task import Task
 from backsaw.prover.trial.contracts import Contracts
 from backsaw.prover.trial.inputs import SPACING, Inputs
@@ -65,7 +65,7 @@ class Memory:
     def add_alloca(self, number: int, size: int) -> int:
         address = self._inputs.locals.start + SPACING * len(self.allocas) + SPACING // 4
         if not 0 < size <= SPACING // 2 or number in self.allocas or address not in self._inputs.locals:
-            raise Undecided("an alloca is out of scope")
+            raise OutOfScope("an alloca is out of scope")
         self.allocas[number] = Thing("alloca", number, range(address, address + size))
         self._add(self.allocas[number])
         return address

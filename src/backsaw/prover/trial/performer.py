@@ -10,7 +10,7 @@ from backsaw.prover.events import Instruction
 from backsaw.prover.flow import Code
 from backsaw.prover.image import CODE, IMPORTS
 from backsaw.prover.passing import Part, Passing, Signature, leaves_of
-from backsaw.prover.results import Undecided
+from backsaw.prover.results import OutOfScope, Undecided
 from backsaw.prover.runtime import TRANSFERS, Routine, routine_of
 from backsaw.prover.state import Fault, Place
 from backsaw.prover.task import Task
@@ -151,7 +151,7 @@ class Performer:
             for each, home in placed:
                 processor.memory |= {home + offset: constant(byte, 8) for offset, byte in each.written.items()}
             if any(isinstance(each, int) and each not in found for each in cue.results):
-                raise Undecided("a returned argument is out of scope")
+                raise OutOfScope("a returned argument is out of scope")
             results = [each if isinstance(each, Term) else found[each] for each in cue.results]
             processor.put(passing.results, results)
             if passing.returned_pointer:

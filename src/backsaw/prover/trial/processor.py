@@ -6,7 +6,7 @@ from backsaw.prover.events import Instruction, Order
 from backsaw.prover.flow import Code
 from backsaw.prover.image import CODE, IMPORTS, THREAD_POINTER, VARIABLES
 from backsaw.prover.passing import Part
-from backsaw.prover.results import Undecided
+from backsaw.prover.results import OutOfScope, Undecided
 from backsaw.prover.state import Setting, State
 from backsaw.prover.terms import Term, constant, join, postorder, rebuilt, split, variable
 from backsaw.prover.trial.contracts import Contracts
@@ -67,7 +67,7 @@ class Processor(State):
 
     def perform(self, instruction: Instruction) -> None:
         if instruction.role not in ("plain", "fence"):
-            raise Undecided("an atomic instruction is out of scope")
+            raise OutOfScope("an atomic instruction is out of scope")
         self.instruction, self.sources, self.written = instruction, set(), set()
         instruction.action(self)
         self.writers.update(dict.fromkeys(self.written, instruction))
@@ -100,7 +100,7 @@ class Processor(State):
             self.memory[place], self.writers[place] = byte, self.instruction
 
     def fresh_read(self, address: Term, size: int) -> Term:
-        raise Undecided("an atomic instruction is out of scope")
+        raise OutOfScope("an atomic instruction is out of scope")
 
     def fence(self, order: Order) -> None:
         """One thread cannot tell."""
