@@ -7,7 +7,10 @@ which ends the script or the run.
 inputs       the numbers, and where the objects lie
 script       what the IR did
 contracts    what attributes say of the function and its callees
+doubts       poison, and what cuts a run short
 memory       the IR's memory, which knows poison and guards promises
+accesses     the IR's allocas, loads, stores and copies
+callees      the stand-ins for what it calls
 author       runs the IR
 processor    the machine
 performer    runs the code

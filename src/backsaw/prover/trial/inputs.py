@@ -7,9 +7,15 @@ import zlib
 from collections.abc import Sequence
 from fractions import Fraction
 
+from backsaw.ir import types
+from backsaw.ir.layout import DataLayout
 from backsaw.prover import ieee
+from backsaw.prover.annotations import Notes, numbers_in
+from backsaw.prover.evaluator import Datum, Scalar, scalars_of
 from backsaw.prover.image import Image
+from backsaw.prover.passing import leaves_of
 from backsaw.prover.results import Undecided
+from backsaw.prover.terms import constant
 
 SPACING = 0x20000  # of objects, each of which is half as large, with its address in the middle
 _MOST_OBJECTS = 256
@@ -60,6 +66,26 @@ class Inputs:
             raise Undecided("a run needs too many objects")
         self.objects += 1
         return self.heap.start + self.objects * SPACING - SPACING // 2
+
+    def value(self, type: types.Type, bits: int, notes: Notes) -> int:
+        """One that is likely to keep what the notes promise."""
+        if type.kind == types.POINTER:
+            return self.pointer(not notes.keys() & {"nonnull", "dereferenceable", "sret"})
+        if type.kind == types.FLOAT:
+            return self.real(bits)
+        number = self.number(bits)
+        if len(bounds := numbers_in(notes.get("range", []))) >= 2:
+            low, count = bounds[0], (bounds[1] - bounds[0]) % (1 << bits) or 1
+            return (low + (number - low) % (1 << bits) % count) % (1 << bits)
+        return number
+
+    def datum(self, name: str, type: types.Type, layout: DataLayout, notes: Notes) -> Datum:
+        """A counterexample shows it under `name`."""
+        leaves, datum = leaves_of(type), []
+        for index, (leaf, (_, bits)) in enumerate(zip(leaves, scalars_of(type, layout), strict=True)):
+            number = self.shown[name + f"[{index}]" * (len(leaves) > 1)] = self.value(leaf, bits, notes)
+            datum.append(Scalar(constant(number, bits)))
+        return tuple(datum)
 
     def object_at(self, address: int) -> int | None:
         """Its number in the heap."""

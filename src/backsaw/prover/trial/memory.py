@@ -44,15 +44,16 @@ class Thing(NamedTuple):
 
 class Memory:
     def __init__(self, task: Task, image: Image, contracts: Contracts, inputs: Inputs, script: Script) -> None:
-        self._task = task
-        self._image = image
-        self._contracts = contracts
-        self._inputs = inputs
-        self._script = script
+        self.task = task
+        self.image = image
+        self.contracts = contracts
+        self.inputs = inputs
+        self.script = script
         self._bytes: dict[int, Byte] = {}
         self._users: dict[int, dict[object, bool]] = {}  # for each byte: under which tags it is used, and if to write
         self._things: list[Thing] = []  # in order, without those of the heap
         self.allocas: dict[int, Thing] = {}
+        self.alignments: dict[int, int] = {}  # of allocas
         self.dead: set[int] = set()  # allocas
         self.notes: dict[int, Notes] = {}  # of the objects that arguments point to
         self.blank: set[int] = set()  # objects that start undefined
@@ -60,11 +61,11 @@ class Memory:
     def add_global(self, named: Global, address: int) -> None:
         known = self.thing_at(address)
         if named.kind == VARIABLE and not (known and address in known.span):
-            self._add(Thing("global", named, range(address, address + self._task.layout.size_of(named.type))))
+            self._add(Thing("global", named, range(address, address + self.task.layout.size_of(named.type))))
 
     def add_alloca(self, number: int, size: int) -> int:
-        address = self._inputs.locals.start + SPACING * len(self.allocas) + SPACING // 4
-        if not 0 < size <= SPACING // 2 or number in self.allocas or address not in self._inputs.locals:
+        address = self.inputs.locals.start + SPACING * len(self.allocas) + SPACING // 4
+        if not 0 < size <= SPACING // 2 or number in self.allocas or address not in self.inputs.locals:
             raise OutOfScope("an alloca is out of scope")
         self.allocas[number] = Thing("alloca", number, range(address, address + size))
         self._add(self.allocas[number])
@@ -75,15 +76,15 @@ class Memory:
 
     def thing_at(self, address: int) -> Thing | None:
         """One past its end counts."""
-        if (number := self._inputs.object_at(address)) is not None:
-            start = self._inputs.heap.start + number * SPACING + SPACING // 4
+        if (number := self.inputs.object_at(address)) is not None:
+            start = self.inputs.heap.start + number * SPACING + SPACING // 4
             return Thing("heap", number, range(start, start + SPACING // 2))
         index = bisect_right(self._things, address, key=lambda each: each.span.start)
         return self._things[index - 1] if index and address <= self._things[index - 1].span.stop else None
 
     def is_placed(self, address: int) -> bool:
         thing = self.thing_at(address)
-        return address in self._inputs.locals or bool(thing and thing.is_placed)
+        return address in self.inputs.locals or bool(thing and thing.is_placed)
 
     def erase(self, thing: Thing) -> None:
         for address in [each for each in self._bytes if each in thing.span]:
@@ -95,20 +96,20 @@ class Memory:
         if thing is None or address + size > thing.span.stop or (thing.kind == "alloca" and thing.key in self.dead):
             raise Undecided("an access is out of bounds")
         key = thing.key
-        if isinstance(key, Global) and key.constant and (writes or (key.defined and not self._image.holds(address))):
+        if isinstance(key, Global) and key.constant and (writes or (key.defined and not self.image.holds(address))):
             raise Undecided("a constant is not as the IR has it")
         notes = self.notes.get(key) if thing.kind == "heap" and isinstance(key, int) else None
         if notes and notes.keys() & {"readnone", "readonly" if writes else "writeonly"}:
             raise Undecided("an access breaks a promise")
         is_free = thing.kind == "alloca" or (isinstance(key, Global) and key.constant)
-        if not is_free and not allows(self._task.function.attributes, "" if notes is None else "argmem", writes):
+        if not is_free and not allows(self.task.function.attributes, "" if notes is None else "argmem", writes):
             raise Undecided("an access breaks a promise")
         self._use(step, range(address, address + size), writes)
         return thing
 
     def _use(self, step: Instruction, span: range, writes: bool) -> None:
         """A store may not meet an access that metadata could tell from it."""
-        metadata = self._contracts.annotations.metadata(step)
+        metadata = self.contracts.annotations.metadata(step)
         is_scoped = bool((ON_OVERLAPS - {"tbaa.struct"}) & metadata.keys())
         tag = step if is_scoped else metadata["tbaa"][0] if "tbaa" in metadata else None
         for address in span:
@@ -124,22 +125,22 @@ class Memory:
             users[tag] = users.get(tag, False) or writes
 
     def read(self, step: Instruction, address: int, size: int, type: types.Type | None = None) -> list[Byte]:
-        thing, inputs = self._check(step, address, size, False), self._inputs
+        thing, inputs = self._check(step, address, size, False), self.inputs
         span, key = range(address, address + size), thing.key
         if thing.kind == "alloca" or (thing.kind == "heap" and key in self.blank):
             return [self._bytes.get(each) for each in span]
         if thing.kind == "heap" and isinstance(key, int) and "initializes" in self.notes.get(key, {}):
             self._require_written(span)
         if type and inputs.is_open(address, size) and self._bytes.keys().isdisjoint(span):
-            notes = self._contracts.annotations.metadata(step)
-            inputs.settle(address, size, choose_value(inputs, type, self._task.layout.bits_of(type), notes))
+            notes = self.contracts.annotations.metadata(step)
+            inputs.settle(address, size, inputs.value(type, self.task.layout.bits_of(type), notes))
         return [self._bytes[each] if each in self._bytes else inputs.byte(each) for each in span]
 
     def write(self, step: Instruction, address: int, data: list[Byte]) -> None:
         thing = self._check(step, address, len(data), True)
         self._bytes.update(enumerate(data, address))
         if thing.kind != "alloca":
-            self._script.stores += [(at, _known(byte)) for at, byte in enumerate(data, address)]
+            self.script.stores += [(at, _known(byte)) for at, byte in enumerate(data, address)]
 
     def _require_written(self, span: range) -> None:
         if not all(each in self._bytes for each in span):
@@ -155,19 +156,19 @@ class Memory:
         span = thing.span
         if isinstance(thing.key, Global):
             is_text = thing.key.type.kind == types.ARRAY and thing.key.type.element is types.I8
-            is_known = is_text and self._image.holds(start)
-            return {at - span.start: self._inputs.byte(at) for at in range(start, span.stop) if is_known}
+            is_known = is_text and self.image.holds(start)
+            return {at - span.start: self.inputs.byte(at) for at in range(start, span.stop) if is_known}
         return {at - span.start: _known(byte) for at, byte in self._bytes.items() if at in span}
 
     def scribble(self, thing: Thing) -> dict[int, int]:
         """As a callee may. It leaves pointers alone, and mostly writes small numbers, which suit most types."""
-        rng, span = self._inputs.rng, thing.span[:256]
+        rng, span = self.inputs.rng, thing.span[:256]
         written: dict[int, int] = {}
         for start in span[::4]:
             word = range(start, min(start + 4, span.stop))
             held = [self._bytes.get(each) for each in word]
             if not any(isinstance(each, Piece) for each in held) and (None in held or rng.random() < 0.2):
-                data = self._inputs.number(8 * len(word)).to_bytes(len(word), self._image.byteorder)
+                data = self.inputs.number(8 * len(word)).to_bytes(len(word), self.image.byteorder)
                 self._bytes.update(enumerate(data, start))
                 written.update(enumerate(data, start - span.start))
         return written
@@ -175,16 +176,3 @@ class Memory:
 
 def _known(byte: Byte) -> int | None:
     return byte if isinstance(byte, int) else None
-
-
-def choose_value(inputs: Inputs, type: types.Type, bits: int, notes: Notes) -> int:
-    """One that is likely to keep what the notes promise."""
-    if type.kind == types.POINTER:
-        return inputs.pointer(not notes.keys() & {"nonnull", "dereferenceable", "sret"})
-    if type.kind == types.FLOAT:
-        return inputs.real(bits)
-    number = inputs.number(bits)
-    if len(bounds := numbers_in(notes.get("range", []))) >= 2:
-        low, count = bounds[0], (bounds[1] - bounds[0]) % (1 << bits) or 1
-        return (low + (number - low) % (1 << bits) % count) % (1 << bits)
-    return number

@@ -15,7 +15,7 @@ from backsaw.prover.runtime import TRANSFERS, Routine, routine_of
 from backsaw.prover.state import Fault, Place
 from backsaw.prover.task import Task
 from backsaw.prover.terms import TRUE, Term, constant, variable
-from backsaw.prover.trial.author import LONGEST_TRANSFER
+from backsaw.prover.trial.accesses import LONGEST_TRANSFER
 from backsaw.prover.trial.contracts import Contracts
 from backsaw.prover.trial.inputs import Inputs
 from backsaw.prover.trial.processor import Difference, Processor, number_of
