@@ -1,21 +1,25 @@
-"""Where a call puts its arguments and finds its result."""
+"""The state in which enumeration enters a function, and what it expects on return. `passing` places the arguments."""
 
+from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import TypeVar
 
 from backsaw.ir import types
-from backsaw.ir.code import Body
+from backsaw.ir.code import PLAIN, Attributes, Body
 from backsaw.ir.layout import DataLayout
 from backsaw.ir.module import Global
 from backsaw.prover.evaluator import Datum, scalars_of
 from backsaw.prover.isa.model import Isa
-from backsaw.prover.passing import leaves_of
-from backsaw.prover.results import OutOfScope, Undecided
+from backsaw.prover.passing import Part, Signature, leaves_of, passing_of
+from backsaw.prover.results import OutOfScope
 from backsaw.prover.state import Place
 from backsaw.prover.terms import Term, constant, split, variable
 
-Part = TypeVar("Part")
+Item = TypeVar("Item")
 _COPIES = 0x1000  # above the stack pointer: where the caller keeps what it passes by reference
+_RESULT_POINTER = Attributes()
+_RESULT_POINTER.sret = True
 
 
 @dataclass(frozen=True)
@@ -43,32 +47,68 @@ class Call:
         self.writable = {isa.stack_top + offset for offset in isa.convention.callee_area}
         self.arguments: list[Term] = []
         self.inputs: dict[str, Term] = {}  # as they are shown: with the open bits
-        self._words_used = 0
         self._free_copy = isa.stack_top + _COPIES
         self._result_address = 0
-        owners = [
-            bits for _, bits in self._fields for _ in range(self._word_count(bits))
-        ]  # the width of each word's field
+        owners = [bits for _, bits in self._fields for _ in range(self._word_count(bits))]  # the field of each word
         is_too_wide = any(bits > 32 for bits in owners[isa.convention.wide_results :])
         if is_too_wide or len(owners) > len(isa.convention.results):
             self._result_address = self._copy_of(layout.size_of(function.type.element))
-            self._pass(constant(self._result_address, isa.bits), is_result_pointer=True)
-        for number, (parameter, attributes) in enumerate(zip(body.parameters, function.parameters, strict=True)):
+        self._pass_arguments(function, body, layout)
+
+    def _pass_arguments(self, function: Global, body: Body, layout: DataLayout) -> None:
+        widths = []
+        for parameter, attributes in zip(body.parameters, function.parameters, strict=True):
             if parameter.type.is_aggregate or attributes.byval or attributes.nest:
                 raise OutOfScope("aggregate and nest arguments are out of scope")
-            bits = scalars_of(parameter.type, layout)[0][1]
-            whole = variable(f"argument {number}", self._word_count(bits) * isa.bits)
-            self.arguments.append(whole.zext(bits))
-            is_on_stack = self._words_used >= len(isa.convention.arguments)
-            settled = self._extended(self.arguments[-1], attributes.extension, is_on_stack)
+            widths.append(layout.bits_of(parameter.type))
+        parts = self._parts_for(widths, function.parameters, layout)
+        if self._result_address:
+            self._fill(next(parts), constant(self._result_address, self._isa.bits))
+        for number, (bits, attributes) in enumerate(zip(widths, function.parameters, strict=True)):
+            whole, first = variable(f"argument {number}", self._word_count(bits) * self._isa.bits), next(parts)
+            self.arguments.append(argument := whole.zext(bits))
+            settled = (
+                first.encode(argument) if bits <= self._isa.bits else self._extended(argument, attributes.extension)
+            )
             whole = whole.insert(0, settled) if settled.bits > bits else whole
             self.inputs[function.parameter_names[number] or f"%{number}"] = whole
-            self._pass(whole, attributes.sret)
+            if self._goes_by_reference(bits):
+                address = self._copy_of(whole.bits // 8)
+                self._put(address, whole)
+                whole = constant(address, self._isa.bits)
+            for index, word in enumerate(self._in_order(split(whole, self._isa.bits))):
+                self._fill(next(parts) if index else first, word)
+
+    def _parts_for(self, widths: list[int], attributes: list[Attributes], layout: DataLayout) -> Iterator[Part]:
+        """One for each word. `passing` places up to two words, so a wider value becomes a pointer or several pairs."""
+        word = self._isa.bits
+        pieces = [(word, _RESULT_POINTER)] * bool(self._result_address)
+        for bits, own in zip(widths, attributes, strict=True):
+            if bits <= word:
+                pieces.append((bits, _without_inreg(own)))
+            elif self._goes_by_reference(bits):
+                pieces.append((word, PLAIN))
+            else:
+                pairs, odd = divmod(self._word_count(bits), 2)
+                pieces += [(2 * word, PLAIN)] * pairs + [(word, PLAIN)] * odd
+        signature = Signature(
+            types.VOID, PLAIN, [types.integer(bits) for bits, _ in pieces], [own for _, own in pieces]
+        )
+        return iter(passing_of(self._isa, layout, signature).arguments)
+
+    def _goes_by_reference(self, bits: int) -> bool:
+        return self._word_count(bits) > self._isa.convention.most_words
+
+    def _fill(self, part: Part, word: Term) -> None:
+        if isinstance(part.place, str):
+            self.values[part.place] = word
+        else:
+            self._put(self._isa.stack_top + part.place, word)
 
     def _word_count(self, bits: int) -> int:
         return -(-bits // self._isa.bits)
 
-    def _in_order(self, parts: list[Part]) -> list[Part]:
+    def _in_order(self, parts: list[Item]) -> list[Item]:
         return parts if self._isa.byteorder == "little" else parts[::-1]
 
     def _bytes_at(self, address: int, size: int) -> list[Place]:
@@ -84,39 +124,14 @@ class Call:
         self.writable.update(range(address, address + size))
         return address
 
-    def _extended(self, value: Term, extension: str, is_on_stack: bool = False) -> Term:
-        """With the bits above it that the ABI settles."""
+    def _extended(self, value: Term, extension: str) -> Term:
+        """A result or a wide argument, with the bits above it that the ABI settles."""
         convention = self._isa.convention
         if not extension:
             return value.zext(convention.truth_bits) if value.bits == 1 else value
-        bits = self._word_count(value.bits) * self._isa.bits
-        if value.bits <= convention.extends_to:
-            bits = max(value.bits, 8) if is_on_stack and value.bits in (1, 8, 16) else convention.extends_to
+        fills_words = value.bits > convention.extends_to
+        bits = self._word_count(value.bits) * self._isa.bits if fills_words else convention.extends_to
         return value.sext(bits) if extension == "signext" else value.zext(bits)
-
-    def _pass(self, value: Term, is_result_pointer: bool = False) -> None:
-        convention, parts = self._isa.convention, self._in_order(split(value, self._isa.bits))
-        if is_result_pointer and convention.result_pointer:
-            self.values[convention.result_pointer] = value
-            return
-        if len(parts) > convention.most_words:
-            address = self._copy_of(value.bits // 8)
-            self._put(address, value)
-            self._pass(constant(address, self._isa.bits))
-            return
-        if len(parts) > 1 and convention.disputes_pairs and self._words_used % 2:
-            raise Undecided("the ABI and LLVM differ on where a wide argument goes")
-        is_on_stack = self._words_used >= len(convention.arguments)
-        if len(parts) > 1 and (convention.aligns_pairs or (is_on_stack and convention.most_words == 2)):
-            self._words_used += self._words_used % 2
-        for part in parts:
-            if (beyond := self._words_used - len(convention.arguments)) < 0:
-                self.values[convention.arguments[self._words_used]] = part
-            else:
-                self._put(
-                    self._isa.stack_top + convention.stack_arguments + convention.homes + beyond * part.bits // 8, part
-                )
-            self._words_used += 1
 
     def expectations(self, result: Datum) -> list[Expectation]:
         expected, registers, word = [], iter(self._isa.convention.results), self._isa.bits
@@ -132,3 +147,9 @@ class Call:
             parts = [value.extract(low, min(word, value.bits - low)) for low in range(0, value.bits, word)]
             expected += [Expectation([next(registers)], part, poison) for part in self._in_order(parts)]
         return expected
+
+
+def _without_inreg(attributes: Attributes) -> Attributes:
+    bare = copy(attributes)
+    bare.inreg = False
+    return bare

@@ -86,8 +86,6 @@ class AArch64(Isa):
             arguments,
             arguments,
             self.numbered[19:30],
-            aligns_pairs=True,
-            result_pointer="x8",
             extends_to=32,
             truth_bits=8,
             float_bits=128,

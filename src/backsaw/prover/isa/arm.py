@@ -66,7 +66,6 @@ class Arm(Isa):
             arguments,
             self.numbered[4:12],
             stack_alignment=8,
-            aligns_pairs=True,
             float_bits=64 * (_attributes(image.attributes.get(".ARM.attributes", b"")).get(_VFP_ARGUMENTS) == 1),
             saved_floats={f"d{number}": 64 for number in range(8, 16)},
         )

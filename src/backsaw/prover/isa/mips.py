@@ -100,13 +100,10 @@ class Mips(Isa):
                 results,
                 [*saved, "gp"],
                 wide_results=2,
-                disputes_pairs=True,
                 extends_words=True,
             )
         else:
-            self.convention = Convention(
-                "mips", self.numbered[4:8], results, saved, 8, 16, 0, range(16), aligns_pairs=True
-            )
+            self.convention = Convention("mips", self.numbered[4:8], results, saved, 8, 16, range(16))
         self.habits = Habits(self.is_release_6, unsigned_words="long" if is_wide else "biased", extends_signs=True)
         self.floats = mips_floats.REGISTERS
         float_abi = (image.attributes.get(".MIPS.abiflags", b"")[7:8] or b"\1")[0]

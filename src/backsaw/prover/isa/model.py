@@ -28,17 +28,13 @@ class Convention:
     saved: list[str]
     stack_alignment: int = 16
     stack_arguments: int = 0  # the offset of the first
-    homes: int = 0  # bytes that come first there, for the arguments in registers
     callee_area: range = range(0)  # the offsets in the caller's frame that are the callee's to write
     red_zone: int = 0
-    aligns_pairs: bool = False  # a value of several words starts at an even word
     wide_results: int = 1 << 30  # the result registers after so many take only fields of up to 32 bits
-    disputes_pairs: bool = False  # the ABI aligns them, and LLVM leaves that to the front end
     extends_words: bool = False  # a result of 32 bits is sign-extended unless it is marked otherwise
     most_words: int = 1 << 30  # a wider argument goes by reference
-    result_pointer: str = ""  # holds the address for a result in memory, in place of the first argument
-    extends_to: int = 0  # bits, if signext and zeroext fill less than a word; on the stack they then fill nothing
-    truth_bits: int = 1  # an unmarked i1 is extended with zeros to so many
+    extends_to: int = 0  # bits, if signext and zeroext fill less than a word
+    truth_bits: int = 1  # an unmarked i1 result is extended with zeros to so many
     float_bits: int = 0  # of the widest float that goes in a floating-point register
     saved_floats: dict[str, int] = field(default_factory=dict)  # how many low bits of each a callee keeps
 

@@ -115,13 +115,9 @@ class PowerPc(Isa):
         self.flags = {f"cr{n}": 4 for n in range(8)} | {"xer_so": 1, "xer_ov": 1, "xer_ca": 1}
         arguments, saved = self.numbered[3:11], ["r2", *self.numbered[13:], "cr2", "cr3", "cr4"]
         if is_wide:
-            self.convention = Convention(
-                "elfv2", arguments, arguments[:4], saved, 16, 32, 64, range(8, 24), red_zone=288
-            )
+            self.convention = Convention("elfv2", arguments, arguments[:4], saved, 16, 32, range(8, 24), red_zone=288)
         else:
-            self.convention = Convention(
-                "system v", arguments, arguments, saved, 16, 8, 0, range(4, 8), aligns_pairs=True
-            )
+            self.convention = Convention("system v", arguments, arguments, saved, 16, 8, range(4, 8))
         self.habits = Habits(widens_singles=True, unsigned_words="unsigned long" if is_wide else "biased")
         self.floats = {f"f{n}": 64 for n in range(32)}
         self.convention = replace(self.convention, float_bits=64, saved_floats={f"f{n}": 64 for n in range(14, 32)})
