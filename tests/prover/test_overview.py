@@ -28,14 +28,6 @@ def opened(tmp_path_factory):
         assert surprises == []
 
 
-@pytest.fixture
-def page(opened):
-    page, address = opened
-    page.goto("about:blank")
-    page.goto(address)
-    return page
-
-
 def listed(page):
     return page.locator("#functions li:visible i + span").all_inner_texts()
 

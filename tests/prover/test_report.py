@@ -31,14 +31,6 @@ def opened(tmp_path_factory):
         assert surprises == []
 
 
-@pytest.fixture
-def page(opened):
-    page, address = opened
-    page.goto("about:blank")
-    page.goto(address)
-    return page
-
-
 def chosen(page):
     return page.locator("main a[aria-current]")
 

@@ -38,10 +38,12 @@ def explain(module: Module, options: Options, names: Collection[str], progress: 
     functions = [{"name": name, "title": titles[name], "packed": packed[tasks[name]]} for name in chosen]
     facts = " ".join([compilation.options.triple, f"-O{options.level}", *options.plugins])
     data = {"file": module.file, "facts": facts, "version": __version__, "functions": functions}
-    return Template(_asset("page.html")).substitute(
-        style=_asset("page.css"),
+    embedded = _json(data).replace("<", "\\u003c")  # so that no name can end the script element
+    return Template(_asset("frame.html")).substitute(
+        title="backsaw explain",
+        style=_asset("frame.css") + _asset("page.css"),
+        body=Template(_asset("page.html")).substitute(data=embedded),
         script="\n".join(_asset(f"{name}.js") for name in SCRIPTS),
-        data=_json(data).replace("<", "\\u003c"),  # so that no name can end the script element
     )
 
 

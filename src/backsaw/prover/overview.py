@@ -18,6 +18,7 @@ def as_html(results: list[Result], spec: str, object: str, seconds: float, notes
     proved = with_status("proved", results)
     return page(
         "overview",
+        title=f"Proofs of {escape(object)}",
         spec=escape(spec),
         object=escape(object),
         time=time_taken(results, seconds),

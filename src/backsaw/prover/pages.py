@@ -9,10 +9,13 @@ from backsaw import __version__
 from backsaw.prover.results import Counterexample, Result
 
 
-def page(name: str, **parts: str) -> str:
-    """Fills in the template, the style and the script of this name. The `parts` are HTML."""
-    return Template(_asset(f"{name}.html")).substitute(
-        parts, style=_asset("common.css") + _asset(f"{name}.css"), script=_asset(f"{name}.js"), own_version=__version__
+def page(name: str, title: str, **parts: str) -> str:
+    """Fills in the body, the style and the script of this name, in the viewer's frame. `title` and `parts` are HTML."""
+    return Template(_asset("frame.html", "explain")).substitute(
+        title=title,
+        style=_asset("frame.css", "explain") + _asset("common.css") + _asset(f"{name}.css"),
+        body=Template(_asset(f"{name}.html")).substitute(parts, own_version=__version__),
+        script=_asset(f"{name}.js"),
     )
 
 
@@ -40,5 +43,5 @@ def _counterexample(example: Counterexample, meaning_of: Callable[[str], str]) -
     return f'<h3>Counterexample</h3><table class="example">{rows}</table>{replay}'
 
 
-def _asset(name: str) -> str:
-    return files("backsaw.prover").joinpath("assets", name).read_text("utf-8")
+def _asset(name: str, folder: str = "prover") -> str:
+    return files("backsaw").joinpath(folder, "assets", name).read_text("utf-8")

@@ -97,6 +97,7 @@ def as_html(findings: list[Finding], compiler: Compiler) -> str:
     }
     return page(
         "audit",
+        title=f"Atomics on {escape(compiler.triple)}",
         triple=escape(compiler.triple),
         command=escape(shlex.join(compiler.words)),
         version=escape(version),
