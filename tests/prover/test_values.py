@@ -63,6 +63,8 @@ CASES = {
     "loop": ("riscv64", NOTHING, "1: srli a0,a0,1; bnez a0,1b; ret", "undecided", "bounded only"),
     "call": ("riscv64", NOTHING, "tail elsewhere", "undecided", "no such call"),
     "float": ("riscv64", spec("float:float %a", "ret float %a"), "ret", "proved", ""),
+    "inreg byte": ("mips", spec("i8:i8 inreg %a", "ret i8 %a"), "jr $ra; move $2,$4", "undecided", "inreg"),
+    "inreg word": ("mips", spec("i32:i32 inreg %a", "ret i32 %a"), "jr $ra; move $2,$4", "proved", ""),
     "vector": ("riscv64", spec("<2 x i32>:<2 x i32> %a", "ret <2 x i32> %a"), "ret", "undecided", "out of scope"),
     "promise": ("riscv64", spec("zeroext i8:i8 signext range(i8 0, 9) %a", "ret i8 %a"), "ret", "proved", ""),
     "loose promise": ("riscv64", spec("zeroext i8:i8 signext range(i8 -1, 9) %a", "ret i8 %a"), "ret", "refuted", ""),

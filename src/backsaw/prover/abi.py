@@ -1,7 +1,6 @@
 """The state in which enumeration enters a function, and what it expects on return. `passing` places the arguments."""
 
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -84,8 +83,8 @@ class Call:
         word = self._isa.bits
         pieces = [(word, _RESULT_POINTER)] * bool(self._result_address)
         for bits, own in zip(widths, attributes, strict=True):
-            if bits <= word:
-                pieces.append((bits, _without_inreg(own)))
+            if bits <= word:  # inreg may move a narrow value within its word, but means nothing for a whole one
+                pieces.append((bits, own if bits < word or own.sret else PLAIN))
             elif self._goes_by_reference(bits):
                 pieces.append((word, PLAIN))
             else:
@@ -147,9 +146,3 @@ class Call:
             parts = [value.extract(low, min(word, value.bits - low)) for low in range(0, value.bits, word)]
             expected += [Expectation([next(registers)], part, poison) for part in self._in_order(parts)]
         return expected
-
-
-def _without_inreg(attributes: Attributes) -> Attributes:
-    bare = copy(attributes)
-    bare.inreg = False
-    return bare
