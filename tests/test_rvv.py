@@ -160,6 +160,12 @@ MOVES = [
     (f"%z = load volatile i32, ptr %p;%x = call i32 @llvm.vp.reduce.smax(i32 5, W %b, M %odd, i32 %z){SPLAT}", [5]),
     (f"%x = call i32 @llvm.experimental.cttz.elts(M %odd, i1 false){SPLAT}", [1]),
     (f"%x = call i32 @llvm.experimental.vector.extract.last.active(W %b, M %odd, i32 0){SPLAT}", [107]),
+    (
+        "%r = add W %a, shufflevector (W insertelement (W poison, i32 5, i64 0), W poison, W zeroinitializer)",
+        [5, 6, 7, 8, 9, 10, 11, 12],
+    ),
+    (f"%x = add i32 0, ptrtoint (ptr getelementptr (W, ptr null, i32 3) to i32){SPLAT}", [96]),
+    (f"%x = add i32 1, extractelement (W insertelement (W splat (i32 2), i32 5, i64 7), i64 7){SPLAT}", [6]),
     (  # four groups of eight registers, round a loop
         "%s = call HUGE @llvm.stepvector();br label %loop;loop:;%n = phi i32 [0, %entry], [%more, %loop]"
         ";%h = phi HUGE [%s, %entry], [%g, %loop];%g = mul HUGE %h, %s;%more = add i32 %n, 1;%c = icmp eq i32 %n, 1"
@@ -236,6 +242,15 @@ def test_handlers_and_cores_without_the_unit_refuse_scalable_vectors():
         compiled(ir.replace("ATTRIBUTE", '"interrupt"="machine"'))
     with pytest.raises(backsaw.CompileError, match=r":2:3: error: scalable vectors are supported only"):
         compiled(ir.replace("ATTRIBUTE", ""), "+m")
+
+
+def test_a_scalable_size_within_a_constant_is_no_fixed_number():
+    size = f"i64 ptrtoint (ptr getelementptr ({T}, ptr null, i64 1) to i64)"
+    assert "vlenb" in compiled(f"define i64 @f() {{\n  ret {size}\n}}")
+    with pytest.raises(backsaw.CompileError, match=r":2:3: error: scalable vectors are supported only"):
+        compiled(f"define i64 @f() {{\n  ret {size}\n}}", "+m")
+    with pytest.raises(backsaw.CompileError, match=r":1:1: error: .*the size of a scalable vector"):
+        compiled(f"@g = global {size}")
 
 
 def test_every_encoding_is_that_of_gnu_as(tmp_path):

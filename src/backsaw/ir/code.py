@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.dominance import Node
 from backsaw.ir.requests import Requests
-from backsaw.ir.types import VOID, Type
+from backsaw.ir.types import VOID, Type, has_scalable
 from backsaw.ir.values import Value
 
 if TYPE_CHECKING:
@@ -106,6 +106,10 @@ class Instruction:
         self.failure_ordering = NOT_ATOMIC
         self.call: CallSite | None = None
         self.debug_location = -1  # the number of its !dbg node
+
+    def names_scalable(self) -> bool:
+        types = [self.type, self.source_type] + [operand.type for operand in self.operands]
+        return any([has_scalable(type) for type in types])
 
     def twin(self) -> Instruction:
         """Another object for the same place in the text, to be the origin of other code."""

@@ -93,6 +93,8 @@ _SHAPES: Final = {
     "void V ptr m | void V ptr i32! m": "masked.store",
     "V p m V | V p i32! m V": "masked.gather",
     "void V p m | void V p i32! m": "masked.scatter",
+    "V ptr n m i32": "vp.strided.load",
+    "void V ptr n m i32": "vp.strided.store",
     "V ptr m V": "masked.expandload",
     "void V ptr m": "masked.compressstore",
     "void ptr ptr n i1!": "memcpy memmove memcpy.inline",

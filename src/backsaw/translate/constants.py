@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from backsaw.errors import Unsupported
 from backsaw.ir import values as ir
-from backsaw.ir.types import STRUCT, Type
+from backsaw.ir.types import STRUCT, Type, has_scalable
 from backsaw.mir.code import Symbol
 from backsaw.mir.function import signed
 from backsaw.mir.unit import Unit
@@ -41,6 +41,8 @@ def evaluate(unit: Unit, value: ir.Value) -> tuple[Symbol | None, Symbol | None,
 
 
 def _offset(unit: Unit, source: Type, indices: list[ir.Value]) -> int:
+    if has_scalable(source):
+        raise Unsupported("no relocation can express the size of a scalable vector")
     offset = 0
     for depth, index in enumerate(indices):
         plus, minus, number = evaluate(unit, index)

@@ -34,14 +34,21 @@ def translate_source(function: Function) -> None:
     translate(function, body)
 
 
-def _is_scalable(instruction: Instruction) -> bool:
-    types = [instruction.type, instruction.source_type] + [operand.type for operand in instruction.operands]
-    return any([has_scalable(type) for type in types])
+def _holds_scalable(value: SourceValue) -> bool:
+    """Even deep in a constant."""
+    if has_scalable(value.type) or (value.source_type is not None and has_scalable(value.source_type)):
+        return True
+    return any([_holds_scalable(element) for element in value.elements])
 
 
 def _has_scalable(function: Function, body: Body) -> bool:
     """Refuses them on a target that has none."""
-    positions = [one.position for block in body.reachable for one in block.instructions if _is_scalable(one)]
+    positions = [
+        one.position
+        for block in body.reachable
+        for one in block.instructions
+        if one.names_scalable() or any([_holds_scalable(operand) for operand in one.operands])
+    ]
     if any([has_scalable(parameter.type) for parameter in body.parameters]):
         positions.append(function.source.position)
     if positions and function.target.scalable is None:
@@ -94,7 +101,7 @@ def _translate_block(t: Translator, source: SourceBlock) -> bool:
         instruction = t.origin = source.instructions[t.cursor]
         t.cursor += 1
         opcode = instruction.opcode
-        if scalable is not None and _is_scalable(instruction) and scalable(t, instruction):
+        if scalable is not None and instruction.names_scalable() and scalable(t, instruction):
             continue
         if opcode == "load":  # the commonest are called directly, which is quicker when compiled
             memory.load(t, instruction)

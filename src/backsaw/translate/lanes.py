@@ -168,6 +168,24 @@ def _histogram(t: Translator, use: Use) -> None:
         t.store(t.binary(op, t.load(type, address, access), amount), address, access)
 
 
+def _strided(t: Translator, use: Use) -> Value | None:
+    """Clang makes these of neighbouring statements, where it has RISC-V's vectors."""
+    at = 1 if use.name.endswith("store") else 0
+    data = use.value(0) if at else t.function.undefined(use.type)
+    count, element = data.type.count, data.type.element
+    use.require(element.bits % 8 == 0, "its lanes must be whole bytes")
+    addresses, stride = [use.value(at)], t.sext(use.value(at + 1), t.word)
+    while len(addresses) < count:
+        addresses.append(t.add(addresses[-1], stride))
+    pairs = zip(_booleans(t, use, at + 2), _below(t, use.value(at + 3), count, 1), strict=True)
+    mask = _mask(t, [t.and_(is_active, is_below) for is_active, is_below in pairs])
+    access = Access(element.bits // 8, use.align(at, t.layout.align_of(element)))
+    if not at:
+        return t.build(G.GATHER, data.type, [_vector(t, addresses), mask, data], access)
+    t.effect(G.SCATTER, [data, _vector(t, addresses), mask], access)
+    return None
+
+
 def _require_shape(use: Use, type: Type, rows: int, columns: int) -> None:
     use.require(type.count == rows * columns, f"{type} is no matrix of {rows} by {columns}")
 
@@ -242,6 +260,7 @@ HANDLERS: Final[dict[str, Handler]] = {
     "vector.match": _match,
     "vector.compress": _compress,
     " ".join([f"vector.histogram.{update}" for update in _UPDATES]): _histogram,
+    "vp.strided.load vp.strided.store": _strided,
     "matrix.transpose": _transpose,
     "matrix.multiply": _multiply,
     "matrix.column.major.load": _load_columns,

@@ -89,6 +89,12 @@ class Translator(Builder):
         expression.type = source.type
         expression.source_type = source.source_type or VOID
         expression.variant = source.text
+        scalable = self.target.scalable
+        if scalable is not None and expression.names_scalable():
+            result = expression.result = ir.Value(ir.LOCAL, source.type, len(self.scalars))
+            self.scalars.append(None)
+            if scalable(self, expression):
+                return self.value(result)
         return self.convert(G.TRUNC, operations.compute(self, expression), type)
 
     def leaves(self, source: ir.Value) -> list[Value]:

@@ -139,8 +139,7 @@ def _predicated_access(t: Translator, use: Use) -> Value | None:
     use.require(type.is_scalable, "it must move a vector")
     place = [shaped_like(type, PTR) if use.name.endswith(("gather", "scatter")) else PTR]
     if "strided" in use.name:
-        stride = use.operands[stores + 1].type
-        place.append(stride if stride.kind == INTEGER else t.word)
+        place.append(use.operands[stores + 1].type)
     _expect(use, VOID if stores else type, [*[type] * stores, *place, shaped_like(type, I1), I32])
     args, type = _values(use), t.type_of(type)
     if "strided" in use.name:
