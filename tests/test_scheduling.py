@@ -73,14 +73,35 @@ def test_a_load_fills_the_wait_for_another(triple):
         two_loads("call void @g()"),
         two_loads("fence seq_cst"),
         two_loads('call void asm sideeffect "", ""()'),
+        two_loads('%r = call i32 asm sideeffect "", "=r,0,~{memory}"(i32 %mixed)'),
+        two_loads('%r = call i32 asm sideeffect "", "=r,0,*m"(i32 %mixed, ptr elementtype(i16) %q)'),
+        two_loads('%r = call i32 asm sideeffect "nop", "=r,0"(i32 %mixed)'),
         two_loads("%room = alloca i8, i32 %j\nstore i32 0, ptr %room"),
         two_loads(second="volatile"),
         two_loads("%seen = load atomic i32, ptr @a monotonic, align 4"),
     ],
-    ids=["call", "fence", "assembly", "stack pointer", "volatile", "atomic"],
+    ids=[
+        "call",
+        "fence",
+        "assembly",
+        "clobber",
+        "memory operand",
+        "instruction",
+        "stack pointer",
+        "volatile",
+        "atomic",
+    ],
 )
 def test_nothing_crosses(triple, body):
     assert accesses(triple, body) == "LxL"
+
+
+@pytest.mark.parametrize("triple", [POWERPC, ARM, THUMB, AARCH64])
+def test_a_load_passes_assembly_that_only_disguises_a_value(triple):
+    body = two_loads('%hidden = call i32 asm sideeffect "", "=r,0"(i32 %mixed)').replace(
+        "sub i32 %mixed", "sub i32 %hidden"
+    )
+    assert accesses(triple, body) == "LLx"
 
 
 def store_then_load(stored, loaded):

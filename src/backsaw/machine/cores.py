@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final, final
 
 from backsaw.ir.types import INTEGER
-from backsaw.mir.ops import LOADS, STORES, Op
+from backsaw.mir.ops import DISGUISES, LOADS, STORES, Op
 
 if TYPE_CHECKING:
     from backsaw.mir.function import Function
@@ -142,10 +142,14 @@ class Pipeline:
         self.cores = cores
         self.core = core
         self._timings: dict[Op, Timing] = {}
+        self._free = Timing(0, ANY_UNIT, 0)
+        self._free.slots = 0
 
     def timing(self, op: Op) -> Timing:
         timing = self._timings.get(op)
         if timing is None:
+            if op.flags & DISGUISES:
+                return self._free
             timing = self._timings[op] = self._by_kind(op)
             timing.steps_base = op.has_ties and op.flags & (LOADS | STORES) != 0 and _steps_base(op)
             if timing.unit == MULTIPLIER and len(op.args) > 2 and op.args[2].is_register:

@@ -29,6 +29,7 @@ COMPARES: Final = 512
 LANEWISE: Final = 1024  # a generic operation that applies to each lane of a vector
 UNIQUE: Final = 2048  # never duplicated, as it defines a label
 WRITES_LAST: Final = 4096  # other sources may share the register of its last tied one
+DISGUISES: Final = 8192  # empty assembly on registers: in spite of its EFFECTS, it may be scheduled
 IMPURE: Final = LOADS | STORES | EFFECTS | CALLS | RETURNS | BRANCHES | STOPS
 
 ALL_BITS: Final = 1 << 20

@@ -20,7 +20,7 @@ from backsaw.machine.fixed import fixed_registers
 from backsaw.mir import generic as G
 from backsaw.mir.code import Access, Register, RegisterSet, Symbol, Value, immediate
 from backsaw.mir.function import signed
-from backsaw.mir.ops import BRANCHES, EFFECTS, UNIQUE, Field, Op
+from backsaw.mir.ops import BRANCHES, DISGUISES, EFFECTS, UNIQUE, Field, Op
 from backsaw.regexes import regex
 from backsaw.translate.asm_template import Operand, Template
 from backsaw.translate.constants import evaluate
@@ -382,11 +382,21 @@ class _Statement:
             exit_number = t.function.new_value(t.word)
             defs.append(exit_number)
             def_fields.append(self._free(self._address_field(), False, -1))
+        elif not text and not fixed_defs and not fixed_args and self._only_disguises():
+            flags |= DISGUISES
         op = Op("asm", def_fields, arg_fields, 0, flags, size=template.size, show=template.show)
         instr = t.make(op, defs + fixed_defs, args + fixed_args)
         instr.clobbers = RegisterSet(self.clobbers) if self.clobbers else None
         t.insert(instr)
         return exit_number
+
+    def _only_disguises(self) -> bool:
+        """As `asm volatile("" : "+r"(x))` does. With no result, a clobber or memory, it may be meant as a barrier."""
+        if self.instruction.opcode == "callbr" or "~" in self.instruction.operands[0].name:
+            return False
+        if any([one.is_indirect or one.operand.memory for one in self.constraints]):
+            return False
+        return any([one.is_output for one in self.constraints])
 
     def _can_branch(self, template: Template) -> bool:
         """The passes for naive IR know only generic branches."""

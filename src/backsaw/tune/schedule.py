@@ -17,7 +17,7 @@ from backsaw.mir import generic as G
 from backsaw.mir.code import PHYSICAL, STACK, VIRTUAL, Block, Instr, Loop, Register, Value
 from backsaw.mir.dependence import ORDERS, memory_use, place_of
 from backsaw.mir.function import Function
-from backsaw.mir.ops import BRANCHES, CALLS, EFFECTS, LOADS, RETURNS, STOPS, STORES, UNIQUE
+from backsaw.mir.ops import BRANCHES, CALLS, DISGUISES, EFFECTS, LOADS, RETURNS, STOPS, STORES, UNIQUE, Op
 from backsaw.mir.physical import without
 from backsaw.tune.pressure import Pressure
 from backsaw.tune.scheduler import WINDOW, Node, Scheduler
@@ -42,13 +42,17 @@ def schedule(function: Function) -> None:
         _Walk(function, pipeline).run(last)
 
 
+def stays_in_place(op: Op) -> bool:
+    return op.flags & STAYS != 0 and not op.flags & DISGUISES
+
+
 def _has_region(block: Block) -> bool:
     count, wanted = 0, FEWEST_OUTSIDE_LOOPS if block.loop is None else FEWEST
     if len(block.instrs) <= wanted:
         return False
     for instr in block.instrs:
         op = instr.op
-        if op.flags & STAYS:
+        if stays_in_place(op):
             count = 0
         elif not op.generic:
             count += 1
@@ -148,7 +152,7 @@ class _Walk:
 
     def _stays(self, instr: Instr) -> bool:
         op = instr.op
-        if op.flags & STAYS or (op.generic and op is not G.COPY):
+        if stays_in_place(op) or (op.generic and op is not G.COPY):
             return True
         for result in instr.defs:
             if result.kind != VIRTUAL:
