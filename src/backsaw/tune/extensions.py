@@ -17,7 +17,7 @@ from typing import Final, final
 
 from backsaw.ir.types import I32, I64
 from backsaw.mir import generic as G
-from backsaw.mir.code import PHYSICAL, VIRTUAL, Instr, Value
+from backsaw.mir.code import CONSTANT, PHYSICAL, VIRTUAL, Instr, Value
 from backsaw.mir.function import Function
 from backsaw.mir.ops import Op
 from backsaw.mir.uses import update_uses
@@ -91,6 +91,7 @@ class Extensions:
         self.by_immediates: dict[Op, Callable[[list[Value]], int]] = {}  # the same, from its operands
         self.bitwise: set[Op] = {G.PHI}  # extended as all their register sources are; of a bundle, the second part
         self.masks: set[Op] = set()  # extended with zeros if any source is
+        self.sums: set[Op] = set()  # on whole registers; extended as their sources are, if those are small
         self.inserts: dict[Op, Callable[[list[Value]], bool]] = {}  # whether one keeps its first source's upper zeros
         self.twins: dict[Op, Op] = {}  # each computes the low half from low halves, and clears the rest
 
@@ -147,6 +148,8 @@ class Extensions:
             return False
         if wanted == ZERO and op in self.masks:
             return any([self._is_extended(source, wanted, assumed, depth - 1) for source in sources])
+        if op in self.sums:
+            return self._is_exact_sum(sources, wanted, assumed, depth - 1)
         if wanted == ZERO and op in self.inserts:
             return self.inserts[op](sources) and self._is_extended(sources[0], wanted, assumed, depth - 1)
         if (op.second or op) not in self.bitwise:
@@ -155,5 +158,21 @@ class Extensions:
         for index in range(0 if op.first is None else len(op.first.args), len(sources)):
             is_register = op is G.PHI or op.args[index].is_register
             if is_register and not self._is_extended(sources[index], wanted, assumed, depth - 1):
+                return False
+        return True
+
+    def _is_exact_sum(self, terms: list[Value], wanted: int, assumed: list[Value], depth: int) -> bool:
+        """Terms of 31 bits cannot overflow a word."""
+        for term in terms:
+            term = term.resolved()
+            if term.kind == CONSTANT:
+                if wanted == ZERO and term.number < 0:
+                    return False
+            elif (
+                term.kind != VIRTUAL
+                or term.demanded < 32  # its facts do not hold for bits that nothing reads
+                or (term.unsigned_bits if wanted == ZERO else term.signed_bits) > 31
+                or not self._is_extended(term, wanted, assumed, depth)
+            ):
                 return False
         return True

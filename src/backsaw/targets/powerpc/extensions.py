@@ -35,6 +35,6 @@ def declare() -> Extensions:
     e.by_immediates |= {P.RLDICL: _of_clearing, P.SRDI: _of_clearing}
     e.by_immediates[P.RLWINM] = lambda args: 0 if args[2].number > args[3].number else BOTH if args[2].number else ZERO
     e.bitwise |= {P.AND, P.OR, P.XOR, P.ORI, P.XORI, P.ISEL, P.ISEL_ZERO}
-    e.masks = {P.AND}
+    e.masks, e.sums = {P.AND}, {P.ADD, P.ADDI}
     e.inserts = {P.RLWIMI: lambda args: args[3].number <= args[4].number}
     return e
