@@ -1,5 +1,7 @@
 """PowerPC: 32-bit big-endian with the System V ABI, and 64-bit ELFv2 in both byte orders."""
 
+from functools import partial
+
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, I64, Type
 from backsaw.late.predication import ConditionalReturns
@@ -17,6 +19,7 @@ from backsaw.targets.powerpc.frame import PowerPcFrames
 from backsaw.targets.powerpc.requests import ROWS
 from backsaw.tune.biasing import bias_pointers
 from backsaw.tune.indexing import step_in_accesses
+from backsaw.tune.regrouping import regroup
 from backsaw.vectors import add_unit, add_unit_pass
 
 __all__ = ["CPUS", "ROWS", "build"]
@@ -120,5 +123,6 @@ def _add_passes(target: Target) -> None:
         target.add_pass("select", extensions.declare().drop, "drop-extensions", keeps_uses=True)
     target.add_pass("sink", bias_pointers, "bias")
     target.add_pass("sink", step_in_accesses, "index")
+    target.add_pass("sink", partial(regroup, {P.ADD, P.AND, P.OR, P.XOR}), "regroup", keeps_uses=True)
     target.add_pass("expand", conditions.flags(target.word).reuse, "reuse-flags")
     target.add_pass("expand", ConditionalReturns(P.BLR, P.RETURN_IF).convert, "conditional-returns")
