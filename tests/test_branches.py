@@ -15,6 +15,22 @@ X86, AARCH64 = "x86_64-linux-gnu", "aarch64-linux-gnu"
 UNPREDICTABLE = ", !unpredictable !{}"
 RISCV_BRANCH = r"\bb(eq|ne|lt|ge|le|gt)"
 THREE = "i64 @f(i64 %a, i64 %b, i64 %d)"
+POWERPC64, DOUBLES = "powerpc64le-linux-gnu", "double @f(double %a, double %b, double %d)"
+FLOAT_CHOICE = "%c = fcmp ole double %a, %b\n%r = select i1 %c, double %d, double {}\nret double %r"
+LATE_TERM = """%x = load i64, ptr %p
+  %late = mul i64 %x, %a
+  %t = xor i64 %late, %b
+  %y = mul i64 %late, HOLE
+  %u = xor i64 %t, HOLE
+  store i64 %y, ptr %p
+  ret i64 %u"""
+SMALL_SUM = """%x = load i32, ptr %p
+  %y = load i8, ptr %q
+  %small = lshr i32 %x, HOLE
+  %byte = zext i8 %y to i32
+  %sum = add i32 %small, %byte
+  %r = zext i32 %sum to i64
+  ret i64 %r"""
 
 
 def weights(*numbers):
@@ -34,6 +50,19 @@ def diamond(test, hint="", work="add i64 %b, %d"):
       br label %join
       join: %r = phi i64 [%p, %x], [%q, %y]
       ret i64 %r"""
+
+
+def look_ups(last_row):
+    """Three from rows of one table, in a long block."""
+    lines = ["%v0 = add i64 %a, 1"]
+    for n, row in enumerate([1024, 1024, last_row, 0, 0]):
+        lines.append(f"""%s{n} = lshr i64 %v{n}, 3
+          %i{n} = and i64 %s{n}, 248
+          %p{n} = getelementptr i8, ptr %p, i64 %i{n}
+          %q{n} = getelementptr i8, ptr %p{n}, i64 {row}
+          %x{n} = load i64, ptr %q{n}
+          %v{n + 1} = xor i64 %x{n}, %v{n}""")
+    return "\n".join([*lines, "ret i64 %v5"])
 
 
 def sides(first, hint=""):
@@ -131,6 +160,28 @@ CASES = [
         weights(1, 999),
         "andnps",
     ),
+    ("vsx-mask", POWERPC64, DOUBLES, FLOAT_CHOICE.format("%a HOLE"), "", weights(1, 999), "xxsel"),
+    (
+        "vsx-skips-division",
+        POWERPC64,
+        DOUBLES,
+        "%q = HOLE double %a, %d\n" + FLOAT_CHOICE.format("%q"),
+        "fmul",
+        "fdiv",
+        "xxsel",
+    ),
+    ("vsx-relation", POWERPC64, DOUBLES, FLOAT_CHOICE.format("%a").replace("ole", "HOLE"), "ugt", "one", "xxsel"),
+    ("shared-row", POWERPC64, "i64 @f(ptr %p, i64 %a)", look_ups("HOLE"), "1024", "2048", r"addi %r\d+, %r3, 1024"),
+    (
+        "late-term-last",
+        POWERPC64,
+        "i64 @f(ptr %p, i64 %a, i64 %b, i64 %d)",
+        LATE_TERM,
+        "%d",
+        "%late",
+        r"xor %r\d+, %r5, %r6",
+    ),
+    ("small-sum", POWERPC64, "i64 @f(ptr %p, ptr %q)", SMALL_SUM, "2", "0", "!clrldi"),
     ("weights-order", RISCV, THREE, sides(LESS, "HOLE"), weights(1, 9), weights(9, 1), SECOND_FIRST),
     (
         "expect",

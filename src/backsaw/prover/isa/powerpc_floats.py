@@ -9,7 +9,7 @@ from backsaw.prover import floats
 from backsaw.prover.events import Instruction
 from backsaw.prover.isa.model import Action, field_of, unsupported, words
 from backsaw.prover.state import State
-from backsaw.prover.terms import Term, concat, constant, join, signed
+from backsaw.prover.terms import Term, choose, concat, constant, join, signed
 
 _A, _B, _C, _T = 16, 11, 6, 21
 _NEGATE = floats.negate
@@ -29,6 +29,17 @@ _ARITHMETIC: dict[int, Row] = {
 
 def widened(value: Term) -> Term:
     return floats.resize(value, 64)
+
+
+def _mask(predicate: str) -> Callable[[Term, Term], Term]:
+    return lambda a, b: choose(floats.holds(predicate, a, b), constant(-1, 64), constant(0, 64))
+
+
+def _blend(clear: Term, chosen: Term, mask: Term) -> Term:
+    """By a comparison's mask, it is the choice that the IR has."""
+    if mask.op == "choose" and mask.operands[1:] == (constant(-1, 64), constant(0, 64)):
+        return choose(mask.operands[0], chosen, clear)
+    return clear & ~mask | chosen & mask
 
 
 # By primary and extended opcode.
@@ -53,6 +64,9 @@ _OTHERS: dict[tuple[int, int], Row] = {
     (59, 974): ("fcfidus", (_B,), lambda b: widened(floats.from_integer(b, False, 32))),
     (60, 616): ("xxlxor", (_A, _B), Term.__xor__),
     (60, 584): ("xxlor", (_A, _B), Term.__or__),
+    (60, 396): ("xvcmpeqdp", (_A, _B), _mask("oeq")),
+    (60, 428): ("xvcmpgtdp", (_A, _B), _mask("ogt")),
+    (60, 460): ("xvcmpgedp", (_A, _B), _mask("oge")),
     (60, 534): ("xscvdpspn", (_B,), floats.single_operand),
     (60, 662): ("xscvspdpn", (_B,), lambda b: widened(b.extract(32, 32))),
 }
@@ -60,7 +74,12 @@ _MOVES = {51: "mfvsrd", 115: "mfvsrwz", 179: "mtvsrd", 211: "mtvsrwa", 243: "mtv
 _ACCESSES = ("lfs", "lfsu", "lfd", "lfdu", "stfs", "stfsu", "stfd", "stfdu")
 _INDEXED = {535 + 32 * index: name + "x" for index, name in enumerate(_ACCESSES)}
 _INDEXED |= {855: "lfiwax", 887: "lfiwzx", 983: "stfiwx"}
-MNEMONICS = words("fcmpu") | {*_MOVES.values(), *_ACCESSES, *_INDEXED.values(), *(row[0] for row in _OTHERS.values())}
+MNEMONICS = words("fcmpu xxsel") | {
+    *_MOVES.values(),
+    *_ACCESSES,
+    *_INDEXED.values(),
+    *(row[0] for row in _OTHERS.values()),
+}
 MNEMONICS |= {row[0] + suffix for row in _ARITHMETIC.values() for suffix in ("", "s")}
 
 
@@ -89,6 +108,8 @@ def decode(word: int, address: int, bits: int) -> Instruction | None:
         return _made(address, f"fcmpu {field},{a},{b}", compare)
     is_arithmetic = opcode != 60 and extended & 31 in _ARITHMETIC
     row = _ARITHMETIC[extended & 31] if is_arithmetic else _OTHERS.get((opcode, extended))
+    if opcode == 60 and extended & 31 == 24:
+        row = ("xxsel", (_A, _B, _C), _blend)
     if row is None or any(field_of(word, low, 5) for low in (_A, _B, _C)[: 2 + is_arithmetic] if low not in row[1]):
         raise unsupported(word)
     name, fields, operation = row

@@ -315,6 +315,12 @@ PACK_SINGLE = declare("xscvdpspn", _x(534, 60), [_vsx(ft)], [_vsx(fb)])
 UNPACK_SINGLE = declare("xscvspdpn", _x(662, 60), [_vsx(ft)], [_vsx(fb)])
 XSMINDP = declare("xsmindp", _x(672, 60), [_vsx(ft)], [_vsx(fa), _vsx(fb)])
 XSMAXDP = declare("xsmaxdp", _x(640, 60), [_vsx(ft)], [_vsx(fa), _vsx(fb)])
+# These set all bits of each doubleword for which the relation holds. The first doubleword is the float register.
+MASK_EQUAL, MASK_GREATER, MASK_AT_LEAST = (
+    declare(f"xvcmp{name}dp", _x(code, 60), [_vsx(ft)], [_vsx(fa), _vsx(fb)])
+    for name, code in [("eq", 396), ("gt", 428), ("ge", 460)]
+)
+BLEND = declare("xxsel", 60 << 26 | 0x30, [_vsx(ft)], [_vsx(fa), _vsx(fb), _vsx(fc)])
 _thrice = Field("ft", [(0, 5, 21), (0, 5, 16), (0, 5, 11)])
 FLOAT_ZERO = declare("xxlxor", _x(616, 60), [_vsx(_thrice)], [], CHEAP, "%{ft}, %{ft}, %{ft}")
 VMR = declare("vmr", 4 << 26 | 1156, [vt], [Field("vs", [(0, 5, 16), (0, 5, 11)], type=F128)])

@@ -6,12 +6,15 @@ from backsaw.legalize.legalizer import Legalizer
 from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Instr, Value
+from backsaw.mir.odds import is_lopsided
 from backsaw.targets.powerpc import addresses, frame, pseudos, varargs
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.registers import R
 
 FLOATS = [F32, F64]
 TWO_TO_THE_52 = 0x43300000 << 32  # a double whose low word then counts in ones
+_MASKS = {G.FOEQ: (P.MASK_EQUAL, 1), G.FOGT: (P.MASK_GREATER, 1), G.FOGE: (P.MASK_AT_LEAST, 1)}
+_MASKS |= {G.FOLT: (P.MASK_GREATER, -1), G.FOLE: (P.MASK_AT_LEAST, -1)}
 _system = deferred("backsaw.targets.powerpc.system")
 
 
@@ -97,6 +100,7 @@ def _floats(rules: Rules, word: Type, features: frozenset[str]) -> None:
             rules.of(op).legal_for(FLOATS)
     if "vsx" in features:
         rules.of(G.FMINNUM, G.FMAXNUM).legal_for(FLOATS)
+        rules.of(G.SELECT).custom_for(FLOATS, _select_float)
     if "fprnd" in features:
         rules.of(G.FMATH).custom_for(FLOATS, _round)
     if word is I64 and "direct-move" in features:
@@ -111,6 +115,27 @@ def _floats(rules: Rules, word: Type, features: frozenset[str]) -> None:
             rules.of(G.SITOFP, G.UITOFP).custom_for(type, _from_integer, source=I64)
     if word is I64:
         rules.of(G.SITOFP).custom_for(F64, _from_integer, source=I64)
+
+
+def _select_float(b: Legalizer, instr: Instr) -> Value | list[Value]:
+    """A comparison of floats can give a mask, which spares a branch that the data decides."""
+    condition, chosen, other = instr.args
+    function, test = b.function, condition.definition
+    if test is None or test.op not in G.FLOAT_COMPARISONS or test.args[0].type not in FLOATS:
+        return b.keep(instr)
+    if not function.level or function.prefers_size or "strictfp" in function.source.attributes:
+        return b.keep(instr)
+    is_inverted = test.op not in _MASKS
+    op = G.inverse(test.op) if is_inverted else test.op
+    if op not in _MASKS or is_lopsided(function, instr) or _is_slow(chosen) or _is_slow(other):
+        return b.keep(instr)
+    compare, order = _MASKS[op]
+    mask = b.machine(compare, *[side.resolved() for side in test.args[::order]], type=F64)
+    return b.machine(P.BLEND, *([chosen, other] if is_inverted else [other, chosen]), mask, type=chosen.type)
+
+
+def _is_slow(value: Value) -> bool:
+    return value.definition is not None and value.definition.op in (G.FDIV, G.FSQRT)
 
 
 def _round(b: Legalizer, instr: Instr) -> Value | list[Value]:
