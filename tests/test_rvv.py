@@ -253,6 +253,21 @@ def test_a_scalable_size_within_a_constant_is_no_fixed_number():
         compiled(f"@g = global {size}")
 
 
+def test_the_checker_knows_that_a_setting_leaves_the_zero_register_alone(tmp_path):
+    clobbers = ",".join(f"~{{f{number}}}" for number in range(32))
+    (tmp_path / "x.ll").write_text(f"""define void @f(ptr %p) {{
+      store {T} zeroinitializer, ptr %p
+      call void @llvm.vp.store({T} zeroinitializer, ptr %p, <vscale x 4 x i1> splat (i1 true), i32 3)
+      call void asm "", "f"(double 0.0)
+      call void asm "", "{clobbers}"()
+      call void asm "", "f"(double 0.0)
+      ret void
+    }}""")
+    flags = "llc -mtriple=riscv64-linux-gnu -mattr=+d,+v -verify-machineinstrs -stop-after=allocate x.ll -o -"
+    text = subprocess.check_output([sys.executable, "-m", "backsaw", *flags.split()], cwd=tmp_path, text=True)
+    assert "$zero, $vl =" in text and "; remat" in text
+
+
 def test_every_encoding_is_that_of_gnu_as(tmp_path):
     for loads, mode, width, fields in itertools.product((True, False), ("", "s", "ux", "ox", "ff"), WIDTHS, (1, 2, 8)):
         if loads or mode != "ff":

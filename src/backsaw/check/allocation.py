@@ -228,7 +228,7 @@ class AllocationChecker:
         if instr.op is G.COPY:
             self.run_inserted(block, instr, state)
         else:
-            _write_results(instr, original.writes, state)
+            self.write_results(instr, original.writes, state)
         state.add(original.leaves)
 
     def run_inserted(self, block: Block, instr: Instr, state: State) -> None:
@@ -246,7 +246,15 @@ class AllocationChecker:
         name = self.snapshot.constants.get((instr.op, tuple(instr.args)))
         if name is None:
             self.fail(block, instr, "it is no move, spill or reload, and recomputes no value")
-        _write_results(instr, [name], state)
+        self.write_results(instr, [name], state)
+
+    def write_results(self, instr: Instr, names: list[int], state: State) -> None:
+        if instr.clobbers is not None:
+            state.clobber(instr.clobbers.mask)
+        for value, name in zip(instr.defs, names, strict=True):
+            assert isinstance(value, Register)
+            if value is not self.function.target.zero_register:
+                state.write(value, frozenset([name]))
 
     def run_spill(self, block: Block, instr: Instr, register: Register, address: StackAddress, state: State) -> None:
         for bank in self.function.target.banks:
@@ -266,14 +274,6 @@ def _missing_source(instr: Instr, original: Original, state: State) -> int:
         if isinstance(arg, Register) and name not in state.names_in(arg) and name not in state.undefined:
             return index
     return -1
-
-
-def _write_results(instr: Instr, names: list[int], state: State) -> None:
-    if instr.clobbers is not None:
-        state.clobber(instr.clobbers.mask)
-    for value, name in zip(instr.defs, names, strict=True):
-        assert isinstance(value, Register)
-        state.write(value, frozenset([name]))
 
 
 def _overlap(a: Value, b: Value) -> bool:

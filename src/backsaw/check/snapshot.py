@@ -64,6 +64,8 @@ class Snapshot:
         for block in function.blocks:
             for instr in block.instrs:
                 self._changing |= _changed_by(instr)
+        if function.target.zero_register is not None:  # it takes results that nothing wants
+            self._changing &= ~function.target.zero_register.mask
         for block in function.blocks:
             self._name_block(block)
         for original in self.blocks.values():
