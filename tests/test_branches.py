@@ -332,3 +332,10 @@ def test_every_form_of_choice_gives_the_chosen_value(build, case):
     wrong = [f"wrong{number}:\nret i32 {number + 1}" for number in range(len(functions))]
     text = "\n".join([*functions, "define i32 @main() noinline optnone {", *checks, "ret i32 0", *wrong, "}"])
     build.run(build.link(build.compile(build.write("choices.ll", text))))
+
+
+@pytest.mark.parametrize(("triple", "selects"), [(POWERPC64, True), ("powerpc-linux-gnu", False)])
+def test_an_absolute_value_takes_isel_where_there_is_one(triple, selects):
+    text = code(triple, "i32 @f(i32 %a)", "%r = call i32 @llvm.abs.i32(i32 %a, i1 0)\nret i32 %r")
+    assert ("isel" in text) == selects
+    assert ("srawi" in text) != selects

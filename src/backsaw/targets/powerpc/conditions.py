@@ -67,6 +67,7 @@ def _selects(p: Patterns) -> None:
         p.select(G.SELECT(x, if_true, if_false), on(x, partial(_isel, if_true=if_true, if_false=if_false)))
     for type in (I32, I64):
         select_by_each(p, type)
+        p.select(G.ABS(x).of(type), bundle(_COMPARES[type][1](x, 0), P.ISEL(P.NEG(x), x, LT)))
 
 
 def _read_condition(e: Emitter, instr: Instr) -> None:

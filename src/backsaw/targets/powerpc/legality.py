@@ -26,7 +26,7 @@ def declare(word: Type, features: frozenset[str], has_fp128: bool) -> Rules:
     if "strict-align" not in features:
         rules.of(G.LOAD, G.ZEXTLOAD, G.SEXTLOAD, G.STORE).legal_for(integers, align=1)
     for feature, ops in [
-        ("isel", [G.SELECT]),
+        ("isel", [G.SELECT, G.ABS]),
         ("popcntd", [G.CTPOP]),
         ("isa-v30-instructions", [G.SREM, G.UREM, G.CTTZ]),
     ]:
