@@ -145,6 +145,25 @@ def test_a_load_passes_only_a_store_to_other_bytes(triple, stored, loaded, passe
 
 
 @pytest.mark.parametrize(
+    ("start", "stepped", "order"), [("@a", "%walker", "LS"), ("@b", "%walker", "SL"), ("@a", "%p", "SL")]
+)
+def test_a_stepping_pointer_stays_in_its_variable(start, stepped, order):
+    work = store_then_load("%walker, i32 0", "@b, i32 %k").replace("%local = alloca [8 x i32]", "")
+    body = f"""entry:
+      br label %loop
+    loop:
+      %walker = phi ptr [{start}, %entry], [%next, %loop]
+      %k = phi i32 [%j, %entry], [%mixed, %loop]
+      {work.replace("mul i32 %i, %j", "mul i32 %i, %k").removesuffix("ret i32 %mixed")}
+      %next = getelementptr i8, ptr {stepped}, i32 1
+      %done = icmp eq i32 %mixed, 0
+      br i1 %done, label %exit, label %loop
+    exit:
+      ret i32 %k"""
+    assert accesses(AARCH64, body).replace("x", "") == order
+
+
+@pytest.mark.parametrize(
     ("flags", "attributes", "order"),
     [
         (["-mcpu=cortex-a76"], "", "LxL"),

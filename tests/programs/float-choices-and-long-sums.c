@@ -38,6 +38,8 @@ NOINLINE uint64_t small_sum(uint32_t *p) { return (p[0] >> 1) + (p[1] >> 1); }
 NOINLINE uint64_t wrapping_sum(uint32_t *p) { return p[0] + (p[1] >> 1); }
 NOINLINE uint64_t stepped_back(uint32_t *p) { return (p[0] >> 31) - 2; }
 NOINLINE int64_t signed_sum(int16_t *p) { return p[0] + p[1] - 9; }
+NOINLINE uint64_t magnitude(uint64_t x) { return (int32_t)x < 0 ? -(uint32_t)x : (uint32_t)x; }
+NOINLINE uint64_t wide_magnitude(uint64_t x) { return (int64_t)x < 0 ? -x : x; }
 
 int main(void) {
   static volatile double edges[] = {0.0, -0.0, 1.0, -1.0, 0x1p-140, __builtin_inf(), -__builtin_inf(), __builtin_nan("")};
@@ -52,5 +54,7 @@ int main(void) {
   int16_t least[] = {-32768, -32768};
   CHECK(small_sum(OPAQUE(&ones[0])) == 0xFFFFFFFE && wrapping_sum(OPAQUE(&ones[0])) == 0x7FFFFFFE);
   CHECK(stepped_back(OPAQUE(&ones[0])) == 0xFFFFFFFF && signed_sum(OPAQUE(&least[0])) == -65545);
+  CHECK(magnitude(OPAQUE(0x1FFFFFFFB)) == 5 && magnitude(OPAQUE(1ULL << 63 | 7)) == 7 && magnitude(OPAQUE(1U << 31)) == 1U << 31);
+  CHECK(wide_magnitude(OPAQUE(-5ULL)) == 5 && wide_magnitude(OPAQUE(1ULL << 31)) == 1ULL << 31);
   return failures();
 }

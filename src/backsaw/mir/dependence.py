@@ -88,10 +88,23 @@ def object_of(address: Value) -> Value | None:
             return address if source is not None and source.kind == VARIABLE else None
         if made.op is G.ARGUMENTS:
             return address
-        if made.op is not G.ADD or not (made.detail == G.DERIVED or made.args[1].kind == CONSTANT):
+        if _derives(made) or (made.op is G.PHI and len(made.args) == 2 and _is_step_from(made.args[1], address)):
+            address = made.args[0].resolved()
+        elif made.op is G.PHI and len(made.args) == 2 and _is_step_from(made.args[0], address):
+            address = made.args[1].resolved()
+        else:
             break
-        address = made.args[0].resolved()
     return None
+
+
+def _derives(made: Instr) -> bool:
+    return made.op is G.ADD and (made.detail == G.DERIVED or made.args[1].kind == CONSTANT)
+
+
+def _is_step_from(stepped: Value, pointer: Value) -> bool:
+    """A pointer that only steps stays in the object where it started."""
+    made = stepped.resolved().definition
+    return made is not None and _derives(made) and made.args[0].resolved() is pointer
 
 
 def in_other_objects(first: Instr, second: Instr) -> bool:
