@@ -118,11 +118,11 @@ def _add_passes(target: Target) -> None:
     counter = CountRegister(registers.CTR, P.MTCTR, P.BDNZ, P.ADDI)
     target.add_pass("exits", counter.count_loops, "count-loops", keeps_uses=True)
     target.add_pass("anchor", base_rows, "rows", keeps_uses=True)
+    target.add_pass("sink", partial(regroup, {P.ADD, P.AND, P.OR, P.XOR}), "regroup", keeps_uses=True)
     target.add_pass("sink", counter.yield_to_calls, "yield-counter")
     if target.word is I64:
         target.add_pass("select", extensions.declare().drop, "drop-extensions", keeps_uses=True)
     target.add_pass("sink", bias_pointers, "bias")
     target.add_pass("sink", step_in_accesses, "index")
-    target.add_pass("sink", partial(regroup, {P.ADD, P.AND, P.OR, P.XOR}), "regroup", keeps_uses=True)
     target.add_pass("expand", conditions.flags(target.word).reuse, "reuse-flags")
     target.add_pass("expand", ConditionalReturns(P.BLR, P.RETURN_IF).convert, "conditional-returns")
