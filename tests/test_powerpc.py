@@ -179,6 +179,24 @@ def test_what_clang_does_not_write(build):
     build.run(build.link(build.compile(SAMPLES / "by-hand.ll")))
 
 
+@pytest.mark.both_levels
+@on("powerpc64le")
+def test_a_choice_of_floats_ignores_the_rest_of_their_registers(build):
+    source = """volatile double one = 1, two = 2, got;
+    int main(void) {
+      double a, b = two;
+      union { double f; long bits; } status;
+      asm volatile("xxleqv %x0, %x0, %x0; xxmrghd %x0, %x1, %x0" : "=&d"(a) : "d"(one));
+      got = a < b ? b + b : a;
+      asm volatile("mffs %0" : "=d"(status.f) :: "memory");
+      return got != 4 || status.bits >> 29 & 1;
+    }"""
+    build.filetype = "asm"
+    obj = build.compile(build.write("choice.c", source))
+    assert build.level == 0 or "xxsel" in build.step("disassemble", ["llvm-objdump-22", "-d", obj])
+    build.run(build.link(obj))
+
+
 @on("powerpc", "powerpc64le")
 def test_builtin_setjmp(build):
     build.run(build.link(build.compile(PROGRAMS / "builtin-setjmp.c")))

@@ -147,7 +147,7 @@ def powerpc(xlen, bits):
     if xlen == 64:
         lines += [
             *each(f"frin friz frip frim fsqrt{suffix}", "OP 1,2"),
-            *each("fcpsgn xxlxor xxlor xvcmpeqdp xvcmpgtdp xvcmpgedp", "OP 1,2,3"),
+            *each("fcpsgn xxlxor xxlor xxmrghd xvcmpeqdp xvcmpgtdp xvcmpgedp", "OP 1,2,3"),
             *each("xvcmpgtdp fcpsgn", "OP 4,2,3; xxsel 1,2,3,4"),
             *each("fctidz fctiduz", "OP 4,2; mfvsrd 3,4"),
             "fctiwuz 4,2; mfvsrwz 3,4",

@@ -64,6 +64,7 @@ _OTHERS: dict[tuple[int, int], Row] = {
     (59, 974): ("fcfidus", (_B,), lambda b: widened(floats.from_integer(b, False, 32))),
     (60, 616): ("xxlxor", (_A, _B), Term.__xor__),
     (60, 584): ("xxlor", (_A, _B), Term.__or__),
+    (60, 40): ("xxmrghd", (_A, _B), lambda a, b: a),
     (60, 396): ("xvcmpeqdp", (_A, _B), _mask("oeq")),
     (60, 428): ("xvcmpgtdp", (_A, _B), _mask("ogt")),
     (60, 460): ("xvcmpgedp", (_A, _B), _mask("oge")),

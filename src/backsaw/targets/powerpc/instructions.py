@@ -320,6 +320,7 @@ MASK_EQUAL, MASK_GREATER, MASK_AT_LEAST = (
     declare(f"xvcmp{name}dp", _x(code, 60), [_vsx(ft)], [_vsx(fa), _vsx(fb)])
     for name, code in [("eq", 396), ("gt", 428), ("ge", 460)]
 )
+JOIN_FLOATS = declare("xxmrghd", _x(40, 60), [_vsx(ft)], [_vsx(fa), _vsx(fb)])
 BLEND = declare("xxsel", 60 << 26 | 0x30, [_vsx(ft)], [_vsx(fa), _vsx(fb), _vsx(fc)])
 _thrice = Field("ft", [(0, 5, 21), (0, 5, 16), (0, 5, 11)])
 FLOAT_ZERO = declare("xxlxor", _x(616, 60), [_vsx(_thrice)], [], CHEAP, "%{ft}, %{ft}, %{ft}")

@@ -13,8 +13,8 @@ from backsaw.targets.powerpc.registers import R
 
 FLOATS = [F32, F64]
 TWO_TO_THE_52 = 0x43300000 << 32  # a double whose low word then counts in ones
-_MASKS = {G.FOEQ: (P.MASK_EQUAL, 1), G.FOGT: (P.MASK_GREATER, 1), G.FOGE: (P.MASK_AT_LEAST, 1)}
-_MASKS |= {G.FOLT: (P.MASK_GREATER, -1), G.FOLE: (P.MASK_AT_LEAST, -1)}
+_MASKS = {G.FOEQ: (pseudos.MASK_EQUAL, 1), G.FOGT: (pseudos.MASK_GREATER, 1), G.FOGE: (pseudos.MASK_AT_LEAST, 1)}
+_MASKS |= {G.FOLT: (pseudos.MASK_GREATER, -1), G.FOLE: (pseudos.MASK_AT_LEAST, -1)}
 _system = deferred("backsaw.targets.powerpc.system")
 
 

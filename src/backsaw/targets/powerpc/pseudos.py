@@ -7,7 +7,7 @@ from backsaw.mir.ops import LOADS, STORES, Field, Op, Tree
 from backsaw.select.constants import Constants
 from backsaw.select.sequences import sequence
 from backsaw.targets.powerpc import instructions as P
-from backsaw.targets.powerpc.instructions import base, ra, rb, rt, vt
+from backsaw.targets.powerpc.instructions import base, fa, fb, ft, ra, rb, rt, vt
 from backsaw.targets.powerpc.registers import R0
 
 
@@ -45,6 +45,13 @@ BORROW_PAIR = sequence("borrow.pair", [rt], [ra, _high, rb, _other], _subtract, 
 DIVIDE_BY_POWER = [
     sequence(f"{op.name}.addze", [rt], op.args, op(rt, *op.args), P.ADDZE(rt, rt)) for op in (P.SRAWI, P.SRADI)
 ]
+# The other half of a float's VSX register may look like a NaN, and comparing that would raise the invalid flag.
+_spare = ft.but("spare", early=True)
+_fills = P.JOIN_FLOATS(_spare, fb, fb), P.JOIN_FLOATS(ft, fa, fa)
+MASK_EQUAL, MASK_GREATER, MASK_AT_LEAST = (
+    sequence(f"{op.name}.float", [ft, _spare], [fa, fb], *_fills, op(ft, ft, _spare))
+    for op in (P.MASK_EQUAL, P.MASK_GREATER, P.MASK_AT_LEAST)
+)
 
 
 def _expand_vector_transfer(e: Emitter, instr: Instr) -> None:
