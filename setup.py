@@ -69,7 +69,7 @@ def can_compile() -> bool:
 def with_stand_ins(sources: list[Path]) -> list[str]:
     """mypy's flags to read copies of `sources` that import backsaw.stdlib, wherever that has what they need."""
     names = "|".join(import_module("backsaw.stdlib").__all__)
-    modules = "bisect|collections.abc|contextvars|functools|importlib|operator|struct|types|typing"
+    modules = "bisect|collections.abc|contextvars|functools|operator|struct|types|typing"
     statement = re.compile(rf"^from (?:{modules})(?= import (?:(?:{names})(?:, |$))+$)", re.MULTILINE)
     flags = []
     for path in sources:

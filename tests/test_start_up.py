@@ -36,7 +36,7 @@ print(*set(sys.modules) - before)
 """
 SLOW = {"argparse", "dataclasses", "pathlib", "shutil", "signal", "subprocess", "tempfile"}
 if compiled.MODULES:
-    SLOW |= {"bisect", "collections", "enum", "functools", "importlib", "operator", "re", "struct", "types", "typing"}
+    SLOW |= {"bisect", "collections", "enum", "functools", "operator", "re", "struct", "types", "typing"}
 needs_the_compiled_build = pytest.mark.skipif(not compiled.MODULES, reason="needs the compiled build")
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sys
-from _frozen_importlib import ModuleSpec  # as in importlib.machinery, which takes longer to import
-from _frozen_importlib_external import SourceFileLoader
+from importlib.machinery import ModuleSpec, SourceFileLoader
 
 from backsaw.stdlib import ModuleType, Sequence
 

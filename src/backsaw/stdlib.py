@@ -26,7 +26,6 @@ __all__ = [
     "cache",
     "cast",
     "final",
-    "import_module",
     "itemgetter",
     "lru_cache",
     "pack",
@@ -40,7 +39,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
     from contextvars import ContextVar
     from functools import cache, lru_cache, partial
-    from importlib import import_module
     from operator import itemgetter
     from struct import Struct, pack, unpack
     from types import ModuleType
@@ -70,10 +68,6 @@ else:
         return lambda function: _lru_cache_wrapper(function, maxsize, False, tuple)
 
     cache = lru_cache(None)
-
-    def import_module(name):
-        __import__(name)
-        return sys.modules[name]
 
     class NamedTuple(tuple):
         __slots__ = ()

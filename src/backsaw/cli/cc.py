@@ -22,6 +22,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from importlib import import_module
 
 from backsaw import __version__, targets
 from backsaw.cli.cc_arguments import Command, Source, parse_command
@@ -33,7 +34,7 @@ from backsaw.ir.module import FUNCTION, Module
 from backsaw.machine.options import Options
 from backsaw.regexes import regex
 from backsaw.requests.triple import is_bare_metal
-from backsaw.stdlib import TYPE_CHECKING, import_module
+from backsaw.stdlib import TYPE_CHECKING
 from backsaw.targets.platforms import Platform, host_platform, platform_for
 
 if TYPE_CHECKING:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from importlib import import_module
 
 from backsaw import compiled
 from backsaw.cli.files import version_line
 from backsaw.errors import CheckFailed, CompileError, Unsupported
-from backsaw.stdlib import TYPE_CHECKING, NoReturn, import_module
+from backsaw.stdlib import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
     import signal

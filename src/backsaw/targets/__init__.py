@@ -5,11 +5,13 @@ Each has `build(options) -> Target`, its `CPUS`, and its `ROWS` of the table of 
 
 from __future__ import annotations
 
+from importlib import import_module
+
 from backsaw.errors import Unsupported
 from backsaw.regexes import regex
 from backsaw.requests.core import BUILT_IN_ROWS, CPU
 from backsaw.requests.table import HONOURED, Row
-from backsaw.stdlib import TYPE_CHECKING, ModuleType, import_module
+from backsaw.stdlib import TYPE_CHECKING, ModuleType
 
 if TYPE_CHECKING:
     from backsaw.machine.options import Options

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+
 from backsaw.machine.target import Target
 from backsaw.mir.function import Function
-from backsaw.stdlib import TYPE_CHECKING, Callable, import_module
+from backsaw.stdlib import TYPE_CHECKING, Callable
 
 if TYPE_CHECKING:
     from backsaw.vectors.unit import Unit
