@@ -60,6 +60,8 @@ def cpu_of_make(bench, project, compiler):
     before = measure.children_cpu()
     bench.step("make", ["make", "-C", copy, "-j2", f"CC={shlex.join(compiler)}"], seconds=3600)
     seconds = measure.children_cpu() - before
+    if not any(copy.rglob("*.o")):
+        raise measure.StepFailed(f"make built no object in {project}; configure it first")
     shutil.rmtree(copy)
     return seconds
 
