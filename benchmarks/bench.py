@@ -102,7 +102,8 @@ def scaling(args, folder):
     for name, generate, size in shapes.GROWING:
         cells = []
         for bench, fixed in sides:
-            small, large = (bench.cost(bench.write("grown.ll", generate(n)), args.rounds) for n in (size, 10 * size))
+            rounds = 1 if bench.compiler == measure.PEER else args.rounds  # it takes minutes
+            small, large = (bench.cost(bench.write("grown.ll", generate(n)), rounds) for n in (size, 10 * size))
             cells.append(f"{large.cpu:.2f} s = {(large.cpu - fixed.cpu) / max(small.cpu - fixed.cpu, 0.001):.1f}x")
             growth = (large.memory - fixed.memory) / max(small.memory - fixed.memory, 1)
             cells.append(f"{large.memory:.0f} MiB = {growth:.1f}x")
