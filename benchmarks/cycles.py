@@ -6,8 +6,6 @@ from pathlib import Path
 
 import measure
 
-from tests.harness.build import StepFailed
-
 WINDOWS = 400
 # The core that llvm-mca models, and what a wrong prediction costs there.
 MODELS = {
@@ -63,7 +61,10 @@ def sample(bench, execution):
 
 
 def modelled(bench, execution):
-    """The C library's instructions, which are the same for both compilers, count one cycle each."""
+    """The C library's instructions, which are the same for both compilers, count one cycle each.
+
+    None if the model lacks over 2% of the instructions, as the Cortex-R52's does some of VFP.
+    """
     machine, code = bench.machine, own_code(bench, execution)
     (core, penalty), (windows, wrong) = MODELS[machine.name], sample(bench, execution)
     traces = [trace for window in windows if (trace := [code[address] for address in window if address in code])]
@@ -75,7 +76,7 @@ def modelled(bench, execution):
     sampled = sum(map(len, traces))
     folded = sum(line.startswith("it") for trace in traces for line in trace)  # the model takes no time for these
     if known + folded < 0.98 * sampled:
-        raise StepFailed(f"{machine}: llvm-mca knows only {known:,} of {sampled:,} instructions")
+        return None
     own = sum(count for address, count in execution.counts.items() if address in code)
     return own * spent / sampled + (execution.counts.total() - own) + wrong * penalty
 
@@ -99,6 +100,9 @@ def cycles(args, folder):
         for source in filter(bench.is_comparable, args.workloads):
             both = bench.executions(source)
             ours, peer = timed(bench, both, args.rounds) if machine.native else (modelled(bench, one) for one in both)
+            if ours is None or peer is None:
+                print(f"{machine.name:12} {source.stem:12} skipped: llvm-mca lacks some of its instructions")
+                continue
             ratios.append(ours / peer)
             unit = "µs" if machine.native else "cycles"
             print(f"{machine.name:12} {source.stem:12} {ours:>15,.0f} {unit} = {ratios[-1]:.2f}x", flush=True)
