@@ -1,7 +1,5 @@
 """PowerPC: 32-bit big-endian with the System V ABI, and 64-bit ELFv2 in both byte orders."""
 
-from functools import partial
-
 from backsaw.errors import Unsupported
 from backsaw.ir.types import F32, F64, F128, I32, I64, Type
 from backsaw.late.predication import ConditionalReturns
@@ -10,6 +8,7 @@ from backsaw.machine.target import Bank, Target
 from backsaw.optimize.counted import CountRegister
 from backsaw.optimize.rows import base_rows
 from backsaw.regexes import regex
+from backsaw.stdlib import partial
 from backsaw.targets.powerpc import conditions, cores, extensions, legality, patterns, pseudos, registers, sjlj
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.abi import ElfV2, SystemV
