@@ -88,12 +88,10 @@ def object_of(address: Value) -> Value | None:
             return address if source is not None and source.kind == VARIABLE else None
         if made.op is G.ARGUMENTS:
             return address
-        if _derives(made) or (made.op is G.PHI and len(made.args) == 2 and _is_step_from(made.args[1], address)):
-            address = made.args[0].resolved()
-        elif made.op is G.PHI and len(made.args) == 2 and _is_step_from(made.args[0], address):
-            address = made.args[1].resolved()
-        else:
+        source_address = made.args[0] if _derives(made) else _start_of_steps(made)
+        if source_address is None:
             break
+        address = source_address.resolved()
     return None
 
 
@@ -101,10 +99,14 @@ def _derives(made: Instr) -> bool:
     return made.op is G.ADD and (made.detail == G.DERIVED or made.args[1].kind == CONSTANT)
 
 
-def _is_step_from(stepped: Value, pointer: Value) -> bool:
+def _start_of_steps(phi: Instr) -> Value | None:
     """A pointer that only steps stays in the object where it started."""
-    made = stepped.resolved().definition
-    return made is not None and _derives(made) and made.args[0].resolved() is pointer
+    if phi.op is G.PHI and len(phi.args) == 2:
+        for side in range(2):
+            step = phi.args[1 - side].resolved().definition
+            if step is not None and _derives(step) and step.args[0].resolved() is phi.result:
+                return phi.args[side]
+    return None
 
 
 def in_other_objects(first: Instr, second: Instr) -> bool:

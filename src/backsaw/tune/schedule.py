@@ -42,7 +42,7 @@ def schedule(function: Function) -> None:
         _Walk(function, pipeline).run(last)
 
 
-def stays_in_place(op: Op) -> bool:
+def _stays_in_place(op: Op) -> bool:
     return op.flags & STAYS != 0 and not op.flags & DISGUISES
 
 
@@ -52,7 +52,7 @@ def _has_region(block: Block) -> bool:
         return False
     for instr in block.instrs:
         op = instr.op
-        if stays_in_place(op):
+        if _stays_in_place(op):
             count = 0
         elif not op.generic:
             count += 1
@@ -152,7 +152,7 @@ class _Walk:
 
     def _stays(self, instr: Instr) -> bool:
         op = instr.op
-        if stays_in_place(op) or (op.generic and op is not G.COPY):
+        if _stays_in_place(op) or (op.generic and op is not G.COPY):
             return True
         for result in instr.defs:
             if result.kind != VIRTUAL:

@@ -7,6 +7,7 @@ from backsaw.legalize.rules import FloatControl, Rules, deferred
 from backsaw.mir import generic as G
 from backsaw.mir.code import VIRTUAL, Instr, Value
 from backsaw.mir.odds import is_lopsided
+from backsaw.optimize.selects import SLOW
 from backsaw.targets.powerpc import addresses, frame, pseudos, varargs
 from backsaw.targets.powerpc import instructions as P
 from backsaw.targets.powerpc.registers import R
@@ -135,7 +136,7 @@ def _select_float(b: Legalizer, instr: Instr) -> Value | list[Value]:
 
 
 def _is_slow(value: Value) -> bool:
-    return value.definition is not None and value.definition.op in (G.FDIV, G.FSQRT)
+    return value.definition is not None and value.definition.op in SLOW
 
 
 def _round(b: Legalizer, instr: Instr) -> Value | list[Value]:
